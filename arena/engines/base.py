@@ -1,0 +1,44 @@
+"""The interface between a task and its physics."""
+
+from typing import Protocol
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float
+
+from arena.scene import Scene
+
+_LARGEST_SANE_VALUE = 1e4
+
+
+class Physics(struct.PyTreeNode):
+    """All that one world's physics carries from step to step. It is the same on every engine."""
+
+    qpos: Float[Array, "*worlds nq"]
+    qvel: Float[Array, "*worlds nv"]
+    warmstart: Float[Array, "*worlds nv"]
+    contacts: Float[Array, "*worlds sensors"]
+    """For each contact sensor, its contacts summed over the last control step's substeps."""
+    overflow: Bool[Array, "*worlds"]
+    """The last control step may have dropped contacts for lack of room."""
+    broken: Bool[Array, "*worlds"]
+    """The last control step failed, and the other fields mean nothing."""
+
+    @classmethod
+    def at(cls, scene: Scene, qpos: Array, qvel: Array) -> "Physics":
+        """A world placed in a pose."""
+        no = jnp.zeros((), bool)
+        return cls(qpos, qvel, jnp.zeros_like(qvel), jnp.zeros(scene.model.nsensordata, jnp.float32), no, no)
+
+
+class Engine(Protocol):
+    def __init__(self, scene: Scene, max_worlds: int) -> None: ...
+
+    def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
+        """One control step of one world. Pure, and fit for `jit`, `vmap` and `scan`."""
+        ...
+
+
+def diverged(*arrays: Array) -> Bool[Array, ""]:
+    """Whether any value is NaN, infinite or absurd."""
+    return ~jnp.all(jnp.abs(jnp.concatenate(arrays)) < _LARGEST_SANE_VALUE)

@@ -1,0 +1,97 @@
+"""MJX in plain JAX: the reference engine, and the one for TPUs."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from arena.engines._mjx import mjx
+from arena.engines.base import Physics, diverged
+from arena.scene import Scene
+
+
+class MjxBackend:
+    """The stepping that MJX's implementations share. Each control step starts from a blank `Data`."""
+
+    model: Any
+    _blank: Any
+    _substeps: int
+
+    def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
+        def substep(physics: Physics, _: None) -> tuple[Physics, None]:
+            data = self._blank.replace(
+                qpos=physics.qpos, qvel=physics.qvel, qacc_warmstart=physics.warmstart, ctrl=ctrl
+            )
+            data = self._integrate(data)
+            contacts, overflow = self._read_contacts(data)
+            return Physics(
+                data.qpos,
+                data.qvel,
+                data.qacc_warmstart,
+                contacts=physics.contacts + contacts,
+                overflow=physics.overflow | overflow,
+                broken=physics.broken | diverged(data.qpos, data.qvel),
+            ), None
+
+        start = physics.replace(
+            contacts=jnp.zeros_like(physics.contacts),
+            overflow=jnp.zeros((), bool),
+            broken=diverged(physics.qpos, physics.qvel, ctrl),
+        )
+        # Accelerators round float32 products by default, which the solver doesn't survive.
+        with jax.default_matmul_precision("highest"):
+            return jax.lax.scan(substep, start, length=self._substeps)[0]
+
+    def _integrate(self, data: Any) -> Any:
+        return mjx.step(self.model, data)
+
+    def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
+        """Each sensor's count, and whether contacts may have been dropped."""
+        raise NotImplementedError
+
+
+class MjxEngine(MjxBackend):
+    def __init__(self, scene: Scene, max_worlds: int) -> None:
+        # MJX can't match contacts by body, so this engine does the sensors' counting itself.
+        spec = scene.spec.copy()
+        for sensor in spec.sensors:
+            spec.delete(sensor)
+        self._cap = scene.physics.max_contacts * scene.num_players
+        if self._cap:
+            spec.add_numeric(name="max_contact_points", data=[self._cap], size=1)
+        model = spec.compile()
+        self.model, self._blank = mjx.put_model(model, impl="jax"), mjx.make_data(model, impl="jax")
+        self._substeps = scene.physics.substeps
+        self._one = _matching_geoms(scene.model, scene.model.sensor_objtype, scene.model.sensor_objid)
+        self._other = _matching_geoms(scene.model, scene.model.sensor_reftype, scene.model.sensor_refid)
+
+    def _integrate(self, data: Any) -> Any:
+        """`mjx.step`, with the integrator's Cholesky factorisation made to wait for the solver's.
+
+        On a CPU, a batched factorisation blocks a thread of XLA's pool until other threads of that pool
+        have done the work. With two cores, two at once wait for ever.
+        """
+        data = mjx.forward(self.model, data)
+        inertia = jnp.where(jnp.isnan(data.qacc[0]), jnp.nan, data._impl.M)
+        return mjx.euler(self.model, data.tree_replace({"_impl.M": inertia}))
+
+    def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
+        contact = data._impl.contact
+        active = contact.dist < contact.includemargin
+        one, other = jnp.asarray(self._one)[contact.geom], jnp.asarray(self._other)[contact.geom]
+        matches = (one[:, 0] & other[:, 1]) | (one[:, 1] & other[:, 0])
+        # MJX drops contacts past its cap in silence. The only sign is that every slot is in use.
+        return jnp.sum(matches & active[:, None], axis=0, dtype=jnp.float32), active.all()
+
+
+def _matching_geoms(model: mujoco.MjModel, kinds: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """(geoms, sensors): whether a geom is, or belongs to, the object that a sensor names."""
+    owners = {
+        mujoco.mjtObj.mjOBJ_GEOM.value: np.arange(model.ngeom),
+        mujoco.mjtObj.mjOBJ_BODY.value: model.geom_bodyid,
+        mujoco.mjtObj.mjOBJ_XBODY.value: model.body_rootid[model.geom_bodyid],  # scenes name whole players only
+    }
+    return np.stack([owners[kind] == id_ for kind, id_ in zip(kinds, ids, strict=True)], axis=1)

@@ -1,0 +1,41 @@
+"""MJX on MuJoCo Warp: the engine for NVIDIA GPUs."""
+
+import importlib.util
+from typing import Any
+
+from jaxtyping import Array, Bool, Float
+
+from arena.engines._mjx import mjx
+from arena.engines.mjx import MjxBackend
+from arena.errors import DohyoError
+from arena.scene import PhysicsSettings, Scene
+
+_ROWS_PER_CONTACT = 4  # a friction pyramid's edges
+
+
+class WarpEngine(MjxBackend):
+    def __init__(self, scene: Scene, max_worlds: int) -> None:
+        if not importlib.util.find_spec("warp"):
+            raise DohyoError("The warp engine isn't installed. In Dohyo's folder, run: pip install '.[warp]'")
+        import warp
+        from mujoco.mjx.third_party.mujoco_warp import OverflowType
+
+        warp.config.log_level = warp.LOG_WARNING
+        self._substeps = scene.physics.substeps
+        self._dropped = int(OverflowType.ALL & ~(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS))
+        # The buffer is shared by all worlds, and holds the broad phase's candidates as well.
+        slots = 4 * (scene.physics.max_contacts or PhysicsSettings().max_contacts) * scene.num_players
+        rows = slots // 2 * _ROWS_PER_CONTACT + scene.model.nu
+        self.model = mjx.put_model(scene.model, impl="warp").tree_replace(
+            {
+                "opt._impl.warn_overflow": 0,
+                # The contact sensor's bit in these masks is past the int32 that MJX passes them as.
+                # Only sleeping, delays and other kinds of sensor read them.
+                "_impl.sensor_plain_types": 0,
+                "_impl.sensor_maybe_plain_types": 0,
+            }
+        )
+        self._blank = mjx.make_data(scene.model, impl="warp", naconmax=slots * max_worlds, njmax=rows)
+
+    def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
+        return data.sensordata, (data._impl.overflow & self._dropped).any()

@@ -1,0 +1,127 @@
+"""Players on a floor, compiled into one MuJoCo model."""
+
+import itertools
+from collections.abc import Callable, Sequence
+
+import mujoco
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from arena.body import FEET, ROOT, HumanoidSpec
+from arena.settings import Settings
+
+TEAM_COLOURS = ((0.85, 0.25, 0.2, 1.0), (0.2, 0.42, 0.85, 1.0))
+_FLOOR_BIT = 1
+
+
+class PhysicsSettings(Settings):
+    control_rate: PositiveFloat = 30.0
+    """Control steps per second."""
+    substeps: PositiveInt = 3
+    """Physics steps in each control step."""
+    friction: PositiveFloat = 1.0
+    contact_time: PositiveFloat = 0.0225
+    """Seconds over which a contact undoes penetration. MuJoCo raises it to two physics steps if it is less."""
+    solver_iterations: PositiveInt = 10
+    max_contacts: NonNegativeInt = 12
+    """Contact slots for each player on `mjx`, and a quarter of those on `warp`. 0 lifts the cap of `mjx`."""
+
+
+class Scene:
+    """The model, and where each player is in it.
+
+    Players come first in `qpos`, `qvel` and `ctrl`, one after another, and all in the same order.
+    """
+
+    def __init__(
+        self,
+        body: HumanoidSpec,
+        teams: Sequence[int],
+        physics: PhysicsSettings,
+        decorate: Callable[[mujoco.MjSpec], None] = lambda spec: None,
+    ) -> None:
+        self.body, self.physics, self.num_players = body, physics, len(teams)
+        self.spec = _floor(physics)
+        for player, team in enumerate(teams):
+            humanoid = body.build()
+            _dress(humanoid, player, team, self.num_players, physics)
+            self.spec.attach(humanoid, prefix=f"{player}/", frame=self.spec.worldbody.add_frame())
+        self._add_contact_sensors()
+        decorate(self.spec)
+        self.model = self.spec.compile()
+        self.stance = np.array([axis.stance for axis in body.axes], np.float32)
+
+    def sensor(self, name: str) -> int:
+        """Where a contact sensor's count is in `Physics.contacts`."""
+        return int(self.model.sensor(name).adr[0])
+
+    def resting_heights(self, poses: np.ndarray) -> np.ndarray:
+        """For each row of joint angles, the upright root's height at which the body just touches the floor."""
+        model = self.body.build().compile()
+        data = mujoco.MjData(model)
+        half_length = np.where(model.geom_type == mujoco.mjtGeom.mjGEOM_CAPSULE, model.geom_size[:, 1], 0)
+        heights = []
+        for pose in poses:
+            data.qpos[7:] = pose
+            mujoco.mj_kinematics(model, data)
+            lowest = data.geom_xpos[:, 2] - np.abs(data.geom_xmat[:, 8]) * half_length - model.geom_size[:, 0]
+            heights.append(-lowest.min())
+        return np.array(heights, np.float32)
+
+    def _add_contact_sensors(self) -> None:
+        kind = mujoco.mjtObj
+        floor = (kind.mjOBJ_GEOM, "floor")
+        subtrees = [(kind.mjOBJ_XBODY, f"{player}/{ROOT}") for player in range(self.num_players)]
+        for player, subtree in enumerate(subtrees):
+            self._count_contacts(f"{player}/floor", subtree, floor)
+            for foot in FEET:
+                self._count_contacts(f"{player}/{foot}", (kind.mjOBJ_BODY, f"{player}/{foot}"), floor)
+        for a, b in itertools.combinations(range(self.num_players), 2):
+            self._count_contacts(f"{a}/{b}", subtrees[a], subtrees[b])
+
+    def _count_contacts(self, name: str, one: tuple[mujoco.mjtObj, str], other: tuple[mujoco.mjtObj, str]) -> None:
+        self.spec.add_sensor(
+            name=name,
+            type=mujoco.mjtSensor.mjSENS_CONTACT,
+            objtype=one[0],
+            objname=one[1],
+            reftype=other[0],
+            refname=other[1],
+            intprm=(1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1),  # data, reduction, slots
+        )
+
+
+def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec()
+    spec.compiler.degree = False
+    spec.option.timestep = 1 / (physics.control_rate * physics.substeps)
+    spec.option.iterations = physics.solver_iterations
+    spec.option.ls_iterations = 10
+    spec.option.tolerance = 1e-4
+    spec.worldbody.add_light(pos=(0, 0, 6), dir=(0.2, 0.3, -1), type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
+    floor = spec.worldbody.add_geom(
+        name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), rgba=(0.3, 0.32, 0.35, 1)
+    )
+    floor.contype, floor.conaffinity = _FLOOR_BIT, 0
+    _set_surface(floor, physics)
+    return spec
+
+
+def _dress(humanoid: mujoco.MjSpec, player: int, team: int, num_players: int, physics: PhysicsSettings) -> None:
+    """Colours a body, and lets it collide with the floor, with other players, and leg against leg."""
+    rest_bit, left_leg_bit = 2 << 2 * player, 4 << 2 * player
+    others = ((2 << 2 * num_players) - 1) & ~(rest_bit | left_leg_bit)
+    for geom in humanoid.geoms:
+        side, _, part = geom.parent.name.partition("_")
+        leg = side if part in ("thigh", "shin", "foot") else None
+        geom.contype = left_leg_bit if leg == "left" else rest_bit
+        geom.conaffinity = others | (left_leg_bit if leg == "right" else 0)
+        geom.rgba = TEAM_COLOURS[team]
+        _set_surface(geom, physics)
+
+
+def _set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:
+    geom.friction[0] = physics.friction
+    geom.solref = (physics.contact_time, 1.0)
+    # Harder than MuJoCo's default, under which a light foot sinks beneath a heavy body.
+    geom.solimp[:3] = (0.95, 0.99, 0.005)

@@ -1,0 +1,34 @@
+"""Tasks, by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from arena.protocol import Task, TaskSettings
+from arena.registry import Registry
+from arena.settings import merge
+from arena.tasks.stand import Stand
+from arena.tasks.sumo import Sumo
+from arena.tasks.walk import Walk
+
+TASKS: Registry[type[Task]] = Registry("task", {"stand": Stand, "walk": Walk, "sumo": Sumo})
+
+
+def task_settings(settings: Mapping[str, Any], section: str = "task") -> TaskSettings:
+    """Checks and completes the settings of the task that `settings["name"]` names."""
+    return TASKS[str(settings.get("name"))].Settings.parse(settings, section)
+
+
+def override_task(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`overrides` laid over a task's settings. If they name another task, only the body and physics carry over."""
+    if overrides.get("name", settings.get("name")) != settings.get("name"):
+        shared = {"body", "physics"} & set(TASKS[str(overrides["name"])].Settings.model_fields)
+        settings = {key: value for key, value in settings.items() if key in shared}
+    return merge(settings, overrides)
+
+
+def make(name: str, engine: str = "auto", max_worlds: int = 1024, **settings: Any) -> Task:
+    """Builds a task. Keywords override its settings, and a dict overrides a part of a section.
+
+    `max_worlds` is the most worlds that one call will step. Only `warp` needs to know.
+    """
+    return TASKS[name](task_settings({**settings, "name": name}), engine, max_worlds)

@@ -1,0 +1,180 @@
+"""What all humanoid tasks share: a scene, an engine, and named starts, endings and reward terms."""
+
+import functools
+from typing import Annotated, Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+import pydantic
+from jaxtyping import Array, Float
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from arena import frames, observations, trees
+from arena.body import BODIES, HumanoidSpec, by_name
+from arena.engines import Physics, make_engine
+from arena.errors import DohyoError
+from arena.protocol import Mirror, Observation, Spaces, State, Task, TaskSettings
+from arena.scene import PhysicsSettings, Scene
+from arena.settings import Names
+from arena.tasks.endings import ENDINGS
+from arena.tasks.rewards import REWARDS
+from arena.tasks.starts import STARTS
+from arena.world import Moment, Players, Step, World
+
+_START_POSES = 512
+
+
+class HumanoidSettings(TaskSettings):
+    body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["quick"]
+    physics: PhysicsSettings = PhysicsSettings()
+    seconds: Annotated[PositiveFloat, pydantic.Field(le=86_400)] = 10.0
+    """The longest that an episode lasts."""
+    pose_noise: NonNegativeFloat = 0.1
+    """Joints start up to this many radians from the stance."""
+    rewards: dict[str, float] = {}
+    """The weight of each reward term. Zero drops it."""
+    starts: dict[str, NonNegativeFloat] = {"centre": 1.0}
+    """How often each start is drawn, relative to the others."""
+    endings: Names = ("fall", "time_limit")
+
+    @pydantic.model_validator(mode="after")
+    def _check_parts(self) -> "HumanoidSettings":
+        for registry, names in ((REWARDS, self.rewards), (STARTS, self.starts), (ENDINGS, self.endings)):
+            for name in names:
+                registry[name]
+        if not any(self.starts.values()):
+            raise ValueError("at least one of its starts needs a weight above 0")
+        if not {"clock", "time_limit"} & set(self.endings):
+            raise ValueError("its endings must include clock or time_limit, or an episode may never end")
+        return self
+
+
+S = TypeVar("S", bound=HumanoidSettings)
+
+
+class HumanoidTask(Task[S]):
+    """A task says what its players see and remember. Its settings name the rest."""
+
+    def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
+        super().__init__(settings)
+        self.scene = Scene(settings.body, self.teams, settings.physics, self.decorate)
+        self.engine = make_engine(engine, self.scene, max_worlds)
+        self.dt = 1 / settings.physics.control_rate
+        self.max_steps = max(1, round(settings.seconds / self.dt))
+        self._poses = self._draw_poses()
+        self.spaces = self._describe()
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        """Adds the task's own things to the scene."""
+
+    def first_memory(self, key: Array, players: Players) -> Any:
+        return ()
+
+    def advance(self, key: Array, now: Moment) -> World:
+        """What the task itself changes, once a step has been judged."""
+        return now.world
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        return observations.own_body(now.players, self.settings.body.axes)
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        """Figures for the episode so far."""
+        return {}
+
+    def target(self, now: Moment) -> Float[Array, "players 2"]:
+        """Where each player should go."""
+        raise DohyoError(f"The task {self.settings.name!r} has no target, which one of its reward terms needs.")
+
+    def reset(self, key: Array) -> State:
+        now = self._first_moment(key)
+        state = State.start(now.world, self._observe(now))
+        # A step's dictionaries, all zero, so that every state has the same structure.
+        shapes = jax.eval_shape(self._judge, now, now)
+        blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+        return state.replace(reward_terms=blank.reward_terms, metrics=blank.metrics, summary=blank.summary)
+
+    def step(self, state: State, action: Float[Array, "players joints"]) -> State:
+        world: World = state.world
+        if action.shape != world.action.shape:
+            raise DohyoError(f"One world's action has shape {world.action.shape}, not {action.shape}.")
+        action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
+        ctrl = self.scene.stance[None] + self.settings.body.action_scale * action
+        physics = self.engine.step(world.physics, ctrl.reshape(-1))
+        after = self._moment(world.replace(physics=physics, steps=world.steps + 1, action=action))
+        stepped = self._judge(self._moment(world), after)
+        # A broken step says nothing: no reward, no result, and the last sound observation.
+        blank = jax.tree.map(jnp.zeros_like, stepped)
+        void = blank.replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
+        return trees.select(physics.broken, void.replace(metrics=stepped.metrics), stepped)
+
+    def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
+        """The players at rest in about their stance, with their lowest points on the floor."""
+        pose = jnp.asarray(self._poses)[jax.random.randint(key, (self.num_players,), 0, len(self._poses))]
+        roots = jnp.concatenate([xy, pose[:, :1], frames.from_yaw(yaw), pose[:, 1:]], axis=1).reshape(-1)
+        qpos = jnp.concatenate([roots, self.scene.model.qpos0[len(roots) :].astype(np.float32)])
+        return Physics.at(self.scene, qpos, jnp.zeros(self.scene.model.nv, jnp.float32))
+
+    def _first_moment(self, key: Array) -> Moment:
+        key, choice_key, start_key, memory_key = jax.random.split(key, 4)
+        weights = {name: weight for name, weight in sorted(self.settings.starts.items()) if weight}
+        choice = jax.random.categorical(choice_key, jnp.log(jnp.array(list(weights.values()))))
+        physics = jax.lax.switch(choice, [functools.partial(STARTS[name], self) for name in weights], start_key)
+        players = Players.read(self.scene, physics)
+        action = jnp.zeros_like(players.joint_angles)
+        memory = self.first_memory(memory_key, players)
+        return Moment(World(physics, jnp.zeros((), jnp.int32), action, memory, key), players)
+
+    def _judge(self, before: Moment, after: Moment) -> State:
+        endings = {name: ENDINGS[name](self, after) for name in self.settings.endings}
+        lost = jnp.stack([jnp.broadcast_to(e.lost, (self.num_players,)) for e in endings.values()]).any(axis=0)
+        terminated = jnp.array([e.terminated for e in endings.values()]).any()
+        truncated = jnp.array([e.truncated for e in endings.values()]).any() & ~terminated
+        step = Step(before, after, self._outcome(lost), terminated)
+        terms = {name: weight * REWARDS[name](self, step) for name, weight in self.settings.rewards.items() if weight}
+        key, advance_key = jax.random.split(after.world.key)
+        now = self._moment(self.advance(advance_key, after).replace(key=key))
+        reasons = {f"ended_by/{name}": jnp.asarray(e.terminated | e.truncated) for name, e in endings.items()}
+        return State(
+            now.world,
+            self._observe(now),
+            reward=sum((terms[name] for name in sorted(terms)), jnp.zeros(self.num_players, jnp.float32)),
+            terminated=terminated,
+            truncated=truncated,
+            broken=jnp.zeros((), bool),
+            outcome=step.outcome,
+            reward_terms=terms,
+            metrics={"overflow": after.world.physics.overflow.astype(jnp.float32)},
+            summary={name: value.astype(jnp.float32) for name, value in (reasons | self.summary(now)).items()},
+        )
+
+    def _outcome(self, lost: Array) -> Float[Array, " players"]:
+        """A team loses with any of its players. If both teams lose at once, it is a draw."""
+        mates = np.equal.outer(self.teams, self.teams)
+        ours, theirs = (mates & lost[None]).any(axis=1), (~mates & lost[None]).any(axis=1)
+        return theirs.astype(jnp.float32) - ours.astype(jnp.float32)
+
+    def _moment(self, world: World) -> Moment:
+        return Moment(world, Players.read(self.scene, world.physics))
+
+    def _observe(self, now: Moment) -> Observation:
+        return {"state": jnp.concatenate([feature.values for feature in self.features(now)], axis=1)}
+
+    def _draw_poses(self) -> np.ndarray:
+        """Rows of root height and joint angles. Drawn ahead, they spare every reset its kinematics."""
+        axes = self.settings.body.axes
+        noise = np.random.default_rng(0).uniform(-1, 1, (_START_POSES, len(axes))) * self.settings.pose_noise
+        angles = np.clip(self.scene.stance + noise, [axis.low for axis in axes], [axis.high for axis in axes])
+        return np.column_stack([self.scene.resting_heights(angles), angles]).astype(np.float32)
+
+    def _describe(self) -> Spaces:
+        signs: dict[str, float] = {}
+
+        def note_features(key: Array) -> None:
+            for feature in self.features(self._first_moment(key)):
+                signs.update(feature.signs)
+
+        jax.eval_shape(note_features, jax.random.key(0))
+        axes = {axis.name: axis.mirror_sign for axis in self.settings.body.axes}
+        return Spaces(tuple(signs), tuple(axes), False, Mirror.from_names(signs), Mirror.from_names(axes))

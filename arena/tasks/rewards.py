@@ -1,0 +1,81 @@
+"""Reward terms for any humanoid task. Each gives one number per player, and the config gives it a weight.
+
+Costs are negative, so every weight is positive.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from arena import frames
+from arena.registry import Registry
+from arena.world import Step
+
+if TYPE_CHECKING:
+    from arena.tasks.humanoid import HumanoidTask
+
+PerPlayer = Float[Array, " players"]
+
+_FULL_PACE = 1.5  # m/s
+
+
+def alive(task: "HumanoidTask", step: Step) -> PerPlayer:
+    return 1.0 - step.after.players.fallen.astype(jnp.float32)
+
+
+def upright(task: "HumanoidTask", step: Step) -> PerPlayer:
+    return step.after.players.uprightness - 1.0
+
+
+def posture(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """The joints' mean squared distance from the stance."""
+    return -jnp.mean((step.after.players.joint_angles - task.scene.stance[None]) ** 2, axis=1)
+
+
+def smoothness(task: "HumanoidTask", step: Step) -> PerPlayer:
+    return -jnp.mean((step.after.world.action - step.before.world.action) ** 2, axis=1)
+
+
+def grounded(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """The cost of having both feet in the air."""
+    return step.after.players.feet_down.any(axis=1).astype(jnp.float32) - 1.0
+
+
+def stillness(task: "HumanoidTask", step: Step) -> PerPlayer:
+    return -frames.length(step.after.players.velocity)
+
+
+def approach(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """Speed toward the target, 1 at full pace. It pays only while upright, or diving would do."""
+    before, after = step.before.players, step.after.players
+    toward = frames.direction(task.target(step.before) - before.xy)
+    speed = jnp.sum((after.xy - before.xy) * toward, axis=1) / task.dt
+    return jnp.clip(speed / _FULL_PACE, -1.0, 1.0) * jnp.clip(5 * after.uprightness - 3.5, 0.0, 1.0)
+
+
+def facing(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """From 0 when facing the target to -1 with the back to it."""
+    players = step.after.players
+    toward = frames.direction(task.target(step.after) - players.xy)
+    return (jnp.sum(players.heading * toward, axis=1) - 1.0) / 2
+
+
+def result(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """1 for a win and -1 for a loss."""
+    return step.outcome
+
+
+def draw(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """The cost of a game that ends undecided."""
+    return -(step.terminated & (step.outcome == 0)).astype(jnp.float32)
+
+
+REWARDS: Registry[Callable[[Any, Step], Array]] = Registry(
+    "reward term",
+    {
+        term.__name__: term
+        for term in (alive, upright, posture, smoothness, grounded, stillness, approach, facing, result, draw)
+    },
+)

@@ -1,0 +1,70 @@
+"""One humanoid that walks from target to target, and is shoved now and then."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from arena import frames, observations
+from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
+from arena.world import Moment, Players, World
+
+
+class WalkSettings(HumanoidSettings):
+    name: str = "walk"
+    rewards: dict[str, float] = {
+        "alive": 0.8,
+        "approach": 1.0,
+        "facing": 0.5,
+        "upright": 0.5,
+        "posture": 1.5,
+        "smoothness": 0.2,
+        "grounded": 0.2,
+    }
+    target_distance: tuple[PositiveFloat, PositiveFloat] = (1.0, 4.0)
+    """The least and the most metres to a new target."""
+    target_radius: PositiveFloat = 0.3
+    shove_speed: NonNegativeFloat = 0.6
+    """The most that a shove changes the body's velocity, in m/s."""
+    shove_every: PositiveFloat = 2.0
+    """Mean seconds between shoves."""
+
+
+class Route(struct.PyTreeNode):
+    target: Float[Array, "*worlds 1 2"]
+    reached: Float[Array, "*worlds"]
+
+
+class Walk(HumanoidTask[WalkSettings]):
+    Settings = WalkSettings
+
+    def target(self, now: Moment) -> Float[Array, "players 2"]:
+        return now.world.memory.target
+
+    def first_memory(self, key: Array, players: Players) -> Route:
+        return Route(players.xy + _draw_offset(key, *self.settings.target_distance)[None], jnp.zeros(()))
+
+    def advance(self, key: Array, now: Moment) -> World:
+        target_key, when_key, shove_key = jax.random.split(key, 3)
+        route, physics = now.world.memory, now.world.physics
+        arrived = frames.length(route.target - now.players.xy)[0] < self.settings.target_radius
+        target = jnp.where(arrived, self.first_memory(target_key, now.players).target, route.target)
+        shoved = jax.random.uniform(when_key) < self.dt / self.settings.shove_every
+        shove = jnp.where(shoved, _draw_offset(shove_key, 0.0, self.settings.shove_speed), 0.0)
+        return now.world.replace(
+            memory=Route(target, route.reached + arrived.astype(jnp.float32)),
+            physics=physics.replace(qvel=physics.qvel.at[:2].add(shove)),
+        )
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        return [*super().features(now), *observations.target(now.players, self.target(now))]
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        reached = now.world.memory.reached
+        return {"targets_reached": reached, "success_rate": (reached > 0) & ~now.players.fallen[0]}
+
+
+def _draw_offset(key: Array, shortest: float, longest: float) -> Float[Array, " 2"]:
+    turn, share = jax.random.uniform(key, (2,))
+    return (shortest + share * (longest - shortest)) * frames.unit(2 * jnp.pi * turn)
