@@ -1,0 +1,21 @@
+"""PPO's losses, sample by sample."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from agents.agent import Metrics
+
+PerSample = Float[Array, "*samples"]
+
+
+def clipped_surrogate(
+    log_prob: PerSample, old_log_prob: PerSample, advantage: PerSample, clip: float
+) -> tuple[PerSample, Metrics]:
+    log_ratio = jnp.minimum(log_prob - old_log_prob, 10.0)  # bounded, so that one outlier can't overflow
+    ratio = jnp.exp(log_ratio)
+    loss = -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+    return loss, {"kl": ratio - 1 - log_ratio, "clip_fraction": (jnp.abs(ratio - 1) > clip).astype(jnp.float32)}
+
+
+def value_error(value: PerSample, target: PerSample) -> PerSample:
+    return (value - target) ** 2 / 2

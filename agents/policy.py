@@ -1,0 +1,96 @@
+"""Policies: what is left of an agent once it has stopped learning."""
+
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float
+
+from agents.distributions import Categorical, Distribution, Gaussian
+from agents.networks import MLP, Params, layer_name
+from agents.normaliser import normalise
+from arena.errors import DohyoError
+from arena.protocol import Observation, Spaces
+
+
+class Player(Protocol):
+    """Anything that can play. It is a pytree, so that it can be an argument of a jitted function."""
+
+    def check_fits(self, spaces: Spaces) -> None:
+        """Raises if it can't play a task with these spaces."""
+        ...
+
+    def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
+        """Its best actions, for observations with any leading axes."""
+        ...
+
+
+class Policy(struct.PyTreeNode):
+    """An actor network with its own normaliser. It reads its features from an observation by name."""
+
+    layers: Params
+    log_std: Float[Array, "*copies actions"]
+    obs_mean: Float[Array, "*copies features"]
+    obs_std: Float[Array, "*copies features"]
+    features: tuple[str, ...] = struct.field(pytree_node=False)
+    actions: tuple[str, ...] = struct.field(pytree_node=False)
+    discrete: bool = struct.field(pytree_node=False)
+    symmetric: bool = struct.field(pytree_node=False)
+    """Whether the weights are held to the task's left-right symmetry."""
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        return tuple(self.layers[layer_name(i)]["bias"].shape[-1] for i in range(len(self.layers) - 1))
+
+    def distribution(self, features: Float[Array, "*batch features"]) -> Distribution:
+        inputs = normalise(features, self.obs_mean, self.obs_std)
+        outputs = jnp.asarray(MLP(self.hidden, len(self.actions)).apply({"params": self.layers}, inputs))
+        if self.discrete:
+            return Categorical(outputs)
+        return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
+
+    def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
+        columns = np.array([spaces.features.index(name) for name in self.features])
+        return self.distribution(obs["state"][..., columns]).mode()
+
+    def check_fits(self, spaces: Spaces) -> None:
+        if (self.actions, self.discrete) != (spaces.actions, spaces.discrete):
+            odd = sorted(set(self.actions) ^ set(spaces.actions))
+            raise DohyoError(
+                f"it has {len(self.actions)} actions and the task has {len(spaces.actions)}, which differ"
+                f" in {_some(odd) or 'order or kind'}. Use the body that it was trained with."
+            )
+        if missing := [name for name in self.features if name not in spaces.features]:
+            raise DohyoError(f"it reads {_some(missing)}, which this task doesn't show. Use the task it was trained in.")
+
+    def adapt(self, spaces: Spaces) -> "Policy":
+        """The same behaviour in other spaces, matched by name.
+
+        New features have no effect, lost ones are taken at their mean, and new actions are zero.
+        """
+        if self.discrete != spaces.discrete or not set(self.actions) & set(spaces.actions):
+            raise DohyoError("the policy has no action in common with the task.")
+
+        def by_name(values: Array, old: tuple[str, ...], new: tuple[str, ...], default: Array | float = 0.0) -> Array:
+            picked = values[..., np.array([old.index(name) if name in old else 0 for name in new])]
+            return jnp.where(np.broadcast_to([name in old for name in new], picked.shape), picked, default)
+
+        inputs, outputs = (self.features, spaces.features), (self.actions, spaces.actions)
+        layers = {name: dict(layer) for name, layer in self.layers.items()}
+        first, last = layer_name(0), layer_name(len(layers) - 1)
+        layers[first]["kernel"] = by_name(layers[first]["kernel"].T, *inputs).T
+        layers[last] = jax.tree.map(lambda values: by_name(values, *outputs), layers[last])
+        return self.replace(
+            layers=layers,
+            log_std=by_name(self.log_std, *outputs, self.log_std.mean()),
+            obs_mean=by_name(self.obs_mean, *inputs),
+            obs_std=by_name(self.obs_std, *inputs, 1.0),
+            features=spaces.features,
+            actions=spaces.actions,
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -1,0 +1,23 @@
+"""Sums and means over samples that may be spread across devices."""
+
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+T = TypeVar("T")
+
+
+def across_devices(tree: T, axis_name: str | None) -> T:
+    """The sum of every device's copy."""
+    return tree if axis_name is None else jax.lax.psum(tree, axis_name)
+
+
+def mean_where(x: Array, valid: Bool[Array, "..."], axis_name: str | None) -> Array:
+    total, count = across_devices((jnp.sum(x, where=valid), jnp.sum(valid, dtype=jnp.float32)), axis_name)
+    return total / jnp.maximum(count, 1.0)
+
+
+def variance_where(x: Array, valid: Bool[Array, "..."], axis_name: str | None) -> Array:
+    return mean_where((x - mean_where(x, valid, axis_name)) ** 2, valid, axis_name)

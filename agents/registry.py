@@ -1,0 +1,22 @@
+"""Agents, by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from agents.agent import Agent, AgentSettings
+from agents.policy import Player
+from agents.ppo import PPO
+from agents.scripted import Random, Still
+from arena.errors import DohyoError
+from arena.registry import Registry
+
+AGENTS: Registry[type[Agent]] = Registry("agent", {"ppo": PPO})
+SCRIPTED: Registry[Player] = Registry("scripted policy", {"random": Random(), "still": Still()})
+
+
+def agent_settings(settings: Mapping[str, Any], section: str = "agent") -> AgentSettings:
+    """Checks and completes the settings of the agent that `settings["name"]` names."""
+    name = str(settings.get("name"))
+    if name in SCRIPTED:
+        raise DohyoError(f"The agent {name!r} needs no training. Play it with `test {name}` or `match {name} ...`.")
+    return AGENTS[name].Settings.parse(settings, section)
