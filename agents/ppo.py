@@ -35,15 +35,15 @@ class PPOSettings(AgentSettings):
     symmetric: bool = True
     """Holds both networks to the task's left-right symmetry, if it has one."""
     initial_std: PositiveFloat = 0.35
-    learning_rate: PositiveFloat = 1e-3
-    final_learning_rate_share: Share = 0.1
+    learning_rate: PositiveFloat = 8e-4
+    final_learning_rate_share: Share = 0.2
     """The rate falls steadily to this share of itself over a stage."""
     epochs: PositiveInt = 2
     minibatch_size: PositiveInt = 1024
-    discount: Share = 0.98
+    discount: Share = 0.985
     gae_lambda: Share = 0.9
     clip: PositiveFloat = 0.2
-    entropy_weight: NonNegativeFloat = 0.0
+    entropy_weight: NonNegativeFloat = 0.002
     overshoot_weight: NonNegativeFloat = 0.1
     """The cost of mean actions outside [-1, 1]."""
     max_grad_norm: PositiveFloat = 1.0

@@ -14,6 +14,11 @@ from arena.settings import Names, Settings
 SIDES = {"right": -1.0, "left": 1.0}
 FEET = ("right_foot", "left_foot")
 ROOT = "pelvis"
+DAMPER_LAG = 1 / 90
+"""Seconds. A joint's damping times this is added to its inertia, which keeps explicit damping stable.
+
+Implicit damping adds the same inertia, but behind the contact solver's back, and the feet then sink.
+"""
 
 # Axis: (lowest, stance, highest) in radians. With every angle zero the body stands straight, arms down.
 # The x and z axes of the right side are reversed, so equal angles on both sides make a symmetric pose.
@@ -117,7 +122,8 @@ class HumanoidSpec(Settings):
     """N·m."""
     damping_time: NonNegativeFloat = 0.05
     """A joint's damping is its gain times this many seconds."""
-    armature: NonNegativeFloat = 0.05
+    armature: NonNegativeFloat = 0.02
+    """Inertia in kg·m² that every joint has. Its damping adds more: see `DAMPER_LAG`."""
     action_scale: PositiveFloat = 1.0
     """A servo's target is the stance plus this many radians times the action."""
     locked: Names = ()
@@ -157,12 +163,13 @@ class HumanoidSpec(Settings):
 
     def _add_servo(self, spec: mujoco.MjSpec, body: mujoco.MjsBody, axis: Axis) -> None:
         gain, limit = getattr(self.gains, axis.kind), getattr(self.torque_limits, axis.kind)
+        damping = gain * self.damping_time
         body.add_joint(
             name=axis.name,
             axis=axis.direction,
             range=(axis.low, axis.high),
-            damping=gain * self.damping_time,
-            armature=self.armature,
+            damping=damping,
+            armature=self.armature + damping * DAMPER_LAG,
         )
         servo = spec.add_actuator(
             name=axis.name, target=axis.name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=(-limit, limit)

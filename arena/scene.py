@@ -95,6 +95,9 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     spec.option.timestep = 1 / (physics.control_rate * physics.substeps)
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP  # see DAMPER_LAG
+    # With so long a step, a warm start costs more than it saves. Without one, a state is only qpos and qvel.
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
     spec.option.iterations = physics.solver_iterations
     spec.option.ls_iterations = 10
     spec.option.tolerance = 1e-4
@@ -122,6 +125,6 @@ def _dress(humanoid: mujoco.MjSpec, player: int, team: int, num_players: int, ph
 
 def _set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:
     geom.friction[0] = physics.friction
-    geom.solref = (physics.contact_time, 1.0)
+    geom.solref = (physics.contact_time, 0.7)
     # Harder than MuJoCo's default, under which a light foot sinks beneath a heavy body.
     geom.solimp[:3] = (0.95, 0.99, 0.005)

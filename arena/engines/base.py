@@ -16,7 +16,6 @@ class Physics(struct.PyTreeNode):
 
     qpos: Float[Array, "*worlds nq"]
     qvel: Float[Array, "*worlds nv"]
-    warmstart: Float[Array, "*worlds nv"]
     contacts: Float[Array, "*worlds sensors"]
     """For each contact sensor, its contacts summed over the last control step's substeps."""
     overflow: Bool[Array, "*worlds"]
@@ -28,7 +27,7 @@ class Physics(struct.PyTreeNode):
     def at(cls, scene: Scene, qpos: Array, qvel: Array) -> "Physics":
         """A world placed in a pose."""
         no = jnp.zeros((), bool)
-        return cls(qpos, qvel, jnp.zeros_like(qvel), jnp.zeros(scene.model.nsensordata, jnp.float32), no, no)
+        return cls(qpos, qvel, jnp.zeros(scene.model.nsensordata, jnp.float32), no, no)
 
 
 class Engine(Protocol):

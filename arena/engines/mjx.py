@@ -23,14 +23,13 @@ class MjxBackend:
     def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
         def substep(physics: Physics, _: None) -> tuple[Physics, None]:
             data = self._blank.replace(
-                qpos=physics.qpos, qvel=physics.qvel, qacc_warmstart=physics.warmstart, ctrl=ctrl
+                qpos=physics.qpos, qvel=physics.qvel, ctrl=ctrl
             )
-            data = self._integrate(data)
+            data = mjx.step(self.model, data)
             contacts, overflow = self._read_contacts(data)
             return Physics(
                 data.qpos,
                 data.qvel,
-                data.qacc_warmstart,
                 contacts=physics.contacts + contacts,
                 overflow=physics.overflow | overflow,
                 broken=physics.broken | diverged(data.qpos, data.qvel),
@@ -44,9 +43,6 @@ class MjxBackend:
         # Accelerators round float32 products by default, which the solver doesn't survive.
         with jax.default_matmul_precision("highest"):
             return jax.lax.scan(substep, start, length=self._substeps)[0]
-
-    def _integrate(self, data: Any) -> Any:
-        return mjx.step(self.model, data)
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
         """Each sensor's count, and whether contacts may have been dropped."""
@@ -67,16 +63,6 @@ class MjxEngine(MjxBackend):
         self._substeps = scene.physics.substeps
         self._one = _matching_geoms(scene.model, scene.model.sensor_objtype, scene.model.sensor_objid)
         self._other = _matching_geoms(scene.model, scene.model.sensor_reftype, scene.model.sensor_refid)
-
-    def _integrate(self, data: Any) -> Any:
-        """`mjx.step`, with the integrator's Cholesky factorisation made to wait for the solver's.
-
-        On a CPU, a batched factorisation blocks a thread of XLA's pool until other threads of that pool
-        have done the work. With two cores, two at once wait for ever.
-        """
-        data = mjx.forward(self.model, data)
-        inertia = jnp.where(jnp.isnan(data.qacc[0]), jnp.nan, data._impl.M)
-        return mjx.euler(self.model, data.tree_replace({"_impl.M": inertia}))
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
         contact = data._impl.contact

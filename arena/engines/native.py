@@ -31,22 +31,22 @@ class NativeEngine:
         log.set()
 
     def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
-        inputs = (physics.qpos, physics.qvel, physics.warmstart, ctrl)
+        inputs = (physics.qpos, physics.qvel, ctrl)
         # One array each way: the callback pays for every array that it passes.
-        sizes = np.cumsum([self.model.nq, self.model.nv, self.model.nv, self.model.nsensordata])
+        sizes = np.cumsum([self.model.nq, self.model.nv, self.model.nsensordata])
         result = jax.ShapeDtypeStruct((sizes[-1] + 2,), jnp.float32)
         row = jax.pure_callback(self._step_all, result, jnp.concatenate(inputs), vmap_method="broadcast_all")
-        qpos, qvel, warmstart, contacts, (overflow, failed) = jnp.split(row, sizes)
-        return Physics(qpos, qvel, warmstart, contacts, overflow > 0, (failed > 0) | diverged(qpos, qvel, ctrl))
+        qpos, qvel, contacts, (overflow, failed) = jnp.split(row, sizes)
+        return Physics(qpos, qvel, contacts, overflow > 0, (failed > 0) | diverged(qpos, qvel, ctrl))
 
     def _step_all(self, inputs: Array) -> np.ndarray:
         rows = np.asarray(inputs).reshape(-1, inputs.shape[-1])
-        columns = np.split(rows, np.cumsum([self.model.nq, self.model.nv, self.model.nv]), axis=1)
+        columns = np.split(rows, np.cumsum([self.model.nq, self.model.nv]), axis=1)
         with self._lock:
             batch = self._batch(len(rows))
             # Nothing may survive from the last call, or this would be no pure function.
             batch.time, batch.warning[:] = 0.0, 0
-            batch.qpos, batch.qvel, batch.qacc_warmstart, batch.ctrl = columns
+            batch.qpos, batch.qvel, batch.ctrl = columns
             sensors = np.zeros((len(rows), self._substeps, self.model.nsensordata))
             raised = np.zeros(len(rows), bool)
             try:
@@ -56,5 +56,5 @@ class NativeEngine:
             # Given a NaN, MuJoCo quietly resets the world: only its warning counters tell.
             warned = batch.warning[:, :, 1] > 0
             flags = np.stack([warned[:, _OVERFLOWS].any(axis=1), raised | warned.any(axis=1)], axis=1)
-            outputs = [batch.qpos, batch.qvel, batch.qacc_warmstart, np.einsum("wsn->wn", sensors), flags]
+            outputs = [batch.qpos, batch.qvel, np.einsum("wsn->wn", sensors), flags]
             return np.concatenate(outputs, axis=1, dtype=np.float32).reshape(*inputs.shape[:-1], -1)

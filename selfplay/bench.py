@@ -1,0 +1,52 @@
+"""The opponents that one group of worlds is facing.
+
+If every world drew its own snapshot, every world would need its own weights, and copying those costs more
+than running them. So a group shares a bench of two: new bouts go to the incoming opponent, while the outgoing
+one finishes those that it began. When it has none left, a fresh draw from the pool takes its seat.
+"""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int
+
+from agents import Policy
+from arena import trees
+from selfplay.pool import LeagueSettings, Pool, sample
+
+
+class Bench(struct.PyTreeNode):
+    policies: Policy
+    """Copies, so that a bout outlives its opponent's place in the pool."""
+    serials: Int[Array, "*groups 2"]
+    incoming: Int[Array, "*groups"]
+    seats: Int[Array, "*groups worlds"]
+    """The seat that each world is playing against."""
+
+    @classmethod
+    def create(cls, pool: Pool, worlds: int) -> "Bench":
+        slots = jnp.full(2, jnp.argmax(pool.serials))
+        zero = jnp.zeros((), jnp.int32)
+        return cls(trees.take(pool.policies, slots), pool.serials[slots], zero, jnp.full(worlds, zero))
+
+    @property
+    def opponents(self) -> Int[Array, " worlds"]:
+        """The snapshot that each world is playing against."""
+        return self.serials[self.seats]
+
+    def act(self, features: Float[Array, "worlds players features"], key: Array) -> Array:
+        both = jax.vmap(lambda policy: policy.distribution(features))(self.policies)
+        return trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1)).sample(key)
+
+    def start_bouts(self, starting: Bool[Array, " worlds"]) -> "Bench":
+        return self.replace(seats=jnp.where(starting, self.incoming, self.seats))
+
+    def rotate(self, key: Array, starting: Bool[Array, " worlds"], pool: Pool, settings: LeagueSettings) -> "Bench":
+        """Seats a new opponent if the outgoing one is free. `starting` marks bouts that have yet to take a step."""
+        outgoing, slot = 1 - self.incoming, sample(pool, settings, key)
+        rotated = self.replace(
+            policies=jax.tree.map(lambda two, all_: two.at[outgoing].set(all_[slot]), self.policies, pool.policies),
+            serials=self.serials.at[outgoing].set(pool.serials[slot]),
+            incoming=outgoing,
+        )
+        return trees.select(jnp.all(self.seats == self.incoming), rotated.start_bouts(starting), self)

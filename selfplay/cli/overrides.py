@@ -1,0 +1,63 @@
+"""`--config.KEY=VALUE`."""
+
+import ast
+import copy
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from arena.errors import DohyoError
+from arena.tasks import override_task
+
+_PREFIX = "--config."
+
+
+def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """The other arguments, and the overrides by key. The last of a repeated key wins."""
+    others, overrides, rest = [], {}, iter(arguments)
+    for argument in rest:
+        if not argument.startswith(_PREFIX):
+            others.append(argument)
+            continue
+        flag, equals, text = argument.partition("=")
+        if not equals and (text := next(rest, "--")).startswith("--"):
+            raise DohyoError(f"{flag} needs a value, as in {flag}=VALUE.")
+        overrides[re.sub(r"\[(\d+)\]", r".\1", flag.removeprefix(_PREFIX))] = _value(text)
+    return others, overrides
+
+
+def _value(text: str) -> Any:
+    """A Python literal or, failing that, text. The setting's own type has the last word."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text
+
+
+def apply(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A plain recipe with `overrides` in it. Naming another task or agent drops the old one's settings."""
+    result = copy.deepcopy(dict(recipe))
+    if "task.name" in overrides:
+        result["task"] = override_task(result.get("task", {}), {"name": overrides["task.name"]})
+    if overrides.get("agent.name", name := result.get("agent", {}).get("name")) != name:
+        result["agent"] = {}
+    for key, value in overrides.items():
+        _set(result, key, value)
+    return result
+
+
+def _set(section: Any, key: str, value: Any) -> None:
+    parts = key.split(".")
+    for depth, part in enumerate(parts):
+        index: str | int = part
+        if isinstance(section, list) and part.isdecimal() and int(part) < len(section):
+            index = int(part)
+        elif not isinstance(section, dict):
+            found = f"a list of {len(section)}, counted from 0" if isinstance(section, list) else repr(section)
+            raise DohyoError(f"Can't set {key}, because {'.'.join(parts[:depth])} is {found}.")
+        if depth == len(parts) - 1:
+            section[index] = value
+        else:
+            section = section[index] if isinstance(index, int) else section.setdefault(index, {})

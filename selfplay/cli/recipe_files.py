@@ -1,0 +1,45 @@
+"""Finding and running the Python files that hold recipes."""
+
+import importlib.util
+import sys
+import traceback
+from collections.abc import Mapping
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any
+
+from arena.errors import DohyoError, unknown
+from selfplay.files import absolute
+from selfplay.recipes import plain
+
+# Found by place and not by import, since many projects have a `configs` of their own.
+_SHIPPED = Path(__file__).parents[2] / "configs"
+
+
+def find(name: str) -> Path:
+    """A file, or a shipped recipe as `arena`, `arena.py` or `configs/arena.py`."""
+    if absolute(name).is_file():
+        return absolute(name)
+    if Path(name).parent not in (Path(), Path("configs")):
+        raise DohyoError(f"There is no config file at {absolute(name)}.")
+    shipped = {path.stem: path for path in _SHIPPED.glob("[!_]*.py")}
+    if (stem := Path(name).name.removesuffix(".py")) not in shipped:
+        raise unknown("config", stem, shipped)
+    return shipped[stem]
+
+
+def load(path: Path) -> dict[str, Any]:
+    """What the file's `get_config()` returns, as plain data."""
+    loader = SourceFileLoader("dohyo_recipe", str(path))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
+    module.__file__, sys.modules[loader.name] = str(path), module
+    try:
+        loader.exec_module(module)
+        recipe = plain(module.get_config()) if hasattr(module, "get_config") else None
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        place = f"{path}, line {lines[-1]}" if lines else path
+        raise DohyoError(f"The config failed ({place}): {type(error).__name__}: {error}") from error
+    if not isinstance(recipe, Mapping):
+        raise DohyoError(f"{path} must define get_config(), which returns a ConfigDict.")
+    return dict(recipe)

@@ -1,0 +1,78 @@
+"""A run's settings, complete and checked."""
+
+import itertools
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from arena.settings import Names, Settings, Share
+from arena.tasks import override_task
+from selfplay.pool import LeagueSettings
+
+MAX_WORLDS = 2**20
+MAX_EPISODES = 1_000_000
+MAX_SEED = 2**32 - 1
+
+
+class Stage(Settings):
+    share: PositiveFloat = 1.0
+    """Its part of `total_steps`, relative to the other stages'."""
+    task: dict[str, Any] = {}
+    """Laid over the recipe's task. Another task keeps only the body and the physics."""
+    anneal: Names = ()
+    """Reward terms that fade to nothing."""
+    anneal_share: Share = 0.5
+    """The part of the stage over which they fade."""
+    steps: PositiveInt | None = None
+    """The length that its schedules span. It is fixed when a run is created."""
+
+
+class EvaluationSettings(Settings):
+    every: NonNegativeInt = 1_000_000
+    """Steps between evaluations, which also follow each stage. 0 turns them off."""
+    episodes: Annotated[PositiveInt, Field(le=MAX_EPISODES)] = 32
+    opponent: str = "random"
+    """Whom a game is evaluated against."""
+
+
+class Config(Settings):
+    """`selfplay.recipes.resolve` makes one of these from a recipe, leaving nothing to be chosen."""
+
+    seed: Annotated[NonNegativeInt, Field(le=MAX_SEED)] = 0
+    engine: str = "auto"
+    num_envs: Annotated[PositiveInt, Field(le=MAX_WORLDS)] = 512
+    total_steps: PositiveInt = 1_000_000
+    """Control steps of all worlds and stages together. A run stops at the first update that reaches it."""
+    checkpoint_every: PositiveInt = 500_000
+    keep_checkpoints: PositiveInt = 3
+    matmul_precision: Literal["highest", "high", "default"] = "highest"
+    """Of the networks. Below `highest`, GPUs and TPUs round their float32 products."""
+    task: dict[str, Any] = {}
+    agent: dict[str, Any] = {}
+    league: LeagueSettings = LeagueSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    stages: Annotated[tuple[Stage, ...], Field(min_length=1)] = (Stage(),)
+
+    @property
+    def batch_steps(self) -> int:
+        """The steps in one iteration."""
+        return self.num_envs * self.agent["unroll"]
+
+    def iterations(self, steps: int | None) -> int:
+        """The whole iterations, at least one, that `steps` take."""
+        return max(1, math.ceil((steps or 0) / self.batch_steps))
+
+    @property
+    def boundaries(self) -> list[int]:
+        """The step at which each stage starts and, last, the one at which the run ends."""
+        lengths = (self.iterations(stage.steps) * self.batch_steps for stage in self.stages[:-1])
+        starts = [0, *itertools.accumulate(lengths)]
+        return [*starts, starts[-1] + self.iterations(self.total_steps - starts[-1]) * self.batch_steps]
+
+    def stage_at(self, step: int) -> int:
+        """The stage whose training led to `step`."""
+        return sum(start < step for start in self.boundaries[1:-1])
+
+    def stage_task(self, stage: int) -> dict[str, Any]:
+        return override_task(self.task, self.stages[stage].task)

@@ -1,0 +1,116 @@
+"""Playing whole episodes with frozen policies."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from agents.policy import Player
+from arena import trees
+from arena.protocol import State, Task
+
+Watcher = Callable[[np.ndarray, State, State], None]
+"""Called on each step with every world's episode number, and its states before and after."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """One row for each sound episode, from the first player's point of view."""
+
+    is_game: bool
+    side: np.ndarray
+    """The team that it played for."""
+    outcome: np.ndarray
+    returns: np.ndarray
+    lengths: np.ndarray
+    summary: dict[str, np.ndarray]
+    broken: int
+    """Episodes that the physics failed in. They have no row."""
+
+    def report(self) -> dict[str, Any]:
+        """Counts as integers, and means as floats. A mean of no episodes is left out."""
+        series = {"mean_return": self.returns, "mean_ep_len": self.lengths, **self.summary}
+        counts = {"num_eps": len(self.outcome), "broken": self.broken}
+        if self.is_game:
+            series["win_rate"] = self.outcome > 0
+            counts |= {name: int(np.sum(self.outcome == sign)) for name, sign in _OUTCOMES.items()}
+        return counts | {name: float(values.mean()) for name, values in series.items() if len(values)}
+
+
+_OUTCOMES = {"wins": 1, "losses": -1, "draws": 0}
+
+
+def worlds_for(episodes: int) -> int:
+    """How many worlds `play` steps at once."""
+    return min(episodes, 64 if jax.default_backend() == "cpu" else 4096)
+
+
+def play(
+    task: Task,
+    player: Player,
+    opponent: Player | None = None,
+    episodes: int = 100,
+    seed: int = 0,
+    watcher: Watcher | None = None,
+) -> Results:
+    """Plays every episode to its end, with each policy's best actions.
+
+    In a game, `player` changes sides from one episode to the next, and with no `opponent` it plays itself.
+    """
+    key, worlds = jax.random.PRNGKey(seed), worlds_for(episodes)
+    players = jax.device_put((player, player if opponent is None else opponent))
+    numbers, next_number = np.arange(worlds), worlds
+    returns, lengths = np.zeros(worlds), np.zeros(worlds, int)
+    rows: dict[int, tuple[Any, ...]] = {}
+    state = _start(task, key, numbers)
+    while (numbers < episodes).any():
+        sides = numbers % 2 * task.is_game
+        before, state = _step(task, players, state, key, numbers, sides, lengths)
+        if watcher is not None:
+            watcher(np.where(numbers < episodes, numbers, -1), before, state)
+        reward, outcome, done, broken, summary = jax.device_get(
+            (state.reward, state.outcome, state.terminated | state.truncated, state.broken, state.summary)
+        )
+        own = (np.arange(worlds), np.array([task.teams.index(side) for side in sides]))
+        returns, lengths = returns + reward[own], lengths + 1
+        for world in np.flatnonzero(done & ~broken & (numbers < episodes)):
+            rows[numbers[world]] = (
+                sides[world],
+                outcome[own][world],
+                returns[world],
+                lengths[world],
+                *(values[world] for values in summary.values()),
+            )
+        # A world that is free takes the next episode, so that long episodes aren't sampled less than short ones.
+        numbers, next_number = np.where(done, next_number + np.cumsum(done) - 1, numbers), next_number + done.sum()
+        returns, lengths = np.where(done, 0.0, returns), np.where(done, 0, lengths)
+    table = np.array([rows[number] for number in sorted(rows)], float).reshape(-1, 4 + len(state.summary))
+    side, outcome, returns, lengths, *figures = table.T
+    summary = dict(zip(state.summary, figures, strict=True))
+    return Results(task.is_game, side.astype(int), outcome, returns, lengths, summary, broken=episodes - len(rows))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _start(task: Task, key: Array, numbers: Array) -> State:
+    return jax.vmap(lambda number: task.reset(jax.random.fold_in(key, number)))(numbers)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _step(
+    task: Task, players: tuple[Player, Player], state: State, key: Array, numbers: Array, sides: Array, lengths: Array
+) -> tuple[State, State]:
+    """The states before and after one step. Worlds whose episode has ended begin the one in `numbers`."""
+
+    def step_world(state: State, number: Array, side: Array, length: Array) -> State:
+        keys = jax.random.split(functools.reduce(jax.random.fold_in, (number, length, 0), key))
+        with jax.default_matmul_precision("highest"):
+            own, other = (player.act(state.obs, task.spaces, key) for player, key in zip(players, keys, strict=True))
+        return task.step(state, trees.select(jnp.array(task.teams) == side, own, other))
+
+    state = trees.select(state.done, _start(task, key, numbers), state)
+    return state, jax.vmap(step_world)(state, numbers, sides, lengths)

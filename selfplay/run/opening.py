@@ -1,0 +1,78 @@
+"""Deciding what a folder's run is: a new one from a recipe, or the stored one if the recipe agrees with it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+
+from agents import storage
+from agents.storage import StoredPolicy
+from arena.errors import DohyoError
+from selfplay.config import Config
+from selfplay.files import write_whole
+from selfplay.players import load_trained
+from selfplay.recipes import Recipe, plain, resolve
+from selfplay.run.folder import Record, RunFolder
+
+_MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", "evaluation")
+
+
+class Plan(NamedTuple):
+    record: Record
+    parent: StoredPolicy | None
+    is_new: bool
+
+
+def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
+    """Reads and checks, and writes nothing."""
+    stored, platform = folder.read_record(), jax.default_backend()
+    if stored is None:
+        parent = load_trained(init_from) if init_from else None
+        return Plan(Record(resolve(recipe, parent=parent), init_from, platform), parent, is_new=True)
+    if init_from not in (None, stored.init_from):
+        raise DohyoError(
+            f"{folder.path} already holds a run, which started from {stored.init_from or 'scratch'}."
+            " Give --init_from another --workdir."
+        )
+    parent = storage.load(folder.parent_policy) if stored.init_from else None
+    wanted = plain(recipe)
+    if wanted.get("engine", "auto") == "auto":
+        wanted["engine"] = stored.config.engine if platform == stored.platform else "auto"
+    config = resolve(wanted, stored.config, parent)
+    _check_agreement(folder, stored.config, config)
+    return Plan(Record(config, stored.init_from, platform), parent, is_new=False)
+
+
+def commit_plan(folder: RunFolder, plan: Plan) -> None:
+    if plan.is_new and plan.parent is not None:
+        # A copy, because its source may move or train on before this run's first checkpoint.
+        write_whole(folder.parent_policy, storage.encode(plan.parent))
+    if plan.record != folder.read_record():
+        folder.write_record(plan.record)
+
+
+def _check_agreement(folder: RunFolder, stored: Config, wanted: Config) -> None:
+    old, new = ({k: v for k, v in config.to_dict().items() if k not in _MAY_CHANGE} for config in (stored, wanted))
+    if conflicts := list(_differences(old, new, "")):
+        more = f" (and {len(conflicts) - 3} more)" * (len(conflicts) > 3)
+        raise DohyoError(
+            f"The config conflicts with the run in {folder.path}: {'; '.join(conflicts[:3])}{more}.\n"
+            "Choose another --workdir for a new run, or give --workdir without --config to resume this one."
+        )
+    if wanted.total_steps < stored.total_steps:
+        raise DohyoError(
+            f"The run in {folder.path} has total_steps={stored.total_steps}, which can grow, but not shrink to"
+            f" {wanted.total_steps}. Choose another --workdir for a shorter run."
+        )
+
+
+def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
+    if key == "stages" and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in sorted(old | new, key=lambda name: name != "name"):
+            yield from _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    elif key == "stages":
+        yield f"it has {len(old)} stages, not {len(new)}"
+    elif old != new:
+        yield f"{key} is {old} there, not {new}"
