@@ -27,7 +27,7 @@ def create(mean: Float[Array, "..."], std: Float[Array, "..."], count: int = 0) 
     return blank.replace(
         mean=mean,
         std=std,
-        summed_variance=std**2 * count,
+        summed_variance=std**2 * float(count),
         count=blank.count + jnp.uint32(count),
         std_eps=jnp.zeros((), jnp.float32),
     )
@@ -41,9 +41,10 @@ def update(
     mirror: Mirror | None = None,
 ) -> Normaliser:
     """Takes in the valid samples. With `mirror`, each counts half as itself and half as its image."""
-    updated = running_statistics.update(
-        normaliser, samples, weights=valid.astype(jnp.float32), std_min_value=_LEAST_STD, pmap_axis_name=axis_name
-    )
+    with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):  # Brax relies on both
+        updated = running_statistics.update(
+            normaliser, samples, weights=valid.astype(jnp.float32), std_min_value=_LEAST_STD, pmap_axis_name=axis_name
+        )
     count = updated.count.hi.astype(jnp.float32) * 2.0**32 + updated.count.lo.astype(jnp.float32)
     if mirror is not None:
         mean = (updated.mean + mirror(updated.mean)) / 2
@@ -55,6 +56,8 @@ def update(
     return trees.select(count > 0, updated, normaliser)
 
 
-def normalise(x: Float[Array, "*batch n"], mean: Float[Array, " n"], std: Float[Array, " n"]) -> Float[Array, "*batch n"]:
+def normalise(
+    x: Float[Array, "*batch n"], mean: Float[Array, " n"], std: Float[Array, " n"]
+) -> Float[Array, "*batch n"]:
     with jax.numpy_rank_promotion("allow"):
         return jnp.clip((x - mean) / std, -_CLIP, _CLIP)

@@ -63,7 +63,9 @@ class Policy(struct.PyTreeNode):
                 f" in {_some(odd) or 'order or kind'}. Use the body that it was trained with."
             )
         if missing := [name for name in self.features if name not in spaces.features]:
-            raise DohyoError(f"it reads {_some(missing)}, which this task doesn't show. Use the task it was trained in.")
+            raise DohyoError(
+                f"it reads {_some(missing)}, which this task doesn't show. Use the task it was trained in."
+            )
 
     def adapt(self, spaces: Spaces) -> "Policy":
         """The same behaviour in other spaces, matched by name.

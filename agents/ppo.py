@@ -26,11 +26,12 @@ from arena.settings import Share, split_commas
 # A parent's normaliser counts as this many samples, so that new data doesn't jolt the weights that rely on it.
 _INHERITED_SAMPLES = 2_000_000
 _UNCHANGED = Mirror(order=(0,), signs=(1.0,))
+Width = Annotated[PositiveInt, pydantic.Field(le=8192)]
 
 
 class PPOSettings(AgentSettings):
     name: str = "ppo"
-    hidden: Annotated[tuple[PositiveInt, ...], pydantic.BeforeValidator(split_commas)] = (128, 128)
+    hidden: Annotated[tuple[Width, ...], pydantic.BeforeValidator(split_commas)] = (128, 128)
     """The widths of the actor's layers, and of the critic's."""
     symmetric: bool = True
     """Holds both networks to the task's left-right symmetry, if it has one."""
@@ -128,7 +129,12 @@ class PPO(Agent[PPOSettings]):
         )
         advantage = advantages(experience, value, next_value, self.settings.discount, self.settings.gae_lambda)
         raw = _Samples(
-            experience.obs["state"], experience.action, experience.log_prob, advantage, advantage + value, experience.valid
+            experience.obs["state"],
+            experience.action,
+            experience.log_prob,
+            advantage,
+            advantage + value,
+            experience.valid,
         )
         raw = trees.merge_axes(raw)
         returns = normaliser.update(state.returns, raw.target, raw.valid, axis_name)
@@ -154,7 +160,8 @@ class PPO(Agent[PPOSettings]):
         sums, count = across_devices((sums, jnp.sum(samples.valid, dtype=jnp.float32)), axis_name)
         gradient, metrics = jax.tree.map(lambda total: total / jnp.maximum(count, 1.0), sums)
         gradient = self._symmetrise(gradient)
-        direction, optimiser = self._optimiser.update(gradient, state.optimiser)
+        with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
+            direction, optimiser = self._optimiser.update(gradient, state.optimiser)
         params = jax.tree.map(lambda param, step: param - learning_rate * step, state.params, direction)
         return state.replace(params=params, optimiser=optimiser), metrics | {"grad_norm": optax.tree.norm(gradient)}
 

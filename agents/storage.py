@@ -61,10 +61,12 @@ def _load(path: Path) -> StoredPolicy:
     with np.load(path, allow_pickle=False) as archive:
         arrays = dict(archive)
     header = json.loads(str(arrays.pop("header", "{}")))
-    if header["kind" ] != "policy":
+    if header["kind"] != "policy":
         raise DohyoError(f"{path} is a {header['kind']}, not a policy.")
     if header["format"] > FORMAT:
-        raise DohyoError(f"{path} has policy format {header['format']}, and this Dohyo reads up to {FORMAT}. Upgrade it.")
+        raise DohyoError(
+            f"{path} has policy format {header['format']}, and this Dohyo reads up to {FORMAT}. Upgrade it."
+        )
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its weights aren't finite")
     policy = Policy(

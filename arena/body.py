@@ -120,7 +120,7 @@ class HumanoidSpec(Settings):
     """Servo stiffness, in N·m/rad."""
     torque_limits: PerJoint = PerJoint(abdomen=200, neck=50, shoulder=100, elbow=70, hip=200, knee=150, ankle=90)
     """N·m."""
-    damping_time: NonNegativeFloat = 0.05
+    damping_time: NonNegativeFloat = 0.07
     """A joint's damping is its gain times this many seconds."""
     armature: NonNegativeFloat = 0.02
     """Inertia in kg·m² that every joint has. Its damping adds more: see `DAMPER_LAG`."""
@@ -231,9 +231,7 @@ def _parts(n: Lengths) -> list[_Part]:
     return parts
 
 
-BODIES = Registry(
-    "body", {"full": HumanoidSpec(), "quick": HumanoidSpec(locked=("neck", "shoulder_z", "ankle_z"))}
-)
+BODIES = Registry("body", {"full": HumanoidSpec(), "quick": HumanoidSpec(locked=("neck", "shoulder_z", "ankle_z"))})
 
 
 def by_name(body: Any) -> Any:

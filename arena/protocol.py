@@ -24,9 +24,9 @@ class Mirror:
 
     @classmethod
     def from_names(cls, signs: Mapping[str, float]) -> "Mirror | None":
-        """Swaps the entries whose names differ by `left` and `right`. None if one lacks its twin."""
+        """Swaps the entries whose names differ by `left_` and `right_`. None if one lacks its twin."""
         names = list(signs)
-        twins = [n.replace("left", "right") if "left" in n else n.replace("right", "left") for n in names]
+        twins = [n.replace("left_", "right_") if "left_" in n else n.replace("right_", "left_") for n in names]
         if set(twins) != set(names):
             return None
         return cls(tuple(names.index(twin) for twin in twins), tuple(signs.values()))

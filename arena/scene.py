@@ -5,26 +5,33 @@ from collections.abc import Callable, Sequence
 
 import mujoco
 import numpy as np
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from arena.body import FEET, ROOT, HumanoidSpec
 from arena.settings import Settings
 
 TEAM_COLOURS = ((0.85, 0.25, 0.2, 1.0), (0.2, 0.42, 0.85, 1.0))
 _FLOOR_BIT = 1
+_LEAST_RATE = 60  # Hz
 
 
 class PhysicsSettings(Settings):
     control_rate: PositiveFloat = 30.0
     """Control steps per second."""
-    substeps: PositiveInt = 3
+    substeps: PositiveInt = 4
     """Physics steps in each control step."""
     friction: PositiveFloat = 1.0
-    contact_time: PositiveFloat = 0.0225
+    contact_time: PositiveFloat = 0.017
     """Seconds over which a contact undoes penetration. MuJoCo raises it to two physics steps if it is less."""
     solver_iterations: PositiveInt = 10
     max_contacts: NonNegativeInt = 12
     """Contact slots for each player on `mjx`, and a quarter of those on `warp`. 0 lifts the cap of `mjx`."""
+
+    @model_validator(mode="after")
+    def _check_rate(self) -> "PhysicsSettings":
+        if self.control_rate * self.substeps < _LEAST_RATE:
+            raise ValueError(f"control_rate times substeps must be at least {_LEAST_RATE}, or the joints are unstable")
+        return self
 
 
 class Scene:
@@ -101,6 +108,7 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     spec.option.iterations = physics.solver_iterations
     spec.option.ls_iterations = 10
     spec.option.tolerance = 1e-4
+    spec.stat.extent = 4.0  # metres that views and shadows cover
     spec.worldbody.add_light(pos=(0, 0, 6), dir=(0.2, 0.3, -1), type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
     floor = spec.worldbody.add_geom(
         name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), rgba=(0.3, 0.32, 0.35, 1)

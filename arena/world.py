@@ -44,8 +44,12 @@ class Players(struct.PyTreeNode):
         floor = contacts([[f"{p}/floor"] for p in players])
         others = contacts([[f"{min(p, q)}/{max(p, q)}" for q in players if q != p] for p in players])
         return cls(
-            *jnp.split(qpos, (3, 7), axis=1),
-            *jnp.split(qvel, (3, 6), axis=1),
+            position=qpos[:, :3],
+            orientation=qpos[:, 3:7],
+            joint_angles=qpos[:, 7:],
+            velocity=qvel[:, :3],
+            spin=qvel[:, 3:6],
+            joint_speeds=qvel[:, 6:],
             feet_down=feet > 0,
             fallen=floor.sum(axis=1) > feet.sum(axis=1),
             touching=others.sum(axis=1) > 0,

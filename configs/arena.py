@@ -7,7 +7,7 @@ from selfplay import default_config
 
 def get_config() -> ConfigDict:
     config = default_config("sumo")
-    config.sizes.cpu.total_steps = 11_000_000
+    config.sizes.cpu.total_steps = 10_000_000
     config.sizes.accelerator.total_steps = 250_000_000
     config.stages = [
         {"share": 0.3, "task": {"name": "walk"}},

@@ -42,6 +42,7 @@ class Results:
         return counts | {name: float(values.mean()) for name, values in series.items() if len(values)}
 
 
+_NO_EPISODE = 2**31 - 1
 _OUTCOMES = {"wins": 1, "losses": -1, "draws": 0}
 
 
@@ -106,8 +107,10 @@ def _step(
 ) -> tuple[State, State]:
     """The states before and after one step. Worlds whose episode has ended begin the one in `numbers`."""
 
+    action_key = jax.random.fold_in(key, _NO_EPISODE)
+
     def step_world(state: State, number: Array, side: Array, length: Array) -> State:
-        keys = jax.random.split(functools.reduce(jax.random.fold_in, (number, length, 0), key))
+        keys = jax.random.split(jax.random.fold_in(jax.random.fold_in(action_key, number), length))
         with jax.default_matmul_precision("highest"):
             own, other = (player.act(state.obs, task.spaces, key) for player, key in zip(players, keys, strict=True))
         return task.step(state, trees.select(jnp.array(task.teams) == side, own, other))

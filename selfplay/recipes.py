@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 from ml_collections import ConfigDict
@@ -15,7 +15,7 @@ from arena.settings import merge
 from arena.tasks import task_settings
 from selfplay.config import Config
 
-Recipe = ConfigDict | Mapping[str, Any]
+Recipe: TypeAlias = ConfigDict | Mapping[str, Any]
 
 _SIZES: dict[str, dict[str, Any]] = {
     "cpu": {"num_envs": 512, "total_steps": 4_000_000},
@@ -124,5 +124,8 @@ def _plan_league(config: Config) -> Config:
     if worlds % groups:
         raise DohyoError(f"league.groups ({groups}) must divide num_envs ({worlds}).")
     every = league.snapshot_every or (config.stages[-1].steps or 0) // _SNAPSHOTS_IN_LAST_STAGE
-    planned = {"groups": groups, "snapshot_every": league.snapshot_every or config.iterations(every) * config.batch_steps}
+    planned = {
+        "groups": groups,
+        "snapshot_every": league.snapshot_every or config.iterations(every) * config.batch_steps,
+    }
     return config.model_copy(update={"league": league.model_copy(update=planned)})

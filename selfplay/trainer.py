@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import psutil
 from flax import struct
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
@@ -18,10 +19,11 @@ from agents.reductions import across_devices
 from agents.registry import agent_settings
 from arena import trees
 from arena.autoreset import AutoResetState
+from arena.errors import DohyoError
 from selfplay.bench import Bench
 from selfplay.config import Config
-from selfplay.lineup import Lineup
 from selfplay.episodes import worlds_for
+from selfplay.lineup import Lineup
 from selfplay.pool import Pool
 from selfplay.recipes import Recipe, resolve
 from selfplay.tally import Mean, Tally, tally_step
@@ -74,6 +76,7 @@ class Trainer:
         self.snapshot_period = config.iterations(config.league.snapshot_every)
         self._env = arena.AutoReset(self.task)
         self._lineup = Lineup(self.task, config.num_envs // self._groups, config.league.self_play_share)
+        self._check_memory()
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState:
         """A first state. With `parent`, the policy starts from its weights."""
@@ -105,6 +108,18 @@ class Trainer:
     def shardings(self) -> TrainState:
         """Where each part of the state belongs: worlds are split between devices, and the rest is on all."""
         return jax.tree.map(functools.partial(NamedSharding, self.mesh), _STATE_LAYOUT)
+
+    def _check_memory(self) -> None:
+        """Refuses a rollout whose observations alone, before and after each step, can't fit."""
+        learners = len(self._lineup.learners[0]) * self._groups
+        needed = 2 * 4 * learners * self.agent.settings.unroll * len(self.task.spaces.features)
+        limit = (self.mesh.devices[0].memory_stats() or {}).get("bytes_limit")
+        available = limit * self.mesh.size if limit else psutil.virtual_memory().total
+        if needed > available:
+            raise DohyoError(
+                f"A rollout needs over {needed / 1e9:,.0f} GB of memory, and there are {available / 1e9:,.0f}."
+                " Lower num_envs or agent.unroll."
+            )
 
     def _run(self, function: Callable[..., T], in_specs: Any, out_specs: Any, *args: Any) -> T:
         if self._axis is not None:
@@ -139,9 +154,13 @@ class Trainer:
             benches = jax.vmap(rotate)(benches, keys[0], starting)
         (worlds, benches), rollout = jax.lax.scan(play, (state.worlds, benches), keys[1:])
         sums = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), (rollout.tally, rollout.results))
-        return state.replace(worlds=worlds, benches=benches), Rollout(rollout.experience, *across_devices(sums, self._axis))
+        return state.replace(worlds=worlds, benches=benches), Rollout(
+            rollout.experience, *across_devices(sums, self._axis)
+        )
 
-    def _act(self, policy: Policy, worlds: AutoResetState, bench: Bench | None, key: Array) -> tuple[Array, Array, Array]:
+    def _act(
+        self, policy: Policy, worlds: AutoResetState, bench: Bench | None, key: Array
+    ) -> tuple[Array, Array, Array]:
         """One group's actions for all players, and the learner's own with their log-probabilities."""
         learner_key, bench_key = jax.random.split(key)
         features = worlds.obs["state"]

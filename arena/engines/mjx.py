@@ -22,9 +22,7 @@ class MjxBackend:
 
     def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
         def substep(physics: Physics, _: None) -> tuple[Physics, None]:
-            data = self._blank.replace(
-                qpos=physics.qpos, qvel=physics.qvel, ctrl=ctrl
-            )
+            data = self._blank.replace(qpos=physics.qpos, qvel=physics.qvel, ctrl=ctrl)
             data = mjx.step(self.model, data)
             contacts, overflow = self._read_contacts(data)
             return Physics(
@@ -41,7 +39,11 @@ class MjxBackend:
             broken=diverged(physics.qpos, physics.qvel, ctrl),
         )
         # Accelerators round float32 products by default, which the solver doesn't survive.
-        with jax.default_matmul_precision("highest"):
+        with (
+            jax.default_matmul_precision("highest"),
+            jax.numpy_dtype_promotion("standard"),
+            jax.numpy_rank_promotion("allow"),
+        ):
             return jax.lax.scan(substep, start, length=self._substeps)[0]
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:

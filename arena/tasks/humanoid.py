@@ -64,7 +64,7 @@ class HumanoidTask(Task[S]):
         self.dt = 1 / settings.physics.control_rate
         self.max_steps = max(1, round(settings.seconds / self.dt))
         self._poses = self._draw_poses()
-        self.spaces = self._describe()
+        self.spaces, self._state_shapes = self._rehearse()
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
         """Adds the task's own things to the scene."""
@@ -89,24 +89,19 @@ class HumanoidTask(Task[S]):
 
     def reset(self, key: Array) -> State:
         now = self._first_moment(key)
-        state = State.start(now.world, self._observe(now))
-        # A step's dictionaries, all zero, so that every state has the same structure.
-        shapes = jax.eval_shape(self._judge, now, now)
-        blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
-        return state.replace(reward_terms=blank.reward_terms, metrics=blank.metrics, summary=blank.summary)
+        return self._blank().replace(world=now.world, obs=self._observe(now))
 
     def step(self, state: State, action: Float[Array, "players joints"]) -> State:
         world: World = state.world
         if action.shape != world.action.shape:
             raise DohyoError(f"One world's action has shape {world.action.shape}, not {action.shape}.")
         action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
-        ctrl = self.scene.stance[None] + self.settings.body.action_scale * action
+        ctrl = action * self.settings.body.action_scale + self.scene.stance[None]
         physics = self.engine.step(world.physics, ctrl.reshape(-1))
         after = self._moment(world.replace(physics=physics, steps=world.steps + 1, action=action))
         stepped = self._judge(self._moment(world), after)
         # A broken step says nothing: no reward, no result, and the last sound observation.
-        blank = jax.tree.map(jnp.zeros_like, stepped)
-        void = blank.replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
+        void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
         return trees.select(physics.broken, void.replace(metrics=stepped.metrics), stepped)
 
     def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
@@ -168,13 +163,19 @@ class HumanoidTask(Task[S]):
         angles = np.clip(self.scene.stance + noise, [axis.low for axis in axes], [axis.high for axis in axes])
         return np.column_stack([self.scene.resting_heights(angles), angles]).astype(np.float32)
 
-    def _describe(self) -> Spaces:
+    def _blank(self) -> State:
+        return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), self._state_shapes)
+
+    def _rehearse(self) -> tuple[Spaces, State]:
+        """Traces a start and a verdict, which tells the spaces and a state's shapes, and finds parts that don't fit."""
         signs: dict[str, float] = {}
 
-        def note_features(key: Array) -> None:
-            for feature in self.features(self._first_moment(key)):
+        def judge_a_start(key: Array) -> State:
+            now = self._first_moment(key)
+            for feature in self.features(now):
                 signs.update(feature.signs)
+            return self._judge(now, now).replace(world=None)
 
-        jax.eval_shape(note_features, jax.random.key(0))
+        shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
         axes = {axis.name: axis.mirror_sign for axis in self.settings.body.axes}
-        return Spaces(tuple(signs), tuple(axes), False, Mirror.from_names(signs), Mirror.from_names(axes))
+        return Spaces(tuple(signs), tuple(axes), False, Mirror.from_names(signs), Mirror.from_names(axes)), shapes

@@ -11,6 +11,7 @@ from pydantic import PositiveFloat
 
 from arena import frames, observations, trees
 from arena.engines import Physics
+from arena.errors import DohyoError
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
 from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
@@ -19,7 +20,7 @@ from arena.tasks.starts import STARTS
 from arena.world import Moment, Players, Step, World
 
 _SWAP = slice(None, None, -1)
-Gap = Annotated[float, pydantic.Field(ge=1.0)]  # any closer, and the stances' arms overlap
+Gap = Annotated[float, pydantic.Field(ge=1.2)]  # any closer, and the stances' arms overlap
 
 
 class SumoSettings(HumanoidSettings):
@@ -41,7 +42,7 @@ class SumoSettings(HumanoidSettings):
     ring_radius: PositiveFloat = 2.0
     final_radius: PositiveFloat = 0.3
     """The ring shrinks steadily to this radius as the clock runs out, so that a hug can't hold a draw."""
-    start_gap: tuple[Gap, Gap] = (1.0, 1.6)
+    start_gap: tuple[Gap, Gap] = (1.2, 1.6)
     """The least and the most metres between the wrestlers' pelvises at the start."""
 
     @pydantic.model_validator(mode="after")
@@ -98,6 +99,7 @@ class Sumo(HumanoidTask[SumoSettings]):
 
 def face_off(task: Sumo, key: Array) -> Physics:
     """Across the centre from each other, each roughly facing the other."""
+    _require_ring(task, "face_off")
     line_key, yaw_key, pose_key = jax.random.split(key, 3)
     turn, share = jax.random.uniform(line_key, (2,))
     near, far = task.settings.start_gap
@@ -107,6 +109,7 @@ def face_off(task: Sumo, key: Array) -> Physics:
 
 
 def ring_out(task: Sumo, now: Moment) -> Ending:
+    _require_ring(task, "ring_out")
     outside = frames.length(now.players.xy) > task.radius(now)
     return Ending(terminated=outside.any(), lost=outside)
 
@@ -115,6 +118,11 @@ def push(task: Sumo, step: Step) -> PerPlayer:
     """Metres by which the opponent moved outward, less one's own. The two rewards sum to zero."""
     outward = frames.length(step.after.players.xy) - frames.length(step.before.players.xy)
     return outward[_SWAP] - outward
+
+
+def _require_ring(task: HumanoidTask, part: str) -> None:
+    if not isinstance(task, Sumo):
+        raise DohyoError(f"{part!r} needs a sumo ring, and the task {task.settings.name!r} has none.")
 
 
 STARTS["face_off"] = face_off

@@ -14,8 +14,8 @@ from arena.errors import DohyoError, unknown
 from arena.tasks import override_task, task_settings
 from selfplay.cli import overrides, recipe_files
 from selfplay.config import Config
-from selfplay.files import absolute
 from selfplay.episodes import play, worlds_for
+from selfplay.files import absolute
 from selfplay.players import load_player, load_trained
 from selfplay.recipes import resolve
 from selfplay.replay import Recorder
@@ -68,7 +68,9 @@ def match(options: Namespace) -> Report:
 
 def _play(options: Namespace, names: list[str], needs_game: bool) -> dict[str, Any]:
     settings = _play_settings(options, names, needs_game)
-    task = arena.make(engine=options.engine or settings.engine, max_worlds=worlds_for(options.episodes), **settings.task)
+    task = arena.make(
+        engine=options.engine or settings.engine, max_worlds=worlds_for(options.episodes), **settings.task
+    )
     if needs_game and not task.is_game:
         raise DohyoError(f"The task {task.settings.name!r} has no opponent, so there is no match. Use `test`.")
     player, *opponents = (load_player(name, task) for name in names)

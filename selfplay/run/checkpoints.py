@@ -35,7 +35,10 @@ class Checkpoint(NamedTuple):
         """The state, given one with the same structure and shapes."""
         leaves = _named(like)
         for name, leaf in leaves.items():
-            if name not in self.arrays or (self.arrays[name].shape, self.arrays[name].dtype) != (leaf.shape, leaf.dtype):
+            if name not in self.arrays or (self.arrays[name].shape, self.arrays[name].dtype) != (
+                leaf.shape,
+                leaf.dtype,
+            ):
                 raise DohyoError(
                     f"The checkpoint at step {self.step} doesn't fit this run's config: {name} differs."
                     " Was config.json, the task or the agent changed?"
@@ -48,13 +51,18 @@ class Checkpoints:
         self._directory, self._keep = directory, keep
 
     def save(self, checkpoint: Checkpoint) -> None:
-        """Returns once the checkpoint is whole on disk. Only then do older ones go."""
+        """Returns once the checkpoint has been read back whole. Only then do older ones go."""
         path = self._directory / str(checkpoint.step)
-        tree = checkpoint.arrays | {"step": np.array(checkpoint.step), "wall_seconds": np.array(checkpoint.wall_seconds)}
+        tree = checkpoint.arrays | {
+            "step": np.array(checkpoint.step),
+            "wall_seconds": np.array(checkpoint.wall_seconds),
+        }
         tree |= {"format": np.array(FORMAT)}
         try:
-            with _checkpointer() as checkpointer:
+            # Orbax joins its compact format's parts through a glob, which a [ in the path silently defeats.
+            with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_ocdbt="[" not in str(path))) as checkpointer:
                 checkpointer.save(path, tree | {"checksum": np.array(_checksum(tree))})
+            _read(path)
         except Exception as error:  # TensorStore reports a full disk as a ValueError
             self._sweep()
             raise write_failure(path, _cause(error)) from error
@@ -99,12 +107,8 @@ class Checkpoints:
             shutil.rmtree(path, ignore_errors=True)
 
 
-def _checkpointer() -> ocp.Checkpointer:
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
-
-
 def _read(path: Path) -> Checkpoint:
-    with _checkpointer() as checkpointer:
+    with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
         tree = {name: np.asarray(leaf) for name, leaf in checkpointer.restore(path).items()}
     if tree.pop("checksum") != _checksum(tree):
         raise ValueError("its checksum is wrong")
@@ -132,4 +136,8 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     system = re.search(r"OS error \d+: (?:E[A-Z]+ )?([^\]\[]+)", str(error))
-    return system[1].strip() if system else f"{type(error).__name__}: {str(error).splitlines()[0][:160] if str(error) else ''}"
+    return (
+        system[1].strip()
+        if system
+        else f"{type(error).__name__}: {str(error).splitlines()[0][:160] if str(error) else ''}"
+    )

@@ -45,6 +45,7 @@ class RunFolder:
         """Keeps other trainers out. The system frees the lock when its holder dies, however that happens."""
         lock = filelock.FileLock(self.path / ".lock")
         with writing(self.path):
+            made = [path for path in (self.path, *self.path.parents) if not path.exists()]
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 lock.acquire(blocking=False)
@@ -55,6 +56,12 @@ class RunFolder:
         try:
             yield
         finally:
+            # A mistake that stopped the run from starting leaves no folder behind.
+            if made and not self.record_file.exists():
+                with contextlib.suppress(OSError):
+                    Path(lock.lock_file).unlink()
+                    for path in made:
+                        path.rmdir()
             lock.release()
 
     def read_record(self) -> Record | None:

@@ -14,8 +14,8 @@ from agents.policy import Player
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
 from selfplay.config import Config
-from selfplay.files import PathLike
 from selfplay.episodes import play
+from selfplay.files import PathLike
 from selfplay.players import load_player
 from selfplay.recipes import Recipe
 from selfplay.run import logs
@@ -35,8 +35,6 @@ def train(recipe: Recipe, workdir: PathLike, init_from: str | None = None, hooks
     On Ctrl-C or SIGTERM this saves, and raises a `KeyboardInterrupt`.
     """
     folder = RunFolder(workdir)
-    if not folder.path.exists():
-        plan_run(folder, recipe, init_from)  # so that a mistake leaves no folder behind
     with folder.locked(), deferred_signals() as signals:
         return _Run(folder, plan_run(folder, recipe, init_from), signals).finish(hooks)
 

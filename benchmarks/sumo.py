@@ -1,0 +1,167 @@
+"""Trains the default recipe from scratch, and holds each champion to the figures in docs/results.md.
+
+    python benchmarks/sumo.py --seeds 0 1
+
+It exits with 1 if a figure is missed. Run it on a quiet machine.
+"""
+
+import argparse
+import json
+import operator
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+import arena
+from arena.settings import merge
+from arena.tasks.humanoid import HumanoidTask
+from selfplay import Trainer, load_player, play
+from selfplay.episodes import Results
+from selfplay.players import load_trained
+from selfplay.replay import Recorder
+from selfplay.run.checkpoints import Checkpoints
+from selfplay.run.folder import RunFolder
+
+ROOT = Path(__file__).parents[1]
+BOUTS = 400
+BOUT_SEED = 1000  # not one that training evaluates with
+_COMPARE = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    relation: str = ""
+    bound: float = 0.0
+
+    @property
+    def met(self) -> bool:
+        return not self.relation or bool(_COMPARE[self.relation](self.value, self.bound))
+
+    def __str__(self) -> str:
+        verdict = f"{self.relation} {self.bound:g}  {'ok' if self.met else 'MISSED'}" if self.relation else ""
+        return f"  {self.name:<58}{self.value:>10.5g}  {verdict}"
+
+
+def train(run: Path, seed: int) -> Iterator[Figure]:
+    command = [sys.executable, ROOT / "launch.py", "--config=arena", f"--config.seed={seed}", f"--workdir={run}"]
+    began = time.monotonic()
+    _, status, usage = os.wait4(subprocess.Popen([str(word) for word in command], stdout=sys.stderr).pid, 0)
+    if status:
+        raise SystemExit(f"Training failed in {run}.")
+    yield Figure("minutes to train", round((time.monotonic() - began) / 60, 1), "<=", 30)
+    yield Figure(
+        "peak memory, GB", round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2), "<=", 4
+    )
+
+
+def speed(run: Path) -> Iterator[Figure]:
+    """Goes on training from the last checkpoint, and between iterations steps the same worlds with nothing else."""
+    folder = RunFolder(run)
+    record, checkpoint = folder.read_record(), Checkpoints(folder.checkpoints, keep=1).restore()
+    assert record is not None
+    assert checkpoint is not None
+    config, key = record.config.model_copy(update={"engine": "native"}), jax.random.PRNGKey(0)
+    trainer = Trainer(config)
+    assert isinstance(trainer.task, HumanoidTask)
+    scene, iterate = trainer.task.scene, jax.jit(trainer.iterate, donate_argnums=0)
+    state, _ = iterate(jax.device_put(checkpoint.state(like=jax.eval_shape(trainer.init, key))))
+    batch, training, bare = Batch(scene.model, config.num_envs), [], []
+    for key in jax.random.split(jax.random.PRNGKey(1), 20):
+        action = np.clip(trainer.policy(state).distribution(state.worlds.obs["state"]).sample(key), -1, 1)
+        physics = jax.device_get(state.worlds.world.physics)
+        batch.ctrl = (scene.stance + scene.body.action_scale * action).reshape(config.num_envs, -1)
+        for _ in range(8):
+            batch.qpos, batch.qvel = physics.qpos, physics.qvel
+            began = time.perf_counter()
+            batch.step(nstep=scene.physics.substeps)
+            bare.append(time.perf_counter() - began)
+        began = time.perf_counter()
+        state, _ = jax.block_until_ready(iterate(state))
+        training.append(time.perf_counter() - began)
+    training_rate, bare_rate = config.batch_steps / np.mean(training), config.num_envs / np.mean(bare)
+    yield Figure("sumo training, steps/s", round(training_rate))
+    yield Figure("bare mujoco.batch, steps/s", round(bare_rate))
+    yield Figure("training as % of bare", round(100 * training_rate / bare_rate, 1), ">=", 65)
+
+
+def skill(run: Path) -> Iterator[Figure]:
+    settings, middle = load_trained(str(run)).task, f"{run}@50%"
+
+    def bouts(opponent: str, engine: str = "native", **overrides: Any) -> tuple[Results, float]:
+        """The results, and the 99th percentile of the frames' deepest penetration."""
+        task = arena.make(engine=engine, **merge(settings, overrides))
+        assert isinstance(task, HumanoidTask)
+        recorder = Recorder(task, BOUTS)
+        results = play(task, load_player(str(run), task), load_player(opponent, task), BOUTS, BOUT_SEED, recorder)
+        return results, float(np.percentile(penetration(task.scene.model, recorder.frames()["qpos"]), 99))
+
+    opponents = {"still": "still", "random": "random", "pusher": "pusher", "mid-stage": middle, "itself": str(run)}
+    played = {name: bouts(opponent) for name, opponent in opponents.items()}
+    wins = {name: percent(results.outcome > 0) for name, (results, _) in played.items()}
+    for name, bound in {"still": 98, "random": 98, "pusher": 90, "mid-stage": 70}.items():
+        yield Figure(f"wins against {name}, %", wins[name], ">=", bound)
+    own = played["itself"][0]
+    yield Figure("draws against itself, %", percent(own.outcome == 0), "<", 10)
+    first_side = percent((own.outcome * (1 - 2 * own.side) > 0)[own.outcome != 0])
+    yield Figure("share of those decided that the better side won, %", max(first_side, 100 - first_side), "<=", 57)
+    contact = {name: results.summary["contact"][results.outcome != 0] for name, (results, _) in played.items()}
+    yield Figure("decided after contact, all opponents, %", percent(np.concatenate([*contact.values()])), ">=", 80)
+    for name, touched in contact.items():
+        yield Figure(f"  against {name}, %", percent(touched))
+    worst = max(depth for _, depth in played.values())
+    yield Figure("penetration at the 99th percentile, worst opponent, cm", round(100 * worst, 2), "<", 3)
+    finer = {"substeps": 2 * settings["physics"]["substeps"]}
+    for name, (results, _) in {
+        "on mjx": bouts(middle, "mjx"),
+        "at half the step": bouts(middle, physics=finer),
+    }.items():
+        yield Figure(f"wins against mid-stage {name}, %", percent(results.outcome > 0))
+        yield Figure("  change, points", round(abs(percent(results.outcome > 0) - wins["mid-stage"]), 2), "<", 15)
+    yield Figure("broken bouts", sum(results.broken for results, _ in played.values()), "<=", 0)
+
+
+def penetration(model: mujoco.MjModel, frames: np.ndarray) -> list[float]:
+    """Each frame's deepest contact in metres, found afresh by MuJoCo."""
+    data, depths = mujoco.MjData(model), []
+    for qpos in frames:
+        data.qpos = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_collision(model, data)
+        depths.append(-data.contact.dist.min(initial=0.0))
+    return depths
+
+
+def percent(flags: np.ndarray) -> float:
+    return round(100 * float(np.mean(flags)), 2)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--workdir", type=Path, default=Path("runs/benchmark"), help="a seed's run here is reused")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    report: dict[int, list[Figure]] = {}
+    for seed in options.seeds:
+        run = options.workdir / f"seed{seed}"
+        from_scratch = not run.exists()
+        cost = list(train(run, seed))
+        report[seed] = [*(cost if from_scratch else []), *speed(run), *skill(run)]
+        print(f"Seed {seed}", *report[seed], sep="\n", file=sys.stderr if options.json else sys.stdout, flush=True)
+    if options.json:
+        print(json.dumps({seed: [f._asdict() | {"met": f.met} for f in figures] for seed, figures in report.items()}))
+    return 0 if all(figure.met for figures in report.values() for figure in figures) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,14 @@
+"""Sumo alone, for a policy that can already walk: `--config=sumo --init_from=pusher`."""
+
+from ml_collections import ConfigDict
+
+from selfplay import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("sumo")
+    config.sizes.cpu.total_steps = 7_000_000
+    config.sizes.accelerator.total_steps = 175_000_000
+    config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]
+    config.evaluation.opponent = "pusher"
+    return config

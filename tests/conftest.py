@@ -1,0 +1,24 @@
+import os
+import tempfile
+
+import jax
+import jaxtyping
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_numpy_dtype_promotion", "strict")
+
+# Modules of plain functions. A pytree's fields can't be checked, since JAX fills them with placeholders.
+jaxtyping.install_import_hook(
+    ["arena.frames", "arena.observations", "agents.advantage", "agents.losses", "agents.networks"], "beartype.beartype"
+)
+
+
+def pytest_configure(config):
+    """Tests mostly wait for the compiler, and often for the same program. Workers and subprocesses share one cache."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        cache = tempfile.TemporaryDirectory(prefix="dohyo-tests-")
+        config.add_cleanup(cache.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -1,0 +1,117 @@
+import json
+
+import numpy as np
+import pytest
+
+from selfplay.cli import flagfiles
+from selfplay.cli.main import run
+from tests.helpers import TOYS, rows
+from tests.toys import BATCH
+
+
+@pytest.fixture
+def dohyo(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, status=0):
+        assert run([*map(str, arguments), "--json"]) == status
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out)
+
+    return call
+
+
+def test_the_default_recipe_trains_and_its_policies_play(dohyo, tmp_path):
+    (tmp_path / "small.flags").write_text(
+        "--config.num_envs=4\n--config.total_steps=512\n--config.evaluation.episodes=2"
+    )
+    assert dohyo("--config=configs/arena.py", "--flagfile", "small.flags") == {
+        "step": 512,
+        "workdir": str(tmp_path / "runs" / "arena"),
+        "finished": True,
+    }
+    assert {"reward/result", "reward/push", "physics/overflow", "eval/win_rate"} <= set(rows("runs/arena")[-1])
+    result = dohyo("match", "runs/arena@50%", "pusher", "--episodes=4", "--save=bouts.npz")
+    assert result["wins"] + result["losses"] + result["draws"] == 4
+    assert np.load("bouts.npz")["episode"].max() == 3
+    result = dohyo("test", "runs/arena@0%", "--episodes", "3", "--config.task.seconds=0.1")
+    assert (result["num_eps"], result["mean_ep_len"], result["success_rate"]) == (3, 3, 0)
+    assert "Use the body" in dohyo("test", "runs/arena", "--config.task.body=full", status=2)
+    assert "reads opponent" in dohyo("test", "runs/arena", "--config.task.name=walk", status=2)
+
+
+def test_a_workdir_alone_resumes_and_hooks_see_every_row(dohyo, finished, tmp_path):
+    (tmp_path / "my_log.py").write_text("def note(row):\n    print(row['step'], file=open('seen', 'a'))")
+    assert dohyo("train", "--workdir", finished, "--config.total_steps", 14 * BATCH, "--hook=my_log:note")["finished"]
+    assert (tmp_path / "seen").read_text().split() == [str(13 * BATCH), str(14 * BATCH)]
+
+
+def test_scripted_players_take_their_task_from_a_recipe(dohyo):
+    assert dohyo(TOYS, "match", "still", "still", "--episodes=10")["mean_ep_len"] == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["mach", "a", "b"], "Did you mean 'match'"),
+        (["train"], "Name a recipe"),
+        (["--config=aren"], "Did you mean 'arena'"),
+        (["--config=some/where.py"], "no config file"),
+        (["--config=arena", "--workdri=x"], "Did you mean '--workdir'"),
+        (["--config=arena", "--num_envs=4"], "Did you mean '--config.num_envs'"),
+        (["--config=arena", "--config.sed=1"], "Did you mean 'seed'"),
+        (["--config=arena", "--config.seed"], "needs a value"),
+        (["--config=arena", "--config.num_envs=1e6", "--config.agent.unroll=1000"], "memory"),
+        (["--config=arena", "--init_from=still"], "no weights"),
+        (["--config=arena", "--hook=nowhere:f"], "Can't import"),
+        (["--config=arena", "--config.evaluation.opponent=pushr"], "Did you mean 'pusher'"),
+        (["--flagfile=absent"], "Can't read the flag file"),
+        (["match", "still"], "required: B"),
+        (["match", "still", "randm"], "Did you mean 'random'"),
+        (["match", "still", "runs/none@50%"], "no run folder"),
+        (["match", "still", "."], "not a run folder"),
+        (["match", "still", "still", "--config=walk"], "no opponent"),
+        (["match", "still", "still", "--episodes=1e5", "--save=x.npz"], "replay holds up to"),
+        (["test", "still", "--episodes=0"], "whole number"),
+        (["test", "still", "--engine=nativ"], "Did you mean 'native'"),
+        (["test", "still", "--config.agent.epochs=1"], "no effect"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_a_line_and_leaves_nothing(dohyo, tmp_path, arguments, message):
+    error = dohyo(*arguments, status=2)
+    assert message in error
+    assert len(error.splitlines()) == 1
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("x = 1", "must define get_config"), ("def get_config():\n    return 1 / 0", "line 2"), ("def (", "SyntaxError")],
+)
+def test_a_faulty_recipe_is_explained(dohyo, tmp_path, source, message):
+    (tmp_path / "mine.py").write_text(source)
+    assert message in dohyo("--config=mine.py", status=2)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"match\n--workdir=it's my run\n--seed=3",
+        b"\xef\xbb\xbf# note\r\n\r\n  match\r\n// note\r\n--workdir=it's my run  \r\n\t--seed = 3 # note\r\n",
+        "match\n--workdir=it's my run\n--seed=3\n".encode("utf-16"),
+        b'match --workdir "it\'s my run" \\\n  --seed 3',
+    ],
+)
+def test_flag_files_in_any_spelling(tmp_path, content):
+    (tmp_path / "inner").write_bytes(content)
+    (tmp_path / "outer").write_text("--flagfile=inner")
+    assert list(flagfiles.expand([f"--flagfile={tmp_path / 'outer'}"])) == [
+        "match",
+        "--workdir=it's my run",
+        "--seed=3",
+    ]
+
+
+def test_a_flag_file_that_includes_itself_is_refused(dohyo, tmp_path):
+    (tmp_path / "loop").write_text("--flagfile=loop")
+    assert "includes itself" in dohyo("--flagfile=loop", status=2)

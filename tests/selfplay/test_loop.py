@@ -1,0 +1,214 @@
+import json
+import logging
+import os
+import shutil
+import signal
+import struct
+
+import jax
+import numpy as np
+import pytest
+from tensorboardX.proto.event_pb2 import Event
+
+from arena import DohyoError
+from arena.settings import merge
+from selfplay import train
+from selfplay.players import load_trained
+from selfplay.run.checkpoints import Checkpoints
+from selfplay.run.folder import RunFolder
+from tests import toys
+from tests.helpers import ROOT, assert_same, assert_same_run, last_checkpoint, rows
+from tests.toys import BATCH
+
+
+def two_stages(**overrides):
+    return merge(toys.get_config(), overrides)
+
+
+def stop_at(iteration, number=signal.SIGINT):
+    return lambda row: row["step"] == iteration * BATCH and os.kill(os.getpid(), number)
+
+
+def contents(workdir):
+    return {path: path.read_bytes() for path in workdir.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def test_a_run_records_itself(unbroken):
+    record = json.loads((unbroken / "config.json").read_text())
+    assert (record["format"], record["versions"]["jax"]) == (1, jax.__version__)
+    assert (record["config"]["engine"], record["config"]["matmul_precision"]) == ("native", "highest")
+    assert [(row["step"], row["task"]) for row in rows(unbroken)] == [
+        (i * BATCH, "reach" if i <= 4 else "duel") for i in range(1, 13)
+    ]
+    learning = ["kl", "clip_fraction", "entropy", "explained_variance", "grad_norm", "action_saturation"]
+    first = json.loads((unbroken / "metrics.jsonl").read_text().splitlines()[0])
+    assert {"wall_seconds", "steps_per_second", "reward/near", *(f"agent/{name}" for name in learning)} <= set(first)
+    assert sorted(int(path.name) for path in (unbroken / "checkpoints").iterdir()) == [
+        8 * BATCH,
+        10 * BATCH,
+        12 * BATCH,
+    ]
+    assert last_checkpoint(unbroken).arrays["pool:games"].sum() > 0
+
+
+def test_tensorboard_has_what_the_json_lines_have(unbroken):
+    data, logged = next((unbroken / "tensorboard").iterdir()).read_bytes(), []
+    while data:  # a record is a length, a checksum, an event and a checksum
+        end = 12 + struct.unpack("<Q", data[:8])[0]
+        event, data = Event.FromString(data[12:end]), data[end + 4 :]
+        logged += [(event.step, value.simple_value) for value in event.summary.value if value.tag == "agent/kl"]
+    assert logged == [(row["step"], row["agent/kl"]) for row in rows(unbroken)]
+
+
+def test_a_run_that_was_stopped_and_moved_equals_an_unbroken_one(unbroken, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    places = ["my runs/été [1]", "~/a@b", "./[c]"]
+    # Within the first stage, between the stages, and within the second.
+    for place, then, iteration in zip(places, [*places[1:], "last"], [3, 4, 7], strict=True):
+        with pytest.raises(KeyboardInterrupt, match="saved"):
+            train(two_stages(), place, hooks=[stop_at(iteration, signal.SIGTERM if iteration == 4 else signal.SIGINT)])
+        assert last_checkpoint(RunFolder(place).path).step == iteration * BATCH
+        RunFolder(place).path.rename(RunFolder(then).path)
+    assert train(two_stages(), "last") == 12 * BATCH
+    assert_same_run(tmp_path / "last", unbroken)
+
+
+def test_a_humanoid_run_resumes_bit_for_bit(tmp_path):
+    recipe = toys.recipe("sumo", 5, engine="native", evaluation={"every": 5 * BATCH, "episodes": 2})
+    train(recipe, tmp_path / "a")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    for step in (4 * BATCH, 5 * BATCH):
+        shutil.rmtree(tmp_path / "b" / "checkpoints" / str(step))
+    train(recipe, tmp_path / "b")
+    assert_same_run(tmp_path / "a", tmp_path / "b")
+    assert "eval/win_rate" in rows(tmp_path / "a")[-1]
+
+
+def test_a_finished_run_is_left_alone(finished):
+    before = contents(finished)
+    assert train(two_stages(), finished) == 12 * BATCH
+    assert contents(finished) == before
+
+
+def test_extending_lengthens_only_the_last_stage(finished, unbroken):
+    assert train(two_stages(total_steps=15 * BATCH, keep_checkpoints=1), finished) == 15 * BATCH
+    assert rows(finished)[:12] == rows(unbroken)
+    assert {(row["task"], row["agent/learning_rate"]) for row in rows(finished)[12:]} == {
+        ("duel", rows(finished)[-1]["agent/learning_rate"])
+    }
+    assert os.listdir(finished / "checkpoints") == [str(15 * BATCH)]
+
+
+def test_a_run_passes_two_to_the_31_steps(finished):
+    checkpoint, skipped = last_checkpoint(finished), 2**31 // BATCH - 13
+    arrays = checkpoint.arrays | {
+        "iteration": np.int32(8 + skipped),
+        "agent:observations:count:lo": np.uint32(2**31 - 1),
+    }
+    far = checkpoint._replace(step=2**31 - BATCH, arrays={name: np.asarray(array) for name, array in arrays.items()})
+    Checkpoints(finished / "checkpoints", keep=1).save(far)
+    assert train(two_stages(total_steps=2**31 + BATCH), finished) == 2**31 + BATCH
+    assert rows(finished)[-1]["step"] == load_trained(str(finished)).step == 2**31 + BATCH
+    assert last_checkpoint(finished).arrays["agent:observations:count:lo"] == 2**31 - 1 + 2 * 48 * 8
+
+
+def test_init_from_starts_a_new_run_from_a_policy(unbroken, tmp_path):
+    source = shutil.copy(unbroken / "policy.npz", tmp_path / "source.npz")
+    recipe = toys.recipe(iterations=1, agent={"hidden": None, "learning_rate": 1e-12})
+    train(recipe, tmp_path / "heir", init_from=str(source))
+    parent, heir = (load_trained(str(run)).policy for run in (unbroken, tmp_path / "heir"))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-3), parent, heir)
+    source.unlink()
+    assert train(recipe | {"total_steps": 2 * BATCH}, tmp_path / "heir", init_from=str(source)) == 2 * BATCH
+    with pytest.raises(DohyoError, match="has layers"):
+        train(toys.recipe(agent={"hidden": [5]}), tmp_path / "misfit", init_from=str(unbroken))
+    assert not (tmp_path / "misfit" / "config.json").exists()
+
+
+@pytest.mark.parametrize(("moment", "iteration"), [("50%", 8), ("0%", 4), ("100%", 12), ("1600", 6), ("1e3", 4)])
+def test_snapshots_are_found_by_step_or_by_share_of_the_last_stage(unbroken, moment, iteration):
+    assert load_trained(f"{unbroken}@{moment}").step == iteration * BATCH
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "seed is 0 there, not 1"),
+        ({"agent": {"hidden": [4]}}, r"agent.hidden is \[16\] there, not \[4\]"),
+        ({"stages": [{}]}, "2 stages, not 1"),
+        ({"total_steps": 100}, "not shrink"),
+    ],
+)
+def test_a_conflicting_config_is_refused_and_changes_nothing(finished, change, message):
+    before = contents(finished)
+    with pytest.raises(DohyoError, match=message):
+        train(two_stages(**change), finished)
+    assert contents(finished) == before
+
+
+def flip_bytes(checkpoint):
+    for path in checkpoint.rglob("d/*"):
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2] ^= 0xFF
+        path.write_bytes(content)
+
+
+def cut_short(checkpoint):
+    for path in checkpoint.rglob("d/*"):
+        os.truncate(path, 10)
+
+
+def empty(checkpoint):
+    shutil.rmtree(checkpoint)
+    checkpoint.mkdir()
+
+
+@pytest.mark.parametrize("damage", [flip_bytes, cut_short, empty])
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(finished, unbroken, damage, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("dohyo"), "handlers", [caplog.handler])
+    damage(finished / "checkpoints" / str(12 * BATCH))
+    with (finished / "metrics.jsonl").open("a") as metrics:
+        metrics.write('{"step": 33')
+    train(two_stages(), finished)
+    assert f"step {12 * BATCH} is damaged" in caplog.text
+    assert f"Falling back to step {10 * BATCH}" in caplog.text
+    assert len(list(finished.glob("checkpoints/*.damaged-*"))) == 1
+    assert_same_run(finished, unbroken)
+
+
+def test_with_every_checkpoint_damaged_nothing_is_overwritten(finished):
+    for checkpoint in (finished / "checkpoints").iterdir():
+        cut_short(checkpoint)
+    before = contents(finished)
+    with pytest.raises(DohyoError, match="Every checkpoint"):
+        train(two_stages(), finished)
+    assert contents(finished) == before
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(None, "no config.json"), ("{", "damaged"), ('{"format": 9}', "Upgrade")]
+)
+def test_a_bad_record_is_explained(finished, content, message):
+    (finished / "config.json").unlink()
+    if content:
+        (finished / "config.json").write_text(content)
+    with pytest.raises(DohyoError, match=message):
+        train(two_stages(), finished)
+
+
+def test_diverged_weights_are_never_saved(tmp_path):
+    with pytest.raises(DohyoError, match="diverged"):
+        train(toys.recipe("reach", agent={"learning_rate": 1e30}), tmp_path)
+    assert last_checkpoint(tmp_path) is None
+
+
+def test_a_run_of_format_1_opens_and_resumes(tmp_path):
+    workdir = shutil.unpack_archive(ROOT / "tests" / "data" / "run_format_1.zip", tmp_path) or tmp_path
+    before = load_trained(str(workdir))
+    assert (
+        train(RunFolder(workdir).read_record().config.to_dict() | {"total_steps": 2 * before.step}, workdir)
+        > before.step
+    )
+    assert_same(load_trained(f"{workdir}@{before.step}").policy, before.policy)
+    assert rows(workdir)[-1]["task"] == "sumo"

@@ -1,0 +1,116 @@
+"""What takes a real process: kills, signals, locks, full disks and other numbers of devices."""
+
+import json
+import shutil
+import signal
+import time
+
+import numpy as np
+import pytest
+
+import selfplay
+from tests import toys
+from tests.helpers import TOYS, assert_same_run, finish, last_checkpoint, launch, python, rows
+from tests.toys import BATCH
+
+DIE = """
+import os, pathlib, signal, sys
+import selfplay
+from tests import toys
+
+workdir, marker = sys.argv[1:]
+
+def die_on(event, arguments):
+    if event in ("os.rename", "shutil.rmtree") and marker in f"{event} {arguments[0]}":
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(die_on)
+selfplay.train(toys.get_config(), workdir)
+"""
+
+
+def test_kill_9_at_the_worst_moments_loses_nothing(unbroken, tmp_path):
+    moments = [
+        ".config.json.partial",  # before the run exists
+        f"{4 * BATCH}.orbax-checkpoint-tmp",  # in the save that ends a stage
+        f".{6 * BATCH}.npz.partial",  # in a snapshot
+        f"{2 * BATCH}.expired-tmp",  # in the removal of an old checkpoint
+    ]
+    for moment in moments:
+        finish(python("-c", DIE, tmp_path, moment), status=-signal.SIGKILL)
+    selfplay.train(toys.get_config(), tmp_path)
+    assert_same_run(tmp_path, unbroken)
+    assert not [*tmp_path.rglob("*tmp*"), *tmp_path.rglob("*.partial")]
+
+
+def test_a_second_process_is_refused_and_sigterm_saves(tmp_path):
+    endless = (TOYS, f"--workdir={tmp_path}", "--config.total_steps=1e9", "--config.checkpoint_every=1e9", "--json")
+    first = launch(*endless)
+    try:
+        while not (tmp_path / "snapshots").exists():
+            assert first.poll() is None
+            time.sleep(0.1)
+        with pytest.raises(ValueError, match="Another process is training"):
+            selfplay.train(toys.get_config(), tmp_path)
+    finally:
+        first.terminate()
+    result = json.loads(finish(first, status=128 + signal.SIGTERM)[0])
+    assert result["step"] == last_checkpoint(tmp_path).step == rows(tmp_path)[-1]["step"]
+
+
+FILL = """
+import resource, signal, sys
+from selfplay.cli.main import run
+
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+sys.exit(run(sys.argv[1:]))
+"""
+
+
+def test_a_failed_save_stops_the_run_and_the_last_checkpoint_still_opens(tmp_path):
+    # A limit on the size of files stands in for a full disk. Only checkpoints exceed it.
+    wide = (TOYS, f"--workdir={tmp_path}", "--config.agent.hidden=64,64")
+    finish(launch(*wide))
+    _, err = finish(python("-c", FILL, *wide, f"--config.total_steps={16 * BATCH}"), status=2)
+    assert f"checkpoints/{14 * BATCH}: File too large" in err
+    assert "Traceback" not in err
+    assert last_checkpoint(tmp_path).step == 12 * BATCH
+
+
+def test_a_run_saved_on_2_devices_resumes_on_1_and_on_4(tmp_path):
+    # With one minibatch, shuffling doesn't matter, so every number of devices must take the same steps.
+    flags = (TOYS, "--config.agent.minibatch_size=10000")
+    assert "2 x cpu" in finish(launch(*flags, f"--workdir={tmp_path / '1'}", devices=2))[1]
+    shutil.copytree(tmp_path / "1", tmp_path / "4")
+    for devices in (1, 4):
+        longer = launch(
+            *flags, f"--workdir={tmp_path / str(devices)}", f"--config.total_steps={15 * BATCH}", devices=devices
+        )
+        assert f"{devices} x cpu" in finish(longer)[1]
+    one, four = last_checkpoint(tmp_path / "1"), last_checkpoint(tmp_path / "4")
+    assert one.step == four.step == 15 * BATCH
+    for name, array in one.arrays.items():
+        np.testing.assert_allclose(four.arrays[name], array, rtol=1e-3, atol=1e-4, err_msg=name)
+
+
+REPLICAS = """
+import jax, numpy as np, selfplay
+from tests import toys
+
+for recipe, iterations in ((toys.recipe("sumo"), 2), (toys.recipe("duel", 100), 100)):
+    trainer = selfplay.Trainer(recipe)
+    state = jax.device_put(jax.jit(trainer.init)(jax.random.PRNGKey(0)), trainer.shardings)
+    iterate = jax.jit(trainer.iterate)
+    for _ in range(iterations):
+        state, _ = jax.block_until_ready(iterate(state))
+    for leaf in jax.tree.leaves((state.agent, state.pool)):
+        assert len(leaf.addressable_shards) == 4
+        assert all(np.array_equal(shard.data, leaf.addressable_shards[0].data) for shard in leaf.addressable_shards)
+opponent = selfplay.load_player("random", trainer.task)
+print(selfplay.play(trainer.task, jax.device_get(trainer.policy(state)), opponent, 400).report()["win_rate"])
+"""
+
+
+def test_on_4_devices_replicas_stay_identical_and_the_toy_game_is_learned():
+    assert float(finish(python("-c", REPLICAS, devices=4))[0]) > 0.9
