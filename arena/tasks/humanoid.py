@@ -24,6 +24,7 @@ from arena.tasks.starts import STARTS
 from arena.world import Moment, Players, Step, World
 
 _START_POSES = 512
+_CLEARANCE = 0.001  # metres. Exactly on the floor, rounding would decide whether there is contact.
 
 
 class HumanoidSettings(TaskSettings):
@@ -105,7 +106,7 @@ class HumanoidTask(Task[S]):
         return trees.select(physics.broken, void.replace(metrics=stepped.metrics), stepped)
 
     def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
-        """The players at rest in about their stance, with their lowest points on the floor."""
+        """The players at rest in about their stance, with their lowest points just above the floor."""
         pose = jnp.asarray(self._poses)[jax.random.randint(key, (self.num_players,), 0, len(self._poses))]
         roots = jnp.concatenate([xy, pose[:, :1], frames.from_yaw(yaw), pose[:, 1:]], axis=1).reshape(-1)
         qpos = jnp.concatenate([roots, self.scene.model.qpos0[len(roots) :].astype(np.float32)])
@@ -161,7 +162,7 @@ class HumanoidTask(Task[S]):
         axes = self.settings.body.axes
         noise = np.random.default_rng(0).uniform(-1, 1, (_START_POSES, len(axes))) * self.settings.pose_noise
         angles = np.clip(self.scene.stance + noise, [axis.low for axis in axes], [axis.high for axis in axes])
-        return np.column_stack([self.scene.resting_heights(angles), angles]).astype(np.float32)
+        return np.column_stack([self.scene.resting_heights(angles) + _CLEARANCE, angles]).astype(np.float32)
 
     def _blank(self) -> State:
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), self._state_shapes)

@@ -7,6 +7,7 @@ import struct
 
 import jax
 import numpy as np
+import orbax.checkpoint as ocp
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
@@ -195,6 +196,17 @@ def test_a_bad_record_is_explained(finished, content, message):
         (finished / "config.json").write_text(content)
     with pytest.raises(DohyoError, match=message):
         train(two_stages(), finished)
+
+
+def test_a_save_that_fails_in_the_background_stops_the_run_with_its_cause(finished, monkeypatch):
+    async def fail(*args, **kwargs):
+        raise ValueError("RESOURCE_EXHAUSTED: No space left on device [os_error_code='28']")
+
+    before = contents(finished / "checkpoints")
+    monkeypatch.setattr(ocp.type_handlers.NumpyHandler, "_background_serialize", fail)
+    with pytest.raises(DohyoError, match="No space left on device"):
+        train(two_stages(total_steps=14 * BATCH), finished)
+    assert contents(finished / "checkpoints") == before
 
 
 def test_diverged_weights_are_never_saved(tmp_path):

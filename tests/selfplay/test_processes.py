@@ -32,8 +32,9 @@ selfplay.train(toys.get_config(), workdir)
 def test_kill_9_at_the_worst_moments_loses_nothing(unbroken, tmp_path):
     moments = [
         ".config.json.partial",  # before the run exists
-        f"{4 * BATCH}.orbax-checkpoint-tmp",  # in the save that ends a stage
-        f".{6 * BATCH}.npz.partial",  # in a snapshot
+        f"{4 * BATCH}.draft-tmp.orbax",  # within Orbax, in the save that ends a stage
+        f"{6 * BATCH}.draft-tmp/.dohyo",  # between Orbax's part of a save and ours
+        f".{8 * BATCH}.npz.partial",  # in a snapshot
         f"{2 * BATCH}.expired-tmp",  # in the removal of an old checkpoint
     ]
     for moment in moments:
@@ -68,14 +69,12 @@ sys.exit(run(sys.argv[1:]))
 """
 
 
-def test_a_failed_save_stops_the_run_and_the_last_checkpoint_still_opens(tmp_path):
+def test_a_full_disk_stops_the_run_and_the_last_checkpoint_still_opens(finished):
     # A limit on the size of files stands in for a full disk. Only checkpoints exceed it.
-    wide = (TOYS, f"--workdir={tmp_path}", "--config.agent.hidden=64,64")
-    finish(launch(*wide))
-    _, err = finish(python("-c", FILL, *wide, f"--config.total_steps={16 * BATCH}"), status=2)
+    _, err = finish(python("-c", FILL, TOYS, f"--workdir={finished}", f"--config.total_steps={16 * BATCH}"), status=2)
     assert f"checkpoints/{14 * BATCH}: File too large" in err
     assert "Traceback" not in err
-    assert last_checkpoint(tmp_path).step == 12 * BATCH
+    assert last_checkpoint(finished).step == 12 * BATCH
 
 
 def test_a_run_saved_on_2_devices_resumes_on_1_and_on_4(tmp_path):
