@@ -18,10 +18,6 @@ from arena.protocol import Observation, Spaces
 class Player(Protocol):
     """Anything that can play. It is a pytree, so that it can be an argument of a jitted function."""
 
-    def check_fits(self, spaces: Spaces) -> None:
-        """Raises if it can't play a task with these spaces."""
-        ...
-
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
         """Its best actions, for observations with any leading axes."""
         ...

@@ -87,11 +87,7 @@ class PPO(Agent[PPOSettings]):
         }
         observations = normaliser.create(zeros, zeros + 1)
         if parent is not None:
-            if parent.hidden != self.settings.hidden:
-                raise DohyoError(
-                    f"The policy to start from has layers {parent.hidden}, but agent.hidden is {self.settings.hidden}."
-                    " Leave agent.hidden out, and it will follow the policy."
-                )
+            self._check_parent(parent)
             heir = parent.adapt(self.spaces)
             params |= {"actor": heir.layers, "log_std": heir.log_std}
             observations = normaliser.create(heir.obs_mean, heir.obs_std, _INHERITED_SAMPLES)
@@ -118,6 +114,17 @@ class PPO(Agent[PPOSettings]):
         metrics = jax.tree.map(jnp.mean, metrics)
         metrics |= {"explained_variance": explained_variance, "learning_rate": learning_rate}
         return state.replace(observations=observations), metrics
+
+    def _check_parent(self, parent: Policy) -> None:
+        if parent.hidden != self.settings.hidden:
+            raise DohyoError(
+                f"The policy to start from has layers {parent.hidden}, but agent.hidden is {self.settings.hidden}."
+                " Leave agent.hidden out, and it will follow the policy."
+            )
+        if self._mirror is not None and not parent.symmetric:
+            raise DohyoError(
+                "The policy to start from isn't symmetric, and making it so would wreck it. Set agent.symmetric=False."
+            )
 
     def _prepare(
         self, state: PPOState, experience: Experience, axis_name: str | None

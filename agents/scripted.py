@@ -8,12 +8,7 @@ from jaxtyping import Array
 from arena.protocol import Observation, Spaces
 
 
-class _Scripted(struct.PyTreeNode):
-    def check_fits(self, spaces: Spaces) -> None:
-        """A script fits every task."""
-
-
-class Still(_Scripted):
+class Still(struct.PyTreeNode):
     """Action zero, with which a humanoid holds its stance."""
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
@@ -21,7 +16,7 @@ class Still(_Scripted):
         return jnp.zeros(batch, jnp.int32) if spaces.discrete else jnp.zeros((*batch, len(spaces.actions)))
 
 
-class Random(_Scripted):
+class Random(struct.PyTreeNode):
     """Actions drawn uniformly, afresh on every step."""
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:

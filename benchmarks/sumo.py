@@ -19,11 +19,11 @@ from typing import Any, NamedTuple
 import jax
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
 import arena
 from arena.settings import merge
 from arena.tasks.humanoid import HumanoidTask
+from benchmarks.contenders.dohyo_ppo import training_and_bare
 from selfplay import Trainer, load_player, play
 from selfplay.episodes import Results
 from selfplay.players import load_trained
@@ -54,44 +54,33 @@ class Figure(NamedTuple):
 
 def train(run: Path, seed: int) -> Iterator[Figure]:
     command = [sys.executable, ROOT / "launch.py", "--config=arena", f"--config.seed={seed}", f"--workdir={run}"]
-    began = time.monotonic()
+    began, from_scratch = time.monotonic(), not run.exists()
     _, status, usage = os.wait4(subprocess.Popen([str(word) for word in command], stdout=sys.stderr).pid, 0)
     if status:
         raise SystemExit(f"Training failed in {run}.")
-    yield Figure("minutes to train", round((time.monotonic() - began) / 60, 1), "<=", 30)
-    yield Figure(
-        "peak memory, GB", round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2), "<=", 4
-    )
+    # NaN meets no bound: a run that was resumed or reused doesn't show what one costs.
+    minutes = (time.monotonic() - began) / 60 if from_scratch else np.nan
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9 if from_scratch else np.nan
+    yield Figure("minutes to train", round(minutes, 1), "<=", 30)
+    yield Figure("peak memory, GB", round(peak, 2), "<=", 4)
 
 
 def speed(run: Path) -> Iterator[Figure]:
-    """Goes on training from the last checkpoint, and between iterations steps the same worlds with nothing else."""
+    """The whole sumo stage's rate, and then that of more iterations with bare steps of the same worlds between."""
     folder = RunFolder(run)
     record, checkpoint = folder.read_record(), Checkpoints(folder.checkpoints, keep=1).restore()
     assert record is not None
     assert checkpoint is not None
-    config, key = record.config.model_copy(update={"engine": "native"}), jax.random.PRNGKey(0)
-    trainer = Trainer(config)
-    assert isinstance(trainer.task, HumanoidTask)
-    scene, iterate = trainer.task.scene, jax.jit(trainer.iterate, donate_argnums=0)
-    state, _ = iterate(jax.device_put(checkpoint.state(like=jax.eval_shape(trainer.init, key))))
-    batch, training, bare = Batch(scene.model, config.num_envs), [], []
-    for key in jax.random.split(jax.random.PRNGKey(1), 20):
-        action = np.clip(trainer.policy(state).distribution(state.worlds.obs["state"]).sample(key), -1, 1)
-        physics = jax.device_get(state.worlds.world.physics)
-        batch.ctrl = (scene.stance + scene.body.action_scale * action).reshape(config.num_envs, -1)
-        for _ in range(8):
-            batch.qpos, batch.qvel = physics.qpos, physics.qvel
-            began = time.perf_counter()
-            batch.step(nstep=scene.physics.substeps)
-            bare.append(time.perf_counter() - began)
-        began = time.perf_counter()
-        state, _ = jax.block_until_ready(iterate(state))
-        training.append(time.perf_counter() - began)
-    training_rate, bare_rate = config.batch_steps / np.mean(training), config.num_envs / np.mean(bare)
-    yield Figure("sumo training, steps/s", round(training_rate))
-    yield Figure("bare mujoco.batch, steps/s", round(bare_rate))
-    yield Figure("training as % of bare", round(100 * training_rate / bare_rate, 1), ">=", 65)
+    trainer = Trainer(record.config.model_copy(update={"engine": "native"}))
+    state = checkpoint.state(like=jax.eval_shape(trainer.init, jax.random.PRNGKey(0)))
+    rates = training_and_bare(trainer, state, seconds=30)
+    rows = [json.loads(line) for line in folder.metrics.read_text().splitlines()]
+    first, last = next(row for row in reversed(rows) if row["task"] == "walk"), rows[-1]
+    whole = (last["step"] - first["step"]) / (last["wall_seconds"] - first["wall_seconds"])
+    yield Figure("bare mujoco.batch, steps/s", round(bare := rates["bare_steps_per_second"]))
+    for name, rate in {"sumo iterations": rates["steps_per_second"], "the sumo stage, all told": whole}.items():
+        yield Figure(f"{name}, steps/s", round(rate))
+        yield Figure("  as % of bare", round(100 * rate / bare, 1), ">=", 65)
 
 
 def skill(run: Path) -> Iterator[Figure]:
@@ -117,7 +106,8 @@ def skill(run: Path) -> Iterator[Figure]:
     contact = {name: results.summary["contact"][results.outcome != 0] for name, (results, _) in played.items()}
     yield Figure("decided after contact, all opponents, %", percent(np.concatenate([*contact.values()])), ">=", 80)
     for name, touched in contact.items():
-        yield Figure(f"  against {name}, %", percent(touched))
+        # `random` falls by itself within a second, often before anyone can reach it.
+        yield Figure(f"  against {name}, %", percent(touched), "" if name == "random" else ">=", 80)
     worst = max(depth for _, depth in played.values())
     yield Figure("penetration at the 99th percentile, worst opponent, cm", round(100 * worst, 2), "<", 3)
     finer = {"substeps": 2 * settings["physics"]["substeps"]}
@@ -148,15 +138,13 @@ def percent(flags: np.ndarray) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
-    parser.add_argument("--workdir", type=Path, default=Path("runs/benchmark"), help="a seed's run here is reused")
+    parser.add_argument("--workdir", type=Path, default=Path("runs/benchmark"), help="where the runs go")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     report: dict[int, list[Figure]] = {}
     for seed in options.seeds:
         run = options.workdir / f"seed{seed}"
-        from_scratch = not run.exists()
-        cost = list(train(run, seed))
-        report[seed] = [*(cost if from_scratch else []), *speed(run), *skill(run)]
+        report[seed] = [*train(run, seed), *speed(run), *skill(run)]
         print(f"Seed {seed}", *report[seed], sep="\n", file=sys.stderr if options.json else sys.stdout, flush=True)
     if options.json:
         print(json.dumps({seed: [f._asdict() | {"met": f.met} for f in figures] for seed, figures in report.items()}))

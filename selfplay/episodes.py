@@ -29,6 +29,7 @@ class Results:
     returns: np.ndarray
     lengths: np.ndarray
     summary: dict[str, np.ndarray]
+    """The task's summary, and the episode's mean of each of its metrics."""
     broken: int
     """Episodes that the physics failed in. They have no row."""
 
@@ -66,7 +67,7 @@ def play(
     key, worlds = jax.random.PRNGKey(seed), worlds_for(episodes)
     players = jax.device_put((player, player if opponent is None else opponent))
     numbers, next_number = np.arange(worlds), worlds
-    returns, lengths = np.zeros(worlds), np.zeros(worlds, int)
+    lengths, totals = np.zeros(worlds, int), np.zeros((worlds, 1))
     rows: dict[int, tuple[Any, ...]] = {}
     state = _start(task, key, numbers)
     while (numbers < episodes).any():
@@ -74,25 +75,20 @@ def play(
         before, state = _step(task, players, state, key, numbers, sides, lengths)
         if watcher is not None:
             watcher(np.where(numbers < episodes, numbers, -1), before, state)
-        reward, outcome, done, broken, summary = jax.device_get(
-            (state.reward, state.outcome, state.terminated | state.truncated, state.broken, state.summary)
-        )
+        seen = jax.device_get(state.replace(world=None, obs={}))
         own = (np.arange(worlds), np.array([task.teams.index(side) for side in sides]))
-        returns, lengths = returns + reward[own], lengths + 1
-        for world in np.flatnonzero(done & ~broken & (numbers < episodes)):
-            rows[numbers[world]] = (
-                sides[world],
-                outcome[own][world],
-                returns[world],
-                lengths[world],
-                *(values[world] for values in summary.values()),
-            )
+        lengths, totals = lengths + 1, totals + np.column_stack([seen.reward[own], *seen.metrics.values()])
+        for world in np.flatnonzero(seen.done & ~seen.broken & (numbers < episodes)):
+            figures = [*(values[world] for values in seen.summary.values()), *totals[world, 1:] / lengths[world]]
+            rows[numbers[world]] = (sides[world], seen.outcome[own][world], totals[world, 0], lengths[world], *figures)
         # A world that is free takes the next episode, so that long episodes aren't sampled less than short ones.
-        numbers, next_number = np.where(done, next_number + np.cumsum(done) - 1, numbers), next_number + done.sum()
-        returns, lengths = np.where(done, 0.0, returns), np.where(done, 0, lengths)
-    table = np.array([rows[number] for number in sorted(rows)], float).reshape(-1, 4 + len(state.summary))
+        numbers = np.where(seen.done, next_number + np.cumsum(seen.done) - 1, numbers)
+        next_number += seen.done.sum()
+        lengths, totals = np.where(seen.done, 0, lengths), np.where(seen.done[:, None], 0.0, totals)
+    names = [*state.summary, *state.metrics]
+    table = np.array([rows[number] for number in sorted(rows)], float).reshape(-1, 4 + len(names))
     side, outcome, returns, lengths, *figures = table.T
-    summary = dict(zip(state.summary, figures, strict=True))
+    summary = dict(zip(names, figures, strict=True))
     return Results(task.is_game, side.astype(int), outcome, returns, lengths, summary, broken=episodes - len(rows))
 
 

@@ -1,5 +1,6 @@
 """From the name that a user gives a policy to something that plays."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -13,19 +14,25 @@ from selfplay.run.folder import RunFolder
 
 # A walker. Games show the opponent as its target, so it heads straight for them.
 _PUSHER = Path(__file__).parent / "pretrained" / "pusher.npz"
+_log = logging.getLogger("dohyo")
 
 
 def load_player(name: str, task: Task) -> Player:
     """A run folder, `RUN@STEP`, `RUN@50%`, a policy file, `pusher` or a scripted policy, checked against `task`."""
     if name in SCRIPTED:
         return SCRIPTED[name]
-    policy = load_trained(name).policy
+    policy, trained_in, step = load_trained(name)
     try:
         if name == "pusher" and "target.distance" in task.spaces.features:
             return policy.adapt(task.spaces)  # so that the yardstick serves whichever joints are locked
         policy.check_fits(task.spaces)
     except DohyoError as error:
         raise DohyoError(f"{name} can't play {task.settings.name}: {error}") from None
+    if "@" in name:
+        _log.info("%s is the policy at step %s.", name, f"{step:,}")
+    settings = task.settings.to_dict()
+    if changed := [part for part in ("body", "physics") if trained_in.get(part) != settings.get(part)]:
+        _log.warning("%s was trained with other %s settings than it plays with here.", name, " and ".join(changed))
     return policy
 
 

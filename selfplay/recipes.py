@@ -12,7 +12,7 @@ from agents.storage import StoredPolicy
 from arena.engines import resolve_engine
 from arena.errors import DohyoError, unknown
 from arena.settings import merge
-from arena.tasks import task_settings
+from arena.tasks import override_task, task_settings
 from selfplay.config import Config
 
 Recipe: TypeAlias = ConfigDict | Mapping[str, Any]
@@ -27,17 +27,18 @@ _SIZES: dict[str, dict[str, Any]] = {
         "evaluation": {"every": 20_000_000, "episodes": 256},
     },
 }
+_FROM_PARENT = ("hidden", "symmetric")
 _SNAPSHOTS_IN_LAST_STAGE = 40
 _GROUPS = 16
 _SMALLEST_GROUP = 4
 
 
 def default_config(task: str, agent: str = "ppo") -> ConfigDict:
-    """A recipe of one stage, with every setting in it. Those that `sizes` chooses for the machine are None."""
+    """A recipe of one stage, with every setting in it. Those that the machine or a parent policy decides are None."""
     defaults = Config(task=task_settings({"name": task}).to_dict(), agent=agent_settings({"name": agent}).to_dict())
-    sizes = {machine: _known(size, defaults.to_dict()) for machine, size in _SIZES.items()}
-    blanks = jax.tree.map(lambda _: None, sizes["accelerator"], is_leaf=lambda node: not isinstance(node, dict))
-    return ConfigDict(merge(defaults.to_dict(), blanks) | {"sizes": sizes}, type_safe=False)
+    left_open = merge(_SIZES["accelerator"], {"agent": dict.fromkeys(_FROM_PARENT, True)})
+    blanks = jax.tree.map(lambda _: None, _for_agent(left_open, agent), is_leaf=lambda node: not isinstance(node, dict))
+    return ConfigDict(merge(defaults.to_dict(), blanks) | {"sizes": _SIZES}, type_safe=False)
 
 
 def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy | None = None) -> Config:
@@ -47,34 +48,36 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
     Stages before the task that `parent` was trained in are dropped.
     """
     wanted = _without_blanks(plain(recipe))
+    for section in ("task", "agent", "sizes"):
+        if not isinstance(value := wanted.get(section, {}), Mapping):
+            raise DohyoError(f"{section} is a section of settings, not {value!r}. Did you mean {section}.name?")
     sizes = wanted.pop("sizes", _SIZES)
-    for machine in set(sizes) - set(_SIZES):
-        raise unknown("setting", machine, _SIZES, prefix="sizes.")
-    if stored is not None:
-        chosen = stored.to_dict()
-        for section in ("task", "agent"):
-            if wanted.get(section, {}).get("name", chosen[section]["name"]) != chosen[section]["name"]:
-                del chosen[section]
-    else:
-        chosen = _without_blanks(sizes.get("cpu" if jax.default_backend() == "cpu" else "accelerator", {}))
-        if parent is not None:
-            chosen = merge(chosen, {"agent": {"hidden": parent.policy.hidden, "symmetric": parent.policy.symmetric}})
-    config = Config.parse(merge(chosen, wanted))
-    if "name" not in config.task:
-        raise DohyoError("The recipe names no task. Set task.name.")
-    config = config.model_copy(
-        update={
-            "engine": resolve_engine(config.engine),
-            "task": task_settings(config.task).to_dict(),
-            "agent": agent_settings({"name": "ppo"} | config.agent).to_dict(),
-        }
-    )
-    _check_stages(config)
+    chosen = _choose(sizes, wanted, parent) if stored is None else _recall(stored, wanted)
+    config = complete(Config.parse(merge(chosen, wanted)))
     names = [config.stage_task(stage)["name"] for stage in range(len(config.stages))]
-    if parent is not None and wanted.get("stages") and parent.task["name"] in names:
+    if parent is not None and parent.task["name"] in names:
         # Going back to an earlier task would wash out what the parent knows.
         config = config.model_copy(update={"stages": config.stages[names.index(parent.task["name"]) :]})
+    config = config.model_copy(update={"engine": resolve_engine(config.engine)})
     return _plan_league(_plan_stages(config, stored))
+
+
+def complete(config: Config) -> Config:
+    """Checks the agent and every stage's task, and spells out all of their settings."""
+    if "name" not in config.task:
+        raise DohyoError("The recipe names no task. Set task.name.")
+    task, agent = task_settings(config.task).to_dict(), agent_settings({"name": "ppo"} | config.agent).to_dict()
+    stages = []
+    for index, stage in enumerate(config.stages):
+        settings = task_settings(override_task(task, stage.task), f"stages.{index}.task").to_dict()
+        for name in stage.anneal:
+            if name not in settings.get("rewards", stage.anneal):
+                raise unknown(f"reward term in stages.{index}.anneal:", name, settings["rewards"])
+        # What a stage shares with the recipe's task is stated once, so that one change is one conflict.
+        shared = override_task(task, {"name": settings["name"]})
+        own = {key: value for key, value in settings.items() if value != shared.get(key)}
+        stages.append(stage.model_copy(update={"task": own | {"name": settings["name"]}}))
+    return config.model_copy(update={"task": task, "agent": agent, "stages": tuple(stages)})
 
 
 def plain(value: Any) -> Any:
@@ -88,17 +91,27 @@ def _without_blanks(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {k: _without_blanks(v) if isinstance(v, Mapping) else v for k, v in settings.items() if v is not None}
 
 
-def _known(size: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of `size` that the recipe's task and agent have settings for."""
-    return {k: _known(v, defaults[k]) if isinstance(v, Mapping) else v for k, v in size.items() if k in defaults}
+def _choose(sizes: Mapping[str, Any], wanted: Mapping[str, Any], parent: StoredPolicy | None) -> dict[str, Any]:
+    for machine in set(sizes) - set(_SIZES):
+        raise unknown("setting", machine, _SIZES, prefix="sizes.")
+    chosen = sizes.get("cpu" if jax.default_backend() == "cpu" else "accelerator", {})
+    if parent is not None:
+        chosen = merge(chosen, {"agent": {key: getattr(parent.policy, key) for key in _FROM_PARENT}})
+    return _for_agent(chosen, wanted.get("agent", {}).get("name", "ppo"))
 
 
-def _check_stages(config: Config) -> None:
-    for index, stage in enumerate(config.stages):
-        terms = task_settings(config.stage_task(index), f"stages.{index}.task").to_dict().get("rewards")
-        for name in stage.anneal:
-            if terms is not None and name not in terms:
-                raise unknown(f"reward term in stages.{index}.anneal:", name, terms)
+def _recall(stored: Config, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    chosen = stored.to_dict()
+    for section in ("task", "agent"):
+        if wanted.get(section, {}).get("name", chosen[section]["name"]) != chosen[section]["name"]:
+            del chosen[section]  # its settings would be unknown, and hide the real conflict
+    return chosen
+
+
+def _for_agent(choices: Mapping[str, Any], agent: str) -> dict[str, Any]:
+    """`choices` without the stock ones that this agent has no setting for."""
+    foreign = {*_SIZES["accelerator"]["agent"], *_FROM_PARENT} - set(agent_settings({"name": agent}).to_dict())
+    return {**choices, "agent": {k: v for k, v in choices.get("agent", {}).items() if k not in foreign}}
 
 
 def _plan_stages(config: Config, stored: Config | None) -> Config:

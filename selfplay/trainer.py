@@ -101,6 +101,10 @@ class Trainer:
     def iterate(self, state: TrainState) -> tuple[TrainState, Metrics]:
         return self.update(*self.collect(state))
 
+    def compile(self) -> Callable[[TrainState], tuple[TrainState, Metrics]]:
+        """`iterate`, jitted so that it consumes its argument and keeps the state where `shardings` puts it."""
+        return jax.jit(self.iterate, donate_argnums=0, out_shardings=(self.shardings, None))
+
     def policy(self, state: TrainState) -> Policy:
         return self.agent.policy(state.agent)
 

@@ -1,5 +1,7 @@
 """MJX in plain JAX: the reference engine, and the one for TPUs."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,12 +19,12 @@ class MjxBackend:
     """The stepping that MJX's implementations share. Each control step starts from a blank `Data`."""
 
     model: Any
-    _blank: Any
+    _blank: Callable[[], Any]
     _substeps: int
 
     def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
         def substep(physics: Physics, _: None) -> tuple[Physics, None]:
-            data = self._blank.replace(qpos=physics.qpos, qvel=physics.qvel, ctrl=ctrl)
+            data = self._blank().replace(qpos=physics.qpos, qvel=physics.qvel, ctrl=ctrl)
             data = mjx.step(self.model, data)
             contacts, overflow = self._read_contacts(data)
             return Physics(
@@ -51,17 +53,30 @@ class MjxBackend:
         raise NotImplementedError
 
 
+def maker(data: Any) -> Callable[[], Any]:
+    """A function that builds `data` anew. Its large, uniform buffers then aren't constants in a compiled program."""
+
+    def shrink(leaf: Any) -> Callable[[], Any]:
+        if not isinstance(leaf, jax.Array) or not leaf.size or (np.asarray(leaf) != np.ravel(leaf)[0]).any():
+            return lambda: leaf
+        return functools.partial(jnp.full, leaf.shape, np.ravel(leaf)[0], leaf.dtype)
+
+    leaves, structure = jax.tree.flatten(data)
+    makers = [shrink(leaf) for leaf in leaves]
+    return lambda: jax.tree.unflatten(structure, [make() for make in makers])
+
+
 class MjxEngine(MjxBackend):
     def __init__(self, scene: Scene, max_worlds: int) -> None:
         # MJX can't match contacts by body, so this engine does the sensors' counting itself.
         spec = scene.spec.copy()
         for sensor in spec.sensors:
             spec.delete(sensor)
-        self._cap = scene.physics.max_contacts * scene.num_players
-        if self._cap:
-            spec.add_numeric(name="max_contact_points", data=[self._cap], size=1)
+        cap = scene.physics.max_contacts * scene.num_players
+        if cap:
+            spec.add_numeric(name="max_contact_points", data=[cap], size=1)
         model = spec.compile()
-        self.model, self._blank = mjx.put_model(model, impl="jax"), mjx.make_data(model, impl="jax")
+        self.model, self._blank = mjx.put_model(model, impl="jax"), maker(mjx.make_data(model, impl="jax"))
         self._substeps = scene.physics.substeps
         self._one = _matching_geoms(scene.model, scene.model.sensor_objtype, scene.model.sensor_objid)
         self._other = _matching_geoms(scene.model, scene.model.sensor_reftype, scene.model.sensor_refid)

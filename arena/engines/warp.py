@@ -6,7 +6,7 @@ from typing import Any
 from jaxtyping import Array, Bool, Float
 
 from arena.engines._mjx import mjx
-from arena.engines.mjx import MjxBackend
+from arena.engines.mjx import MjxBackend, maker
 from arena.errors import DohyoError
 from arena.scene import PhysicsSettings, Scene
 
@@ -35,7 +35,7 @@ class WarpEngine(MjxBackend):
                 "_impl.sensor_maybe_plain_types": 0,
             }
         )
-        self._blank = mjx.make_data(scene.model, impl="warp", naconmax=slots * max_worlds, njmax=rows)
+        self._blank = maker(mjx.make_data(scene.model, impl="warp", naconmax=slots * max_worlds, njmax=rows))
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
         return data.sensordata, (data._impl.overflow & self._dropped).any()

@@ -8,6 +8,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import arena
 from agents import SCRIPTED
 from arena.errors import DohyoError, unknown
@@ -20,7 +22,7 @@ from selfplay.players import load_player, load_trained
 from selfplay.recipes import resolve
 from selfplay.replay import Recorder
 from selfplay.run import loop
-from selfplay.run.folder import RunFolder
+from selfplay.run.folder import REGISTER_HINT, RunFolder
 from selfplay.run.logs import Hook
 from selfplay.run.signals import Stopped
 
@@ -42,6 +44,7 @@ def train(options: Namespace) -> Report:
         recipe, workdir = recipe_files.load(path), absolute(options.workdir or Path("runs", path.stem))
     elif options.workdir and (record := RunFolder(options.workdir).read_record()):
         recipe, workdir = record.config.to_dict() | {"engine": "auto"}, absolute(options.workdir)
+        options.init_from = options.init_from or record.init_from
     else:
         raise DohyoError("Name a recipe, as in --config=arena, or the --workdir of a run to resume.")
     hooks = [_import_hook(name) for name in options.hook]
@@ -79,6 +82,8 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> dict[str, A
     results = play(task, player, next(iter(opponents), None), options.episodes, seed, recorder)
     if results.broken:
         _log.warning("The physics broke in %d episodes, which are left out.", results.broken)
+    if results.summary.get("overflow", np.zeros(1)).any():
+        _log.warning("The engine may have dropped contacts. Raise task.physics.max_contacts.")
     if recorder is not None:
         recorder.save(options.save)
     return results.report()
@@ -95,6 +100,11 @@ def _play_settings(options: Namespace, names: list[str], needs_game: bool) -> Co
         if section not in _PLAY_SETTINGS:
             raise DohyoError(f"{key} has no effect on playing. These have: {', '.join(_PLAY_SETTINGS)}.")
     tasks = [load_trained(name).task for name in names if name not in SCRIPTED and name != "pusher"]
+    for task in tasks:
+        try:
+            task_settings(task)
+        except DohyoError as error:
+            raise DohyoError(f"In the policy's task: {error} {REGISTER_HINT}") from error
     task = tasks[0] if tasks else {"name": "sumo" if "pusher" in names else "stand"}
     if needs_game:
         games = (task for task in tasks if len(set(arena.TASKS[task["name"]].teams)) > 1)

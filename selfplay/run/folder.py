@@ -18,6 +18,7 @@ from selfplay.config import Config
 from selfplay.files import PathLike, absolute, write_whole, writing
 
 FORMAT = 1
+REGISTER_HINT = "If a recipe registers it, give that recipe as --config."
 _PACKAGES = ("dohyo", "jax", "jaxlib", "mujoco", "mujoco-mjx", "warp-lang", "flax", "optax", "orbax-checkpoint", "brax")
 
 
@@ -67,7 +68,7 @@ class RunFolder:
     def read_record(self) -> Record | None:
         """None if no run has started here."""
         if not self.record_file.exists():
-            if self.checkpoints.exists() or self.metrics.exists() or self.latest_policy.exists():
+            if self.has_trained:
                 raise DohyoError(
                     f"{self.path} holds a run's files, but no config.json. Restore it, or choose another --workdir."
                 )
@@ -76,6 +77,8 @@ class RunFolder:
             record = json.loads(self.record_file.read_bytes())
             if (version := record["format"]) <= FORMAT:
                 return Record(Config.parse(record["config"]), record["init_from"], record["platform"])
+        except DohyoError as error:
+            raise DohyoError(f"In {self.record_file}: {error} {REGISTER_HINT}") from error
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DohyoError(f"{self.record_file} is damaged, or isn't Dohyo's ({error}).") from error
         raise DohyoError(f"{self.path} has run format {version}, and this Dohyo reads up to {FORMAT}. Upgrade it.")
@@ -91,12 +94,22 @@ class RunFolder:
         }
         write_whole(self.record_file, (json.dumps(content, indent=2) + "\n").encode())
 
-    def write_policy(self, policy: StoredPolicy, snapshot: bool) -> None:
-        """Makes `policy` the latest and, with `snapshot`, keeps it for good."""
-        content = storage.encode(policy)
-        if snapshot:
-            write_whole(self._snapshots / f"{policy.step}.npz", content)
-        write_whole(self.latest_policy, content)
+    def write_snapshot(self, policy: StoredPolicy) -> None:
+        write_whole(self._snapshots / f"{policy.step}.npz", storage.encode(policy))
+
+    def write_latest(self, policy: StoredPolicy) -> None:
+        write_whole(self.latest_policy, storage.encode(policy))
+
+    def latest_step(self) -> int:
+        """That of the latest policy, or 0 if there is no sound one."""
+        try:
+            return storage.load(self.latest_policy).step
+        except DohyoError:
+            return 0
+
+    @property
+    def has_trained(self) -> bool:
+        return self.checkpoints.exists() or self.metrics.exists() or self.latest_policy.exists()
 
     def snapshots(self) -> dict[int, Path]:
         return {int(path.stem): path for path in self._snapshots.glob("*.npz") if path.stem.isdecimal()}

@@ -9,9 +9,9 @@ from agents import storage
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
 from selfplay.config import Config
-from selfplay.files import write_whole
+from selfplay.files import absolute, write_whole
 from selfplay.players import load_trained
-from selfplay.recipes import Recipe, plain, resolve
+from selfplay.recipes import Recipe, complete, plain, resolve
 from selfplay.run.folder import Record, RunFolder
 
 _MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", "evaluation")
@@ -26,10 +26,11 @@ class Plan(NamedTuple):
 def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     """Reads and checks, and writes nothing."""
     stored, platform = folder.read_record(), jax.default_backend()
-    if stored is None:
+    # A run that never finished an iteration has nothing to lose, and may have died of its config.
+    if stored is None or not folder.has_trained:
         parent = load_trained(init_from) if init_from else None
         return Plan(Record(resolve(recipe, parent=parent), init_from, platform), parent, is_new=True)
-    if init_from not in (None, stored.init_from):
+    if init_from and (not stored.init_from or absolute(init_from) != absolute(stored.init_from)):
         raise DohyoError(
             f"{folder.path} already holds a run, which started from {stored.init_from or 'scratch'}."
             " Give --init_from another --workdir."
@@ -39,7 +40,7 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     if wanted.get("engine", "auto") == "auto":
         wanted["engine"] = stored.config.engine if platform == stored.platform else "auto"
     config = resolve(wanted, stored.config, parent)
-    _check_agreement(folder, stored.config, config)
+    _check_agreement(folder, complete(stored.config), config)
     return Plan(Record(config, stored.init_from, platform), parent, is_new=False)
 
 
@@ -59,9 +60,9 @@ def _check_agreement(folder: RunFolder, stored: Config, wanted: Config) -> None:
             f"The config conflicts with the run in {folder.path}: {'; '.join(conflicts[:3])}{more}.\n"
             "Choose another --workdir for a new run, or give --workdir without --config to resume this one."
         )
-    if wanted.total_steps < stored.total_steps:
+    if wanted.boundaries[-1] < (planned := sum(stage.steps or 0 for stage in stored.stages)):
         raise DohyoError(
-            f"The run in {folder.path} has total_steps={stored.total_steps}, which can grow, but not shrink to"
+            f"The run in {folder.path} was planned for {planned} steps, which can grow, but not shrink to"
             f" {wanted.total_steps}. Choose another --workdir for a shorter run."
         )
 

@@ -1,6 +1,7 @@
 """Ctrl-C and SIGTERM as a request to save and stop."""
 
 import contextlib
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ def deferred_signals() -> Iterator[list[int]]:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
         received.append(number)
+        with contextlib.suppress(OSError):  # not `print`, which may be what the signal interrupted
+            os.write(2, b"\nSaving after this iteration, and then stopping.\n")
 
     # Python lets only the main thread handle signals.
     handled = _SIGNALS if threading.current_thread() is threading.main_thread() else ()

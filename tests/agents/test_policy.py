@@ -8,7 +8,7 @@ import pytest
 
 from agents import SCRIPTED, storage
 from agents.ppo import PPO, PPOSettings
-from arena import DohyoError, Spaces
+from arena import DohyoError, Mirror, Spaces
 from tests.helpers import assert_same
 
 KEY = jax.random.key(0)
@@ -34,6 +34,13 @@ def test_an_heir_acts_as_its_parent_did(policy):
     actions = agent.policy(agent.init(KEY, policy)).act({"state": OBS}, spaces, KEY)
     np.testing.assert_allclose(actions[:, [2, 0]], policy.act({"state": OBS}, WIDER, KEY), atol=1e-6)
     assert (actions[:, 1] == 0).all()
+
+
+def test_a_lopsided_parent_is_not_forced_into_symmetry(policy):
+    mirror = Mirror((1, 0), (1.0, 1.0))
+    agent = PPO(PPOSettings(hidden=(8,)), Spaces(SPACES.features, SPACES.actions, False, mirror, mirror))
+    with pytest.raises(DohyoError, match="symmetric=False"):
+        agent.init(KEY, policy)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tensorboardX.proto.event_pb2 import Event
 
 from arena import DohyoError
 from arena.settings import merge
-from selfplay import train
+from selfplay import Trainer, train
 from selfplay.players import load_trained
 from selfplay.run.checkpoints import Checkpoints
 from selfplay.run.folder import RunFolder
@@ -207,6 +207,50 @@ def test_a_save_that_fails_in_the_background_stops_the_run_with_its_cause(finish
     with pytest.raises(DohyoError, match="No space left on device"):
         train(two_stages(total_steps=14 * BATCH), finished)
     assert contents(finished / "checkpoints") == before
+
+
+def test_a_run_without_its_checkpoints_is_not_trained_over(finished):
+    shutil.rmtree(finished / "checkpoints")
+    before = contents(finished)
+    with pytest.raises(DohyoError, match="lost its checkpoints"):
+        train(two_stages(), finished)
+    assert contents(finished) == before
+
+
+def test_a_lost_or_stale_policy_is_written_again_from_the_checkpoint(finished, unbroken):
+    shutil.copy(finished / "snapshots" / f"{10 * BATCH}.npz", finished / "policy.npz")
+    train(two_stages(), finished)
+    assert_same(load_trained(str(finished)).policy, load_trained(str(unbroken)).policy)
+
+
+def test_a_run_from_before_a_setting_existed_resumes(finished):
+    record = json.loads((finished / "config.json").read_text())
+    del record["config"]["agent"]["clip"], record["config"]["league"]["delta"]
+    (finished / "config.json").write_text(json.dumps(record))
+    assert train(two_stages(), finished) == 12 * BATCH
+
+
+def test_a_run_that_ran_out_of_memory_can_be_given_another_config(tmp_path, monkeypatch):
+    def exhaust(state):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "compile", lambda self: exhaust)
+        with pytest.raises(DohyoError, match="Lower num_envs"):
+            train(two_stages(num_envs=64), tmp_path)
+    assert train(two_stages(), tmp_path) == 12 * BATCH
+
+
+def test_each_stage_compiles_once_and_starts_from_the_one_before(tmp_path, monkeypatch):
+    traced, collect = [], Trainer.collect
+    monkeypatch.setattr(Trainer, "collect", lambda self, state: traced.append(self) or collect(self, state))
+    train(two_stages(), tmp_path)
+    assert len(traced) == 2
+    pool = Checkpoints(tmp_path / "checkpoints", keep=3)
+    for step in (10, 12):
+        shutil.rmtree(tmp_path / "checkpoints" / str(step * BATCH))
+    oldest = pool.restore().arrays["pool:policies:layers:layer_1:kernel"][0]
+    np.testing.assert_array_equal(oldest, load_trained(f"{tmp_path}@0%").policy.layers["layer_1"]["kernel"])
 
 
 def test_diverged_weights_are_never_saved(tmp_path):

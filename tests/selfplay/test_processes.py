@@ -35,7 +35,7 @@ def test_kill_9_at_the_worst_moments_loses_nothing(unbroken, tmp_path):
         f"{4 * BATCH}.draft-tmp.orbax",  # within Orbax, in the save that ends a stage
         f"{6 * BATCH}.draft-tmp/.dohyo",  # between Orbax's part of a save and ours
         f".{8 * BATCH}.npz.partial",  # in a snapshot
-        f"{2 * BATCH}.expired-tmp",  # in the removal of an old checkpoint
+        f"{2 * BATCH}.expired-tmp",  # in the removal of an old checkpoint, before the new one's policy is written
     ]
     for moment in moments:
         finish(python("-c", DIE, tmp_path, moment), status=-signal.SIGKILL)
@@ -106,6 +106,9 @@ for recipe, iterations in ((toys.recipe("sumo"), 2), (toys.recipe("duel", 100), 
     for leaf in jax.tree.leaves((state.agent, state.pool)):
         assert len(leaf.addressable_shards) == 4
         assert all(np.array_equal(shard.data, leaf.addressable_shards[0].data) for shard in leaf.addressable_shards)
+sharded = selfplay.Trainer(toys.recipe("sumo", engine="mjx"))
+traced = jax.jit(sharded.iterate).trace(jax.eval_shape(sharded.init, jax.random.PRNGKey(0)))
+assert "all_reduce" in traced.lower(lowering_platforms=("tpu",)).as_text()
 opponent = selfplay.load_player("random", trainer.task)
 print(selfplay.play(trainer.task, jax.device_get(trainer.policy(state)), opponent, 400).report()["win_rate"])
 """

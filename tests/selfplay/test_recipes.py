@@ -1,6 +1,7 @@
 import jax
 import pytest
 
+from agents import AGENTS, Agent
 from arena import DohyoError
 from selfplay.cli import overrides, recipe_files
 from selfplay.players import load_trained
@@ -41,6 +42,20 @@ def test_a_parent_sets_the_network_and_skips_the_stages_that_it_has_passed():
     assert len(resolve(shipped(), parent=walker).stages) == 2
     config = resolve(shipped(**{"sizes.cpu.agent.hidden": 9}), parent=walker._replace(task={"name": "sumo"}))
     assert (len(config.stages), tuple(config.agent["hidden"])) == (1, walker.policy.hidden)
+    lopsided = walker._replace(policy=walker.policy.replace(symmetric=False))
+    assert not resolve(shipped(), parent=lopsided).agent["symmetric"]
+
+
+def test_every_stage_s_task_is_spelled_out():
+    config = resolve(shipped())
+    assert config.stages[0].task["rewards"]["approach"] > 0
+    assert resolve(config.to_dict(), stored=config) == config
+
+
+def test_sizes_fit_an_agent_that_lacks_ppo_s_settings(monkeypatch):
+    AGENTS["bare"] = Agent
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    assert resolve(shipped(**{"agent.name": "bare"})).agent == {"name": "bare", "unroll": 32}
 
 
 @pytest.mark.parametrize("worlds", [1, 2, 7, 30, 100, 4096])

@@ -1,0 +1,24 @@
+import re
+
+from selfplay.recipes import resolve
+from tests.helpers import ROOT
+
+
+def run_examples(page):
+    blocks, names = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.S), {}
+    exec("\n".join(blocks), names)
+    return names
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples("python.md")["policy"].hidden == (128, 128)
+
+
+def test_the_example_recipe_resolves():
+    assert resolve(run_examples("training.md")["get_config"]()).stage_task(0)["body"]["locked"] == []
+
+
+def test_ci_runs_the_readme_s_test_command():
+    (command,) = re.findall(r"^python3 .*pytest.*$", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
+    assert command in (ROOT / ".ci" / "run").read_text()
