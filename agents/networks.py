@@ -20,8 +20,13 @@ class MLP(nn.Module):
     @nn.compact
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
         for index, width in enumerate(self.hidden):
-            x = nn.elu(_dense(index, width, scale=1.0)(x))
+            x = elu(_dense(index, width, scale=1.0)(x))
         return _dense(len(self.hidden), self.outputs, self.output_scale)(x)
+
+
+def elu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """As `nn.elu`, whose `expm1` costs a CPU more than `exp` does."""
+    return jnp.where(x > 0, x, jnp.exp(jnp.where(x > 0, 0.0, x)) - 1)
 
 
 def layer_name(index: int) -> str:

@@ -157,7 +157,7 @@ class PPO(Agent[PPOSettings]):
         """(minibatches, rows) for all epochs. Each epoch leaves out the few samples that don't divide."""
         devices = 1 if axis_name is None else jax.lax.axis_size(axis_name)
         count = min(samples, max(1, round(samples * devices / self.settings.minibatch_size)))
-        orders = jax.vmap(lambda key: jax.random.permutation(key, samples))(jax.random.split(key, self.settings.epochs))
+        orders = jnp.argsort(jax.random.bits(key, (self.settings.epochs, samples)))  # half the sorting of `permutation`
         return orders[:, : samples - samples % count].reshape(-1, samples // count)
 
     def _descend(

@@ -116,12 +116,12 @@ class HumanoidSpec(Settings):
 
     lengths: Lengths = Lengths()
     masses: Masses = Masses()
-    gains: PerJoint = PerJoint(abdomen=300, neck=50, shoulder=100, elbow=80, hip=300, knee=300, ankle=150)
+    gains: PerJoint = PerJoint(abdomen=300, neck=50, shoulder=140, elbow=100, hip=300, knee=300, ankle=150)
     """Servo stiffness, in N·m/rad."""
     torque_limits: PerJoint = PerJoint(abdomen=200, neck=50, shoulder=100, elbow=70, hip=200, knee=150, ankle=90)
     """N·m."""
-    damping_time: NonNegativeFloat = 0.07
-    """A joint's damping is its gain times this many seconds."""
+    damping_time: NonNegativeFloat = 0.08
+    """A joint's damping is its gain times this many seconds. Much less, and hands strike too fast to be stopped."""
     armature: NonNegativeFloat = 0.02
     """Inertia in kg·m² that every joint has. Its damping adds more: see `DAMPER_LAG`."""
     action_scale: PositiveFloat = 1.0

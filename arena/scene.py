@@ -24,7 +24,7 @@ class PhysicsSettings(Settings):
     contact_time: PositiveFloat = 0.017
     """Seconds over which a contact undoes penetration. MuJoCo raises it to two physics steps if it is less."""
     solver_iterations: PositiveInt = 10
-    max_contacts: NonNegativeInt = 12
+    max_contacts: NonNegativeInt = 8
     """Contact slots for each player on `mjx`, and a quarter of those on `warp`. 0 lifts the cap of `mjx`."""
 
     @model_validator(mode="after")
@@ -133,6 +133,6 @@ def _dress(humanoid: mujoco.MjSpec, player: int, team: int, num_players: int, ph
 
 def _set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:
     geom.friction[0] = physics.friction
-    geom.solref = (physics.contact_time, 0.7)
+    geom.solref = (physics.contact_time, 0.6)
     # Harder than MuJoCo's default, under which a light foot sinks beneath a heavy body.
     geom.solimp[:3] = (0.95, 0.99, 0.005)

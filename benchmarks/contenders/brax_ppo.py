@@ -62,7 +62,8 @@ def sumo(seconds: float, settings: dict[str, Any]) -> Figures:
     def note(step: int, *_: Any) -> None:
         if step:
             times.append(time.perf_counter())
-            if times[-1] - times[0] > seconds:
+            # Its second iteration compiles again, so the timing starts after that.
+            if len(times) > 2 and times[-1] - times[1] > seconds:
                 raise _EnoughError
 
     vars(jax)["device_put_replicated"] = _put_replicated
@@ -95,9 +96,9 @@ def sumo(seconds: float, settings: dict[str, Any]) -> Figures:
                 init_noise_std=agent["initial_std"],
             ),
         )
-    iteration = float(np.median(np.diff(times)))
+    iteration = float(np.mean(np.diff(times[1:])))
     rate = config.batch_steps / iteration
-    compiling = times[0] - began - iteration
+    compiling = times[1] - began - 2 * iteration
     return {
         "worlds": config.num_envs,
         "steps_per_second": rate,
