@@ -18,10 +18,10 @@ _LEAST_RATE = 60  # Hz
 class PhysicsSettings(Settings):
     control_rate: PositiveFloat = 30.0
     """Control steps per second."""
-    substeps: PositiveInt = 4
+    substeps: PositiveInt = 5
     """Physics steps in each control step."""
     friction: PositiveFloat = 1.0
-    contact_time: PositiveFloat = 0.017
+    contact_time: PositiveFloat = 0.0134
     """Seconds over which a contact undoes penetration. MuJoCo raises it to two physics steps if it is less."""
     solver_iterations: PositiveInt = 10
     max_contacts: NonNegativeInt = 8

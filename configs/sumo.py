@@ -7,7 +7,7 @@ from selfplay import default_config
 
 def get_config() -> ConfigDict:
     config = default_config("sumo")
-    config.sizes.cpu.total_steps = 7_000_000
+    config.sizes.cpu.total_steps = 5_000_000
     config.sizes.accelerator.total_steps = 175_000_000
     config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]
     config.evaluation.opponent = "pusher"

@@ -8,57 +8,25 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import psutil
-from flax import struct
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, Float, Int
+from jax.sharding import Mesh, NamedSharding
+from jaxtyping import Array, Float
 
 import arena
-from agents import AGENTS, Experience, Policy
+from agents import AGENTS, Policy
 from agents.agent import Metrics
-from agents.reductions import across_devices
 from agents.registry import agent_settings
 from arena import trees
-from arena.autoreset import AutoResetState
 from arena.errors import DohyoError
 from selfplay.bench import Bench
+from selfplay.collector import Collector
 from selfplay.config import Config
 from selfplay.episodes import worlds_for
 from selfplay.lineup import Lineup
 from selfplay.pool import Pool
 from selfplay.recipes import Recipe, resolve
-from selfplay.tally import Mean, Tally, tally_step
+from selfplay.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, Rollout, TrainState
 
 T = TypeVar("T")
-
-
-class TrainState(struct.PyTreeNode):
-    """All that a resume needs. Its shapes don't depend on the number of devices."""
-
-    agent: Any
-    pool: Pool | None
-    worlds: AutoResetState
-    benches: Bench | None
-    """One for each group of worlds."""
-    group_keys: Array
-    key: Array
-    iteration: Int[Array, ""]
-    """Updates so far in this stage. Steps would overflow 32 bits, so only the host counts those."""
-
-
-class Rollout(struct.PyTreeNode):
-    experience: Experience
-    """The learner's players only, shaped (time, players)."""
-    tally: Tally
-    results: Mean | None
-    """The learner's points and games against each slot of the pool."""
-
-
-_AXIS = "worlds"
-_WHOLE: Any = PartitionSpec()
-_SPLIT: Any = PartitionSpec(_AXIS)
-_BY_PLAYER: Any = PartitionSpec(None, _AXIS)
-_STATE_LAYOUT = TrainState(_WHOLE, _WHOLE, _SPLIT, _SPLIT, _SPLIT, _WHOLE, _WHOLE)
-_ROLLOUT_LAYOUT = Rollout(_BY_PLAYER, _WHOLE, _WHOLE)
 
 
 class Trainer:
@@ -68,14 +36,17 @@ class Trainer:
         self.config = config = config if isinstance(config, Config) else resolve(config)
         self._stage, self._groups = config.stages[stage], config.league.groups or 1
         devices = jax.devices()[: math.gcd(self._groups, jax.device_count())]
-        self.mesh = Mesh(devices, (_AXIS,))
-        self._axis = _AXIS if len(devices) > 1 else None
+        self.mesh = Mesh(devices, (AXIS,))
+        self._axis = AXIS if len(devices) > 1 else None
         worlds = max(config.num_envs // len(devices), worlds_for(config.evaluation.episodes))
         self.task = arena.make(engine=config.engine, max_worlds=worlds, **config.stage_task(stage))
         self.agent = AGENTS[config.agent["name"]](agent_settings(config.agent), self.task.spaces)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
         self._env = arena.AutoReset(self.task)
         self._lineup = Lineup(self.task, config.num_envs // self._groups, config.league.self_play_share)
+        self._collector = Collector(
+            self._env, self._lineup, config.league, self.agent.settings.unroll, self._stage.anneal, self._axis
+        )
         self._check_memory()
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState:
@@ -92,18 +63,23 @@ class Trainer:
 
     def collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
         """Plays `agent.unroll` steps in every world."""
-        return self._run(self._collect, (_STATE_LAYOUT,), (_STATE_LAYOUT, _ROLLOUT_LAYOUT), state)
+        return self._run(self._collect, (STATE_LAYOUT,), (STATE_LAYOUT, ROLLOUT_LAYOUT), state)
 
     def update(self, state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
         """Learns from a rollout, and takes a snapshot if one is due. A metric with nothing to average is NaN."""
-        return self._run(self._update, (_STATE_LAYOUT, _ROLLOUT_LAYOUT), (_STATE_LAYOUT, _WHOLE), state, rollout)
+        return self._run(self._update, (STATE_LAYOUT, ROLLOUT_LAYOUT), (STATE_LAYOUT, WHOLE), state, rollout)
 
     def iterate(self, state: TrainState) -> tuple[TrainState, Metrics]:
         return self.update(*self.collect(state))
 
     def compile(self) -> Callable[[TrainState], tuple[TrainState, Metrics]]:
-        """`iterate`, jitted so that it consumes its argument and keeps the state where `shardings` puts it."""
-        return jax.jit(self.iterate, donate_argnums=0, out_shardings=(self.shardings, None))
+        """`iterate`, jitted so that it consumes its argument and keeps the state where `shardings` puts it.
+
+        It is two programs because JAX won't cache one with a callback, as `collect` has on `native`.
+        """
+        jit = functools.partial(jax.jit, donate_argnums=0, out_shardings=(self.shardings, None))
+        collect, update = jit(self.collect), jit(self.update)
+        return lambda state: update(*collect(state))
 
     def policy(self, state: TrainState) -> Policy:
         return self.agent.policy(state.agent)
@@ -111,7 +87,7 @@ class Trainer:
     @property
     def shardings(self) -> TrainState:
         """Where each part of the state belongs: worlds are split between devices, and the rest is on all."""
-        return jax.tree.map(functools.partial(NamedSharding, self.mesh), _STATE_LAYOUT)
+        return jax.tree.map(functools.partial(NamedSharding, self.mesh), STATE_LAYOUT)
 
     def _check_memory(self) -> None:
         """Refuses a rollout whose observations alone, before and after each step, can't fit."""
@@ -133,70 +109,7 @@ class Trainer:
             return function(*args)
 
     def _collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
-        groups, policy, shaping = len(state.group_keys), self.policy(state), self._shaping(state)
-
-        def grouped(tree: T) -> T:
-            return jax.tree.map(lambda leaf: leaf.reshape(groups, len(leaf) // groups, *leaf.shape[1:]), tree)
-
-        def draw_keys(key: Array) -> Array:
-            return jax.random.split(jax.random.fold_in(key, state.iteration), 1 + self.agent.settings.unroll)
-
-        def play(carry: tuple[AutoResetState, Bench | None], keys: Array) -> tuple[Any, Rollout]:
-            worlds, benches = carry
-            before = grouped(worlds)
-            joint, action, log_prob = jax.vmap(functools.partial(self._act, policy))(before, benches, keys)
-            worlds = jax.vmap(self._env.step)(worlds, trees.merge_axes(joint))
-            record = functools.partial(self._record, state.pool, shaping)
-            benches, rollout = jax.vmap(record)(before, grouped(worlds), benches, action, log_prob)
-            return (worlds, benches), rollout.replace(experience=trees.merge_axes(rollout.experience))
-
-        keys = jax.vmap(draw_keys, out_axes=1)(state.group_keys)
-        benches = state.benches
-        if benches is not None and state.pool is not None:
-            starting = grouped(state.worlds.done)[:, : self._lineup.pool_worlds]
-            rotate = functools.partial(Bench.rotate, pool=state.pool, settings=self.config.league)
-            benches = jax.vmap(rotate)(benches, keys[0], starting)
-        (worlds, benches), rollout = jax.lax.scan(play, (state.worlds, benches), keys[1:])
-        sums = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), (rollout.tally, rollout.results))
-        return state.replace(worlds=worlds, benches=benches), Rollout(
-            rollout.experience, *across_devices(sums, self._axis)
-        )
-
-    def _act(
-        self, policy: Policy, worlds: AutoResetState, bench: Bench | None, key: Array
-    ) -> tuple[Array, Array, Array]:
-        """One group's actions for all players, and the learner's own with their log-probabilities."""
-        learner_key, bench_key = jax.random.split(key)
-        features = worlds.obs["state"]
-        distribution = policy.distribution(features[self._lineup.learners])
-        action = distribution.sample(learner_key)
-        frozen = None if bench is None else bench.act(features[self._lineup.frozen], bench_key)
-        return self._lineup.join(action, frozen), action, distribution.log_prob(action)
-
-    def _record(
-        self,
-        pool: Pool | None,
-        shaping: Float[Array, ""],
-        before: AutoResetState,
-        after: AutoResetState,
-        bench: Bench | None,
-        action: Array,
-        log_prob: Array,
-    ) -> tuple[Bench | None, Rollout]:
-        """What one group's step taught, and its bench with ended bouts handed to the incoming opponent."""
-        lineup = self._lineup
-        faded = sum(term for name, term in after.reward_terms.items() if name in self._stage.anneal)
-        obs, reward, next_obs = lineup.of_learners((before.obs, after.reward - (1 - shaping) * faded, after.final_obs))
-        flags = trees.take((after.terminated, after.truncated, ~after.broken), lineup.learners[0])
-        experience, tally = Experience(obs, action, log_prob, reward, next_obs, *flags), tally_step(after, lineup)
-        if bench is None or pool is None:
-            return None, Rollout(experience, tally, None)
-        bouts = trees.take(after, slice(lineup.pool_worlds))
-        points = (bouts.outcome[jnp.arange(lineup.pool_worlds), lineup.captains[: lineup.pool_worlds]] + 1) / 2
-        decided = bouts.done & ~bouts.broken
-        results = jax.vmap(lambda serial: Mean.of(points, decided & (bench.opponents == serial)))(pool.serials)
-        tally["pool/score"] = Mean.of(points, decided)
-        return bench.start_bouts(bouts.done), Rollout(experience, tally, results)
+        return self._collector.collect(state, self.policy(state), self._shaping(state))
 
     def _update(self, state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
         key = jax.random.fold_in(state.key, state.iteration)

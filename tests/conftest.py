@@ -19,6 +19,7 @@ def pytest_configure(config):
         cache = tempfile.TemporaryDirectory(prefix="dohyo-tests-")
         config.add_cleanup(cache.cleanup)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
-    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
-    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    quick = {"jax_persistent_cache_min_compile_time_secs": 0.1, "jax_disable_most_optimizations": True}
+    for name, value in (quick | {"jax_compilation_cache_dir": os.environ["JAX_COMPILATION_CACHE_DIR"]}).items():
+        os.environ[name.upper()] = str(value)
+        jax.config.update(name, value)

@@ -20,7 +20,7 @@ from selfplay.cli import overrides, recipe_files
 from selfplay.config import Config
 from selfplay.players import load_trained
 from selfplay.recipes import resolve
-from selfplay.trainer import TrainState
+from selfplay.state import TrainState
 
 Figures = dict[str, Any]
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from arena.errors import DohyoError, unknown
+from selfplay import compile_cache
 from selfplay.cli import commands, flagfiles, overrides
 from selfplay.config import MAX_EPISODES, MAX_SEED
 
@@ -24,6 +25,7 @@ def run(arguments: Sequence[str]) -> int:
     log.setLevel(logging.INFO)
     try:
         options = _parse(arguments)
+        compile_cache.enable()
         # Whatever a library or a user's hook prints, standard output holds only the result.
         with contextlib.redirect_stdout(sys.stderr):
             report = options.command(options)

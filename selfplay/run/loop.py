@@ -22,7 +22,8 @@ from selfplay.run.checkpoints import Checkpoint, Checkpoints
 from selfplay.run.folder import RunFolder
 from selfplay.run.opening import Plan, commit_plan, plan_run
 from selfplay.run.signals import Stopped, deferred_signals
-from selfplay.trainer import Trainer, TrainState
+from selfplay.state import TrainState
+from selfplay.trainer import Trainer
 
 _log = logging.getLogger("dohyo")
 

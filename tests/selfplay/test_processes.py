@@ -59,6 +59,15 @@ def test_a_second_process_is_refused_and_sigterm_saves(tmp_path):
     assert result["step"] == last_checkpoint(tmp_path).step == rows(tmp_path)[-1]["step"]
 
 
+def test_a_second_start_takes_its_programs_from_the_cache(tmp_path, monkeypatch):
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("JAX_LOG_COMPILES", "1")
+    flags = (TOYS, f"--config.total_steps={BATCH}", "--config.stages=[{}]")
+    logs = [finish(launch(*flags, f"--workdir={tmp_path / name}"))[1] for name in "ab"]
+    assert ["cache hit for 'jit_update'" in log for log in logs] == [False, True]
+
+
 FILL = """
 import resource, signal, sys
 from selfplay.cli.main import run
