@@ -11,7 +11,7 @@ _MAX_BYTES = 2**31
 
 def enable() -> None:
     """Uses the user's cache folder, unless JAX already has one or it can't be written."""
-    if jax.config.jax_compilation_cache_dir:
+    if jax.config.values["jax_compilation_cache_dir"]:
         return
     with contextlib.suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
         directory = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dohyo")

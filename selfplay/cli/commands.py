@@ -107,8 +107,8 @@ def _play_settings(options: Namespace, names: list[str], needs_game: bool) -> Co
             raise DohyoError(f"In the policy's task: {error} {REGISTER_HINT}") from error
     task = tasks[0] if tasks else {"name": "sumo" if "pusher" in names else "stand"}
     if needs_game:
-        games = (task for task in tasks if len(set(arena.TASKS[task["name"]].teams)) > 1)
-        task = next(games, None) or override_task(task, {"name": "sumo"})
+        games = [task for task in tasks if len(set(arena.TASKS[task["name"]].teams)) > 1]
+        task = games[0] if games else override_task(task, {"name": "sumo"})
     config = Config.parse(overrides.apply({"task": task}, options.overrides))
     return config.model_copy(update={"task": task_settings(config.task).to_dict()})
 
