@@ -25,6 +25,7 @@ def draw(renderer: mujoco.Renderer, data: mujoco.MjData) -> np.ndarray:
     camera.lookat, camera.distance, camera.elevation = [*roots.mean(axis=0), 0.6], 3.0, -14
     camera.azimuth = np.degrees(np.arctan2(across[1], across[0])) + 90
     renderer.update_scene(data, camera)
+    renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False  # OSMesa speckles the floor with them
     return renderer.render()
 
 

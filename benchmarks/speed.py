@@ -55,7 +55,7 @@ class Session:
 
 def measure_all(session: Session, machine: Figures, options: argparse.Namespace) -> Figures:
     """Runs what matters most first, and returns the ratios."""
-    on_cpu, worlds = machine["platform"] == "cpu", machine["worlds"]
+    on_cpu, engine, worlds = machine["platform"] == "cpu", machine["engine"], machine["worlds"]
 
     def sumo(name: str, peer: str, engine: str, worlds: int, **settings: Any) -> Figures:
         settings |= {"engine": engine, "num_envs": worlds}
@@ -63,17 +63,16 @@ def measure_all(session: Session, machine: Figures, options: argparse.Namespace)
 
     # On a CPU, MJX and Warp are quickest with few worlds, and an iteration of many would take minutes.
     mjx_worlds = 64 if on_cpu else worlds
-    dohyo = sumo(f"dohyo {machine['engine']}", "dohyo_ppo", machine["engine"], worlds)
+    dohyo = sumo(f"dohyo {engine}", "dohyo_ppo", engine, worlds)
     brax = sumo("brax", "brax_ppo", "mjx", mjx_worlds)
-    for engine in ["mjx", *["warp"] * ("warp" in machine["installed"] and machine["platform"] != "tpu")]:
-        if engine != machine["engine"]:
-            sumo(f"dohyo {engine}", "dohyo_ppo", engine, mjx_worlds)
-    for count in (worlds // 4, worlds * 10):
-        sumo(f"dohyo {machine['engine']}, {count} worlds", "dohyo_ppo", machine["engine"], count)
-    sumo(f"dohyo {machine['engine']}, pool of 320", "dohyo_ppo", machine["engine"], worlds, **{"league.pool_size": 320})
     sb3, sb3_settings = measure_sb3(session, machine, options.seconds)
-    capped = session.rows.get("dohyo mjx", {})
+    capped = dohyo if engine == "mjx" else sumo("dohyo mjx", "dohyo_ppo", "mjx", mjx_worlds)
+    for count in (worlds * 10, worlds // 4):
+        sumo(f"dohyo {engine}, {count} worlds", "dohyo_ppo", engine, count)
+    sumo(f"dohyo {engine}, pool of 320", "dohyo_ppo", engine, worlds, **{"league.pool_size": 320})
     uncapped = sumo("dohyo mjx, no caps", "dohyo_ppo", "mjx", mjx_worlds // 4, **{"task.physics.max_contacts": 0})
+    if on_cpu and "warp" in machine["installed"]:  # anywhere else that it runs, it is the first row
+        sumo("dohyo warp", "dohyo_ppo", "warp", mjx_worlds)
     session.measure("dohyo walker", "dohyo_ppo:walker", seconds=60 * options.walker_minutes)
     if sb3_settings:
         session.measure("sb3 walker", "sb3_ppo:walker", seconds=60 * options.walker_minutes, **sb3_settings)
