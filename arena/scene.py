@@ -102,7 +102,8 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     spec.option.timestep = 1 / (physics.control_rate * physics.substeps)
-    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP  # see DAMPER_LAG
+    # See DAMPER_LAG. Implicit damping also has MJX factorise two matrices at once, which deadlocks XLA on two cores.
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
     # With so long a step, a warm start costs more than it saves. Without one, a state is only qpos and qvel.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
     spec.option.iterations = physics.solver_iterations
