@@ -27,7 +27,7 @@ _COLUMNS = {
 }
 
 
-class Session:
+class Stopwatch:
     """Takes measurements until its time is up. This process never loads JAX, which would hold the accelerator."""
 
     def __init__(self) -> None:
@@ -53,19 +53,19 @@ class Session:
         return self.rows.get(name, {})
 
 
-def measure_all(session: Session, machine: Figures, options: argparse.Namespace) -> Figures:
+def measure_all(watch: Stopwatch, machine: Figures, options: argparse.Namespace) -> Figures:
     """Runs what matters most first, and returns the ratios."""
     on_cpu, engine, worlds = machine["platform"] == "cpu", machine["engine"], machine["worlds"]
 
     def sumo(name: str, peer: str, engine: str, worlds: int, **settings: Any) -> Figures:
         settings |= {"engine": engine, "num_envs": worlds}
-        return session.measure(name, f"{peer}:sumo", seconds=options.seconds, settings=settings)
+        return watch.measure(name, f"{peer}:sumo", seconds=options.seconds, settings=settings)
 
     # On a CPU, MJX and Warp are quickest with few worlds, and an iteration of many would take minutes.
     mjx_worlds = 64 if on_cpu else worlds
     dohyo = sumo(f"dohyo {engine}", "dohyo_ppo", engine, worlds)
     brax = sumo("brax", "brax_ppo", "mjx", mjx_worlds)
-    sb3, sb3_settings = measure_sb3(session, machine, options.seconds)
+    sb3, sb3_settings = measure_sb3(watch, machine, options.seconds)
     capped = dohyo if engine == "mjx" else sumo("dohyo mjx", "dohyo_ppo", "mjx", mjx_worlds)
     for count in (worlds * 10, worlds // 4):
         sumo(f"dohyo {engine}, {count} worlds", "dohyo_ppo", engine, count)
@@ -73,9 +73,9 @@ def measure_all(session: Session, machine: Figures, options: argparse.Namespace)
     uncapped = sumo("dohyo mjx, no caps", "dohyo_ppo", "mjx", mjx_worlds // 4, **{"task.physics.max_contacts": 0})
     if on_cpu and "warp" in machine["installed"]:  # anywhere else that it runs, it is the first row
         sumo("dohyo warp", "dohyo_ppo", "warp", mjx_worlds)
-    session.measure("dohyo walker", "dohyo_ppo:walker", seconds=60 * options.walker_minutes)
+    watch.measure("dohyo walker", "dohyo_ppo:walker", seconds=60 * options.walker_minutes)
     if sb3_settings:
-        session.measure("sb3 walker", "sb3_ppo:walker", seconds=60 * options.walker_minutes, **sb3_settings)
+        watch.measure("sb3 walker", "sb3_ppo:walker", seconds=60 * options.walker_minutes, **sb3_settings)
     rate, bare = "steps_per_second", "bare_steps_per_second"
     return {
         "ratio_to_sb3": _ratio(dohyo.get(rate), sb3.get(rate)),
@@ -85,10 +85,10 @@ def measure_all(session: Session, machine: Figures, options: argparse.Namespace)
     }
 
 
-def measure_sb3(session: Session, machine: Figures, seconds: float) -> tuple[Figures, Figures]:
+def measure_sb3(watch: Stopwatch, machine: Figures, seconds: float) -> tuple[Figures, Figures]:
     """The figures and the settings of its quickest set-up."""
     if "stable_baselines3" not in machine["installed"]:
-        session.skipped["sb3"] = "not installed"
+        watch.skipped["sb3"] = "not installed"
         return {}, {}
     cores = os.cpu_count() or 1
     setups = {
@@ -96,7 +96,7 @@ def measure_sb3(session: Session, machine: Figures, seconds: float) -> tuple[Fig
         "sb3, one process": {"worlds": 128, "processes": False, "threads": cores},
         "sb3, 4 processes a core": {"worlds": min(4 * cores, 64), "processes": True, "threads": 1},
     }
-    rows = {name: session.measure(name, "sb3_ppo:sumo", seconds=seconds, **setup) for name, setup in setups.items()}
+    rows = {name: watch.measure(name, "sb3_ppo:sumo", seconds=seconds, **setup) for name, setup in setups.items()}
     best = max(rows, key=lambda name: rows[name].get("steps_per_second", 0))
     return rows[best], setups[best]
 
@@ -105,16 +105,16 @@ def _ratio(a: float | None, b: float | None) -> float | None:
     return a / b if a and b else None
 
 
-def table(session: Session, ratios: Figures) -> str:
+def table(watch: Stopwatch, ratios: Figures) -> str:
     lines = [f"{'':<28}" + "".join(f"{title:>14}" for title, _ in _COLUMNS.values())]
-    for name, row in session.rows.items():
+    for name, row in watch.rows.items():
         if "standing" in row:
             verdict = "stopped falling" if row["standing"] else "was still falling"
             lines.append(f"{name:<28}{verdict} after {row['seconds']:.0f} s and {row['steps']:,} steps")
         else:
             cells = (format(row[key], style) if key in row else "" for key, (_, style) in _COLUMNS.items())
             lines.append(f"{name:<28}" + "".join(f"{cell:>14}" for cell in cells))
-    lines += [f"{name:<28}skipped: {reason}" for name, reason in session.skipped.items()]
+    lines += [f"{name:<28}skipped: {reason}" for name, reason in watch.skipped.items()]
     return "\n".join([*lines, "", *(f"{name:<28}{ratio:.2f}" for name, ratio in ratios.items() if ratio)])
 
 
@@ -125,15 +125,15 @@ def main() -> int:
     parser.add_argument("--walker_minutes", type=float, default=3, help="to wait for each walker to stop falling")
     parser.add_argument("--minutes", type=float, help="for everything (default: 7.8 on an accelerator, 60 on a CPU)")
     options = parser.parse_args()
-    session = Session()
-    if not session.measure("machine", "dohyo_ppo:machine"):
+    watch = Stopwatch()
+    if not watch.measure("machine", "dohyo_ppo:machine"):
         return 1
-    machine = session.rows.pop("machine")
-    session.minutes = options.minutes or (60 if machine["platform"] == "cpu" else 7.8)
-    ratios = measure_all(session, machine, options)
-    print(table(session, ratios), file=sys.stderr if options.json else sys.stdout)
+    machine = watch.rows.pop("machine")
+    watch.minutes = options.minutes or (60 if machine["platform"] == "cpu" else 7.8)
+    ratios = measure_all(watch, machine, options)
+    print(table(watch, ratios), file=sys.stderr if options.json else sys.stdout)
     if options.json:
-        print(json.dumps(ratios | {"machine": machine, "rows": session.rows, "skipped": session.skipped}))
+        print(json.dumps(ratios | {"machine": machine, "rows": watch.rows, "skipped": watch.skipped}))
     return 0 if ratios["share_of_bare_physics"] else 1
 
 
