@@ -1,36 +1,31 @@
-"""Running means and deviations, kept by Brax's statistics, whose count has 64 bits."""
-
-import contextlib
-import io
-from typing import TypeAlias
+"""Running means and deviations. Brax has them too, but importing it loads MJX and Warp, which takes seconds."""
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, Bool, Float
 
-from arena import trees
+from agents.reductions import across_devices
 from arena.protocol import Mirror
-
-# Brax imports MJX, which complains on standard output when Warp is absent.
-with contextlib.redirect_stdout(io.StringIO()):
-    from brax.training.acme import running_statistics
-
-Normaliser: TypeAlias = running_statistics.RunningStatisticsState
 
 _LEAST_STD = 0.02  # so that a feature that has hardly moved doesn't explode when it does
 _CLIP = 10.0
 
 
+class Normaliser(struct.PyTreeNode):
+    mean: Float[Array, "..."]
+    variance: Float[Array, "..."]
+    count: Float[Array, ""]
+    """A float can't overflow. After 2²⁴ batches it stops growing, and the oldest samples start to fade."""
+
+    @property
+    def std(self) -> Float[Array, "..."]:
+        return jnp.maximum(jnp.sqrt(self.variance), _LEAST_STD)
+
+
 def create(mean: Float[Array, "..."], std: Float[Array, "..."], count: int = 0) -> Normaliser:
     """Statistics that weigh `mean` and `std` as if `count` samples had shown them."""
-    blank = running_statistics.init_state(mean)
-    return blank.replace(
-        mean=mean,
-        std=std,
-        summed_variance=std**2 * float(count),
-        count=blank.count + jnp.uint32(count),
-        std_eps=jnp.zeros((), jnp.float32),
-    )
+    return Normaliser(mean, std**2, jnp.float32(count))
 
 
 def update(
@@ -41,19 +36,26 @@ def update(
     mirror: Mirror | None = None,
 ) -> Normaliser:
     """Takes in the valid samples. With `mirror`, each counts half as itself and half as its image."""
-    with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):  # Brax relies on both
-        updated = running_statistics.update(
-            normaliser, samples, weights=valid.astype(jnp.float32), std_min_value=_LEAST_STD, pmap_axis_name=axis_name
-        )
-    count = updated.count.hi.astype(jnp.float32) * 2.0**32 + updated.count.lo.astype(jnp.float32)
+    count = across_devices(jnp.sum(valid, dtype=jnp.float32), axis_name)
+
+    def average(values: Array) -> Array:
+        total = jnp.sum(values, axis=0, where=jnp.expand_dims(valid, range(1, values.ndim)))
+        return across_devices(total, axis_name) / jnp.maximum(count, 1.0)
+
+    mean = average(samples)
+    variance = average((samples - mean[None]) ** 2)
     if mirror is not None:
-        mean = (updated.mean + mirror(updated.mean)) / 2
-        spread = updated.summed_variance + count * (updated.mean - mean) ** 2
-        spread = (jnp.abs(spread) + jnp.abs(mirror(spread))) / 2
-        updated = updated.replace(
-            mean=mean, summed_variance=spread, std=jnp.maximum(jnp.sqrt(spread / count), _LEAST_STD)
-        )
-    return trees.select(count > 0, updated, normaliser)
+        mean, variance = _blend(mean, variance, mirror(mean), jnp.abs(mirror(variance)), share=0.5)
+    share = count / jnp.maximum(normaliser.count + count, 1.0)
+    return Normaliser(*_blend(normaliser.mean, normaliser.variance, mean, variance, share), normaliser.count + count)
+
+
+def _blend(
+    mean: Array, variance: Array, new_mean: Array, new_variance: Array, share: Array | float
+) -> tuple[Array, Array]:
+    """The mean and variance of two populations together, of which the new one is `share`."""
+    between = share * (1 - share) * (new_mean - mean) ** 2
+    return (1 - share) * mean + share * new_mean, (1 - share) * variance + share * new_variance + between
 
 
 def normalise(
