@@ -75,8 +75,8 @@ class MjxEngine(MjxBackend):
         cap = scene.physics.max_contacts * scene.num_players
         if cap:
             spec.add_numeric(name="max_contact_points", data=[cap], size=1)
-        # Unlike the C engine, MJX pays for every line-search iteration, needed or not.
-        spec.option.ls_iterations = 5
+        # Unlike the C engine, MJX pays for every line-search iteration, needed or not. Three match it to 0.1 mm.
+        spec.option.ls_iterations = 3
         model = spec.compile()
         self.model, self._blank = mjx.put_model(model, impl="jax"), maker(mjx.make_data(model, impl="jax"))
         self._substeps = scene.physics.substeps
