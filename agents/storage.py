@@ -55,11 +55,13 @@ def load(path: Path) -> StoredPolicy:
 
 
 def _load(path: Path) -> StoredPolicy:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-            raise DohyoError(f"{path} unpacks to more than {MAX_BYTES >> 20} MiB, the limit for a policy.")
-    with np.load(path, allow_pickle=False) as archive:
-        arrays = dict(archive)
+    with path.open("rb") as file:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise DohyoError(f"{path} unpacks to more than {MAX_BYTES >> 20} MiB, the limit for a policy.")
+        file.seek(0)
+        with np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
     header = json.loads(str(arrays.pop("header", "{}")))
     if header["kind"] != "policy":
         raise DohyoError(f"{path} is a {header['kind']}, not a policy.")

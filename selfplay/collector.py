@@ -12,9 +12,10 @@ from agents import Experience, Policy
 from agents.reductions import across_devices
 from arena import AutoReset, trees
 from arena.autoreset import AutoResetState
-from selfplay.bench import Bench
+from selfplay.league.bench import Bench
+from selfplay.league.pool import Pool
+from selfplay.league.settings import LeagueSettings
 from selfplay.lineup import Lineup
-from selfplay.pool import LeagueSettings, Pool
 from selfplay.state import Rollout, TrainState
 from selfplay.tally import Mean, tally_step
 
@@ -68,7 +69,8 @@ class Collector:
         features = worlds.obs["state"]
         distribution = policy.distribution(features[self.lineup.learners])
         action = distribution.sample(learner_key)
-        frozen = None if bench is None else bench.act(features[self.lineup.frozen], bench_key)
+        explore = self.league.opponents_explore
+        frozen = None if bench is None else bench.act(features[self.lineup.frozen], bench_key, explore)
         return self.lineup.join(action, frozen), action, distribution.log_prob(action)
 
     def _record(
@@ -90,8 +92,9 @@ class Collector:
         if bench is None or pool is None:
             return None, Rollout(experience, tally, None)
         bouts = trees.take(after, slice(lineup.pool_worlds))
-        points = (bouts.outcome[jnp.arange(lineup.pool_worlds), lineup.captains[: lineup.pool_worlds]] + 1) / 2
+        outcome = bouts.outcome[jnp.arange(lineup.pool_worlds), lineup.captains[: lineup.pool_worlds]]
         decided = bouts.done & ~bouts.broken
-        results = jax.vmap(lambda serial: Mean.of(points, decided & (bench.opponents == serial)))(pool.serials)
-        tally["pool/score"] = Mean.of(points, decided)
+        verdicts = jnp.stack([outcome > 0, outcome == 0, outcome < 0]) & decided[None]
+        results = jax.vmap(lambda serial: (verdicts & (bench.opponents == serial)[None]).sum(axis=1))(pool.serials)
+        tally["pool/score"] = Mean.of((outcome + 1) / 2, decided)
         return bench.start_bouts(bouts.done), Rollout(experience, tally, results)

@@ -8,11 +8,12 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from arena.settings import Names, Settings, Share
 from arena.tasks import override_task
-from selfplay.pool import LeagueSettings
+from selfplay.league.settings import LeagueSettings
 
 MAX_WORLDS = 2**20
 MAX_EPISODES = 1_000_000
 MAX_SEED = 2**32 - 1
+_MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", "evaluation", "workers")
 
 
 class Stage(Settings):
@@ -36,6 +37,15 @@ class EvaluationSettings(Settings):
     """Whom a game is evaluated against."""
 
 
+class WorkerSettings(Settings):
+    """They apply only to a learner that takes its rollouts from Redis."""
+
+    parts: PositiveInt | None = None
+    """Rollouts in each update. A worker plays `num_envs / parts` worlds. By default 4, if `league.groups` allows."""
+    max_lag: NonNegativeInt = 2
+    """The updates by which the policy that played a rollout may be behind."""
+
+
 class Config(Settings):
     """`selfplay.recipes.resolve` makes one of these from a recipe, leaving nothing to be chosen."""
 
@@ -52,7 +62,13 @@ class Config(Settings):
     agent: dict[str, Any] = {}
     league: LeagueSettings = LeagueSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    workers: WorkerSettings = WorkerSettings()
     stages: Annotated[tuple[Stage, ...], Field(min_length=1)] = (Stage(),)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The settings that make a run what it is, which a resume can't change."""
+        return {key: value for key, value in self.to_dict().items() if key not in _MAY_CHANGE}
 
     @property
     def batch_steps(self) -> int:

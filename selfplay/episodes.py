@@ -1,8 +1,9 @@
 """Playing whole episodes with frozen policies."""
 
+import collections
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ from jaxtyping import Array
 
 from agents.policy import Player
 from arena import trees
-from arena.protocol import State, Task
+from arena.protocol import Observation, State, Task
 
 Watcher = Callable[[np.ndarray, State, State], None]
 """Called on each step with every world's episode number, and its states before and after."""
@@ -42,8 +43,17 @@ class Results:
             counts |= {name: int(np.sum(self.outcome == sign)) for name, sign in _OUTCOMES.items()}
         return counts | {name: float(values.mean()) for name, values in series.items() if len(values)}
 
+    def endings(self) -> dict[str, dict[str, int]]:
+        """For wins, losses and draws, how many each of the task's endings brought about. Two can come at once."""
+        rules = {name.removeprefix(_ENDED_BY): hit for name, hit in self.summary.items() if name.startswith(_ENDED_BY)}
+        return {
+            verdict: {rule: int(hit[self.outcome == sign].sum()) for rule, hit in rules.items()}
+            for verdict, sign in _OUTCOMES.items()
+        }
+
 
 _NO_EPISODE = 2**31 - 1
+_ENDED_BY = "ended_by/"
 _OUTCOMES = {"wins": 1, "losses": -1, "draws": 0}
 
 
@@ -64,52 +74,105 @@ def play(
 
     In a game, `player` changes sides from one episode to the next, and with no `opponent` it plays itself.
     """
-    key, worlds = jax.random.PRNGKey(seed), worlds_for(episodes)
-    players = jax.device_put((player, player if opponent is None else opponent))
-    numbers, next_number = np.arange(worlds), worlds
+    players, pairing = ([player], (0, 0)) if opponent is None else ([player, opponent], (0, 1))
+    return next(play_pairings(task, players, [pairing], episodes, seed, watcher))
+
+
+def play_pairings(
+    task: Task,
+    players: Sequence[Player],
+    pairings: Sequence[tuple[int, int]],
+    episodes: int,
+    seed: int,
+    watcher: Watcher | None = None,
+) -> Iterator[Results]:
+    """What `play` gives for each pair of indices into `players`, in order.
+
+    All pairings share the worlds. Physics compiles once, and acting once for each kind of player.
+    """
+    total, players = len(pairings) * episodes, jax.device_put(list(players))
+    key, worlds = jax.random.PRNGKey(seed), worlds_for(total)
+    teams, pairs = np.array(task.teams), np.array(pairings)
+    jobs, next_job, reported = np.arange(worlds), worlds, 0
     lengths, totals = np.zeros(worlds, int), np.zeros((worlds, 1))
-    rows: dict[int, tuple[Any, ...]] = {}
-    state = _start(task, key, numbers)
-    while (numbers < episodes).any():
-        sides = numbers % 2 * task.is_game
-        before, state = _step(task, players, state, key, numbers, sides, lengths)
+    rows: dict[int, dict[int, tuple[Any, ...]]] = collections.defaultdict(dict)
+    state = _start(task, key, jobs % episodes)
+    while reported < len(pairings):
+        pairing, numbers = np.divmod(jobs, episodes)
+        sides, is_live = numbers % 2 * task.is_game, jobs < total
+        # For each seat of each world, who sits there. A world with nothing left to play has nobody.
+        seated = pairs[pairing[:, None] % len(pairs), (teams[None] != sides[:, None]).astype(int)]
+        seated, action = np.where(is_live[:, None], seated, -1), _no_action(task, worlds)
+        for index in np.unique(seated[is_live]):
+            action = _act(task, players[index], state.obs, key, numbers, lengths, seated == index, action)
+        before, state = state, _step(task, state, action)
         if watcher is not None:
-            watcher(np.where(numbers < episodes, numbers, -1), before, state)
+            watcher(np.where(is_live, jobs, -1), before, state)
         seen = jax.device_get(state.replace(world=None, obs={}))
-        own = (np.arange(worlds), np.array([task.teams.index(side) for side in sides]))
+        own = (np.arange(worlds), np.argmax(teams[None] == sides[:, None], axis=1))
         lengths, totals = lengths + 1, totals + np.column_stack([seen.reward[own], *seen.metrics.values()])
-        for world in np.flatnonzero(seen.done & ~seen.broken & (numbers < episodes)):
+        for world in np.flatnonzero(seen.done & ~seen.broken & is_live):
             figures = [*(values[world] for values in seen.summary.values()), *totals[world, 1:] / lengths[world]]
-            rows[numbers[world]] = (sides[world], seen.outcome[own][world], totals[world, 0], lengths[world], *figures)
+            row = (sides[world], seen.outcome[own][world], totals[world, 0], lengths[world], *figures)
+            rows[pairing[world]][numbers[world]] = row
         # A world that is free takes the next episode, so that long episodes aren't sampled less than short ones.
-        numbers = np.where(seen.done, next_number + np.cumsum(seen.done) - 1, numbers)
-        next_number += seen.done.sum()
+        jobs = np.where(seen.done, next_job + np.cumsum(seen.done) - 1, jobs)
+        next_job += seen.done.sum()
         lengths, totals = np.where(seen.done, 0, lengths), np.where(seen.done[:, None], 0.0, totals)
-    names = [*state.summary, *state.metrics]
+        if seen.done.any():
+            state = _restart(task, state, key, jobs % episodes)
+        while reported < min(jobs.min() // episodes, len(pairings)):
+            yield _tabulate(task, rows.pop(reported, {}), [*state.summary, *state.metrics], episodes)
+            reported += 1
+
+
+def _tabulate(task: Task, rows: dict[int, tuple[Any, ...]], names: list[str], episodes: int) -> Results:
     table = np.array([rows[number] for number in sorted(rows)], float).reshape(-1, 4 + len(names))
     side, outcome, returns, lengths, *figures = table.T
     summary = dict(zip(names, figures, strict=True))
     return Results(task.is_game, side.astype(int), outcome, returns, lengths, summary, broken=episodes - len(rows))
 
 
-@functools.partial(jax.jit, static_argnums=0)
+def _no_action(task: Task, worlds: int) -> Array:
+    shape = (worlds, task.num_players)
+    return jnp.zeros(shape, jnp.int32) if task.discrete else jnp.zeros((*shape, task.action_size), jnp.float32)
+
+
+_jit_for_task = functools.partial(jax.jit, static_argnums=0)
+
+
+@_jit_for_task
 def _start(task: Task, key: Array, numbers: Array) -> State:
     return jax.vmap(lambda number: task.reset(jax.random.fold_in(key, number)))(numbers)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _step(
-    task: Task, players: tuple[Player, Player], state: State, key: Array, numbers: Array, sides: Array, lengths: Array
-) -> tuple[State, State]:
-    """The states before and after one step. Worlds whose episode has ended begin the one in `numbers`."""
+@_jit_for_task
+def _restart(task: Task, state: State, key: Array, numbers: Array) -> State:
+    """Worlds whose episode has ended begin the one in `numbers`."""
+    return trees.select(state.done, _start(task, key, numbers), state)
 
-    action_key = jax.random.fold_in(key, _NO_EPISODE)
 
-    def step_world(state: State, number: Array, side: Array, length: Array) -> State:
-        keys = jax.random.split(jax.random.fold_in(jax.random.fold_in(action_key, number), length))
-        with jax.default_matmul_precision("highest"):
-            own, other = (player.act(state.obs, task.spaces, key) for player, key in zip(players, keys, strict=True))
-        return task.step(state, trees.select(jnp.array(task.teams) == side, own, other))
+@_jit_for_task
+def _act(
+    task: Task,
+    player: Player,
+    obs: Observation,
+    key: Array,
+    numbers: Array,
+    lengths: Array,
+    seats: Array,
+    action: Array,
+) -> Array:
+    """`action`, with the player's own in its `seats`."""
 
-    state = trees.select(state.done, _start(task, key, numbers), state)
-    return state, jax.vmap(step_world)(state, numbers, sides, lengths)
+    def act(obs: Observation, number: Array, length: Array) -> Array:
+        step_key = jax.random.fold_in(jax.random.fold_in(jax.random.fold_in(key, _NO_EPISODE), number), length)
+        return player.act(obs, task.spaces, step_key)
+
+    with jax.default_matmul_precision("highest"):
+        return trees.select(seats, jax.vmap(act)(obs, numbers, lengths).astype(action.dtype), action)
+
+
+@_jit_for_task
+def _step(task: Task, state: State, action: Array) -> State:
+    return jax.vmap(task.step)(state, action)

@@ -4,54 +4,71 @@ import logging
 import re
 from pathlib import Path
 
-from agents import SCRIPTED, storage
+from agents import SCRIPTED, Policy, storage
 from agents.policy import Player
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError, unknown
 from arena.protocol import Task
-from selfplay.files import absolute
+from selfplay.files import absolute, reaching
 from selfplay.run.folder import RunFolder
 
-# A walker. Games show the opponent as its target, so it heads straight for them.
-_PUSHER = Path(__file__).parent / "pretrained" / "pusher.npz"
+PUSHER = "pusher"
+"""A walker. Games show the opponent as its target, so it heads straight for them."""
+_PREFIX = "pretrained:"
+_SHIPPED = {PUSHER: "pusher.npz", f"{_PREFIX}walk": "walk.npz", f"{_PREFIX}sumo": "sumo.npz"}
 _log = logging.getLogger("dohyo")
 
 
 def load_player(name: str, task: Task) -> Player:
-    """A run folder, `RUN@STEP`, `RUN@50%`, a policy file, `pusher` or a scripted policy, checked against `task`."""
-    if name in SCRIPTED:
-        return SCRIPTED[name]
-    policy, trained_in, step = load_trained(name)
+    """A run folder, `RUN@STEP`, `RUN@50%`, a policy file, or a shipped or scripted policy, checked against `task`."""
+    return SCRIPTED[name] if name in SCRIPTED else fit(name, load_trained(name), task)
+
+
+def fit(name: str, stored: StoredPolicy, task: Task) -> Policy:
+    """The policy, once it is known to suit `task`."""
     try:
-        if name == "pusher" and "target.distance" in task.spaces.features:
-            return policy.adapt(task.spaces)  # so that the yardstick serves whichever joints are locked
-        policy.check_fits(task.spaces)
+        if name == PUSHER and "target.distance" in task.spaces.features:
+            return stored.policy.adapt(task.spaces)  # so that the yardstick serves whichever joints are locked
+        stored.policy.check_fits(task.spaces)
     except DohyoError as error:
         raise DohyoError(f"{name} can't play {task.settings.name}: {error}") from None
-    if "@" in name:
-        _log.info("%s is the policy at step %s.", name, f"{step:,}")
     settings = task.settings.to_dict()
-    if changed := [part for part in ("body", "physics") if trained_in.get(part) != settings.get(part)]:
+    if changed := [part for part in ("body", "physics") if stored.task.get(part) != settings.get(part)]:
         _log.warning("%s was trained with other %s settings than it plays with here.", name, " and ".join(changed))
-    return policy
+    return stored.policy
 
 
 def load_trained(name: str) -> StoredPolicy:
     if name in SCRIPTED:
-        raise DohyoError(f"{name!r} is a script, and has no weights to start from.")
-    if name == "pusher":
-        return storage.load(_PUSHER)
-    path = absolute(name)
-    if path.is_file():
-        return storage.load(path)
-    if path.is_dir():
-        return _latest(RunFolder(path))
-    run, at, moment = name.rpartition("@")
-    if at and absolute(run).is_dir():
-        return _snapshot(RunFolder(run), moment)
+        raise DohyoError(f"{name!r} is a script, and has no weights. Name a trained policy.")
+    if name in _SHIPPED:
+        return storage.load(Path(__file__).parent / "pretrained" / _SHIPPED[name])
+    if name.lower().startswith(_PREFIX):
+        raise unknown("policy", name, _SHIPPED)
+    with reaching(path := absolute(name)):
+        if path.is_dir():
+            return _latest(RunFolder(path))
+        if path.is_file():
+            return storage.load(path)
+        run, at, moment = name.rpartition("@")
+        if at and absolute(run).is_dir():
+            snapshot = _snapshot(RunFolder(run), moment)
+            if moment != str(snapshot.step):
+                _log.info("%s is the policy at step %s.", name, f"{snapshot.step:,}")
+            return snapshot
     if at or Path(name).name != name or path.suffix:
         raise DohyoError(f"There is no run folder or policy file at {absolute(run or name)}.")
-    raise unknown("policy", name, [*SCRIPTED, "pusher", "a run folder", "a policy file"])
+    raise unknown("policy", name, [*SCRIPTED, *_SHIPPED, "a run folder", "a policy file"])
+
+
+def spread_over(name: str, count: int) -> list[str]:
+    """For a run, the names of up to `count` policies from the start of its last stage to its end. Otherwise `name`."""
+    if count == 1 or name in SCRIPTED or name in _SHIPPED or not (folder := RunFolder(name)).record_file.exists():
+        return [name]
+    start, end = _last_stage(folder)
+    steps = [*sorted(step for step in folder.snapshots() if step < end), end]
+    wanted = (end - (end - start) * index / (count - 1) for index in range(count))
+    return [f"{name}@{step}" for step in sorted({_nearest(steps, step) for step in wanted})]
 
 
 def _latest(folder: RunFolder) -> StoredPolicy:
@@ -61,18 +78,27 @@ def _latest(folder: RunFolder) -> StoredPolicy:
     return storage.load(folder.latest_policy)
 
 
+def _last_stage(folder: RunFolder) -> tuple[int, int]:
+    """The step at which the stage in training began, and the step that it has reached."""
+    end, record = _latest(folder).step, folder.read_record()
+    assert record is not None
+    return record.config.boundaries[record.config.stage_at(end)], end
+
+
 def _snapshot(folder: RunFolder, moment: str) -> StoredPolicy:
     """The snapshot nearest a step, or a share of the last stage as far as it has been trained."""
-    latest, record = _latest(folder), folder.read_record()
+    start, end = _last_stage(folder)
     number = re.fullmatch(r"(\d[\d_]*\.?\d*(?:e\d{1,2})?)(%?)", moment.strip().lower())
-    if not number or record is None:
+    if not number:
         raise DohyoError(f"After @ comes a step, or a share such as 50%, not {moment!r}.")
     step = float(number[1].replace("_", ""))
     if number[2]:
-        start = record.config.boundaries[record.config.stage_at(latest.step)]
-        step = start + step / 100 * (latest.step - start)
-    if step > latest.step:
-        raise DohyoError(f"@{moment} is past the end of {folder.path}, which has reached step {latest.step}.")
-    snapshots = {at: path for at, path in folder.snapshots().items() if at < latest.step}
-    nearest = min([*sorted(snapshots), latest.step], key=lambda at: abs(at - step))
-    return storage.load(snapshots[nearest]) if nearest in snapshots else latest
+        step = start + step / 100 * (end - start)
+    if step > end:
+        raise DohyoError(f"@{moment} is past the end of {folder.path}, which has reached step {end}.")
+    nearest = _nearest([*sorted(at for at in folder.snapshots() if at < end), end], step)
+    return _latest(folder) if nearest == end else storage.load(folder.snapshot(nearest))
+
+
+def _nearest(steps: list[int], wanted: float) -> int:
+    return min(steps, key=lambda step: abs(step - wanted))

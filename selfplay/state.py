@@ -8,9 +8,9 @@ from jaxtyping import Array, Int
 
 from agents import Experience
 from arena.autoreset import AutoResetState
-from selfplay.bench import Bench
-from selfplay.pool import Pool
-from selfplay.tally import Mean, Tally
+from selfplay.league.bench import Bench
+from selfplay.league.pool import Pool
+from selfplay.tally import Tally
 
 
 class TrainState(struct.PyTreeNode):
@@ -25,14 +25,16 @@ class TrainState(struct.PyTreeNode):
     key: Array
     iteration: Int[Array, ""]
     """Updates so far in this stage. Steps would overflow 32 bits, so only the host counts those."""
+    exploiter: Any = None
+    """In league training, the exploiter's own state."""
 
 
 class Rollout(struct.PyTreeNode):
     experience: Experience
     """The learner's players only, shaped (time, players)."""
     tally: Tally
-    results: Mean | None
-    """The learner's points and games against each slot of the pool."""
+    results: Int[Array, "slots 3"] | None
+    """The learner's wins, draws and losses against each slot of the pool."""
 
 
 AXIS = "worlds"

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -15,14 +15,16 @@ import arena
 from agents import AGENTS, Policy
 from agents.agent import Metrics
 from agents.registry import agent_settings
+from agents.storage import StoredPolicy
 from arena import trees
 from arena.errors import DohyoError
-from selfplay.bench import Bench
 from selfplay.collector import Collector
 from selfplay.config import Config
 from selfplay.episodes import worlds_for
+from selfplay.league.bench import Bench
+from selfplay.league.pool import Pool
 from selfplay.lineup import Lineup
-from selfplay.pool import Pool
+from selfplay.players import fit, load_trained
 from selfplay.recipes import Recipe, resolve
 from selfplay.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, Rollout, TrainState
 
@@ -30,12 +32,16 @@ T = TypeVar("T")
 
 
 class Trainer:
-    """`init`, `collect` and `update` for one stage of a recipe. A one-player task is a game with no opponent."""
+    """`init`, `collect` and `update` for one stage of a recipe. A one-player task is a game with no opponent.
 
-    def __init__(self, config: Config | Recipe, stage: int = -1) -> None:
+    `seeds` stand in for the policies that `league.seeds` names, which are otherwise loaded.
+    """
+
+    def __init__(self, config: Config | Recipe, stage: int = -1, seeds: Sequence[StoredPolicy] | None = None) -> None:
         self.config = config = config if isinstance(config, Config) else resolve(config)
+        self.stage = range(len(config.stages))[stage]
         self._stage, self._groups = config.stages[stage], config.league.groups or 1
-        devices = jax.devices()[: math.gcd(self._groups, jax.device_count())]
+        devices = _devices_for(self._groups)
         self.mesh = Mesh(devices, (AXIS,))
         self._axis = AXIS if len(devices) > 1 else None
         worlds = max(config.num_envs // len(devices), worlds_for(config.evaluation.episodes))
@@ -48,18 +54,29 @@ class Trainer:
             self._env, self._lineup, config.league, self.agent.settings.unroll, self._stage.anneal, self._axis
         )
         self._check_memory()
+        seeds = [load_trained(name) for name in config.league.seeds] if seeds is None else seeds
+        self.seeds = self._fit_seeds(seeds) if self.has_pool and seeds else []
+
+    @property
+    def has_pool(self) -> bool:
+        return self._lineup.pool_worlds > 0
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState:
         """A first state. With `parent`, the policy starts from its weights."""
         agent_key, worlds_key, groups_key, key = jax.random.split(key, 4)
         agent = self.agent.init(agent_key, parent)
-        pool = benches = None
-        if self._lineup.pool_worlds:
-            pool = Pool.create(self.agent.policy(agent), self.config.league.pool_size)
-            benches = trees.repeat(Bench.create(pool, self._lineup.pool_worlds), self._groups)
         worlds = jax.vmap(self._env.reset)(jax.random.split(worlds_key, self.config.num_envs))
         group_keys = jax.random.split(groups_key, self._groups)
-        return TrainState(agent, pool, worlds, benches, group_keys, key, jnp.zeros((), jnp.int32))
+        state = TrainState(agent, None, worlds, None, group_keys, key, jnp.zeros((), jnp.int32))
+        if not self.has_pool:
+            return state
+        first = self.policy(state) if self.config.league.snapshots or not self.seeds else None
+        return self.with_pool(state, Pool.create(self.config.league.pool_size, self.seeds, first))
+
+    def with_pool(self, state: TrainState, pool: Pool) -> TrainState:
+        """The state with another pool, whose newest member takes over the bouts in progress."""
+        benches = trees.repeat(Bench.create(pool, self._lineup.pool_worlds), self._groups)
+        return state.replace(pool=pool, benches=benches)
 
     def collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
         """Plays `agent.unroll` steps in every world."""
@@ -89,12 +106,25 @@ class Trainer:
         """Where each part of the state belongs: worlds are split between devices, and the rest is on all."""
         return jax.tree.map(functools.partial(NamedSharding, self.mesh), STATE_LAYOUT)
 
+    def _fit_seeds(self, seeds: Sequence[StoredPolicy]) -> list[Policy]:
+        league = self.config.league
+        policies = [fit(name, seed, self.task) for name, seed in zip(league.seeds, seeds, strict=True)]
+        own = jax.eval_shape(lambda key: self.agent.policy(self.agent.init(key)), jax.random.PRNGKey(0))
+        shape = own.hidden if league.snapshots or league.exploiters.share else policies[0].hidden
+        for name, policy in zip(league.seeds, policies, strict=True):
+            if policy.hidden != shape:
+                raise DohyoError(
+                    f"A pool holds networks of one shape. This one's have layers {shape}, and {name} has"
+                    f" {policy.hidden}. Change agent.hidden or league.seeds."
+                )
+        return [policy.adapt(self.task.spaces) for policy in policies]
+
     def _check_memory(self) -> None:
         """Refuses a rollout whose observations alone, before and after each step, can't fit."""
         learners = len(self._lineup.learners[0]) * self._groups
         needed = 2 * 4 * learners * self.agent.settings.unroll * len(self.task.spaces.features)
-        limit = (self.mesh.devices[0].memory_stats() or {}).get("bytes_limit")
-        available = limit * self.mesh.size if limit else psutil.virtual_memory().total
+        limit = (self.mesh.local_devices[0].memory_stats() or {}).get("bytes_limit")
+        available = limit * self.mesh.size if limit else psutil.virtual_memory().total * jax.process_count()
         if needed > available:
             raise DohyoError(
                 f"A rollout needs over {needed / 1e9:,.0f} GB of memory, and there are {available / 1e9:,.0f}."
@@ -123,11 +153,16 @@ class Trainer:
             metrics["shaping"] = self._shaping(state)
         pool, iteration = state.pool, state.iteration + 1
         if pool is not None and rollout.results is not None:
-            pool = pool.replace(games=pool.games + rollout.results.count, score=pool.score + rollout.results.total)
-            due = iteration % self.snapshot_period == 0
-            pool = jax.lax.cond(due, Pool.add, lambda pool, _: pool, pool, self.agent.policy(agent))
-            metrics["pool/size"] = jnp.sum(pool.serials >= 0)
+            pool = self._update_pool(pool, rollout.results, self.agent.policy(agent), iteration)
+            metrics |= {"pool/size": pool.filled.sum(), "pool/rating": pool.learner_rating}
         return state.replace(agent=agent, pool=pool, iteration=iteration), metrics
+
+    def _update_pool(self, pool: Pool, results: Array, policy: Policy, iteration: Array) -> Pool:
+        league = self.config.league
+        pool = pool.record(results, fade=0.5 ** (1 / (league.half_life * self.snapshot_period)), elo_k=league.elo_k)
+        if not league.snapshots:
+            return pool
+        return jax.lax.cond(iteration % self.snapshot_period == 0, lambda: pool.add(policy, iteration), lambda: pool)
 
     def _progress(self, state: TrainState) -> Float[Array, ""]:
         """From 0 to 1 over the stage as it was planned. An extension stays at 1."""
@@ -137,3 +172,13 @@ class Trainer:
         """What is left of the annealed reward terms."""
         span, progress = self._stage.anneal_share, self._progress(state)
         return jnp.where(progress < span, 1 - progress / max(span, 1e-9), 0.0)
+
+
+def _devices_for(groups: int) -> list[Any]:
+    """As many devices as can share the groups evenly, and as many on each host."""
+    processes = jax.process_count()
+    if groups % processes:
+        raise DohyoError(f"{processes} hosts can't share the run's {groups} groups of worlds (league.groups) evenly.")
+    own = [jax.local_devices(process) for process in range(processes)]
+    each = math.gcd(groups // processes, min(map(len, own)))
+    return [device for devices in own for device in devices[:each]]

@@ -4,6 +4,9 @@ import tempfile
 import jax
 import jaxtyping
 
+# gcsfs reads these as it loads. Without them it would ask Google about the bucket, and about this machine.
+os.environ |= {"GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false", "GCSFS_NO_TELEMETRY": "1", "NO_GCE_CHECK": "true"}
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 

@@ -1,13 +1,17 @@
 import json
 import os
+import signal
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from selfplay.run.checkpoints import Checkpoints
+from tests.toys import BATCH
 
 ROOT = Path(__file__).parents[1]
 TOYS = f"--config={ROOT / 'tests' / 'toys.py'}"
@@ -34,9 +38,26 @@ def assert_same_run(a, b):
     assert sorted(os.listdir(a / "snapshots")) == sorted(os.listdir(b / "snapshots"))
 
 
-def python(*arguments, devices=1, **options):
+def stop_at(iteration, number=signal.SIGINT):
+    return lambda row: row["step"] == iteration * BATCH and os.kill(os.getpid(), number)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, *processes):
+    while not condition():
+        for process in processes:
+            assert process.poll() is None, process.communicate()
+        time.sleep(0.05)
+
+
+def python(*arguments, devices=1, environment=(), **options):
     """Starts another interpreter, which can import the tests."""
     env = os.environ | {"PYTHONPATH": str(ROOT), "JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
+    env |= environment
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([sys.executable, *map(str, arguments)], env=env, **pipes, **options)
 

@@ -4,16 +4,21 @@ import argparse
 import contextlib
 import json
 import logging
+import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from arena.errors import DohyoError, unknown
-from selfplay import compile_cache
-from selfplay.cli import commands, flagfiles, overrides
-from selfplay.config import MAX_EPISODES, MAX_SEED
+from selfplay import compile_cache, hosts
+from selfplay.cli import flagfiles, overrides, playing, training
+from selfplay.cli.reports import Report
+from selfplay.config import MAX_EPISODES, MAX_SEED, Config
+from selfplay.judging.tournament import MAX_PLAYERS
+from selfplay.workers.broker import PASSWORD_VARIABLE
 
-_POLICY = "a run folder, RUN@STEP, RUN@50%%, a policy file, random, still or pusher"
+_POLICY = "a run folder, RUN@STEP, RUN@50%%, a policy file, pretrained:NAME, random, still or pusher"
+_POSITIONAL = ("command", "player", "players", "opponent")
 _EPILOG = "--config.KEY=VALUE overrides a setting, and --flagfile=FILE reads arguments from a file."
 
 
@@ -26,14 +31,27 @@ def run(arguments: Sequence[str]) -> int:
     try:
         options = _parse(arguments)
         compile_cache.enable()
-        # Whatever a library or a user's hook prints, standard output holds only the result.
-        with contextlib.redirect_stdout(sys.stderr):
+        with _stdout_to_stderr():
             report = options.command(options)
     except DohyoError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        if hosts.are_several():
+            os._exit(2)  # an orderly exit would wait minutes for hosts that may be gone
         return 2
     print(json.dumps(report.figures) if options.json else report.text)
     return report.status
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Whatever a hook or a library prints, from Python or from C++, standard output holds only the result."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        with contextlib.suppress(OSError):  # one of them is closed
+            stack.callback(os.close, saved := os.dup(1))
+            stack.callback(os.dup2, saved, 1)
+            os.dup2(2, 1)
+        yield
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,8 +72,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         raise unknown("command", name, subparsers)
     options, strays = subparsers[name].parse_known_intermixed_args(words)
     if strays and strays[0].startswith("-"):
-        flags = [f"--{key}" for key in vars(options) if key not in ("command", "player", "opponent")]
-        raise unknown("flag", strays[0].partition("=")[0], [*flags, "--flagfile", *commands.SETTING_FLAGS])
+        flags = [f"--{key}" for key in vars(options) if key not in _POSITIONAL]
+        flags += ["--flagfile", *(f"--config.{key}" for key in Config.model_fields)]
+        raise unknown("flag", strays[0].partition("=")[0], flags)
     if strays:
         subparsers[name].error(f"{name} doesn't take the argument {strays[0]!r}")
     options.overrides = settings
@@ -75,27 +94,44 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     parser = _Parser(prog="dohyo", description="Teaches simulated humanoids to move and to compete.")
     subparsers = parser.add_subparsers(title="commands", metavar="[COMMAND]")
 
-    def add(command: Callable[..., commands.Report]) -> argparse.ArgumentParser:
+    def add(command: Callable[..., Report]) -> argparse.ArgumentParser:
         subparser = subparsers.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         subparser.set_defaults(command=command)
         subparser.add_argument("--config", metavar="RECIPE", help="a recipe's file, or the name of a shipped one")
         subparser.add_argument("--json", action="store_true", help="print the result as one JSON object")
         return subparser
 
-    train, test, match = add(commands.train), add(commands.test), add(commands.match)
+    commands = (training.train, playing.test, playing.match, playing.tournament, training.exploit, training.worker)
+    train, test, match, tournament, exploit, worker = map(add, commands)
+    redis = f"redis://HOST:PORT/DATABASE. A password goes in {PASSWORD_VARIABLE}."
     train.add_argument("--workdir", metavar="FOLDER", help="where the run is kept (default: runs/RECIPE)")
     train.add_argument("--init_from", metavar="POLICY", help="start a new run from this policy's weights")
     train.add_argument(
         "--hook", metavar="MODULE:FUNCTION", action="append", default=[], help="called with each row of metrics"
     )
+    train.add_argument("--redis", metavar="URL", help=f"take rollouts from workers, through {redis}")
+    worker.add_argument("--redis", metavar="URL", required=True, help=redis)
     test.add_argument("player", metavar="POLICY", help=_POLICY)
     match.add_argument("player", metavar="A", help=_POLICY)
     match.add_argument("opponent", metavar="B", help="another")
-    for playing in (test, match):
-        playing.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), default=100, help="(default: 100)")
-        playing.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="(default: 0)")
-        playing.add_argument("--engine", help="auto, native, mjx or warp (default: auto)")
-        playing.add_argument("--save", metavar="FILE.npz", help="write a replay")
+    tournament.add_argument("players", metavar="POLICY", nargs="+", help=_POLICY)
+    tournament.add_argument(
+        "--snapshots", metavar="N", type=_whole_number(1, MAX_PLAYERS), default=1, help="enter N from each run"
+    )
+    tournament.add_argument("--anchor", metavar="POLICY", help="whose rating is 0 (default: the first)")
+    tournament.add_argument("--csv", metavar="FILE", help="write the table and the matrix")
+    exploit.add_argument("player", metavar="VICTIM", help="a trained policy")
+    exploit.add_argument("--steps", type=_whole_number(1, 10**15), default=3_000_000, help="(default: 3e6)")
+    exploit.add_argument("--start", default="walker", help="walker, victim or any policy (default: walker)")
+    exploit.add_argument("--workdir", metavar="FOLDER", help="where its run is kept (default: runs/exploit-…)")
+    for command, episodes in ((test, 100), (match, 100), (tournament, 100), (exploit, 200)):
+        count = _whole_number(1, MAX_EPISODES)
+        command.add_argument("--episodes", type=count, default=episodes, help="(default: %(default)s)")
+        command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="(default: 0)")
+    for command in (test, match, tournament, exploit, worker):
+        command.add_argument("--engine", help="auto, native, mjx or warp (default: auto)")
+    for command in (test, match):
+        command.add_argument("--save", metavar="FILE.npz", help="write a replay")
     return parser, dict(subparsers.choices)
 
 

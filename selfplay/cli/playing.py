@@ -1,130 +1,106 @@
-"""The commands. Each takes the parsed options and returns a report. Its docstring is its help."""
+"""The commands that play frozen policies. Each takes the parsed options, and its docstring is its help."""
 
 import logging
-import os
-import pkgutil
-import sys
 from argparse import Namespace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import arena
 from agents import SCRIPTED
-from arena.errors import DohyoError, unknown
-from arena.tasks import override_task, task_settings
-from selfplay.cli import overrides, recipe_files
-from selfplay.config import Config
-from selfplay.episodes import play, worlds_for
-from selfplay.files import absolute
-from selfplay.players import load_player, load_trained
-from selfplay.recipes import resolve
+from agents.policy import Player
+from selfplay.cli.reports import Report, table, to_csv
+from selfplay.cli.venue import choose_venue
+from selfplay.episodes import Results, play, worlds_for
+from selfplay.files import absolute, write_whole
+from selfplay.judging import ratings
+from selfplay.judging import tournament as round_robin
+from selfplay.players import fit, load_trained, spread_over
 from selfplay.replay import Recorder
-from selfplay.run import loop
-from selfplay.run.folder import REGISTER_HINT, RunFolder
-from selfplay.run.logs import Hook
-from selfplay.run.signals import Stopped
 
-SETTING_FLAGS = [f"--config.{key}" for key in Config.model_fields]
-_PLAY_SETTINGS = ("task", "engine", "seed")
 _log = logging.getLogger("dohyo")
-
-
-class Report(NamedTuple):
-    figures: dict[str, Any]
-    text: str
-    status: int = 0
-
-
-def train(options: Namespace) -> Report:
-    """Trains a recipe, or resumes its run. This is the default command."""
-    if options.config:
-        path = recipe_files.find(options.config)
-        recipe, workdir = recipe_files.load(path), absolute(options.workdir or Path("runs", path.stem))
-    elif options.workdir and (record := RunFolder(options.workdir).read_record()):
-        recipe, workdir = record.config.to_dict() | {"engine": "auto"}, absolute(options.workdir)
-        options.init_from = options.init_from or record.init_from
-    else:
-        raise DohyoError("Name a recipe, as in --config=arena, or the --workdir of a run to resume.")
-    hooks = [_import_hook(name) for name in options.hook]
-    try:
-        step = loop.train(overrides.apply(recipe, options.overrides), workdir, options.init_from, hooks)
-    except Stopped as stop:
-        figures = {"step": stop.step, "workdir": str(workdir), "finished": False}
-        return Report(figures, str(stop), status=128 + stop.signal_number)
-    return Report({"step": step, "workdir": str(workdir), "finished": True}, f"Trained to step {step:,} in {workdir}")
 
 
 def test(options: Namespace) -> Report:
     """Runs a policy in its task. In a game, it plays itself."""
-    figures = _play(options, [options.player], needs_game=False)
-    return Report(figures, _table(figures))
+    figures = _play(options, [options.player], needs_game=False).report()
+    return Report(figures, table(list(figures.items()), left=2))
 
 
 def match(options: Namespace) -> Report:
     """Plays A against B, swapping sides, and counts for A."""
-    figures = _play(options, [options.player, options.opponent], needs_game=True)
+    results = _play(options, [options.player, options.opponent], needs_game=True)
+    figures, endings = results.report(), results.endings()
+    low, high = map(float, ratings.wilson(figures["wins"], figures["num_eps"]))
     score = "{wins} wins, {losses} losses, {draws} draws".format(**figures)
-    return Report(figures, f"{options.player} against {options.opponent}: {score}\n{_table(figures)}")
+    parts = [f"{options.player} against {options.opponent}: {score}\nWin rate: {low:.1%} to {high:.1%} (95% interval)"]
+    if endings["wins"]:
+        parts.append(table([["ended by", *endings["wins"]], *([name, *by.values()] for name, by in endings.items())]))
+    parts.append(table([item for item in figures.items() if not item[0].startswith("ended_by/")], left=2))
+    return Report(figures | {"interval": [low, high], "endings": endings}, "\n\n".join(parts))
 
 
-def _play(options: Namespace, names: list[str], needs_game: bool) -> dict[str, Any]:
-    settings = _play_settings(options, names, needs_game)
-    task = arena.make(
-        engine=options.engine or settings.engine, max_worlds=worlds_for(options.episodes), **settings.task
-    )
-    if needs_game and not task.is_game:
-        raise DohyoError(f"The task {task.settings.name!r} has no opponent, so there is no match. Use `test`.")
-    player, *opponents = (load_player(name, task) for name in names)
+def tournament(options: Namespace) -> Report:
+    """Plays every policy against every other, and rates them."""
+    names = [name for given in options.players for name in spread_over(given, options.snapshots)]
+    names = list(dict.fromkeys([*names, *[options.anchor] * bool(options.anchor)]))
+    round_robin.check_field(len(names))
+    pairs = len(names) * (len(names) - 1) // 2
+    task, players, seed = _set_up(options, names, needs_game=True, episodes=pairs * options.episodes)
+    _log.info("%d policies: %s bouts of %s.", len(names), f"{pairs * options.episodes:,}", task.settings.name)
+    figures = round_robin.tournament(task, players, options.episodes, seed).report(options.anchor)
+    _warn_of_broken(figures["broken"])
+    text = _standings(figures)
+    if options.csv:
+        rows = [[*player.values(), *row] for player, row in zip(figures["players"], figures["scores"], strict=True)]
+        try:
+            write_whole(absolute(options.csv), to_csv([[*figures["players"][0], *names], *rows]))
+        except arena.DohyoError as error:  # the bouts took a while, so their results are still printed
+            _log.error("error: %s", error)
+            return Report(figures, text, status=2)
+    return Report(figures, text)
+
+
+def _standings(figures: dict[str, Any]) -> str:
+    players, scores = figures["players"], figures["scores"]
+    order = sorted(range(len(players)), key=lambda index: -players[index]["rating"])
+    ranking: list[list[Any]] = [["", "", "Elo", "95%", "won", "drew", "lost", "Nash weight", "Nash score"]]
+    matrix: list[list[Any]] = [["", *range(1, len(order) + 1)]]
+    for place, row in enumerate(order, start=1):
+        player = players[row]
+        elo = [f"{player['rating']:.0f}", f"±{player['high'] - player['rating']:.0f}"]
+        nash = [f"{player[key]:.2f}" for key in ("nash_weight", "nash_score")]
+        ranking.append([place, player["name"], *elo, player["wins"], player["draws"], player["losses"], *nash])
+        matrix.append([place, *("." if row == column else f"{100 * scores[row][column]:.0f}" for column in order)])
+    cyclic = f"Cyclicity {figures['cyclicity']:.2f}. Triples in which each beats the next: {figures['cycles']}."
+    return "\n\n".join([table(ranking, left=2), f"Each row's score against each column, %\n{table(matrix)}", cyclic])
+
+
+def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
+    task, players, seed = _set_up(options, names, needs_game, options.episodes)
+    player, *opponents = players.values()
     recorder = Recorder(task, options.episodes) if options.save else None
-    seed = settings.seed if options.seed is None else options.seed
     results = play(task, player, next(iter(opponents), None), options.episodes, seed, recorder)
-    if results.broken:
-        _log.warning("The physics broke in %d episodes, which are left out.", results.broken)
+    _warn_of_broken(results.broken)
     if results.summary.get("overflow", np.zeros(1)).any():
         _log.warning("The engine may have dropped contacts. Raise task.physics.max_contacts.")
     if recorder is not None:
         recorder.save(options.save)
-    return results.report()
+    return results
 
 
-def _play_settings(options: Namespace, names: list[str], needs_game: bool) -> Config:
-    """The task is the recipe's if there is one, and otherwise the one that the policies were trained in."""
-    if options.config:
-        config = resolve(overrides.apply(recipe_files.load(recipe_files.find(options.config)), options.overrides))
-        return config.model_copy(update={"task": config.stage_task(-1)})
-    for key in options.overrides:
-        if (section := key.partition(".")[0]) not in Config.model_fields:
-            raise unknown("setting", section, _PLAY_SETTINGS)
-        if section not in _PLAY_SETTINGS:
-            raise DohyoError(f"{key} has no effect on playing. These have: {', '.join(_PLAY_SETTINGS)}.")
-    tasks = [load_trained(name).task for name in names if name not in SCRIPTED and name != "pusher"]
-    for task in tasks:
-        try:
-            task_settings(task)
-        except DohyoError as error:
-            raise DohyoError(f"In the policy's task: {error} {REGISTER_HINT}") from error
-    task = tasks[0] if tasks else {"name": "sumo" if "pusher" in names else "stand"}
-    if needs_game:
-        games = [task for task in tasks if len(set(arena.TASKS[task["name"]].teams)) > 1]
-        task = games[0] if games else override_task(task, {"name": "sumo"})
-    config = Config.parse(overrides.apply({"task": task}, options.overrides))
-    return config.model_copy(update={"task": task_settings(config.task).to_dict()})
+def _set_up(
+    options: Namespace, names: list[str], needs_game: bool, episodes: int
+) -> tuple[arena.Task, dict[str, Player], int]:
+    """The task, the players by name, and the seed."""
+    venue = choose_venue(options, {}, needs_game) if options.config else None  # first, since it may register scripts
+    trained = {name: load_trained(name) for name in dict.fromkeys(names) if name not in SCRIPTED}
+    venue = venue or choose_venue(options, trained, needs_game)
+    task = arena.make(engine=venue.engine, max_worlds=worlds_for(episodes), **venue.task)
+    players = {name: SCRIPTED[name] if name in SCRIPTED else fit(name, trained[name], task) for name in names}
+    return task, players, venue.seed
 
 
-def _table(figures: dict[str, Any]) -> str:
-    width = max(map(len, figures))
-    shown = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in figures.items()}
-    return "\n".join(f"{name:<{width}}  {value}" for name, value in shown.items())
-
-
-def _import_hook(name: str) -> Hook:
-    sys.path.append(os.getcwd())  # an installed command doesn't look there by itself
-    try:
-        hook = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise DohyoError(f"Can't import the hook {name!r}: {error}. Give it as MODULE:FUNCTION.") from error
-    if not callable(hook):
-        raise DohyoError(f"The hook {name!r} is no function. Give it as MODULE:FUNCTION.")
-    return hook
+def _warn_of_broken(episodes: int) -> None:
+    if episodes:
+        _log.warning("The physics broke in %d episodes, which are left out.", episodes)

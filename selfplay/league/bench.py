@@ -12,7 +12,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
 from arena import trees
-from selfplay.pool import LeagueSettings, Pool, sample
+from selfplay.league.pool import Pool
+from selfplay.league.samplers import sample
+from selfplay.league.settings import LeagueSettings
 
 
 class Bench(struct.PyTreeNode):
@@ -34,9 +36,10 @@ class Bench(struct.PyTreeNode):
         """The snapshot that each world is playing against."""
         return self.serials[self.seats]
 
-    def act(self, features: Float[Array, "worlds players features"], key: Array) -> Array:
+    def act(self, features: Float[Array, "worlds players features"], key: Array, explore: bool) -> Array:
         both = jax.vmap(lambda policy: policy.distribution(features))(self.policies)
-        return trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1)).sample(key)
+        distribution = trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1))
+        return distribution.sample(key) if explore else distribution.mode()
 
     def start_bouts(self, starting: Bool[Array, " worlds"]) -> "Bench":
         return self.replace(seats=jnp.where(starting, self.incoming, self.seats))

@@ -1,99 +1,112 @@
-"""Past policies on the device, and ways to draw an opponent from them."""
+"""Past policies on the device, with how the learner fares against each."""
 
-from collections.abc import Callable
-from typing import Annotated
+import enum
+import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, Int
-from pydantic import Field, PositiveInt, field_validator
+from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
 from arena import trees
 from arena.errors import DohyoError
-from arena.registry import Registry
-from arena.settings import Settings, Share
+
+LOGITS_PER_ELO = math.log(10) / 400
+_LEAST_DANGER = 0.1  # so that among harmless opponents, those that fill a gap in time still count for more
+
+
+class Kind(enum.IntEnum):
+    SNAPSHOT = 0
+    SEED = 1
+    EXPLOITER = 2
 
 
 class Pool(struct.PyTreeNode):
-    """The newest snapshots, in a fixed number of slots."""
+    """Opponents in a fixed number of slots. Results are the learner's."""
 
     policies: Policy
     """Stacked, with one row for each slot."""
     serials: Int[Array, " slots"]
-    """Which snapshot each slot holds, counting from 0. An empty slot has -1."""
+    """Which opponent each slot holds, in the order of joining. An empty slot has -1."""
+    kinds: Int[Array, " slots"]
+    joined: Int[Array, " slots"]
+    """The stage's iteration at which it joined."""
+    results: Int[Array, "slots 3"]
+    """Wins, draws and losses."""
     games: Float[Array, " slots"]
     score: Float[Array, " slots"]
-    """The learner's points in those games: 1 for a win, a half for a draw."""
+    """Points in those games, with a half for a draw. Both fade, because the learner changes."""
+    ratings: Float[Array, " slots"]
+    learner_rating: Float[Array, ""]
 
     @classmethod
-    def create(cls, first: Policy, slots: int) -> "Pool":
-        empty = cls(trees.repeat(first, slots), jnp.full(slots, -1, jnp.int32), jnp.zeros(slots), jnp.zeros(slots))
-        return empty.add(first)
+    def create(cls, slots: int, seeds: Sequence[Policy] = (), first: Policy | None = None) -> "Pool":
+        """A pool of the seeds, and then the learner's `first` policy."""
+        members = [(seed, Kind.SEED) for seed in seeds] + ([] if first is None else [(first, Kind.SNAPSHOT)])
+        whole, real = jnp.zeros(slots, jnp.int32), jnp.zeros(slots)
+        policies, results = trees.repeat(members[-1][0], slots), jnp.zeros((slots, 3), jnp.int32)
+        pool = cls(policies, whole - 1, whole, whole, results, real, real, real, jnp.zeros(()))
+        for policy, kind in members:
+            pool = pool.add(policy, kind=kind)
+        return pool
+
+    @property
+    def filled(self) -> Bool[Array, " slots"]:
+        return self.serials >= 0
+
+    @property
+    def is_snapshot(self) -> Bool[Array, " slots"]:
+        return self.filled & (self.kinds == Kind.SNAPSHOT.value)
 
     @property
     def newest(self) -> Int[Array, ""]:
         return self.serials.max()
 
-    def add(self, policy: Policy) -> "Pool":
-        """Takes a snapshot. In a full pool it replaces the oldest."""
+    def win_rates(self, prior_games: float = 1.0) -> Float[Array, " slots"]:
+        """The learner's recent points per game. They drift to a half against an opponent that isn't played."""
+        return (self.score + prior_games / 2) / (self.games + prior_games)
+
+    def add(self, policy: Policy, iteration: Array | int = 0, kind: Kind = Kind.SNAPSHOT) -> "Pool":
+        """Takes in a policy at the learner's rating. A full pool drops the opponent that it will miss least."""
+        policy = policy.replace(symmetric=self.policies.symmetric)  # only training reads it
         own, new = jax.eval_shape(lambda policies: (trees.take(policies, 0), policy), self.policies)
         if own != new:
             raise DohyoError(f"A pool holds networks of one shape: {_describe(own)}, not {_describe(new)}.")
-        slot = jnp.argmin(self.serials)
-        return Pool(
-            jax.tree.map(lambda stack, leaf: stack.at[slot].set(leaf), self.policies, policy),
-            self.serials.at[slot].set(self.newest + 1),
-            self.games.at[slot].set(0.0),
-            self.score.at[slot].set(0.0),
+        slot = jnp.argmin(self._worth())
+        who = {"serials": self.newest + 1, "kinds": kind.value, "joined": iteration, "ratings": self.learner_rating}
+        row = who | dict.fromkeys(["results", "games", "score"], 0)
+        return self.replace(
+            policies=jax.tree.map(lambda stack, leaf: stack.at[slot].set(leaf), self.policies, policy),
+            **{name: getattr(self, name).at[slot].set(value) for name, value in row.items()},
         )
+
+    def record(self, results: Int[Array, "slots 3"], fade: float, elo_k: float) -> "Pool":
+        """Takes in an iteration's wins, draws and losses. What came before keeps `fade` of its weight."""
+        wins, draws, losses = results.astype(jnp.float32).T
+        games, score = wins + draws + losses, wins + draws / 2
+        expected = games * jax.nn.sigmoid((self.learner_rating - self.ratings) * LOGITS_PER_ELO)
+        # Bouts are rated all at once, so thousands at the full K would overshoot.
+        gains = (score - expected) * elo_k / jnp.maximum(1.0, games.sum() * elo_k * LOGITS_PER_ELO)
+        return self.replace(
+            results=self.results + results,
+            games=fade * self.games + games,
+            score=fade * self.score + score,
+            ratings=self.ratings - gains,
+            learner_rating=self.learner_rating + gains.sum(),
+        )
+
+    def _worth(self) -> Float[Array, " slots"]:
+        """The gap in time that dropping each opponent would leave, times how often it beats the learner."""
+        order = jnp.argsort(self.serials)
+        serials = self.serials[order].astype(jnp.float32)
+        gaps = jnp.append(serials[1:], serials[-1] + 1) - jnp.append(-1.0, serials[:-1])
+        worth = jnp.zeros_like(gaps).at[order].set(gaps) * (1 - self.win_rates() + _LEAST_DANGER)
+        oldest = self.serials == jnp.min(self.serials, where=self.is_snapshot, initial=jnp.iinfo(jnp.int32).max)
+        cases = [~self.filled, self.kinds == Kind.SEED.value, oldest]
+        return jnp.select(cases, [-1.0, jnp.inf, jnp.finfo(jnp.float32).max], worth)
 
 
 def _describe(policy: Policy) -> str:
     return f"{len(policy.features)} features, layers {policy.hidden} and {len(policy.actions)} actions"
-
-
-class LeagueSettings(Settings):
-    self_play_share: Share = 0.5
-    """The share of worlds in which the current policy plays both sides. The rest face the pool."""
-    pool_size: Annotated[PositiveInt, Field(le=10_000)] = 32
-    sampler: str = "delta_uniform"
-    delta: Share = 0.5
-    snapshot_every: PositiveInt | None = None
-    """Steps between snapshots, which go to the pool and to disk. By default, a 40th of the last stage."""
-    groups: PositiveInt | None = None
-    """How many groups the worlds form. Each has its own opponents, and stays on one device."""
-
-    @field_validator("sampler")
-    @classmethod
-    def _check_sampler(cls, name: str) -> str:
-        SAMPLERS[name]
-        return name
-
-
-Weights = Float[Array, " slots"]
-
-
-def latest(pool: Pool, settings: LeagueSettings) -> Weights:
-    return (pool.serials == pool.newest).astype(jnp.float32)
-
-
-def uniform(pool: Pool, settings: LeagueSettings) -> Weights:
-    return jnp.ones(pool.serials.shape)
-
-
-def delta_uniform(pool: Pool, settings: LeagueSettings) -> Weights:
-    """Uniform over snapshots δ·n to n, where n is the newest (Bansal et al. 2018)."""
-    return (pool.serials.astype(jnp.float32) >= settings.delta * pool.newest.astype(jnp.float32)).astype(jnp.float32)
-
-
-SAMPLERS: Registry[Callable[[Pool, LeagueSettings], Array]] = Registry(
-    "sampler", {"latest": latest, "uniform": uniform, "delta_uniform": delta_uniform}
-)
-
-
-def sample(pool: Pool, settings: LeagueSettings, key: Array) -> Int[Array, ""]:
-    """A filled slot, drawn in proportion to the sampler's weights."""
-    weights = jnp.where(pool.serials >= 0, SAMPLERS[settings.sampler](pool, settings), 0.0)
-    return jax.random.categorical(key, jnp.log(weights))

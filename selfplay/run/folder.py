@@ -4,22 +4,22 @@ import contextlib
 import importlib.metadata
 import json
 import platform
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import filelock
 import jax
+import numpy as np
 
 from agents import storage
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
+from selfplay import hosts
 from selfplay.config import Config
-from selfplay.files import PathLike, absolute, write_whole, writing
+from selfplay.files import PathLike, absolute, children, reaching, write_whole
 
 FORMAT = 1
 REGISTER_HINT = "If a recipe registers it, give that recipe as --config."
-_PACKAGES = ("dohyo", "jax", "jaxlib", "mujoco", "mujoco-mjx", "warp-lang", "flax", "optax", "orbax-checkpoint", "brax")
+_PACKAGES = ("dohyo", "jax", "jaxlib", "mujoco", "mujoco-mjx", "warp-lang", "flax", "optax", "orbax-checkpoint")
 
 
 class Record(NamedTuple):
@@ -39,35 +39,22 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self.latest_policy = self.path / "policy.npz"
         self.parent_policy = self.path / "parent.npz"
-        self._snapshots = self.path / "snapshots"
+        self.ledger = self.path / "pool.json"
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other trainers out. The system frees the lock when its holder dies, however that happens."""
-        lock = filelock.FileLock(self.path / ".lock")
-        with writing(self.path):
-            made = [path for path in (self.path, *self.path.parents) if not path.exists()]
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire(blocking=False)
-            except filelock.Timeout:
-                raise DohyoError(
-                    f"Another process is training in {self.path}. Stop it, or choose another --workdir."
-                ) from None
-        try:
-            yield
-        finally:
-            # A mistake that stopped the run from starting leaves no folder behind.
-            if made and not self.record_file.exists():
-                with contextlib.suppress(OSError):
-                    Path(lock.lock_file).unlink()
-                    for path in made:
-                        path.rmdir()
-            lock.release()
+    def snapshot(self, step: int) -> Path:
+        return self.path / "snapshots" / f"{step}.npz"
+
+    def exploiter(self, step: int) -> Path:
+        return self.path / "exploiters" / f"{step}.npz"
+
+    def seed(self, index: int) -> Path:
+        return self.path / "seeds" / f"{index}.npz"
 
     def read_record(self) -> Record | None:
         """None if no run has started here."""
-        if not self.record_file.exists():
+        with reaching(self.path):
+            exists = self.record_file.exists()
+        if not exists:
             if self.has_trained:
                 raise DohyoError(
                     f"{self.path} holds a run's files, but no config.json. Restore it, or choose another --workdir."
@@ -92,13 +79,15 @@ class RunFolder:
             "devices": [device.device_kind for device in jax.devices()],
             "versions": _versions(),
         }
-        write_whole(self.record_file, (json.dumps(content, indent=2) + "\n").encode())
+        self.write(self.record_file, (json.dumps(content, indent=2) + "\n").encode())
 
-    def write_snapshot(self, policy: StoredPolicy) -> None:
-        write_whole(self._snapshots / f"{policy.step}.npz", storage.encode(policy))
+    def write_policy(self, path: Path, policy: StoredPolicy) -> None:
+        self.write(path, storage.encode(require_finite(policy)))
 
-    def write_latest(self, policy: StoredPolicy) -> None:
-        write_whole(self.latest_policy, storage.encode(policy))
+    def write(self, path: Path, content: bytes) -> None:
+        """Of several hosts, only the first writes."""
+        if hosts.is_first():
+            write_whole(path, content)
 
     def latest_step(self) -> int:
         """That of the latest policy, or 0 if there is no sound one."""
@@ -111,8 +100,19 @@ class RunFolder:
     def has_trained(self) -> bool:
         return self.checkpoints.exists() or self.metrics.exists() or self.latest_policy.exists()
 
-    def snapshots(self) -> dict[int, Path]:
-        return {int(path.stem): path for path in self._snapshots.glob("*.npz") if path.stem.isdecimal()}
+    def snapshots(self) -> list[int]:
+        """Their steps."""
+        files = children(self.snapshot(0).parent)
+        return [int(file.stem) for file in files if file.suffix == ".npz" and file.stem.isdecimal()]
+
+
+def require_finite(stored: StoredPolicy) -> StoredPolicy:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(stored.policy)):
+        raise DohyoError(
+            f"Training diverged by step {stored.step}: the weights aren't finite, and weren't saved."
+            " Check the reward terms, or lower agent.learning_rate, in another --workdir."
+        )
+    return stored
 
 
 def _versions() -> dict[str, str]:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,18 +14,46 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 
-from selfplay.files import write_whole, writing
+from selfplay.files import children, in_bucket, reaching, write_whole, writing
+from selfplay.run.folder import RunFolder
 
 Row = dict[str, Any]
 Hook = Callable[[Row], object]
+
+
+class Logs(contextlib.ExitStack):
+    """A run's own logs and its progress bar, as one hook. A bucket can't append, so its logs wait on a disk."""
+
+    def __init__(self, folder: RunFolder, step: int, total: int) -> None:
+        super().__init__()
+        self._folder = self._spool = folder
+        if in_bucket(folder.path):
+            self._spool = RunFolder(self.enter_context(tempfile.TemporaryDirectory(prefix="dohyo-")))
+            with contextlib.suppress(FileNotFoundError), reaching(folder.metrics):
+                write_whole(self._spool.metrics, folder.metrics.read_bytes())
+        self._hooks = [
+            json_lines(self._spool.metrics, step),
+            self.enter_context(tensorboard(self._spool.tensorboard, step)),
+            self.enter_context(progress_bar(step, total)),
+        ]
+
+    def __call__(self, row: Row) -> None:
+        for hook in self._hooks:
+            hook(row)
+
+    def publish(self) -> None:
+        """Brings the run's folder up to date."""
+        if self._spool is not self._folder:
+            for file in (self._spool.metrics, *children(self._spool.tensorboard)):
+                write_whole(self._folder.path / file.relative_to(self._spool.path).as_posix(), file.read_bytes())
 
 
 def json_lines(path: Path, step: int) -> Hook:
     """Appends to `path`, once the rows past `step`, which the run is about to replay, are dropped."""
     if path.exists():
         with writing(path):
-            lines = path.read_bytes().splitlines()
-        write_whole(path, b"".join(line + b"\n" for line in lines if _is_row_up_to(line, step)))
+            kept = [row for row in read_rows(path) if row["step"] <= step]
+        write_whole(path, "".join(json.dumps(row) + "\n" for row in kept).encode())
 
     def append(row: Row) -> None:
         with writing(path), path.open("a", encoding="utf-8") as file:
@@ -33,11 +62,12 @@ def json_lines(path: Path, step: int) -> Hook:
     return append
 
 
-def _is_row_up_to(line: bytes, step: int) -> bool:
-    try:
-        return json.loads(line)["step"] <= step
-    except (ValueError, KeyError, TypeError):  # cut off by a kill or a full disk
-        return False
+def read_rows(path: Path) -> Iterator[Row]:
+    """The rows of a `metrics.jsonl`, without any that a kill or a full disk cut off."""
+    for line in path.read_bytes().splitlines():
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            if (row := json.loads(line))["step"] >= 0:
+                yield row
 
 
 @contextlib.contextmanager

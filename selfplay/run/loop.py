@@ -4,73 +4,111 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import jax
+from jaxtyping import Array
 
 from agents import Policy
+from agents.agent import Metrics
 from agents.policy import Player
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
+from selfplay import hosts
 from selfplay.config import Config
 from selfplay.episodes import play
 from selfplay.files import PathLike
+from selfplay.league.exploiters import League
 from selfplay.players import load_player
 from selfplay.recipes import Recipe
-from selfplay.run import logs
-from selfplay.run.checkpoints import Checkpoint, Checkpoints
-from selfplay.run.folder import RunFolder
+from selfplay.run.checkpoint import Checkpoint
+from selfplay.run.checkpoints import checkpoints_in
+from selfplay.run.folder import RunFolder, require_finite
+from selfplay.run.ledger import Ledger
+from selfplay.run.locks import Claim, locked
+from selfplay.run.logs import Hook, Logs
 from selfplay.run.opening import Plan, commit_plan, plan_run
 from selfplay.run.signals import Stopped, deferred_signals
 from selfplay.state import TrainState
 from selfplay.trainer import Trainer
+from selfplay.workers.broker import Broker
+from selfplay.workers.learner import InterruptedWaitError, Learner
 
 _log = logging.getLogger("dohyo")
 
 
-def train(recipe: Recipe, workdir: PathLike, init_from: str | None = None, hooks: Sequence[logs.Hook] = ()) -> int:
+def train(
+    recipe: Recipe,
+    workdir: PathLike,
+    init_from: str | None = None,
+    hooks: Sequence[Hook] = (),
+    redis: str | None = None,
+) -> int:
     """Trains a recipe in `workdir`, or resumes the run that is there, and returns the last step.
 
-    `init_from` names a policy to start from. Each hook is called with every row of `metrics.jsonl`.
-    On Ctrl-C or SIGTERM this saves, and raises a `KeyboardInterrupt`.
+    `init_from` names a policy to start from. Each hook is called with every row of `metrics.jsonl`. With the URL of
+    a `redis` server, workers play the worlds. On Ctrl-C or SIGTERM this saves, and raises a `KeyboardInterrupt`.
     """
-    folder = RunFolder(workdir)
-    with folder.locked(), deferred_signals() as signals, _explaining_memory():
-        return _Run(folder, plan_run(folder, recipe, init_from), signals).finish(hooks)
+    folder, broker = RunFolder(workdir), Broker(redis) if redis else None
+    with locked(folder.path), deferred_signals() as signals, _explaining_memory(), hosts.explaining_loss():
+        return _Run(folder, plan_run(folder, recipe, init_from), signals, broker).finish(hooks)
+
+
+class _Routine(Protocol):
+    """What makes a stage's iterations: its trainer alone, a league around it, or a learner that workers feed."""
+
+    def init(self, key: Array, parent: Policy | None = None) -> TrainState: ...
+
+    def compile(self) -> Callable[[TrainState], tuple[TrainState, Metrics]]: ...
+
+    @property
+    def shardings(self) -> TrainState: ...
 
 
 class _Run:
-    def __init__(self, folder: RunFolder, plan: Plan, signals: list[int]) -> None:
-        self._clock_zero, self._step = time.monotonic(), 0
-        self._folder, self._config, self._signals = folder, plan.record.config, signals
-        self._checkpoints = Checkpoints(folder.checkpoints, self._config.keep_checkpoints)
+    def __init__(self, folder: RunFolder, plan: Plan, signals: list[int], broker: Broker | None) -> None:
+        self._clock_zero, self._step, self._saved_step = time.monotonic(), 0, 0
+        self._folder, self._signals, self._broker, self._claim = folder, signals, broker, Claim(folder.path)
+        self._config = config = plan.record.config
+        self._checkpoints = checkpoints_in(folder.checkpoints, config.keep_checkpoints)
+        self._logs: Logs | None = None
         # Every stage is built now, so that a mistake in the last doesn't surface an hour in.
-        self._trainers = [Trainer(self._config, stage) for stage in range(len(self._config.stages))]
+        self._trainers = [Trainer(config, stage, plan.seeds) for stage in range(len(config.stages))]
+        if (plan.seeds or config.league.exploiters.share) and not any(trainer.has_pool for trainer in self._trainers):
+            raise DohyoError("league.seeds and league.exploiters need a game, and no stage of this recipe is one.")
+        self._routines = [self._routine(trainer) for trainer in self._trainers]
         self._opponents = [self._evaluation_opponent(trainer) for trainer in self._trainers]
         checkpoint = self._checkpoints.restore()
+        if not hosts.agree_on(f"{config.to_dict()} {checkpoint and checkpoint.step}"):
+            raise DohyoError("The hosts differ in their config or their checkpoints. Give all one command and folder.")
         self._state = self._resume(checkpoint) if checkpoint else self._begin(plan.parent)
+        self._ledger = Ledger(folder, config.stage_at(self._step) if checkpoint else -1, self._step)
+        hosts.meet()  # all have read the folder before the first writes to it
         commit_plan(folder, plan)
 
-    def finish(self, hooks: Sequence[logs.Hook]) -> int:
+    def finish(self, hooks: Sequence[Hook]) -> int:
         config, end, path = self._config, self._config.boundaries[-1], self._folder.path
         _log.info("%s", _describe(config, self._trainers[0].mesh.size))
         if self._step >= end:
             _log.info("%s is finished. Extend it with --config.total_steps, or choose another --workdir.", path)
             return self._step
         _log.info("%s %s", f"Resuming from step {self._step:,} in" if self._step else "Training in", path)
-        with contextlib.ExitStack() as stack:
-            sinks = [
-                logs.json_lines(self._folder.metrics, self._step),
-                stack.enter_context(logs.tensorboard(self._folder.tensorboard, self._step)),
-                stack.enter_context(logs.progress_bar(self._step, end)),
-                *hooks,
-            ]
+        self._claim.take()
+        with Logs(self._folder, self._step, end) if hosts.is_first() else contextlib.nullcontext() as self._logs:
             first = config.stage_at(self._step)
             for stage in range(first, len(config.stages)):
                 if stage > first:
                     self._state = self._init(stage, self._policy().policy)
-                self._train_stage(stage, sinks)
+                self._train_stage(stage, [] if self._logs is None else [self._logs, *hooks])
+        if self._broker is not None:
+            self._broker.announce_end()
         return self._step
+
+    def _routine(self, trainer: Trainer) -> _Routine:
+        if self._broker is not None:
+            return Learner(trainer, self._broker, interrupted=lambda: bool(self._signals))
+        return League(trainer) if trainer.has_pool and self._config.league.exploiters.share else trainer
 
     def _begin(self, parent: StoredPolicy | None) -> TrainState:
         if self._folder.latest_policy.exists():
@@ -81,32 +119,38 @@ class _Run:
         state = self._init(0, parent.policy if parent else None)
         policy = self._trainers[0].policy(state)
         for trainer in self._trainers[1:]:  # raises now if a stage can't take up the one before
-            policy = jax.eval_shape(trainer.policy, jax.eval_shape(trainer.init, jax.random.PRNGKey(0), policy))
+            agent = jax.eval_shape(trainer.agent.init, jax.random.PRNGKey(0), policy)
+            policy = jax.eval_shape(trainer.agent.policy, agent)
         return state
 
     def _resume(self, checkpoint: Checkpoint) -> TrainState:
-        self._step, self._clock_zero = checkpoint.step, self._clock_zero - checkpoint.wall_seconds
-        trainer = self._trainers[self._config.stage_at(self._step)]
-        self._state = checkpoint.state(like=jax.eval_shape(trainer.init, jax.random.PRNGKey(0)))
+        self._step = self._saved_step = checkpoint.step
+        self._clock_zero -= checkpoint.wall_seconds
+        routine = self._routines[self._config.stage_at(self._step)]
+        state = checkpoint.state(like=jax.eval_shape(routine.init, jax.random.PRNGKey(0)))
+        self._state = hosts.spread(state, routine.shardings)
         if self._folder.latest_step() < self._step:  # a kill came between the checkpoint and its policy
-            self._folder.write_latest(self._policy())
+            self._folder.write_policy(self._folder.latest_policy, self._policy())
         return self._state
 
     def _init(self, stage: int, parent: Policy | None) -> TrainState:
-        key = jax.random.fold_in(jax.random.PRNGKey(self._config.seed), stage)
-        return jax.jit(self._trainers[stage].init)(key, parent)
+        routine, key = self._routines[stage], jax.random.fold_in(jax.random.PRNGKey(self._config.seed), stage)
+        return jax.jit(routine.init, out_shardings=routine.shardings)(*jax.device_get((key, parent)))
 
-    def _train_stage(self, stage: int, sinks: Sequence[logs.Hook]) -> None:
-        config, trainer = self._config, self._trainers[stage]
+    def _train_stage(self, stage: int, hooks: Sequence[Hook]) -> None:
+        config, trainer, iterate = self._config, self._trainers[stage], self._routines[stage].compile()
         start, end = config.boundaries[stage : stage + 2]
-        self._state, iterate = jax.device_put(self._state, trainer.shardings), trainer.compile()
 
         def due(every: int) -> bool:
             return every > 0 and (self._step == end or self._step % every < config.batch_steps)
 
+        self._follow_pool(trainer)
         while self._step < end:
             began = time.monotonic()
-            self._state, metrics = iterate(self._state)
+            try:
+                self._state, metrics = iterate(self._state)
+            except InterruptedWaitError:
+                self._stop(self._signals[0])
             values = {name: value.item() for name, value in jax.device_get(metrics).items()}
             rate = config.batch_steps / (time.monotonic() - began)
             self._step += config.batch_steps
@@ -115,35 +159,49 @@ class _Run:
             row = {"step": self._step, "task": trainer.task.settings.name, "stage": stage}
             row |= {"wall_seconds": self._wall_seconds, "steps_per_second": rate}
             row |= {name: value for name, value in values.items() if math.isfinite(value)}
-            for sink in sinks:
-                sink(dict(row))
+            for hook in hooks:
+                hook(dict(row))
             if self._step == end or (self._step - start) // config.batch_steps % trainer.snapshot_period == 0:
-                self._folder.write_snapshot(self._policy())
-            stopping = bool(self._signals) and self._step < config.boundaries[-1]
-            if stopping or due(config.checkpoint_every):
+                self._claim.check()
+                self._folder.write_policy(self._folder.snapshot(self._step), self._policy())
+            self._follow_pool(trainer)
+            if due(config.checkpoint_every):
                 self._save()
-            if stopping:
-                raise Stopped(self._signals[0], self._step)
+            if (signal := hosts.largest(next(iter(self._signals), 0))) and self._step < config.boundaries[-1]:
+                self._stop(signal)
+
+    def _follow_pool(self, trainer: Trainer) -> None:
+        if self._state.pool is not None:
+            self._ledger.follow(trainer, self._state.pool, self._wall_seconds)
+
+    def _stop(self, signal: int) -> None:
+        if self._saved_step < self._step:
+            self._save()
+        raise Stopped(signal, self._step)
 
     def _save(self) -> None:
-        """A checkpoint follows its step's metrics and snapshot, so a resume skips none, and the policy follows it."""
+        """A checkpoint follows its step's logs and snapshots, so a resume skips none, and the policy follows it."""
         policy = self._policy()
+        self._claim.check()
+        if self._logs is not None:
+            self._logs.publish()
+        self._ledger.save()
         self._checkpoints.save(Checkpoint.of(self._state, self._step, self._wall_seconds))
-        self._folder.write_latest(policy)
+        self._folder.write_policy(self._folder.latest_policy, policy)
+        self._saved_step = self._step
 
     def _policy(self) -> StoredPolicy:
         trainer = self._trainers[self._config.stage_at(self._step)]
         policy = jax.device_get(trainer.policy(self._state))
-        if not all(math.isfinite(leaf.sum()) for leaf in jax.tree.leaves(policy)):
-            raise DohyoError(
-                f"Training diverged by step {self._step}: the weights aren't finite, and weren't saved."
-                " Check the reward terms, or lower agent.learning_rate, in another --workdir."
-            )
-        return StoredPolicy(policy, trainer.task.settings.to_dict(), self._step)
+        return require_finite(StoredPolicy(policy, trainer.task.settings.to_dict(), self._step))
 
     def _evaluation_opponent(self, trainer: Trainer) -> Player | None:
-        settings = self._config.evaluation
-        return load_player(settings.opponent, trainer.task) if settings.every and trainer.task.is_game else None
+        settings, seeds = self._config.evaluation, self._config.league.seeds
+        if not settings.every or not trainer.task.is_game:
+            return None
+        if trainer.seeds and settings.opponent in seeds:  # the run's own copy, which stays as it is
+            return trainer.seeds[seeds.index(settings.opponent)]
+        return load_player(settings.opponent, trainer.task)
 
     def _evaluate(self, stage: int) -> dict[str, float]:
         task, episodes = self._trainers[stage].task, self._config.evaluation.episodes
@@ -169,5 +227,5 @@ def _describe(config: Config, devices: int) -> str:
     stages = enumerate(config.boundaries[1:])
     plan = ", then ".join(f"{config.stage_task(stage)['name']} to step {end:,}" for stage, end in stages)
     layers = f", layers {config.agent['hidden']}" if "hidden" in config.agent else ""
-    machine = f"{devices} x {jax.devices()[0].device_kind}"
+    machine = f"{devices} x {jax.devices()[0].device_kind}" + f" of {jax.process_count()} hosts" * hosts.are_several()
     return f"Engine {config.engine} on {machine}, {config.num_envs:,} worlds, {config.agent['name']}{layers}: {plan}."

@@ -8,18 +8,18 @@ import jax
 from agents import storage
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
+from selfplay import hosts
 from selfplay.config import Config
-from selfplay.files import absolute, write_whole
+from selfplay.files import absolute
 from selfplay.players import load_trained
 from selfplay.recipes import Recipe, complete, plain, resolve
 from selfplay.run.folder import Record, RunFolder
-
-_MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", "evaluation")
 
 
 class Plan(NamedTuple):
     record: Record
     parent: StoredPolicy | None
+    seeds: list[StoredPolicy]
     is_new: bool
 
 
@@ -29,7 +29,9 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     # A run that never finished an iteration has nothing to lose, and may have died of its config.
     if stored is None or not folder.has_trained:
         parent = load_trained(init_from) if init_from else None
-        return Plan(Record(resolve(recipe, parent=parent), init_from, platform), parent, is_new=True)
+        config = resolve(recipe, parent=parent)
+        seeds = [load_trained(name) for name in config.league.seeds]
+        return Plan(Record(config, init_from, platform), parent, seeds, is_new=True)
     if init_from and (not stored.init_from or absolute(init_from) != absolute(stored.init_from)):
         raise DohyoError(
             f"{folder.path} already holds a run, which started from {stored.init_from or 'scratch'}."
@@ -41,20 +43,22 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
         wanted["engine"] = stored.config.engine if platform == stored.platform else "auto"
     config = resolve(wanted, stored.config, parent)
     _check_agreement(folder, complete(stored.config), config)
-    return Plan(Record(config, stored.init_from, platform), parent, is_new=False)
+    seeds = [storage.load(folder.seed(index)) for index in range(len(config.league.seeds))]
+    return Plan(Record(config, stored.init_from, platform), parent, seeds, is_new=False)
 
 
 def commit_plan(folder: RunFolder, plan: Plan) -> None:
-    if plan.is_new and plan.parent is not None:
-        # A copy, because its source may move or train on before this run's first checkpoint.
-        write_whole(folder.parent_policy, storage.encode(plan.parent))
-    if plan.record != folder.read_record():
+    if plan.is_new:  # copies, because their sources may move or train on
+        if plan.parent is not None:
+            folder.write_policy(folder.parent_policy, plan.parent)
+        for index, seed in enumerate(plan.seeds):
+            folder.write_policy(folder.seed(index), seed)
+    if hosts.is_first() and plan.record != folder.read_record():
         folder.write_record(plan.record)
 
 
 def _check_agreement(folder: RunFolder, stored: Config, wanted: Config) -> None:
-    old, new = ({k: v for k, v in config.to_dict().items() if k not in _MAY_CHANGE} for config in (stored, wanted))
-    if conflicts := list(_differences(old, new, "")):
+    if conflicts := list(_differences(stored.identity, wanted.identity, "")):
         more = f" (and {len(conflicts) - 3} more)" * (len(conflicts) > 3)
         raise DohyoError(
             f"The config conflicts with the run in {folder.path}: {'; '.join(conflicts[:3])}{more}.\n"

@@ -1,8 +1,10 @@
+import json
 import shutil
 
 import pytest
 
 import selfplay
+from selfplay.cli.main import run
 from tests import toys
 
 
@@ -18,3 +20,15 @@ def unbroken(tmp_path_factory):
 def finished(unbroken, tmp_path):
     """A copy of that run."""
     return shutil.copytree(unbroken, tmp_path / "run")
+
+
+@pytest.fixture
+def dohyo(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, status=0):
+        assert run([*map(str, arguments), "--json"]) == status
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out)
+
+    return call

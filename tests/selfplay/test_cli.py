@@ -1,24 +1,9 @@
-import json
-
 import numpy as np
 import pytest
 
 from selfplay.cli import flagfiles
-from selfplay.cli.main import run
 from tests.helpers import TOYS, rows
 from tests.toys import BATCH
-
-
-@pytest.fixture
-def dohyo(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments, status=0):
-        assert run([*map(str, arguments), "--json"]) == status
-        out, err = capsys.readouterr()
-        return err if status else json.loads(out)
-
-    return call
 
 
 def test_the_default_recipe_trains_and_its_policies_play(dohyo, tmp_path):
@@ -33,6 +18,8 @@ def test_the_default_recipe_trains_and_its_policies_play(dohyo, tmp_path):
     assert {"reward/result", "reward/push", "physics/overflow", "eval/win_rate"} <= set(rows("runs/arena")[-1])
     result = dohyo("match", "runs/arena@50%", "pusher", "--episodes=4", "--save=bouts.npz")
     assert result["wins"] + result["losses"] + result["draws"] == 4
+    assert result["interval"][0] <= result["win_rate"] <= result["interval"][1]
+    assert 0 < sum(result["endings"]["losses"].values()) <= 2 * result["losses"]
     assert np.load("bouts.npz")["episode"].max() == 3
     result = dohyo("test", "runs/arena@0%", "--episodes", "3", "--config.task.seconds=0.1")
     assert (result["num_eps"], result["mean_ep_len"], result["success_rate"]) == (3, 3, 0)
@@ -72,6 +59,13 @@ def test_scripted_players_take_their_task_from_a_recipe(dohyo):
         (["match", "still", "."], "not a run folder"),
         (["match", "still", "still", "--config=walk"], "no opponent"),
         (["match", "still", "still", "--episodes=1e5", "--save=x.npz"], "replay holds up to"),
+        (["match", "still", "pretrained:summo"], "Did you mean 'pretrained:sumo'"),
+        (["tournament", "still", "still"], "2 to 200 different policies"),
+        (["tournament", "still", "random", "--config=walk"], "no opponent"),
+        (["exploit", "still"], "no weights"),
+        (["exploit", "pusher", "--start=walkr"], "Unknown policy"),
+        (["worker"], "required: --redis"),
+        (["worker", "--redis=http://127.0.0.1"], "redis://HOST"),
         (["test", "still", "--episodes=0"], "whole number"),
         (["test", "still", "--engine=nativ"], "Did you mean 'native'"),
         (["test", "still", "--config.agent.epochs=1"], "no effect"),

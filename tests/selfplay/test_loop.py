@@ -18,7 +18,7 @@ from selfplay.players import load_trained
 from selfplay.run.checkpoints import Checkpoints
 from selfplay.run.folder import RunFolder
 from tests import toys
-from tests.helpers import ROOT, assert_same, assert_same_run, last_checkpoint, rows
+from tests.helpers import ROOT, assert_same, assert_same_run, last_checkpoint, rows, stop_at
 from tests.toys import BATCH
 
 
@@ -26,12 +26,12 @@ def two_stages(**overrides):
     return merge(toys.get_config(), overrides)
 
 
-def stop_at(iteration, number=signal.SIGINT):
-    return lambda row: row["step"] == iteration * BATCH and os.kill(os.getpid(), number)
-
-
 def contents(workdir):
-    return {path: path.read_bytes() for path in workdir.rglob("*") if path.is_file() and path.name != ".lock"}
+    return {
+        path: path.read_bytes()
+        for path in workdir.rglob("*")
+        if path.is_file() and path.name not in (".lock", ".owner")
+    }
 
 
 def test_a_run_records_itself(unbroken):
@@ -105,13 +105,13 @@ def test_a_run_passes_two_to_the_31_steps(finished):
     checkpoint, skipped = last_checkpoint(finished), 2**31 // BATCH - 13
     arrays = checkpoint.arrays | {
         "iteration": np.int32(8 + skipped),
-        "agent:observations:count:lo": np.uint32(2**31 - 1),
+        "agent:observations:count": np.float32(2**31),
     }
     far = checkpoint._replace(step=2**31 - BATCH, arrays={name: np.asarray(array) for name, array in arrays.items()})
     Checkpoints(finished / "checkpoints", keep=1).save(far)
     assert train(two_stages(total_steps=2**31 + BATCH), finished) == 2**31 + BATCH
     assert rows(finished)[-1]["step"] == load_trained(str(finished)).step == 2**31 + BATCH
-    assert last_checkpoint(finished).arrays["agent:observations:count:lo"] == 2**31 - 1 + 2 * 48 * 8
+    assert last_checkpoint(finished).arrays["agent:observations:count"] == pytest.approx(2**31 + 768, abs=512)
 
 
 def test_init_from_starts_a_new_run_from_a_policy(unbroken, tmp_path):

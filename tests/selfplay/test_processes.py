@@ -3,14 +3,13 @@
 import json
 import shutil
 import signal
-import time
 
 import numpy as np
 import pytest
 
 import selfplay
 from tests import toys
-from tests.helpers import TOYS, assert_same_run, finish, last_checkpoint, launch, python, rows
+from tests.helpers import TOYS, assert_same_run, finish, last_checkpoint, launch, python, rows, wait_for
 from tests.toys import BATCH
 
 DIE = """
@@ -48,9 +47,7 @@ def test_a_second_process_is_refused_and_sigterm_saves(tmp_path):
     endless = (TOYS, f"--workdir={tmp_path}", "--config.total_steps=1e9", "--config.checkpoint_every=1e9", "--json")
     first = launch(*endless)
     try:
-        while not (tmp_path / "snapshots").exists():
-            assert first.poll() is None
-            time.sleep(0.1)
+        wait_for((tmp_path / "snapshots").exists, first)
         with pytest.raises(ValueError, match="Another process is training"):
             selfplay.train(toys.get_config(), tmp_path)
     finally:

@@ -55,7 +55,7 @@ def test_both_sides_train_against_the_current_policy_and_a_frozen_one_never_does
     assert experience.action.shape == (8, 16 * 2 + 16, 1)
     assert jnp.abs(experience.action).max() < 3
     assert experience.obs["state"][..., 1].mean() == 0.5  # it plays both sides equally
-    assert rollout.results.total.tolist() == rollout.results.count.tolist() == [16 * 2, 0, 0]
+    assert rollout.results.tolist() == [[16 * 2, 0, 0], [0, 0, 0], [0, 0, 0]]
 
 
 class Marathon(toys.Duel):
@@ -71,7 +71,7 @@ class Marathon(toys.Duel):
 
 def test_a_world_keeps_its_opponent_for_a_bout_even_if_the_pool_drops_it():
     arena.TASKS["marathon"] = Marathon
-    league = {"self_play_share": 0.0, "pool_size": 2, "sampler": "uniform"}
+    league = {"self_play_share": 0.0, "pool_size": 1}
     trainer = Trainer(toys.recipe("marathon", league=league, agent={"unroll": 4}))
     state, collect, seen, ended = trainer.init(KEY), jax.jit(trainer.collect), [], []
     mute = jax.tree.map(jnp.zeros_like, trainer.policy(state)).replace(obs_std=jnp.ones(2), log_std=jnp.array([-30.0]))

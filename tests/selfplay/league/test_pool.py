@@ -5,7 +5,10 @@ import pytest
 
 from agents.ppo import PPO, PPOSettings
 from arena import DohyoError, Spaces
-from selfplay.pool import LeagueSettings, Pool, sample
+from selfplay import SAMPLERS
+from selfplay.league.pool import Kind, Pool
+from selfplay.league.samplers import sample
+from selfplay.league.settings import LeagueSettings
 
 KEY = jax.random.key(0)
 
@@ -16,35 +19,83 @@ def policy(hidden=(4,), mark=0.0):
 
 
 def filled(snapshots, slots):
-    pool = Pool.create(policy(), slots)
+    pool, first = Pool.create(slots, first=policy()), policy()
     for serial in range(1, snapshots):
-        pool = jax.jit(Pool.add)(pool, policy(mark=float(serial)))
+        pool = jax.jit(Pool.add)(pool, first.replace(obs_mean=jnp.array([float(serial)])))
     return pool
 
 
-def test_a_full_pool_replaces_its_oldest_and_each_snapshot_keeps_its_normaliser():
-    pool = filled(4, slots=3).replace(games=jnp.ones(3)).add(policy(mark=4.0))
-    assert pool.serials.tolist() == pool.policies.obs_mean[:, 0].tolist() == [3, 4, 2]
-    assert pool.games.tolist() == [1, 0, 1]
+def with_win_rates(pool, rates):
+    return pool.replace(games=jnp.full(len(rates), 1e6), score=1e6 * jnp.array(rates))
+
+
+def drawn(pool, **settings):
+    """How often each slot is drawn."""
+    slots = jax.vmap(lambda key: sample(pool, LeagueSettings(**settings), key))(jax.random.split(KEY, 4000))
+    return np.bincount(slots, minlength=len(pool.serials)) / 4000
+
+
+def test_a_full_pool_stays_spread_over_time_and_each_snapshot_keeps_its_normaliser():
+    pool = filled(100, slots=10)
+    assert pool.serials.tolist() == pool.policies.obs_mean[:, 0].tolist()
+    serials = np.sort(pool.serials)
+    assert (serials[0], serials[-1]) == (0, 99)
+    assert np.diff(serials).max() <= 25
+
+
+def test_a_full_pool_keeps_its_seeds_and_the_opponent_that_beats_the_learner():
+    pool = Pool.create(5, [policy()], first=policy())
+    for _ in range(6):
+        pool = with_win_rates(pool, jnp.where(pool.serials == 2, 0.2, 1.0).tolist()).add(policy())
+    assert {0, 1, 2, 7} <= set(pool.serials.tolist())
+    assert pool.games[pool.serials == 7] == 0
 
 
 @pytest.mark.parametrize(
-    ("settings", "snapshots", "expected"),
+    ("settings", "expected"),
     [
-        ({"sampler": "latest"}, 10, [9]),
-        ({"sampler": "uniform"}, 3, [0, 1, 2]),
-        ({"sampler": "uniform"}, 10, range(2, 10)),
-        ({"sampler": "delta_uniform", "delta": 0.5}, 7, [3, 4, 5, 6]),
-        ({"sampler": "delta_uniform", "delta": 1.0}, 10, [9]),
-        ({"sampler": "delta_uniform", "delta": 0.0}, 1, [0]),
+        ({"sampler": "latest"}, [0, 0, 0, 1]),
+        ({"sampler": "uniform"}, [1, 1, 1, 1]),
+        ({"sampler": "delta_uniform", "delta": 0.5}, [0, 0, 1, 1]),
+        ({"sampler": "delta_uniform", "delta": 1.0}, [0, 0, 0, 1]),
+        ({"sampler": "pfsp", "weighting": "hard"}, [0, 0.16, 0.64, 0.25]),
+        ({"sampler": "pfsp", "weighting": "linear"}, [0, 0.4, 0.8, 0.5]),
+        ({"sampler": "pfsp", "weighting": "variance"}, [0, 0.24, 0.16, 0.25]),
+        ({"sampler": "rating_matched", "rating_width": 100}, np.exp([-8, -0.5, -2, 0])),
+        ({"sampler": "curriculum", "mastery": 0.7}, [0, 4, 1, 2]),
+        ({"sampler": "curriculum", "mastery": 0.1}, [1, 1, 1, 1]),
     ],
 )
-def test_samplers(settings, snapshots, expected):
-    pool = filled(snapshots, slots=8)
-    slots = jax.vmap(lambda key: sample(pool, LeagueSettings(**settings), key))(jax.random.split(KEY, 4000))
-    serials, counts = np.unique(pool.serials[slots], return_counts=True)
-    assert serials.tolist() == list(expected)
-    np.testing.assert_allclose(counts / 4000, 1 / len(serials), atol=0.03)
+def test_samplers(settings, expected):
+    pool = with_win_rates(filled(4, slots=6), [1.0, 0.6, 0.2, 0.5, 0.0, 0.0])
+    pool = pool.replace(ratings=jnp.array([0.0, 300, 600, 400, 400, 400]), learner_rating=jnp.float32(400))
+    np.testing.assert_allclose(drawn(pool, **settings), np.append(expected, [0, 0]) / np.sum(expected), atol=0.025)
+
+
+def test_delta_uniform_never_outgrows_seeds_and_exploiters():
+    pool = Pool.create(8, [policy()], first=policy()).add(policy(), kind=Kind.EXPLOITER).add(policy()).add(policy())
+    assert (drawn(pool, sampler="delta_uniform", delta=1.0) > 0).tolist() == [1, 0, 1, 0, 1, 0, 0, 0]
+
+
+def test_a_sampler_of_one_s_own_can_t_draw_an_empty_slot():
+    SAMPLERS["odd"] = lambda pool, settings: pool.serials % 2 == 1
+    np.testing.assert_allclose(drawn(filled(4, slots=6), sampler="odd"), [0, 0.5, 0, 0.5, 0, 0], atol=0.025)
+
+
+def test_one_bout_moves_elo_as_the_textbook_says():
+    pool = filled(2, slots=2).replace(ratings=jnp.array([0.0, 400.0]))
+    pool = pool.record(jnp.array([[0, 0, 0], [1, 0, 0]]), fade=1.0, elo_k=22.0)
+    # Against 400 points more, 1/11 of a point was expected.
+    np.testing.assert_allclose([pool.learner_rating, *pool.ratings], [20, 0, 380], atol=1e-3)
+
+
+@pytest.mark.parametrize("bouts", [1, 10_000])
+def test_elo_settles_at_the_true_gaps_however_many_bouts_an_iteration_has(bouts):
+    results = bouts * jnp.array([[10, 0, 1], [4, 3, 4]])
+    pool = jax.lax.fori_loop(0, 300, lambda _, pool: pool.record(results, 0.5, 16.0), filled(2, slots=2))
+    np.testing.assert_allclose(pool.learner_rating - pool.ratings, [400, 0], atol=2)
+    np.testing.assert_array_equal(pool.results, 300 * results)
+    np.testing.assert_allclose(pool.games, 2 * 11 * bouts)
 
 
 def test_another_shape_is_refused():

@@ -1,0 +1,33 @@
+"""What a command returns, and how figures are laid out as text."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+class Report(NamedTuple):
+    figures: dict[str, Any]
+    text: str
+    status: int = 0
+
+
+def table(rows: Sequence[Sequence[Any]], left: int = 1) -> str:
+    """Aligned columns, the first `left` of them to the left. Control characters are shown, and not obeyed."""
+    cells = [[_printable(f"{cell:.4g}" if isinstance(cell, float) else str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ((f"{cell:{'<' if i < left else '>'}{widths[i]}}" for i, cell in enumerate(row)) for row in cells)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def to_csv(rows: Sequence[Sequence[Any]]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    buffer, risky = io.StringIO(), tuple("=+-@\t\r")
+    csv.writer(buffer).writerows(
+        [f"'{c}" if isinstance(c, str) and c.startswith(risky) else c for c in r] for r in rows
+    )
+    return buffer.getvalue().encode(errors="backslashreplace")
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)

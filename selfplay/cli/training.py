@@ -1,0 +1,124 @@
+"""The commands that train. Each takes the parsed options, and its docstring is its help."""
+
+import hashlib
+import json
+import logging
+import os
+import pkgutil
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from arena.errors import DohyoError
+from selfplay import hosts
+from selfplay.cli import overrides, recipe_files
+from selfplay.cli.reports import Report, table
+from selfplay.cli.venue import choose_venue
+from selfplay.config import Config
+from selfplay.files import absolute
+from selfplay.judging import ratings
+from selfplay.judging.exploit import WALKER, exploit_recipe
+from selfplay.players import load_trained
+from selfplay.run import loop
+from selfplay.run.folder import RunFolder
+from selfplay.run.logs import Hook, Row, read_rows
+from selfplay.run.signals import Stopped
+from selfplay.workers.worker import Worker
+
+_log = logging.getLogger("dohyo")
+
+
+def train(options: Namespace) -> Report:
+    """Trains a recipe, or resumes its run. This is the default command."""
+    hosts.connect()
+    if options.config:
+        path = recipe_files.find(options.config)
+        recipe, workdir = recipe_files.load(path), absolute(options.workdir or Path("runs", path.stem))
+    elif options.workdir and (record := RunFolder(options.workdir).read_record()):
+        recipe, workdir = record.config.to_dict() | {"engine": "auto"}, absolute(options.workdir)
+        options.init_from = options.init_from or record.init_from
+    else:
+        raise DohyoError("Name a recipe, as in --config=arena, or the --workdir of a run to resume.")
+    hooks = [_import_hook(name) for name in options.hook]
+    return _run(overrides.apply(recipe, options.overrides), workdir, options.init_from, hooks, options.redis)
+
+
+def exploit(options: Namespace) -> Report:
+    """Trains a fresh adversary against a frozen policy, and reports how often it wins."""
+    name, victim = options.player, load_trained(options.player)
+    on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
+    venue = choose_venue(Namespace(**vars(options) | {"overrides": on_task}), {name: victim}, needs_game=True)
+    start = {"walker": WALKER, "victim": name}.get(options.start, options.start)
+    parent = victim if start == name else load_trained(start)
+    steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps
+    recipe = exploit_recipe(name, parent, venue.task, steps, options.episodes)
+    recipe |= {"seed": venue.seed, "engine": options.engine or "auto"}
+    recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
+    # The same command resumes, but not against a victim that has trained on since.
+    weights = (leaf.tobytes() for leaf in jax.tree.leaves((victim.policy, parent.policy)))
+    digest = hashlib.sha256(b"".join([json.dumps([recipe, start], default=str).encode(), *weights])).hexdigest()
+    folder = RunFolder(options.workdir or Path("runs", f"exploit-{digest[:8]}"))
+    _require_same_victim(folder, name, victim.step)
+    report = _run(recipe, folder.path, start, [_announce_win_rate])
+    return report if report.status else _exploit_report(report, folder, name)
+
+
+def worker(options: Namespace) -> Report:
+    """Plays worlds for a learner that was started with --redis, until it finishes."""
+    for key in options.overrides:
+        raise DohyoError(f"A worker takes its settings from the learner, so give --config.{key} to that.")
+    if options.config:
+        recipe_files.load(recipe_files.find(options.config))  # for what it registers
+    working = Worker(options.redis, options.engine or "auto")
+    working.work()
+    return Report({"rollouts": working.rollouts}, f"The learner has finished. Sent {working.rollouts:,} rollouts.")
+
+
+def _run(
+    recipe: dict[str, Any], workdir: Path, init_from: str | None, hooks: list[Hook], redis: str | None = None
+) -> Report:
+    try:
+        step = loop.train(recipe, workdir, init_from, hooks, redis)
+    except Stopped as stop:
+        figures = {"step": stop.step, "workdir": str(workdir), "finished": False}
+        return Report(figures, str(stop), status=128 + stop.signal_number)
+    return Report({"step": step, "workdir": str(workdir), "finished": True}, f"Trained to step {step:,} in {workdir}")
+
+
+def _require_same_victim(folder: RunFolder, name: str, step: int) -> None:
+    if folder.read_record() and folder.has_trained and folder.seed(0).exists():
+        frozen = load_trained(str(folder.seed(0))).step
+        if frozen != step:
+            raise DohyoError(f"{folder.path} has a victim from step {frozen}, and {name} is at step {step}.")
+
+
+def _announce_win_rate(row: Row) -> None:
+    if "eval/win_rate" in row:
+        _log.info("\nAfter %s steps the adversary wins %.1f%%.", f"{row['step']:,}", 100 * row["eval/win_rate"])
+
+
+def _exploit_report(trained: Report, folder: RunFolder, victim: str) -> Report:
+    rows = [row for row in read_rows(folder.metrics) if "eval/win_rate" in row]
+    if not rows or (record := folder.read_record()) is None:
+        raise DohyoError(f"The adversary in {folder.path} was never evaluated. Play it with `match`.")
+    curve = [{"step": row["step"], "win_rate": row["eval/win_rate"]} for row in rows]
+    rate, episodes = curve[-1]["win_rate"], record.config.evaluation.episodes
+    low, high = map(float, ratings.wilson(rate * episodes, episodes))
+    growth = table([["step", "wins"], *([f"{point['step']:,}", f"{point['win_rate']:.1%}"] for point in curve)], left=0)
+    verdict = f"The adversary in {folder.path} beats {victim} in {rate:.1%} of bouts ({low:.1%} to {high:.1%})."
+    figures = trained.figures | {"win_rate": rate, "interval": [low, high], "curve": curve}
+    return Report(figures, f"{growth}\n\n{verdict}")
+
+
+def _import_hook(name: str) -> Hook:
+    sys.path.append(os.getcwd())  # an installed command doesn't look there by itself
+    try:
+        hook = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise DohyoError(f"Can't import the hook {name!r}: {error}. Give it as MODULE:FUNCTION.") from error
+    if not callable(hook):
+        raise DohyoError(f"The hook {name!r} is no function. Give it as MODULE:FUNCTION.")
+    return hook

@@ -1,0 +1,55 @@
+"""Which task, engine and seed some policies play with."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+
+import arena
+from agents.storage import StoredPolicy
+from arena.errors import DohyoError, unknown
+from arena.tasks import override_task, task_settings
+from selfplay.cli import overrides, recipe_files
+from selfplay.config import Config
+from selfplay.players import PUSHER
+from selfplay.recipes import resolve
+from selfplay.run.folder import REGISTER_HINT
+
+_PLAY_SETTINGS = ("task", "engine", "seed")
+
+
+def choose_venue(options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool) -> Config:
+    """The task is the recipe's if there is one, and otherwise the one that the policies were trained in."""
+    config = _from_recipe(options) if options.config else _from_policies(options, trained, needs_game)
+    if needs_game and not _is_game(config.task["name"]):
+        raise DohyoError(f"The task {config.task['name']!r} has no opponent, so there are no bouts. Use `test`.")
+    flags = {"engine": options.engine, "seed": options.seed}
+    return config.model_copy(update={key: value for key, value in flags.items() if value is not None})
+
+
+def _from_recipe(options: Namespace) -> Config:
+    config = resolve(overrides.apply(recipe_files.load(recipe_files.find(options.config)), options.overrides))
+    return config.model_copy(update={"task": config.stage_task(-1)})
+
+
+def _from_policies(options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool) -> Config:
+    for key in options.overrides:
+        if (section := key.partition(".")[0]) not in Config.model_fields:
+            raise unknown("setting", section, _PLAY_SETTINGS)
+        if section not in _PLAY_SETTINGS:
+            raise DohyoError(f"{key} has no effect on playing. These have: {', '.join(_PLAY_SETTINGS)}.")
+    tasks = [stored.task for name, stored in trained.items() if name != PUSHER]  # it goes wherever it is needed
+    for task in tasks:
+        try:
+            task_settings(task)
+        except DohyoError as error:
+            raise DohyoError(f"In the policy's task: {error} {REGISTER_HINT}") from error
+    task = tasks[0] if tasks else {"name": "sumo" if trained else "stand"}
+    if needs_game:
+        games = [task for task in tasks if _is_game(task["name"])]
+        task = games[0] if games else override_task(task, {"name": "sumo"})
+    config = Config.parse(overrides.apply({"task": task}, options.overrides))
+    return config.model_copy(update={"task": task_settings(config.task).to_dict()})
+
+
+def _is_game(name: str) -> bool:
+    """As `Task.is_game`, before the task is built."""
+    return len(set(arena.TASKS[name].teams)) > 1

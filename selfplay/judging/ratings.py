@@ -1,0 +1,73 @@
+"""Ratings from games between frozen players. `points[i, j]` is what i took from j, with a half for a draw."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from selfplay.league.pool import LOGITS_PER_ELO
+
+Z_95 = 1.959964
+PRIOR_ELO = 2000.0
+"""The deviation of a prior on ratings. It is so wide that it matters only where a player never wins or never loses."""
+
+
+class Ratings(NamedTuple):
+    elo: np.ndarray
+    margin: np.ndarray
+    """Half the width of the 95% interval of each player's lead over the anchor."""
+
+    @property
+    def expected(self) -> np.ndarray:
+        """The points per game that the ratings foretell."""
+        return special.expit(np.subtract.outer(self.elo, self.elo) * LOGITS_PER_ELO)
+
+
+def bradley_terry(points: np.ndarray, anchor: int = 0) -> Ratings:
+    """The most probable ratings, on Elo's scale with the anchor at 0. Intervals come from the fit's curvature."""
+    games, precision = points + points.T, (PRIOR_ELO * LOGITS_PER_ELO) ** -2
+
+    def cost(logits: np.ndarray) -> tuple[float, np.ndarray]:
+        leads = np.subtract.outer(logits, logits)
+        gradient = (games * special.expit(leads) - points).sum(axis=1) + precision * logits
+        return -(points * special.log_expit(leads)).sum() + precision * logits @ logits / 2, gradient
+
+    def curvature(logits: np.ndarray) -> np.ndarray:
+        p = special.expit(np.subtract.outer(logits, logits))
+        information = games * p * (1 - p)
+        return np.diag(information.sum(axis=1) + precision) - information
+
+    start = np.zeros(len(points))
+    logits = optimize.minimize(cost, start, jac=True, hess=curvature, method="trust-exact", tol=1e-8).x
+    covariance = np.linalg.inv(curvature(logits))
+    variance = covariance.diagonal() + covariance[anchor, anchor] - 2 * covariance[anchor]
+    return Ratings((logits - logits[anchor]) / LOGITS_PER_ELO, Z_95 * np.sqrt(np.abs(variance)) / LOGITS_PER_ELO)
+
+
+def wilson(successes: np.ndarray | float, trials: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    """The 95% interval of a rate. With no trials it is 0 to 1."""
+    centre, total = successes + Z_95**2 / 2, trials + Z_95**2
+    spread = Z_95 * np.sqrt(successes * (trials - successes) / np.maximum(trials, 1) + Z_95**2 / 4)
+    return np.clip((centre - spread) / total, 0, 1), np.clip((centre + spread) / total, 0, 1)
+
+
+def scores(points: np.ndarray) -> np.ndarray:
+    """Points per game, and a half for a pair that hasn't played."""
+    games = points + points.T
+    return np.divide(points, games, out=np.full(points.shape, 0.5), where=games > 0)
+
+
+def cyclicity(points: np.ndarray) -> float:
+    """The share of the results that neither a rating nor chance explains: 0 for a ladder, 1 for rock-paper-scissors."""
+    games, expected = points + points.T, bradley_terry(points).expected
+    played = games > 0
+    observed, expected, games = scores(points)[played], expected[played], games[played]
+    free = max(0.0, 1 - 2 * (len(points) - 1) / max(1, len(games)))  # the rest of the noise is in the ratings
+    unexplained = ((observed - expected) ** 2).sum() - free * (observed * (1 - observed) / games).sum()
+    return float(np.clip(unexplained / max(((observed - 0.5) ** 2).sum(), 1e-12), 0, 1))
+
+
+def cycles(points: np.ndarray) -> int:
+    """How many triples there are in which each beats the next by more than noise."""
+    beats = (wilson(points, points + points.T)[0] > 0.5).astype(int)
+    return int(np.trace(beats @ beats @ beats)) // 3

@@ -1,0 +1,63 @@
+"""The `league` section of a config."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from arena.settings import Names, Settings, Share
+from selfplay.league.samplers import SAMPLERS
+
+
+class ExploiterSettings(Settings):
+    share: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The most of a stage's steps that go to exploiters. At 0 there are none."""
+    turns: PositiveInt = 4
+    """How many turns they get in a stage."""
+    start: Literal["victim", "first"] = "victim"
+    """A copy of the main agent on every turn, or the stage's first agent, which trains on until it wins."""
+    threshold: Share = 0.7
+    """The score against the frozen main agent at which an exploiter joins the pool."""
+
+
+class LeagueSettings(Settings):
+    self_play_share: Share = 0.5
+    """The share of worlds in which the current policy plays both sides. The rest face the pool."""
+    pool_size: Annotated[PositiveInt, Field(le=10_000)] = 32
+    seeds: Names = ()
+    """Policies from elsewhere, which start in the pool and never leave it."""
+    snapshots: bool = True
+    """Whether the learner's own snapshots join the pool."""
+    snapshot_every: PositiveInt | None = None
+    """Steps between snapshots. By default, a 40th of the last stage."""
+    opponents_explore: bool = True
+    """Whether frozen opponents draw their actions as they did in training, or play their best."""
+    half_life: PositiveFloat = 2.0
+    """The snapshot periods after which a result counts half."""
+    elo_k: PositiveFloat = 16.0
+    """The most that one bout moves a rating."""
+    sampler: str = "delta_uniform"
+    delta: Share = 0.5
+    """Of `delta_uniform`."""
+    weighting: Literal["hard", "linear", "variance"] = "hard"
+    """Of `pfsp`."""
+    rating_width: PositiveFloat = 150.0
+    """Of `rating_matched`, in Elo."""
+    mastery: Share = 0.7
+    """The score at which `curriculum` moves on from an opponent."""
+    exploiters: ExploiterSettings = ExploiterSettings()
+    groups: PositiveInt | None = None
+    """How many groups the worlds form. Each has its own opponents, and stays on one device."""
+
+    @field_validator("sampler")
+    @classmethod
+    def _check_sampler(cls, name: str) -> str:
+        SAMPLERS[name]
+        return name
+
+    @model_validator(mode="after")
+    def _check_pool(self) -> "LeagueSettings":
+        if self.self_play_share == 1 and (self.seeds or self.exploiters.share):
+            raise ValueError("with a self_play_share of 1 there is no pool for seeds or exploiters to join")
+        if self.pool_size < (needed := len(self.seeds) + (self.snapshots or self.exploiters.share > 0)):
+            raise ValueError(f"seeds never leave the pool, so pool_size must be at least {needed}")
+        return self

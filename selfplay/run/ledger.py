@@ -1,0 +1,98 @@
+"""`pool.json`: everyone who has been in the pool, with the file that each can be played from."""
+
+import json
+import logging
+from typing import Any
+
+import jax
+import numpy as np
+
+from agents.storage import StoredPolicy
+from arena import trees
+from arena.errors import DohyoError
+from selfplay.files import reaching
+from selfplay.league.pool import Kind, Pool
+from selfplay.run.folder import RunFolder
+from selfplay.trainer import Trainer
+
+FORMAT = 1
+Entry = dict[str, Any]
+_log = logging.getLogger("dohyo")
+
+
+class Ledger:
+    def __init__(self, folder: RunFolder, stage: int, step: int) -> None:
+        """Takes up the stored entries, without those that the run is about to replay."""
+        self._folder = folder
+        self._seen: tuple[int, Pool] | None = None
+        self._entries: dict[tuple[int, int], Entry] = {}
+        try:
+            with reaching(folder.ledger):
+                content = folder.ledger.read_bytes()
+            stored = json.loads(content)
+            if (version := stored["format"]) > FORMAT:
+                raise DohyoError(f"{folder.ledger} has format {version}, and this Dohyo reads {FORMAT}. Upgrade it.")
+            kept = (entry for entry in stored["opponents"] if (entry["stage"], entry["step"]) <= (stage, step))
+            self._entries = {(entry["stage"], entry["serial"]): entry for entry in kept}
+        except FileNotFoundError:
+            pass
+        except DohyoError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise DohyoError(f"{folder.ledger} is damaged ({error}). Restore it, or delete it to start one.") from error
+
+    def follow(self, trainer: Trainer, pool: Pool, wall_seconds: float) -> None:
+        """Enters the pool's newcomers, and stores their policies. Call it after every iteration."""
+        now = jax.device_get(pool.replace(policies=None))
+        if self._seen is None or self._seen[0] != trainer.stage or (self._seen[1].serials != now.serials).any():
+            self._settle()  # the last figures of whoever has just been dropped
+            for slot in np.argsort(now.serials):
+                if now.filled[slot] and (key := (trainer.stage, int(now.serials[slot]))) not in self._entries:
+                    self._entries[key] = self._enter(trainer, pool, now, slot) | {"wall_seconds": wall_seconds}
+        self._seen = (trainer.stage, now)
+
+    def save(self) -> None:
+        self._settle()
+        if self._entries:
+            rows = ",\n".join(json.dumps(entry) for entry in self._entries.values())
+            self._folder.write(self._folder.ledger, f'{{"format": {FORMAT}, "opponents": [\n{rows}\n]}}\n'.encode())
+
+    def _enter(self, trainer: Trainer, pool: Pool, now: Pool, slot: int) -> Entry:
+        config, folder, stage = trainer.config, self._folder, trainer.stage
+        kind, serial = Kind(int(now.kinds[slot])), int(now.serials[slot])
+        step = config.boundaries[stage] + int(now.joined[slot]) * config.batch_steps
+        line = [e["file"] for e in self._entries.values() if (e["stage"], e["kind"]) == (stage, "snapshot")]
+        parent: str | None
+        if kind == Kind.SEED:
+            file, parent = folder.seed(serial), config.league.seeds[serial]
+        else:
+            file = folder.snapshot(step) if kind == Kind.SNAPSHOT else folder.exploiter(step)
+            from_first = kind == Kind.EXPLOITER and config.league.exploiters.start == "first"
+            parent = line[0 if from_first else -1] if line else None
+            if now.joined[slot] or not stage:  # a later stage's first policy is the last of the stage before
+                policy = jax.device_get(trees.take(pool.policies, slot))
+                folder.write_policy(file, StoredPolicy(policy, trainer.task.settings.to_dict(), step))
+        if kind == Kind.EXPLOITER:
+            _log.info("An exploiter has beaten the main agent, and joins the pool as %s.", file)
+        name = file.relative_to(folder.path).as_posix()
+        return {
+            "stage": stage,
+            "serial": serial,
+            "kind": kind.name.lower(),
+            "step": step,
+            "file": name,
+            "parent": parent,
+        }
+
+    def _settle(self) -> None:
+        """Copies the figures last seen to the entries, from the opponent's side."""
+        if self._seen is None:
+            return
+        stage, pool = self._seen
+        for entry in self._entries.values():
+            entry["in_pool"] = False
+        for slot in np.flatnonzero(pool.filled):
+            losses, draws, wins = pool.results[slot].tolist()
+            record = {"games": wins + draws + losses, "wins": wins, "draws": draws, "losses": losses}
+            entry = self._entries[stage, int(pool.serials[slot])]
+            entry |= record | {"rating": round(float(pool.ratings[slot]), 1), "in_pool": True}

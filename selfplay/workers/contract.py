@@ -1,0 +1,56 @@
+"""What a learner and its workers must agree on."""
+
+import hashlib
+import json
+import math
+from typing import Any
+
+from flax import struct
+from jaxtyping import Array, Int
+
+from arena.errors import DohyoError
+from selfplay.config import Config
+from selfplay.league.pool import Pool
+from selfplay.state import Rollout, TrainState
+from selfplay.workers.wire import FORMAT
+
+_PARTS = 4
+
+
+class Orders(struct.PyTreeNode):
+    """What the learner publishes after each update. The pool's weights go apart, since they seldom change."""
+
+    agent: Any
+    pool: Pool | None
+    iteration: Int[Array, ""]
+
+    @classmethod
+    def of(cls, state: TrainState) -> "Orders":
+        return cls(state.agent, state.pool and state.pool.replace(policies=None), state.iteration)
+
+
+class Delivery(struct.PyTreeNode):
+    rollout: Rollout
+    serials: Int[Array, " slots"] | None
+    """Who was in each slot of the pool when the rollout's results were counted."""
+
+
+def parts_of(config: Config) -> int:
+    groups = config.league.groups or 1
+    parts = config.workers.parts or math.gcd(_PARTS, groups)
+    if groups % parts:
+        raise DohyoError(f"workers.parts ({parts}) must divide league.groups ({groups}).")
+    return parts
+
+
+def worker_config(config: Config) -> Config:
+    """The config for one part of the worlds."""
+    parts = parts_of(config)
+    # Its lengths are in steps, and a worker's iteration has only a part of them.
+    stages = tuple(stage.model_copy(update={"steps": math.ceil((stage.steps or 1) / parts)}) for stage in config.stages)
+    league = config.league.model_copy(update={"groups": (config.league.groups or 1) // parts})
+    return config.model_copy(update={"num_envs": config.num_envs // parts, "league": league, "stages": stages})
+
+
+def fingerprint(config: Config) -> str:
+    return hashlib.sha256(json.dumps([FORMAT, config.identity, parts_of(config)], sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,132 @@
+"""The learner's side: it publishes its policy, checks what comes back, and runs the trainer's own `update`."""
+
+import collections
+import json
+import logging
+import time
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from agents import Policy
+from agents.agent import Metrics
+from arena.errors import DohyoError
+from selfplay import hosts
+from selfplay.state import Rollout, TrainState
+from selfplay.trainer import Trainer
+from selfplay.workers import wire
+from selfplay.workers.broker import Broker
+from selfplay.workers.contract import Delivery, Orders, fingerprint, parts_of
+
+_REASONS = ("stale", "malformed", "non_finite", "foreign", "crowded_out")
+_PATIENCE_SECONDS = 60
+_log = logging.getLogger("dohyo")
+
+
+class InterruptedWaitError(Exception):
+    """A signal came while the learner was waiting for rollouts. Its state is as it was."""
+
+
+class Learner:
+    def __init__(self, trainer: Trainer, broker: Broker, interrupted: Callable[[], bool]) -> None:
+        config = trainer.config
+        if hosts.are_several() or config.league.exploiters.share:
+            raise DohyoError("A learner that workers feed runs on one host, and without league.exploiters.")
+        self._trainer, self._broker, self._interrupted = trainer, broker, interrupted
+        self._parts, self._fingerprint = parts_of(config), fingerprint(config)
+        self._posted_serials: bytes | None = None
+        state = jax.eval_shape(trainer.init, jax.random.PRNGKey(0))
+        rollout = jax.eval_shape(trainer.collect, state)[1]
+        part = jax.eval_shape(lambda whole: jax.tree.map(lambda x: x[:, :: self._parts], whole), rollout.experience)
+        self._like = Delivery(rollout.replace(experience=part), state.pool and state.pool.serials)
+        if max(map(wire.size_of, (self._like, state.pool, state.agent))) > wire.MAX_BYTES:
+            raise DohyoError(
+                f"A rollout or the pool is over the {wire.MAX_BYTES // 10**6} MB that a message can hold."
+                " Raise workers.parts, or lower num_envs or league.pool_size."
+            )
+
+    def init(self, key: Array, parent: Policy | None = None) -> TrainState:
+        return self._trainer.init(key, parent)
+
+    @property
+    def shardings(self) -> TrainState:
+        return self._trainer.shardings
+
+    def compile(self) -> Callable[[TrainState], tuple[TrainState, Metrics]]:
+        update = jax.jit(self._trainer.update, donate_argnums=0, out_shardings=(self.shardings, None))
+
+        def iterate(state: TrainState) -> tuple[TrainState, Metrics]:
+            rollout, figures = self._receive(state)
+            state, metrics = update(state, rollout)
+            return state, metrics | {f"workers/{name}": np.float32(value) for name, value in figures.items()}
+
+        return iterate
+
+    def _receive(self, state: TrainState) -> tuple[Rollout, dict[str, float]]:
+        """Waits for one update's worth of sound rollouts."""
+        iteration, is_posted, quiet_since = int(state.iteration), False, time.monotonic()
+        dropped = collections.Counter(dict.fromkeys(_REASONS, 0))
+        headers = []
+        deliveries: list[Delivery] = []
+        while len(deliveries) < self._parts:
+            if self._interrupted():
+                raise InterruptedWaitError
+            if time.monotonic() - quiet_since > _PATIENCE_SECONDS:
+                _log.warning("No rollout for a minute. Start a worker with: dohyo worker --redis=%s", self._broker.url)
+                quiet_since = time.monotonic()
+            with self._broker.patiently():
+                if not (holds_board := self._broker.holds_board()) or not is_posted:
+                    self._post(state, everything=not holds_board)
+                    dropped["crowded_out"] += self._broker.take_crowded_out()
+                    is_posted = True
+                if (message := self._broker.pop()) is None:
+                    continue
+                if isinstance(verdict := self._inspect(message, iteration), str):
+                    dropped[verdict] += 1
+                    continue
+                headers.append(wire.read_header(message))
+                deliveries.append(verdict)
+                quiet_since = time.monotonic()
+        figures = {"count": len({h["worker"] for h in headers}), "lag": iteration - np.mean([h["at"] for h in headers])}
+        return _join(deliveries, state), figures | {f"dropped/{reason}": count for reason, count in dropped.items()}
+
+    def _post(self, state: TrainState, everything: bool) -> None:
+        serials = np.asarray(state.pool.serials).tobytes() if state.pool else b""
+        plan = {"config": self._trainer.config.to_dict(), "stage": self._trainer.stage, "format": wire.FORMAT}
+        fields = {"plan": json.dumps(plan).encode(), "orders": wire.pack({}, Orders.of(state)), "serials": serials}
+        if everything or serials != self._posted_serials:
+            fields["opponents"] = wire.pack({}, state.pool and state.pool.policies)
+        self._broker.post(fields | {"at": str(int(state.iteration)).encode()})
+        self._posted_serials = serials
+
+    def _inspect(self, message: bytes, iteration: int) -> Delivery | str:
+        """The delivery, or the reason for dropping it."""
+        try:
+            header = wire.read_header(message, config=str, learner=str, worker=str, stage=int, at=int)
+            if header["config"] != self._fingerprint:
+                return "foreign"
+            is_ours = (header["learner"], header["stage"]) == (self._broker.token, self._trainer.stage)
+            if not is_ours or not 0 <= iteration - header["at"] <= self._trainer.config.workers.max_lag:
+                return "stale"
+            delivery = wire.unpack(message, self._like)
+        except wire.MalformedError:
+            return "malformed"
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(delivery)):
+            return "non_finite"
+        task, action = self._trainer.task, delivery.rollout.experience.action
+        return "malformed" if task.discrete and not ((action >= 0) & (action < task.action_size)).all() else delivery
+
+
+def _join(deliveries: list[Delivery], state: TrainState) -> Rollout:
+    """One rollout of all their players. Results against an opponent that has since left its slot don't count."""
+    rollouts = [delivery.rollout for delivery in deliveries]
+    experience = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *(r.experience for r in rollouts))
+    tally = jax.tree.map(lambda *parts: np.sum(parts, axis=0), *(r.tally for r in rollouts))
+    if state.pool is None:
+        return Rollout(experience, tally, None)
+    serials = np.asarray(state.pool.serials)
+    counted = [np.asarray(d.rollout.results) * (serials == d.serials)[:, None] for d in deliveries]
+    return Rollout(experience, tally, jnp.asarray(np.sum(counted, axis=0, dtype=np.int32)))

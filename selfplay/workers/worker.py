@@ -1,0 +1,115 @@
+"""A worker: it takes its config and its policy from the learner, and runs the trainer's own `collect`."""
+
+import json
+import logging
+import secrets
+import time
+
+import jax
+
+from arena.engines import resolve_engine
+from arena.errors import DohyoError
+from selfplay.config import Config
+from selfplay.league.pool import Pool
+from selfplay.recipes import complete
+from selfplay.run.folder import REGISTER_HINT
+from selfplay.state import TrainState
+from selfplay.trainer import Trainer
+from selfplay.workers import wire
+from selfplay.workers.broker import Broker
+from selfplay.workers.contract import Delivery, Orders, fingerprint, parts_of, worker_config
+
+_POLL_SECONDS = 0.02
+_log = logging.getLogger("dohyo")
+
+
+class Worker:
+    def __init__(self, url: str, engine: str = "auto") -> None:
+        self._broker, self._engine = Broker(url), resolve_engine(engine)
+        self._job: _Job | None = None
+        self.rollouts = 0
+
+    def work(self) -> None:
+        """Plays until a learner that it has played for finishes. It waits for one, and outlasts its restarts."""
+        _log.info("Waiting for a learner at %s.", self._broker.url)
+        while True:
+            with self._broker.patiently():
+                learner, plan, finished = self._broker.read("learner", "plan", "finished")
+                if finished and self._job is not None and self._job.learner == learner:
+                    return
+                if finished or learner is None or plan is None:
+                    time.sleep(10 * _POLL_SECONDS)
+                elif self._job is None or (self._job.learner, self._job.plan) != (learner, plan):
+                    self._job = _Job(learner, plan, self._engine)
+                elif self._broker.waiting() >= self._job.parts:  # what it played now would go stale in the queue
+                    time.sleep(_POLL_SECONDS)
+                elif self._job.catch_up(self._broker):
+                    self._broker.push(self._job.play(self._broker.token), bound=2 * self._job.parts)
+                    self.rollouts += 1
+
+
+class _Job:
+    """One stage of one learner's run."""
+
+    def __init__(self, learner: bytes, plan: bytes, engine: str) -> None:
+        self.learner, self.plan = learner, plan
+        config, self._stage = _read_plan(plan)
+        self.parts, self._fingerprint = parts_of(config), fingerprint(config)
+        own = worker_config(config).model_copy(update={"engine": engine})
+        self._trainer = trainer = Trainer(own, self._stage, seeds=())
+        self._collect = jax.jit(self._collect_afresh, out_shardings=(trainer.shardings, None))
+        self._state = jax.jit(trainer.init, out_shardings=trainer.shardings)(_fresh_key())
+        self._at: bytes | None = None
+        self._serials: bytes | None = None
+        _log.info("Playing %s in %d worlds, on %s.", trainer.task.settings.name, own.num_envs, engine)
+
+    def catch_up(self, broker: Broker) -> bool:
+        """Takes up the learner's newest state. False if the board has changed under this job."""
+        at, serials = broker.read("at", "serials")
+        if at is not None and at == self._at:
+            return True
+        extra = ["opponents"] * (serials != self._serials)
+        *board, at, orders = broker.read(*extra, "learner", "plan", "serials", "at", "orders")
+        if board[-3:] != [self.learner, self.plan, serials] or None in board or orders is None:
+            return False
+        try:
+            self._take_up(wire.unpack(orders, Orders.of(self._state)), board[0] if extra else None)
+        except wire.MalformedError:
+            raise DohyoError("The learner's state doesn't fit here. Give it and its workers the same code.") from None
+        self._at, self._serials = at, serials
+        return True
+
+    def play(self, worker: str) -> bytes:
+        self._state, rollout = self._collect(self._state, _fresh_key())
+        header = {"config": self._fingerprint, "learner": self.learner.decode(errors="replace"), "worker": worker}
+        moment = {"stage": self._stage, "at": int(self._state.iteration)}
+        return wire.pack(header | moment, Delivery(rollout, self._state.pool and self._state.pool.serials))
+
+    def _take_up(self, orders: Orders, opponents: bytes | None) -> None:
+        state = self._state.replace(agent=orders.agent, iteration=orders.iteration)
+        if orders.pool is not None and state.pool is not None:
+            policies = state.pool.policies if opponents is None else wire.unpack(opponents, state.pool.policies)
+            pool: Pool = jax.device_put(orders.pool.replace(policies=policies))
+            state = self._trainer.with_pool(state, pool) if self._at is None else state.replace(pool=pool)
+        self._state = jax.device_put(state, self._trainer.shardings)
+
+    def _collect_afresh(self, state: TrainState, key: jax.Array) -> tuple[TrainState, object]:
+        """With new keys, since a worker may play twice for one iteration."""
+        return self._trainer.collect(state.replace(group_keys=jax.random.split(key, len(state.group_keys))))
+
+
+def _read_plan(plan: bytes) -> tuple[Config, int]:
+    try:
+        content = json.loads(plan)
+        if content["format"] == wire.FORMAT:
+            config = complete(Config.parse(content["config"]))
+            return config, range(len(config.stages))[content["stage"]]
+    except DohyoError as error:
+        raise DohyoError(f"In the learner's config: {error} {REGISTER_HINT}") from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise DohyoError(f"What Redis holds is no Dohyo learner's ({error}).") from error
+    raise DohyoError("The learner has another version of Dohyo. Give it and its workers the same one.")
+
+
+def _fresh_key() -> jax.Array:
+    return jax.random.fold_in(jax.random.PRNGKey(secrets.randbits(31)), secrets.randbits(31))

@@ -1,0 +1,100 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import arena
+from arena import DohyoError
+from selfplay import load_player, play, train
+from selfplay.players import load_trained
+from tests import toys
+from tests.helpers import assert_same, assert_same_run, last_checkpoint, rows, stop_at
+from tests.toys import BATCH
+
+
+def ledger(workdir):
+    entries = json.loads((workdir / "pool.json").read_text())["opponents"]
+    return [{key: value for key, value in entry.items() if key != "wall_seconds"} for entry in entries]
+
+
+def test_the_ledger_has_every_snapshot_and_each_plays_from_disk(unbroken):
+    entries, arrays = ledger(unbroken), last_checkpoint(unbroken).arrays
+    assert [entry["step"] for entry in entries] == [i * BATCH for i in (4, 6, 8, 10, 12)]
+    assert [entry["parent"] for entry in entries] == [None, *(entry["file"] for entry in entries[:-1])]
+    assert [entry["serial"] for entry in entries if entry["in_pool"]] == sorted(arrays["pool:serials"])
+    assert all(entry["games"] == entry["wins"] + entry["draws"] + entry["losses"] > 0 for entry in entries[:-1])
+    assert entries[0]["losses"] == arrays["pool:results"][0, 0]
+    assert entries[0]["rating"] < entries[-1]["rating"] == pytest.approx(rows(unbroken)[-1]["pool/rating"], abs=0.1)
+    assert [load_trained(str(unbroken / entry["file"])).step for entry in entries] == [e["step"] for e in entries]
+
+
+def test_a_seed_is_copied_played_and_kept(unbroken, tmp_path):
+    source = shutil.copy(unbroken / "policy.npz", tmp_path / "rival.npz")
+    recipe = toys.recipe(league={"seeds": [str(source)], "sampler": "uniform"})
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe, tmp_path / "run", hooks=[stop_at(3)])
+    source.unlink()
+    train(recipe, tmp_path / "run")
+    seed = ledger(tmp_path / "run")[0]
+    assert (seed["kind"], seed["parent"], seed["in_pool"]) == ("seed", str(source), True)
+    assert seed["games"] > 50
+    assert_same(load_trained(str(tmp_path / "run" / seed["file"])).policy, load_trained(str(unbroken)).policy)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"league": {"seeds": "pusher"}}, "pusher can't play duel: it has 21 actions"),
+        ({"agent": {"hidden": [5]}}, r"have layers \(5,\), and .* has \(16,\)"),
+        ({"league": {"seeds": "still"}}, "no weights"),
+        ({"league": {"pool_size": 1}}, "pool_size must be at least 2"),
+        ({"league": {"self_play_share": 1}}, "no pool"),
+        ({"task": {"name": "reach"}}, "need a game"),
+    ],
+)
+def test_a_seed_that_does_not_fit_is_refused(unbroken, tmp_path, changes, message):
+    recipe = arena.settings.merge(toys.recipe(league={"seeds": [str(unbroken)]}), changes)
+    with pytest.raises(DohyoError, match=message):
+        train(recipe, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def league(**exploiters):
+    settings = {
+        "pool_size": 8,
+        "sampler": "pfsp",
+        "exploiters": {"share": 0.6, "turns": 2, "threshold": 0.6} | exploiters,
+    }
+    return toys.recipe(iterations=60, checkpoint_every=60 * BATCH, league=settings | {"snapshot_every": 10 * BATCH})
+
+
+def test_exploiters_take_turns_and_those_that_win_join_the_pool(tmp_path):
+    train(league(), tmp_path / "a")
+    winner, *_ = (entry for entry in ledger(tmp_path / "a") if entry["kind"] == "exploiter")
+    turn = [row for row in rows(tmp_path / "a") if "exploiter/score" in row and row["step"] <= winner["step"]]
+    assert [row["exploiter/joined"] for row in turn] == [0] * (len(turn) - 1) + [1]
+    assert turn[-2]["exploiter/score"] < 0.6 <= turn[-1]["exploiter/score"]
+    assert winner["games"] > 0
+    task = arena.make("duel")
+    exploiter, victim = (load_player(str(tmp_path / "a" / winner[key]), task) for key in ("file", "parent"))
+    assert play(task, exploiter, victim, episodes=400).report()["win_rate"] > 0.55
+    # The main agent stood still meanwhile.
+    assert_same(load_trained(f"{tmp_path / 'a'}@{10 * BATCH}").policy, victim)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(league(), tmp_path / "b", hooks=[stop_at(turn[1]["step"] // BATCH)])
+    train(league(), tmp_path / "b")
+    assert_same_run(tmp_path / "a", tmp_path / "b")
+    assert ledger(tmp_path / "a") == ledger(tmp_path / "b")
+
+
+def test_an_exploiter_that_fails_stays_out_and_one_from_the_start_trains_on(tmp_path):
+    train(league(threshold=1.0, start="first"), tmp_path)
+    assert {entry["kind"] for entry in ledger(tmp_path)} == {"snapshot"}
+    turns = np.flatnonzero(["exploiter/score" in row for row in rows(tmp_path)])
+    assert turns.tolist() == [*range(6, 24), *range(36, 54)]
+    arrays = last_checkpoint(tmp_path).arrays
+    # Both have seen a sample from each of their players on each step of their turns.
+    assert arrays["exploiter:state:agent:observations:count"] == 36 * BATCH
+    assert arrays["agent:observations:count"] == 24 * BATCH * 3 // 2
