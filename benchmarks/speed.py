@@ -9,6 +9,7 @@ whatever doesn't fit in --minutes. Run it on a quiet machine.
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from typing import Any
 
 ROOT = Path(__file__).parents[1]
 Figures = dict[str, Any]
+_RATE = "steps_per_second"
 _COLUMNS = {
     "worlds": ("worlds", ",.0f"),
     "steps_per_second": ("steps/s", ",.0f"),
@@ -31,12 +33,19 @@ class Stopwatch:
     """Takes measurements until its time is up. This process never loads JAX, which would hold the accelerator."""
 
     def __init__(self) -> None:
-        self.began, self.minutes = time.monotonic(), float("inf")
+        self.began, self.minutes, self.only = time.monotonic(), float("inf"), ""
         self.rows: dict[str, Figures] = {}
         self.skipped: dict[str, str] = {}
 
+    def has(self, machine: Figures, package: str, name: str) -> bool:
+        if package not in machine["installed"]:
+            self.skipped[name] = "not installed"
+        return package in machine["installed"]
+
     def measure(self, name: str, function: str, **arguments: Any) -> Figures:
         """The figures, or none if it failed or ran out of time."""
+        if not re.search(self.only, name):
+            return {}
         print(f"{name}...", file=sys.stderr)
         left = min(60 * self.minutes - (time.monotonic() - self.began), 86_400)
         command = [sys.executable, "-m", "benchmarks.contenders", function, json.dumps(arguments)]
@@ -53,56 +62,69 @@ class Stopwatch:
         return self.rows.get(name, {})
 
 
-def measure_all(watch: Stopwatch, machine: Figures, options: argparse.Namespace) -> Figures:
-    """Runs what matters most first, and returns the ratios."""
+def measure_all(watch: Stopwatch, machine: Figures, options: argparse.Namespace) -> None:
+    """Runs what matters most first."""
     on_cpu, engine, worlds = machine["platform"] == "cpu", machine["engine"], machine["worlds"]
 
-    def sumo(name: str, peer: str, engine: str, worlds: int, **settings: Any) -> Figures:
+    def sumo(name: str, peer: str, engine: str, worlds: int, **settings: Any) -> None:
         settings |= {"engine": engine, "num_envs": worlds}
-        return watch.measure(name, f"{peer}:sumo", seconds=options.seconds, settings=settings)
+        watch.measure(name, f"{peer}:sumo", seconds=options.seconds, settings=settings)
 
     # On a CPU, MJX and Warp are quickest with few worlds, and an iteration of many would take minutes.
     mjx_worlds = 64 if on_cpu else worlds
-    dohyo = sumo(f"dohyo {engine}", "dohyo_ppo", engine, worlds)
-    brax = sumo("brax", "brax_ppo", "mjx", mjx_worlds)
-    sb3, sb3_settings = measure_sb3(watch, machine, options.seconds)
-    capped = dohyo if engine == "mjx" else sumo("dohyo mjx", "dohyo_ppo", "mjx", mjx_worlds)
+    sumo(f"dohyo {engine}", "dohyo_ppo", engine, worlds)
+    if watch.has(machine, "brax", "brax"):
+        sumo("brax", "brax_ppo", "mjx", mjx_worlds)
+    has_sb3 = watch.has(machine, "stable_baselines3", "sb3")
+    for name, setup in sb3_setups().items() if has_sb3 else ():
+        watch.measure(name, "sb3_ppo:sumo", seconds=options.seconds, **setup)
+    if engine != "mjx":
+        sumo("dohyo mjx", "dohyo_ppo", "mjx", mjx_worlds)
     for count in (worlds * 10, worlds // 4):
         sumo(f"dohyo {engine}, {count} worlds", "dohyo_ppo", engine, count)
-    sumo(f"dohyo {engine}, pool of 320", "dohyo_ppo", engine, worlds, **{"league.pool_size": 320})
-    uncapped = sumo("dohyo mjx, no caps", "dohyo_ppo", "mjx", mjx_worlds // 4, **{"task.physics.max_contacts": 0})
-    if on_cpu and "warp" in machine["installed"]:  # anywhere else that it runs, it is the first row
-        sumo("dohyo warp", "dohyo_ppo", "warp", mjx_worlds)
     watch.measure("dohyo walker", "dohyo_ppo:walker", seconds=60 * options.walker_minutes)
-    if sb3_settings:
-        watch.measure("sb3 walker", "sb3_ppo:walker", seconds=60 * options.walker_minutes, **sb3_settings)
-    rate, bare = "steps_per_second", "bare_steps_per_second"
-    return {
-        "ratio_to_sb3": _ratio(dohyo.get(rate), sb3.get(rate)),
-        "ratio_to_brax": _ratio(dohyo.get(rate), brax.get(rate)),
-        "share_of_bare_physics": _ratio(dohyo.get(rate), dohyo.get(bare)),
-        "mjx_ratio_to_no_caps": _ratio(capped.get(bare), uncapped.get(bare)),
-    }
+    sumo(f"dohyo {engine}, pool of 320", "dohyo_ppo", engine, worlds, **{"league.pool_size": 320})
+    watch.measure("dohyo starts", "starts:first_update")
+    watch.measure("mjx scenes", "mjx_scenes:compare", seconds=options.seconds, worlds=mjx_worlds // 2)
+    watch.measure("dohyo long run", "dohyo_ppo:long_run")
+    if on_cpu and watch.has(machine, "warp", "dohyo warp"):  # anywhere else that it runs, it is the first row
+        sumo("dohyo warp", "dohyo_ppo", "warp", mjx_worlds)
+    if has_sb3:
+        watch.measure(
+            "sb3 walker", "sb3_ppo:walker", seconds=60 * options.walker_minutes, **sb3_setups()[best_sb3(watch)]
+        )
 
 
-def measure_sb3(watch: Stopwatch, machine: Figures, seconds: float) -> tuple[Figures, Figures]:
-    """The figures and the settings of its quickest set-up."""
-    if "stable_baselines3" not in machine["installed"]:
-        watch.skipped["sb3"] = "not installed"
-        return {}, {}
+def sb3_setups() -> dict[str, Figures]:
     cores = os.cpu_count() or 1
-    setups = {
-        "sb3 defaults": {"worlds": 1, "processes": False, "threads": cores},
+    return {
         "sb3, one process": {"worlds": 128, "processes": False, "threads": cores},
         "sb3, 4 processes a core": {"worlds": min(4 * cores, 64), "processes": True, "threads": 1},
+        "sb3 defaults": {"worlds": 1, "processes": False, "threads": cores},
     }
-    rows = {name: watch.measure(name, "sb3_ppo:sumo", seconds=seconds, **setup) for name, setup in setups.items()}
-    best = max(rows, key=lambda name: rows[name].get("steps_per_second", 0))
-    return rows[best], setups[best]
 
 
-def _ratio(a: float | None, b: float | None) -> float | None:
-    return a / b if a and b else None
+def best_sb3(watch: Stopwatch) -> str:
+    return max(sb3_setups(), key=lambda name: watch.rows.get(name, {}).get(_RATE, 0))
+
+
+def ratios_of(watch: Stopwatch, engine: str) -> Figures:
+    """None where a figure is missing."""
+
+    def ratio(above: tuple[str, str], below: tuple[str, str]) -> float | None:
+        a, b = (watch.rows.get(row, {}).get(figure) for row, figure in (above, below))
+        return a / b if a and b else None
+
+    dohyo, shipped = f"dohyo {engine}", ("mjx scenes", f"shipped_{_RATE}")
+    both_stand = all(watch.rows.get(f"{name} walker", {}).get("standing") for name in ("dohyo", "sb3"))
+    return {
+        "ratio_to_sb3": ratio((dohyo, _RATE), (best_sb3(watch), _RATE)),
+        "ratio_to_brax": ratio((dohyo, _RATE), ("brax", _RATE)),
+        "share_of_bare_physics": ratio((dohyo, _RATE), (dohyo, f"bare_{_RATE}")),
+        "mjx_ratio_to_every_pair": ratio(shipped, ("mjx scenes", f"every_pair_{_RATE}")),
+        "mjx_ratio_to_no_caps": ratio(shipped, ("mjx scenes", f"no_caps_{_RATE}")),
+        "walker_ratio_to_sb3": ratio(("sb3 walker", "seconds"), ("dohyo walker", "seconds")) if both_stand else None,
+    }
 
 
 def table(watch: Stopwatch, ratios: Figures) -> str:
@@ -111,6 +133,8 @@ def table(watch: Stopwatch, ratios: Figures) -> str:
         if "standing" in row:
             verdict = "stopped falling" if row["standing"] else "was still falling"
             lines.append(f"{name:<28}{verdict} after {row['seconds']:.0f} s and {row['steps']:,} steps")
+        elif _RATE not in row:
+            lines.append(f"{name:<28}" + ", ".join(f"{key} {value:.4g}" for key, value in row.items()))
         else:
             cells = (format(row[key], style) if key in row else "" for key, (_, style) in _COLUMNS.items())
             lines.append(f"{name:<28}" + "".join(f"{cell:>14}" for cell in cells))
@@ -122,7 +146,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", action="store_true", help="print JSON, and the table to standard error")
     parser.add_argument("--seconds", type=float, default=10, help="to time each rate for")
-    parser.add_argument("--walker_minutes", type=float, default=3, help="to wait for each walker to stop falling")
+    parser.add_argument("--walker_minutes", type=float, default=15, help="to wait for each walker to stop falling")
+    parser.add_argument("--only", metavar="REGEX", default="", help="measure only the rows that match")
     parser.add_argument("--minutes", type=float, help="for everything (default: 7.8 on an accelerator, 60 on a CPU)")
     options = parser.parse_args()
     watch = Stopwatch()
@@ -130,11 +155,13 @@ def main() -> int:
         return 1
     machine = watch.rows.pop("machine")
     watch.minutes = options.minutes or (60 if machine["platform"] == "cpu" else 7.8)
-    ratios = measure_all(watch, machine, options)
+    watch.only = options.only
+    measure_all(watch, machine, options)
+    ratios = ratios_of(watch, machine["engine"])
     print(table(watch, ratios), file=sys.stderr if options.json else sys.stdout)
     if options.json:
         print(json.dumps(ratios | {"machine": machine, "rows": watch.rows, "skipped": watch.skipped}))
-    return 0 if ratios["share_of_bare_physics"] else 1
+    return 0 if ratios["share_of_bare_physics"] or (options.only and watch.rows) else 1
 
 
 if __name__ == "__main__":

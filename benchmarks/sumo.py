@@ -14,19 +14,21 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import mujoco
 import numpy as np
+from scipy import stats
 
 import arena
 from arena.settings import merge
 from arena.tasks.humanoid import HumanoidTask
 from benchmarks.contenders.dohyo_ppo import training_and_bare
-from selfplay import Trainer, load_player, play
+from selfplay import Trainer, load_player, play, tournament
 from selfplay.episodes import Results
-from selfplay.players import load_trained
+from selfplay.judging import ratings
+from selfplay.players import load_trained, spread_over
 from selfplay.replay import Recorder
 from selfplay.run.checkpoints import Checkpoints
 from selfplay.run.folder import RunFolder
@@ -61,7 +63,7 @@ def train(run: Path, seed: int) -> Iterator[Figure]:
     # NaN meets no bound: a run that was resumed or reused doesn't show what one costs.
     minutes = (time.monotonic() - began) / 60 if from_scratch else np.nan
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9 if from_scratch else np.nan
-    yield Figure("minutes to train", round(minutes, 1), "<=", 30)
+    yield Figure("minutes to train", round(minutes, 1), "<=", 15)
     yield Figure("peak memory, GB", round(peak, 2), "<=", 4)
 
 
@@ -86,38 +88,51 @@ def speed(run: Path) -> Iterator[Figure]:
 def skill(run: Path) -> Iterator[Figure]:
     settings, middle = load_trained(str(run)).task, f"{run}@50%"
 
-    def bouts(opponent: str, engine: str = "native", **overrides: Any) -> tuple[Results, float]:
-        """The results, and the 99th percentile of the frames' deepest penetration."""
-        task = arena.make(engine=engine, **merge(settings, overrides))
-        assert isinstance(task, HumanoidTask)
-        recorder = Recorder(task, BOUTS)
-        results = play(task, load_player(str(run), task), load_player(opponent, task), BOUTS, BOUT_SEED, recorder)
-        return results, float(np.percentile(penetration(task.scene.model, recorder.frames()["qpos"]), 99))
+    native = arena.make(engine="native", **settings)
+    assert isinstance(native, HumanoidTask)
+
+    def bouts(task: arena.Task, opponent: str, recorder: Recorder | None = None) -> Results:
+        return play(task, load_player(str(run), task), load_player(opponent, task), BOUTS, BOUT_SEED, recorder)
 
     opponents = {"still": "still", "random": "random", "pusher": "pusher", "mid-stage": middle, "itself": str(run)}
-    played = {name: bouts(opponent) for name, opponent in opponents.items()}
-    wins = {name: percent(results.outcome > 0) for name, (results, _) in played.items()}
+    recorders = {name: Recorder(native, BOUTS) for name in opponents}
+    played = {name: bouts(native, opponent, recorders[name]) for name, opponent in opponents.items()}
+    wins = {name: percent(results.outcome > 0) for name, results in played.items()}
     for name, bound in {"still": 98, "random": 98, "pusher": 90, "mid-stage": 70}.items():
         yield Figure(f"wins against {name}, %", wins[name], ">=", bound)
-    own = played["itself"][0]
+    own = played["itself"]
     yield Figure("draws against itself, %", percent(own.outcome == 0), "<", 10)
     first_side = percent((own.outcome * (1 - 2 * own.side) > 0)[own.outcome != 0])
     yield Figure("share of those decided that the better side won, %", max(first_side, 100 - first_side), "<=", 57)
-    contact = {name: results.summary["contact"][results.outcome != 0] for name, (results, _) in played.items()}
+    contact = {name: results.summary["contact"][results.outcome != 0] for name, results in played.items()}
     yield Figure("decided after contact, all opponents, %", percent(np.concatenate([*contact.values()])), ">=", 80)
     for name, touched in contact.items():
         # `random` falls by itself within a second, often before anyone can reach it.
         yield Figure(f"  against {name}, %", percent(touched), "" if name == "random" else ">=", 80)
-    worst = max(depth for _, depth in played.values())
+    worst = max(np.percentile(penetration(native.scene.model, r.frames()["qpos"]), 99) for r in recorders.values())
     yield Figure("penetration at the 99th percentile, worst opponent, cm", round(100 * worst, 2), "<", 3)
     finer = {"substeps": 2 * settings["physics"]["substeps"]}
-    for name, (results, _) in {
-        "on mjx": bouts(middle, "mjx"),
-        "at half the step": bouts(middle, physics=finer),
-    }.items():
+    for name, changes in {"on mjx": {"engine": "mjx"}, "at half the step": {"physics": finer}}.items():
+        results = bouts(arena.make(**merge(settings | {"engine": "native"}, changes)), middle)
         yield Figure(f"wins against mid-stage {name}, %", percent(results.outcome > 0))
         yield Figure("  change, points", round(abs(percent(results.outcome > 0) - wins["mid-stage"]), 2), "<", 15)
-    yield Figure("broken bouts", sum(results.broken for results, _ in played.values()), "<=", 0)
+    yield Figure("broken bouts", sum(results.broken for results in played.values()), "<=", 0)
+
+
+def progress(run: Path) -> Iterator[Figure]:
+    """A tournament of 20 of the run's snapshots."""
+    began, names = time.monotonic(), spread_over(str(run), 20)
+    task = arena.make(engine="native", **load_trained(str(run)).task)
+    standings = tournament(task, {name: load_player(name, task) for name in names}, 100, BOUT_SEED)
+    yield Figure(f"minutes for {len(names)} snapshots, 100 bouts a pair", (time.monotonic() - began) / 60, "<=", 10)
+    report, points = standings.report(), standings.points
+    elo = [player["rating"] for player in report["players"]]
+    yield Figure("rank correlation of rating with step", stats.spearmanr(elo, range(len(elo))).statistic, ">=", 0.9)
+    yield Figure("the last snapshot's lead over the first, Elo", round(elo[-1]))
+    yield Figure("cyclicity", round(report["cyclicity"], 3))
+    yield Figure("best score of an earlier snapshot against the last, %", 100 * ratings.scores(points)[:-1, -1].max())
+    surely = ratings.wilson(points[:-1, -1], (points + points.T)[:-1, -1])[0] > 0.5
+    yield Figure("earlier snapshots that beat the last by more than noise", int(surely.sum()), "<=", 0)
 
 
 def penetration(model: mujoco.MjModel, frames: np.ndarray) -> list[float]:
@@ -144,7 +159,7 @@ def main() -> int:
     report: dict[int, list[Figure]] = {}
     for seed in options.seeds:
         run = options.workdir / f"seed{seed}"
-        report[seed] = [*train(run, seed), *speed(run), *skill(run)]
+        report[seed] = [*train(run, seed), *speed(run), *skill(run), *progress(run)]
         print(f"Seed {seed}", *report[seed], sep="\n", file=sys.stderr if options.json else sys.stdout, flush=True)
     if options.json:
         print(json.dumps({seed: [f._asdict() | {"met": f.met} for f in figures] for seed, figures in report.items()}))

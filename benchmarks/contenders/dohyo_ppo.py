@@ -1,6 +1,7 @@
 """Dohyo, and the bare stepping of its engines."""
 
 import importlib.util
+import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
@@ -9,13 +10,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import psutil
 from jaxtyping import Array
 from mujoco.batch import Batch
 
 from arena.engines import Physics
 from arena.tasks.humanoid import HumanoidTask
 from benchmarks.contenders import STANDING
-from selfplay import Trainer
+from selfplay import Trainer, train
 from selfplay.cli import overrides, recipe_files
 from selfplay.config import Config
 from selfplay.players import load_trained
@@ -99,6 +101,21 @@ def _bare_timer(task: HumanoidTask, config: Config) -> Callable[[Physics, Array]
         return time.perf_counter() - began
 
     return time_step
+
+
+def long_run(iterations: int = 400) -> Figures:
+    """The whole loop's rate and memory in a run's second tenth and in its last. Few worlds make its I/O count."""
+    batch, tenth, marks = 32 * 32, iterations // 10, []
+    every = {"checkpoint_every": 20 * batch, "league.snapshot_every": batch, "evaluation.every": 0}
+    config = shipped({"num_envs": 32, "total_steps": iterations * batch, "stages": [{}], **every})
+    with tempfile.TemporaryDirectory() as scratch:
+        memory = psutil.Process().memory_info
+        train(config.to_dict(), scratch, "pusher", [lambda row: marks.append((row["wall_seconds"], memory().rss))])
+    figures = {}
+    for name, end in {"early": 2 * tenth - 1, "late": iterations - 1}.items():
+        figures[f"{name}_steps_per_second"] = tenth * batch / (marks[end][0] - marks[end - tenth][0])
+        figures[f"{name}_memory_gb"] = marks[end][1] / 1e9
+    return figures
 
 
 def walker(seconds: float) -> Figures:
