@@ -37,7 +37,7 @@ def main() -> None:
     for run, league in zip(runs, SCHEMES.values(), strict=True):
         flags = [f"--config.league.{key}={value}" for key, value in league.items()]
         flags += [f"--init_from={options.walker}", f"--config.total_steps={options.steps}"]
-        dohyo("--config=arena", f"--workdir={run}", *flags)
+        dohyo("--config=sumo", f"--workdir={run}", *flags)
         exploits.append(dohyo("exploit", run, f"--steps={options.exploit_steps}", f"--workdir={run}-exploiter"))
     standings = dohyo("tournament", *runs, "--episodes=400", "--seed=1000")
     print(f"{'':<14}", *(f"{name:>14}" for name in [*SCHEMES, "Elo", "exploiter wins"]))

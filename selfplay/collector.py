@@ -13,7 +13,6 @@ from agents.reductions import across_devices
 from arena import AutoReset, trees
 from arena.autoreset import AutoResetState
 from selfplay.league.bench import Bench
-from selfplay.league.pool import Pool
 from selfplay.league.settings import LeagueSettings
 from selfplay.lineup import Lineup
 from selfplay.state import Rollout, TrainState
@@ -46,7 +45,7 @@ class Collector:
             before = grouped(worlds)
             joint, action, log_prob = jax.vmap(functools.partial(self._act, policy))(before, benches, keys)
             worlds = jax.vmap(self.env.step)(worlds, trees.merge_axes(joint))
-            record = functools.partial(self._record, state.pool, shaping)
+            record = functools.partial(self._record, shaping)
             benches, rollout = jax.vmap(record)(before, grouped(worlds), benches, action, log_prob)
             return (worlds, benches), rollout.replace(experience=trees.merge_axes(rollout.experience))
 
@@ -57,8 +56,12 @@ class Collector:
             rotate = functools.partial(Bench.rotate, pool=state.pool, settings=self.league)
             benches = jax.vmap(rotate)(benches, keys[0], starting)
         (worlds, benches), rollout = jax.lax.scan(play, (state.worlds, benches), keys[1:])
-        sums = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), (rollout.tally, rollout.results))
-        rollout = Rollout(rollout.experience, *across_devices(sums, self.axis_name))
+        tally, results = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), rollout.tally), None
+        if benches is not None and state.pool is not None and rollout.results is not None:
+            # From each group's two seats to the slots that their opponents have in the pool, if they still have one.
+            in_slot = benches.serials.reshape(1, -1, 1) == state.pool.serials[:, None, None]
+            results = jnp.where(in_slot, rollout.results.sum(axis=0).reshape(1, -1, 3), 0).sum(axis=1)
+        rollout = Rollout(rollout.experience, *across_devices((tally, results), self.axis_name))
         return state.replace(worlds=worlds, benches=benches), rollout
 
     def _act(
@@ -75,7 +78,6 @@ class Collector:
 
     def _record(
         self,
-        pool: Pool | None,
         shaping: Float[Array, ""],
         before: AutoResetState,
         after: AutoResetState,
@@ -83,18 +85,18 @@ class Collector:
         action: Array,
         log_prob: Array,
     ) -> tuple[Bench | None, Rollout]:
-        """What one group's step taught, and its bench with ended bouts handed to the incoming opponent."""
+        """What one group's step taught, with results by seat, and its bench with ended bouts handed over."""
         lineup = self.lineup
         faded = sum(term for name, term in after.reward_terms.items() if name in self.anneal)
         obs, reward, next_obs = lineup.of_learners((before.obs, after.reward - (1 - shaping) * faded, after.final_obs))
         flags = trees.take((after.terminated, after.truncated, ~after.broken), lineup.learners[0])
         experience, tally = Experience(obs, action, log_prob, reward, next_obs, *flags), tally_step(after, lineup)
-        if bench is None or pool is None:
+        if bench is None:
             return None, Rollout(experience, tally, None)
         bouts = trees.take(after, slice(lineup.pool_worlds))
         outcome = bouts.outcome[jnp.arange(lineup.pool_worlds), lineup.captains[: lineup.pool_worlds]]
         decided = bouts.done & ~bouts.broken
         verdicts = jnp.stack([outcome > 0, outcome == 0, outcome < 0]) & decided[None]
-        results = jax.vmap(lambda serial: (verdicts & (bench.opponents == serial)[None]).sum(axis=1))(pool.serials)
+        results = jnp.stack([(verdicts & (bench.seats == seat)[None]).sum(axis=1) for seat in range(2)])
         tally["pool/score"] = Mean.of((outcome + 1) / 2, decided)
         return bench.start_bouts(bouts.done), Rollout(experience, tally, results)

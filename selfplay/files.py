@@ -23,6 +23,7 @@ def absolute(path: PathLike) -> Path:
     import fsspec.config
     from etils import epath
 
+    os.environ.setdefault("EPATH_USE_TF", "false")  # TensorFlow's files, as on Colab, raise errors of other kinds
     # Otherwise gcsfs would never see what another process writes.
     fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)
     return cast(Path, epath.Path(f"gs://{url[2]}"))

@@ -16,6 +16,7 @@ from arena.errors import DohyoError
 T = TypeVar("T")
 HEARTBEAT_SECONDS = 30
 _BY_HAND = ("JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID")
+_HOW_TO_NAME = "To name hosts, set {}=HOST:PORT, {}=N and {} from 0 to N - 1.".format(*_BY_HAND)
 _LOST_CONTACT = ("Gloo", "NCCL", "UNAVAILABLE", "DEADLINE_EXCEEDED")
 
 
@@ -39,15 +40,18 @@ def find_cluster(environment: Mapping[str, str]) -> dict[str, Any] | None:
         return None
     if count or index:
         if not (":" in address and count.isdecimal() and index.isdecimal() and int(index) < int(count)):
-            raise DohyoError("To name hosts, set {}=HOST:PORT, {}=N and {} from 0 to N - 1.".format(*_BY_HAND))
+            raise DohyoError(_HOW_TO_NAME)
         found = {"coordinator_address": address, "num_processes": int(count), "process_id": int(index)}
         return found | {"cluster_detection_method": "deactivate"}
     if "SLURM_STEP_NODELIST" in environment and environment.get("SLURM_NTASKS", "1") != "1":
         return {"cluster_detection_method": "slurm"}
     if pod := environment.get("TPU_PROCESS_ADDRESSES") or environment.get("TPU_WORKER_HOSTNAMES"):
         return {} if "," in pod else None
-    # A plain TPU VM names its pod only through its metadata, which JAX reads.
-    return {} if importlib.util.find_spec("libtpu") and "TPU_SKIP_MDS_QUERY" not in environment else None
+    if importlib.util.find_spec("libtpu") and "TPU_SKIP_MDS_QUERY" not in environment:
+        return {}  # a plain TPU VM names its pod only through its metadata, which JAX reads
+    if address and "SLURM_STEP_NODELIST" not in environment:
+        raise DohyoError(_HOW_TO_NAME)
+    return None
 
 
 def are_several() -> bool:
@@ -57,6 +61,12 @@ def are_several() -> bool:
 def is_first() -> bool:
     """Whether this is the process that keeps the run's files."""
     return not are_several() or jax.process_index() == 0
+
+
+def desert(status: int) -> None:
+    """Among several hosts, exits at once. An orderly exit would wait minutes for the others, and they for this one."""
+    if are_several():
+        os._exit(status)
 
 
 def meet() -> None:

@@ -63,10 +63,13 @@ def load_trained(name: str) -> StoredPolicy:
 
 def spread_over(name: str, count: int) -> list[str]:
     """For a run, the names of up to `count` policies from the start of its last stage to its end. Otherwise `name`."""
-    if count == 1 or name in SCRIPTED or name in _SHIPPED or not (folder := RunFolder(name)).record_file.exists():
+    if count == 1 or name in SCRIPTED or name in _SHIPPED:
         return [name]
-    start, end = _last_stage(folder)
-    steps = [*sorted(step for step in folder.snapshots() if step < end), end]
+    with reaching((folder := RunFolder(name)).path):
+        if not folder.record_file.exists():
+            return [name]
+        start, end = _last_stage(folder)
+        steps = [*sorted(step for step in folder.snapshots() if step < end), end]
     wanted = (end - (end - start) * index / (count - 1) for index in range(count))
     return [f"{name}@{step}" for step in sorted({_nearest(steps, step) for step in wanted})]
 

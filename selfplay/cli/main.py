@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -35,9 +36,13 @@ def run(arguments: Sequence[str]) -> int:
             report = options.command(options)
     except DohyoError as error:
         print(f"error: {error}", file=sys.stderr, flush=True)
-        if hosts.are_several():
-            os._exit(2)  # an orderly exit would wait minutes for hosts that may be gone
+        hosts.desert(2)
         return 2
+    except (Exception, KeyboardInterrupt):
+        if hosts.are_several():
+            traceback.print_exc()
+        hosts.desert(1)
+        raise
     print(json.dumps(report.figures) if options.json else report.text)
     return report.status
 
@@ -103,7 +108,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     commands = (training.train, playing.test, playing.match, playing.tournament, training.exploit, training.worker)
     train, test, match, tournament, exploit, worker = map(add, commands)
-    redis = f"redis://HOST:PORT/DATABASE. A password goes in {PASSWORD_VARIABLE}."
+    redis = f"redis://HOST:PORT/NUMBER. A password goes in {PASSWORD_VARIABLE}."
     train.add_argument("--workdir", metavar="FOLDER", help="where the run is kept (default: runs/RECIPE)")
     train.add_argument("--init_from", metavar="POLICY", help="start a new run from this policy's weights")
     train.add_argument(

@@ -10,7 +10,7 @@ import arena
 from agents import SCRIPTED
 from agents.policy import Player
 from selfplay.cli.reports import Report, table, to_csv
-from selfplay.cli.venue import choose_venue
+from selfplay.cli.venue import choose_venue, register_parts
 from selfplay.episodes import Results, play, worlds_for
 from selfplay.files import absolute, write_whole
 from selfplay.judging import ratings
@@ -42,13 +42,15 @@ def match(options: Namespace) -> Report:
 
 def tournament(options: Namespace) -> Report:
     """Plays every policy against every other, and rates them."""
-    names = [name for given in options.players for name in spread_over(given, options.snapshots)]
-    names = list(dict.fromkeys([*names, *[options.anchor] * bool(options.anchor)]))
+    register_parts(options)
+    entries = {given: spread_over(given, options.snapshots) for given in options.players}
+    anchor = entries.setdefault(options.anchor, [options.anchor])[-1] if options.anchor else None
+    names = list(dict.fromkeys(name for entry in entries.values() for name in entry))
     round_robin.check_field(len(names))
     pairs = len(names) * (len(names) - 1) // 2
     task, players, seed = _set_up(options, names, needs_game=True, episodes=pairs * options.episodes)
     _log.info("%d policies: %s bouts of %s.", len(names), f"{pairs * options.episodes:,}", task.settings.name)
-    figures = round_robin.tournament(task, players, options.episodes, seed).report(options.anchor)
+    figures = round_robin.tournament(task, players, options.episodes, seed).report(anchor)
     _warn_of_broken(figures["broken"])
     text = _standings(figures)
     if options.csv:
@@ -77,6 +79,7 @@ def _standings(figures: dict[str, Any]) -> str:
 
 
 def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
+    register_parts(options)
     task, players, seed = _set_up(options, names, needs_game, options.episodes)
     player, *opponents = players.values()
     recorder = Recorder(task, options.episodes) if options.save else None
@@ -93,9 +96,8 @@ def _set_up(
     options: Namespace, names: list[str], needs_game: bool, episodes: int
 ) -> tuple[arena.Task, dict[str, Player], int]:
     """The task, the players by name, and the seed."""
-    venue = choose_venue(options, {}, needs_game) if options.config else None  # first, since it may register scripts
     trained = {name: load_trained(name) for name in dict.fromkeys(names) if name not in SCRIPTED}
-    venue = venue or choose_venue(options, trained, needs_game)
+    venue = choose_venue(options, trained, needs_game)
     task = arena.make(engine=venue.engine, max_worlds=worlds_for(episodes), **venue.task)
     players = {name: SCRIPTED[name] if name in SCRIPTED else fit(name, trained[name], task) for name in names}
     return task, players, venue.seed

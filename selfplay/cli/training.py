@@ -12,11 +12,12 @@ from typing import Any
 
 import jax
 
+from agents.storage import StoredPolicy
 from arena.errors import DohyoError
 from selfplay import hosts
 from selfplay.cli import overrides, recipe_files
 from selfplay.cli.reports import Report, table
-from selfplay.cli.venue import choose_venue
+from selfplay.cli.venue import choose_venue, register_parts
 from selfplay.config import Config
 from selfplay.files import absolute
 from selfplay.judging import ratings
@@ -48,6 +49,7 @@ def train(options: Namespace) -> Report:
 
 def exploit(options: Namespace) -> Report:
     """Trains a fresh adversary against a frozen policy, and reports how often it wins."""
+    register_parts(options)
     name, victim = options.player, load_trained(options.player)
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
     venue = choose_venue(Namespace(**vars(options) | {"overrides": on_task}), {name: victim}, needs_game=True)
@@ -58,10 +60,13 @@ def exploit(options: Namespace) -> Report:
     recipe |= {"seed": venue.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
     # The same command resumes, but not against a victim that has trained on since.
-    weights = (leaf.tobytes() for leaf in jax.tree.leaves((victim.policy, parent.policy)))
-    digest = hashlib.sha256(b"".join([json.dumps([recipe, start], default=str).encode(), *weights])).hexdigest()
+    described = json.dumps([recipe, start], default=str).encode()
+    digest = hashlib.sha256(described + _weights(victim) + _weights(parent)).hexdigest()
     folder = RunFolder(options.workdir or Path("runs", f"exploit-{digest[:8]}"))
-    _require_same_victim(folder, name, victim.step)
+    if folder.read_record() and folder.has_trained and folder.seed(0).exists():
+        frozen = load_trained(str(folder.seed(0)))
+        if _weights(frozen) != _weights(victim):
+            raise DohyoError(f"{folder.path} has a victim from step {frozen.step} that isn't {name} as it is now.")
     report = _run(recipe, folder.path, start, [_announce_win_rate])
     return report if report.status else _exploit_report(report, folder, name)
 
@@ -70,8 +75,7 @@ def worker(options: Namespace) -> Report:
     """Plays worlds for a learner that was started with --redis, until it finishes."""
     for key in options.overrides:
         raise DohyoError(f"A worker takes its settings from the learner, so give --config.{key} to that.")
-    if options.config:
-        recipe_files.load(recipe_files.find(options.config))  # for what it registers
+    register_parts(options)
     working = Worker(options.redis, options.engine or "auto")
     working.work()
     return Report({"rollouts": working.rollouts}, f"The learner has finished. Sent {working.rollouts:,} rollouts.")
@@ -88,11 +92,8 @@ def _run(
     return Report({"step": step, "workdir": str(workdir), "finished": True}, f"Trained to step {step:,} in {workdir}")
 
 
-def _require_same_victim(folder: RunFolder, name: str, step: int) -> None:
-    if folder.read_record() and folder.has_trained and folder.seed(0).exists():
-        frozen = load_trained(str(folder.seed(0))).step
-        if frozen != step:
-            raise DohyoError(f"{folder.path} has a victim from step {frozen}, and {name} is at step {step}.")
+def _weights(stored: StoredPolicy) -> bytes:
+    return b"".join(leaf.tobytes() for leaf in jax.tree.leaves(stored.policy))
 
 
 def _announce_win_rate(row: Row) -> None:

@@ -16,6 +16,12 @@ from selfplay.run.folder import REGISTER_HINT
 _PLAY_SETTINGS = ("task", "engine", "seed")
 
 
+def register_parts(options: Namespace) -> None:
+    """Runs the recipe, if there is one. A run or a policy may name a task, a sampler or a script that it registers."""
+    if options.config:
+        recipe_files.load(recipe_files.find(options.config))
+
+
 def choose_venue(options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool) -> Config:
     """The task is the recipe's if there is one, and otherwise the one that the policies were trained in."""
     config = _from_recipe(options) if options.config else _from_policies(options, trained, needs_game)

@@ -17,11 +17,6 @@ class Ratings(NamedTuple):
     margin: np.ndarray
     """Half the width of the 95% interval of each player's lead over the anchor."""
 
-    @property
-    def expected(self) -> np.ndarray:
-        """The points per game that the ratings foretell."""
-        return special.expit(np.subtract.outer(self.elo, self.elo) * LOGITS_PER_ELO)
-
 
 def bradley_terry(points: np.ndarray, anchor: int = 0) -> Ratings:
     """The most probable ratings, on Elo's scale with the anchor at 0. Intervals come from the fit's curvature."""
@@ -57,17 +52,8 @@ def scores(points: np.ndarray) -> np.ndarray:
     return np.divide(points, games, out=np.full(points.shape, 0.5), where=games > 0)
 
 
-def cyclicity(points: np.ndarray) -> float:
-    """The share of the results that neither a rating nor chance explains: 0 for a ladder, 1 for rock-paper-scissors."""
-    games, expected = points + points.T, bradley_terry(points).expected
-    played = games > 0
-    observed, expected, games = scores(points)[played], expected[played], games[played]
-    free = max(0.0, 1 - 2 * (len(points) - 1) / max(1, len(games)))  # the rest of the noise is in the ratings
-    unexplained = ((observed - expected) ** 2).sum() - free * (observed * (1 - observed) / games).sum()
-    return float(np.clip(unexplained / max(((observed - 0.5) ** 2).sum(), 1e-12), 0, 1))
-
-
-def cycles(points: np.ndarray) -> int:
-    """How many triples there are in which each beats the next by more than noise."""
+def cycles(points: np.ndarray) -> tuple[int, float]:
+    """Of the triples whose three results are all beyond noise, how many go round in a circle, and what share."""
     beats = (wilson(points, points + points.T)[0] > 0.5).astype(int)
-    return int(np.trace(beats @ beats @ beats)) // 3
+    circles, ladders = int(np.trace(beats @ beats @ beats)) // 3, int((beats @ beats * beats).sum())
+    return circles, circles / max(1, circles + ladders)

@@ -35,7 +35,7 @@ class Standings:
         """Ratings and the matrices, as JSON data in the order of `names`. The first is the anchor by default."""
         anchor, points = anchor or self.names[0], self.points
         fit, scores = ratings.bradley_terry(points, self.names.index(anchor)), ratings.scores(points)
-        mixture = nash_mixture(scores)
+        mixture, (cycles, cyclicity) = nash_mixture(scores), ratings.cycles(points)
         columns = {
             "rating": fit.elo,
             "low": fit.elo - fit.margin,
@@ -53,8 +53,8 @@ class Standings:
             "scores": scores.tolist(),
             "wins": self.wins.tolist(),
             "draws": self.draws.tolist(),
-            "cyclicity": ratings.cyclicity(points),
-            "cycles": ratings.cycles(points),
+            "cyclicity": cyclicity,
+            "cycles": cycles,
             "broken": self.broken,
         }
 

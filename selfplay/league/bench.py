@@ -31,11 +31,6 @@ class Bench(struct.PyTreeNode):
         zero = jnp.zeros((), jnp.int32)
         return cls(trees.take(pool.policies, slots), pool.serials[slots], zero, jnp.full(worlds, zero))
 
-    @property
-    def opponents(self) -> Int[Array, " worlds"]:
-        """The snapshot that each world is playing against."""
-        return self.serials[self.seats]
-
     def act(self, features: Float[Array, "worlds players features"], key: Array, explore: bool) -> Array:
         both = jax.vmap(lambda policy: policy.distribution(features))(self.policies)
         distribution = trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1))

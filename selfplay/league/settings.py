@@ -10,7 +10,7 @@ from selfplay.league.samplers import SAMPLERS
 
 class ExploiterSettings(Settings):
     share: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The most of a stage's steps that go to exploiters. At 0 there are none."""
+    """The part of a stage that exploiters' turns fill, if none ends early by winning. At 0 there are none."""
     turns: PositiveInt = 4
     """How many turns they get in a stage."""
     start: Literal["victim", "first"] = "victim"

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import logging
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -24,28 +25,11 @@ class Broker:
     def __init__(self, url: str) -> None:
         if not importlib.util.find_spec("redis"):
             raise DohyoError("Workers need the redis extra. In Dohyo's folder, run: pip install '.[redis]'")
-        import redis.backoff
-        import redis.retry
+        import redis
 
-        self.token, self._has_posted, self._is_down = secrets.token_hex(8), False, False
-        self._errors = redis.exceptions
-        url = url if "://" in url else f"redis://{url}"
-        try:
-            parts = urlsplit(url)
-            has_password = ":" in url.partition("://")[2].rpartition("@")[0] or "password" in parse_qs(parts.query)
-            self._redis: Any = redis.Redis.from_url(
-                url,
-                password=os.environ.get(PASSWORD_VARIABLE) or None,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=5,
-                retry=redis.retry.Retry(redis.backoff.NoBackoff(), 0),
-            )
-            is_sound = bool(parts.hostname or parts.scheme == "unix")
-        except (ValueError, TypeError):
-            has_password = is_sound = False
-        if has_password or not is_sound:  # without the URL, which may hold one
-            raise DohyoError(f"Give --redis as redis://HOST:PORT/DATABASE, and any password in {PASSWORD_VARIABLE}.")
-        self.url = url
+        self._errors, self._is_down = redis.exceptions, False
+        self._redis, self.url = _client(url if "://" in url else f"redis://{url}")
+        self.token, self._posts, self._since = secrets.token_hex(8), 0, 0
 
     @contextlib.contextmanager
     def patiently(self) -> Iterator[None]:
@@ -55,34 +39,36 @@ class Broker:
             yield
         except (errors.AuthenticationError, errors.NoPermissionError):
             raise DohyoError(f"Redis at {self.url} refused the password. Check {PASSWORD_VARIABLE}.") from None
-        except (errors.ConnectionError, errors.TimeoutError):
+        except (errors.ConnectionError, errors.TimeoutError) as error:
             if not self._is_down:
-                _log.warning("Redis at %s doesn't answer. Waiting for it.", self.url)
+                _log.warning("Redis at %s doesn't answer (%s). Waiting for it.", self.url, _scrubbed(error))
             self._is_down = True
             time.sleep(0.5)
         except errors.RedisError as error:
-            # A server may quote the command that it refuses, and the first command holds the password.
-            reason = str(error).replace(os.environ.get(PASSWORD_VARIABLE) or "\0", "...")
-            raise DohyoError(f"Redis at {self.url} refused a command: {reason}") from None
+            raise DohyoError(f"Redis at {self.url} refused a command: {_scrubbed(error)}.") from None
         else:
             if self._is_down:
                 _log.info("Redis is back.")
             self._is_down = False
 
-    def read(self, *fields: str) -> list[bytes | None]:
-        """These fields of the board, as they were at one moment."""
-        return self._redis.hmget(BOARD, fields)
+    def read(self, *fields: str) -> dict[str, bytes]:
+        """These fields of the board, as they were at one moment. One that is missing is empty."""
+        return {name: value or b"" for name, value in zip(fields, self._redis.hmget(BOARD, fields), strict=True)}
 
     def holds_board(self) -> bool:
-        """False if this learner has yet to post, or the server has forgotten that it did."""
-        (owner,) = self.read("learner")
-        if self._has_posted and owner not in (None, self.token.encode()):
+        """Whether the board is as this learner left it. A restart may empty it, or bring back an older one."""
+        board = self.read("learner", "since", "posts")
+        if 0 < self._since < int(board["since"] or 0):
             raise DohyoError(f"Another learner has taken over {self.url}. Give each its own database, as in /1 and /2.")
-        return owner == self.token.encode()
+        return (board["learner"], board["posts"]) == (self.token.encode(), b"%d" % self._posts)
 
     def post(self, fields: dict[str, bytes]) -> None:
-        self._redis.hset(BOARD, mapping=fields | {"learner": self.token, "finished": ""})
-        self._has_posted = True
+        if not self._since:  # by the server's clock, and later than any learner's that it knows of
+            seconds, microseconds = self._redis.time()
+            self._since = max(seconds * 10**6 + microseconds, int(self.read("since")["since"] or 0) + 1)
+        self._posts += 1
+        signature = {"learner": self.token, "since": self._since, "posts": self._posts, "finished": ""}
+        self._redis.hset(BOARD, mapping=fields | signature)
 
     def announce_end(self) -> None:
         with contextlib.suppress(DohyoError), self.patiently():
@@ -106,3 +92,31 @@ class Broker:
     def take_crowded_out(self) -> int:
         count, _ = self._redis.pipeline().hget(BOARD, "crowded_out").hdel(BOARD, "crowded_out").execute()
         return int(count or 0)
+
+
+def _client(url: str) -> tuple[Any, str]:
+    """A client that has yet to connect, and the URL as it may be shown."""
+    import redis.backoff
+    import redis.retry
+
+    with contextlib.suppress(ValueError, TypeError):
+        parts = urlsplit(url)
+        has_password = ":" in url.partition("://")[2].rpartition("@")[0] or "password" in parse_qs(parts.query)
+        # redis-py would take any other path for database 0.
+        if not has_password and (parts.scheme == "unix" or (parts.hostname and re.fullmatch(r"/?\d*/?", parts.path))):
+            client = redis.Redis.from_url(
+                url,
+                password=os.environ.get(PASSWORD_VARIABLE) or None,
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=5,
+                retry=redis.retry.Retry(redis.backoff.NoBackoff(), 0),
+            )
+            client.connection_pool.make_connection()  # which refuses an unknown option
+            return client, re.sub("//.*@", "//", url)  # a user's name may be a misplaced password
+    # Without the URL, which may hold a password.
+    raise DohyoError(f"Give --redis as redis://HOST:PORT/NUMBER, and any password in {PASSWORD_VARIABLE}.")
+
+
+def _scrubbed(error: Exception) -> str:
+    """A server may quote the command that it refuses, and the first command holds the password."""
+    return str(error).replace(os.environ.get(PASSWORD_VARIABLE) or "\0", "...").rstrip(".")

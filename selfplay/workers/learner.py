@@ -35,6 +35,8 @@ class Learner:
         config = trainer.config
         if hosts.are_several() or config.league.exploiters.share:
             raise DohyoError("A learner that workers feed runs on one host, and without league.exploiters.")
+        if any(seed.hidden != tuple(config.agent.get("hidden", seed.hidden)) for seed in trainer.seeds):
+            raise DohyoError("With workers, league.seeds must have the layers of agent.hidden.")
         self._trainer, self._broker, self._interrupted = trainer, broker, interrupted
         self._parts, self._fingerprint = parts_of(config), fingerprint(config)
         self._posted_serials: bytes | None = None

@@ -34,10 +34,10 @@ class Worker:
         _log.info("Waiting for a learner at %s.", self._broker.url)
         while True:
             with self._broker.patiently():
-                learner, plan, finished = self._broker.read("learner", "plan", "finished")
+                learner, plan, finished = self._broker.read("learner", "plan", "finished").values()
                 if finished and self._job is not None and self._job.learner == learner:
                     return
-                if finished or learner is None or plan is None:
+                if finished or not plan:
                     time.sleep(10 * _POLL_SECONDS)
                 elif self._job is None or (self._job.learner, self._job.plan) != (learner, plan):
                     self._job = _Job(learner, plan, self._engine)
@@ -65,18 +65,20 @@ class _Job:
 
     def catch_up(self, broker: Broker) -> bool:
         """Takes up the learner's newest state. False if the board has changed under this job."""
-        at, serials = broker.read("at", "serials")
-        if at is not None and at == self._at:
+        at, serials = broker.read("at", "serials").values()
+        if at == self._at:
             return True
-        extra = ["opponents"] * (serials != self._serials)
-        *board, at, orders = broker.read(*extra, "learner", "plan", "serials", "at", "orders")
-        if board[-3:] != [self.learner, self.plan, serials] or None in board or orders is None:
+        heavy = ["orders"] if serials == self._serials else ["orders", "opponents"]
+        board = broker.read("learner", "plan", "serials", "at", *heavy)
+        if (board["learner"], board["plan"], board["serials"]) != (self.learner, self.plan, serials):
+            return False
+        if not all(board[name] for name in heavy):
             return False
         try:
-            self._take_up(wire.unpack(orders, Orders.of(self._state)), board[0] if extra else None)
+            self._take_up(wire.unpack(board["orders"], Orders.of(self._state)), board.get("opponents"))
         except wire.MalformedError:
             raise DohyoError("The learner's state doesn't fit here. Give it and its workers the same code.") from None
-        self._at, self._serials = at, serials
+        self._at, self._serials = board["at"], serials
         return True
 
     def play(self, worker: str) -> bytes:

@@ -66,6 +66,8 @@ def test_scripted_players_take_their_task_from_a_recipe(dohyo):
         (["exploit", "pusher", "--start=walkr"], "Unknown policy"),
         (["worker"], "required: --redis"),
         (["worker", "--redis=http://127.0.0.1"], "redis://HOST"),
+        (["worker", "--redis=redis://127.0.0.1:1/mine"], "redis://HOST"),
+        (["worker", "--redis=redis://127.0.0.1:1?colour=red"], "redis://HOST"),
         (["test", "still", "--episodes=0"], "whole number"),
         (["test", "still", "--engine=nativ"], "Did you mean 'native'"),
         (["test", "still", "--config.agent.epochs=1"], "no effect"),

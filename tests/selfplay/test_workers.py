@@ -1,16 +1,17 @@
 """A learner and workers, through a real `redis-server` on loopback."""
 
+import contextlib
 import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import threading
 
 import jax
 import numpy as np
 import pytest
+import redis
 
 import arena
 from arena import DohyoError
@@ -38,8 +39,8 @@ class Server:
         wait_for(self.answers, self.process)
 
     def answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        with contextlib.suppress(redis.ConnectionError), redis.Redis.from_url(self.url, password=PASSWORD) as probe:
+            return probe.ping()
 
     def stop(self):
         self.process.kill()
@@ -100,7 +101,7 @@ def test_bad_rollouts_are_dropped_and_counted(server):
     state = state.replace(iteration=state.iteration + 5)
     with pytest.raises(InterruptedWaitError):
         iterate(state)  # which posts the plan
-    job = _Job(*broker.read("learner", "plan"), engine="native")
+    job = _Job(*broker.read("learner", "plan").values(), engine="native")
     assert job.catch_up(broker)
     sound = job.play("me")
     header, delivery = wire.read_header(sound), wire.unpack(sound, learner._like)
@@ -148,9 +149,22 @@ def test_the_older_of_two_learners_stops(server):
         older.holds_board()
 
 
+def test_a_board_that_a_restart_brings_back_from_a_dump_is_posted_again(server):
+    older, newer = Broker(server.url), Broker(server.url)
+    for saved_by in (older, newer):
+        saved_by.post({})
+        saved_by._redis.save()
+        newer.post({})
+        assert newer.holds_board()
+        server.stop()
+        server.start()
+        assert newer.read("learner")["learner"] == saved_by.token.encode()
+        assert not newer.holds_board()
+
+
 def test_a_learner_with_no_workers_still_stops_on_a_signal(server, finished):
     def signal_once_it_waits():
-        wait_for(lambda: Broker(server.url).read("plan")[0])
+        wait_for(lambda: Broker(server.url).read("plan")["plan"])
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=signal_once_it_waits, daemon=True).start()
@@ -159,7 +173,14 @@ def test_a_learner_with_no_workers_still_stops_on_a_signal(server, finished):
 
 
 @pytest.mark.parametrize(
-    "url", ["redis://:{secret}@{host}", "redis://me:{secret}/#@{host}", "{host}?password={secret}", "{host}"]
+    "url",
+    [
+        "redis://:{secret}@{host}",
+        "redis://me:{secret}/#@{host}",
+        "{host}?password={secret}",
+        "{secret}@{host}",
+        "{host}",
+    ],
 )
 def test_a_password_that_is_wrong_or_in_the_url_is_refused_and_not_repeated(server, dohyo, monkeypatch, url):
     monkeypatch.setenv(PASSWORD_VARIABLE, "open-sesame")

@@ -46,12 +46,12 @@ def test_wilson_agrees_with_scipy(wins, games):
 
 def test_cyclicity_tells_a_circle_from_a_ladder_and_from_noise():
     rng = np.random.default_rng(0)
-    assert ratings.cyclicity(ROCK_PAPER_SCISSORS) == pytest.approx(1)
-    assert ratings.cycles(ROCK_PAPER_SCISSORS) == 1
+    assert ratings.cycles(ROCK_PAPER_SCISSORS) == (1, 1.0)
+    with_a_weakling = np.pad(ROCK_PAPER_SCISSORS, (0, 1))
+    with_a_weakling[:3, 3] = 100
+    assert ratings.cycles(with_a_weakling) == (1, 0.25)
     ladder, equals = simulate(np.arange(12) * 60, 100, rng), simulate(np.zeros(12), 100, rng)
-    assert ratings.cyclicity(ladder) < 0.02
-    assert ratings.cyclicity(equals) < 0.25
-    assert ratings.cycles(ladder) == ratings.cycles(equals) == ratings.cyclicity(np.zeros((3, 3))) == 0
+    assert ratings.cycles(ladder) == ratings.cycles(equals) == ratings.cycles(np.zeros((3, 3))) == (0, 0.0)
 
 
 @pytest.mark.parametrize(
