@@ -29,7 +29,7 @@ def dohyo(*arguments: Any) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--walker", required=True, help="the policy that all start from, such as runs/arena@0%%")
-    parser.add_argument("--steps", default="4571136", help="of each (default: the default recipe's sumo stage)")
+    parser.add_argument("--steps", default="4571136", help="of each")
     parser.add_argument("--exploit_steps", default="3e6")
     parser.add_argument("--workdir", type=Path, default=Path("runs/schemes"), help="where the runs go")
     options = parser.parse_args()

@@ -112,8 +112,8 @@ def skill(run: Path) -> Iterator[Figure]:
     worst = max(np.percentile(penetration(native.scene.model, r.frames()["qpos"]), 99) for r in recorders.values())
     yield Figure("penetration at the 99th percentile, worst opponent, cm", round(100 * worst, 2), "<", 3)
     finer = {"substeps": 2 * settings["physics"]["substeps"]}
-    for name, changes in {"on mjx": {"engine": "mjx"}, "at half the step": {"physics": finer}}.items():
-        results = bouts(arena.make(**merge(settings | {"engine": "native"}, changes)), middle)
+    for name, engine, physics in [("on mjx", "mjx", {}), ("at half the step", "native", finer)]:
+        results = bouts(arena.make(engine=engine, **merge(settings, {"physics": physics})), middle)
         yield Figure(f"wins against mid-stage {name}, %", percent(results.outcome > 0))
         yield Figure("  change, points", round(abs(percent(results.outcome > 0) - wins["mid-stage"]), 2), "<", 15)
     yield Figure("broken bouts", sum(results.broken for results in played.values()), "<=", 0)

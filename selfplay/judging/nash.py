@@ -1,7 +1,7 @@
 """Nash averaging (Balduzzi et al. 2018): a score that entering one player many times can't change."""
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # which loads its parts on first use
 
 _SLACK = 1e-7  # what a player may gain against the mixture. Without any, the dual problem has no finite optimum.
 
@@ -16,9 +16,13 @@ def nash_mixture(scores: np.ndarray) -> np.ndarray:
     # The dual has one multiplier for each constraint `edges[i] @ mixture <= 0`, and its mixture is a softmax.
     def dual(multipliers: np.ndarray) -> tuple[float, np.ndarray]:
         logits = -multipliers @ edges
-        return special.logsumexp(logits) + _SLACK * multipliers.sum(), _SLACK - edges @ special.softmax(logits)
+        return scipy.special.logsumexp(logits) + _SLACK * multipliers.sum(), _SLACK - edges @ scipy.special.softmax(
+            logits
+        )
 
     options = {"ftol": 0.0, "gtol": 1e-10, "maxiter": 50_000, "maxfun": 100_000, "maxcor": 50}
     bounds = [(0, None)] * len(edges)
-    found = optimize.minimize(dual, np.zeros(len(edges)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return special.softmax(-found.x @ edges)
+    found = scipy.optimize.minimize(
+        dual, np.zeros(len(edges)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
+    return scipy.special.softmax(-found.x @ edges)

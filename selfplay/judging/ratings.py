@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # which loads its parts on first use
 
 from selfplay.league.pool import LOGITS_PER_ELO
 
@@ -24,16 +24,16 @@ def bradley_terry(points: np.ndarray, anchor: int = 0) -> Ratings:
 
     def cost(logits: np.ndarray) -> tuple[float, np.ndarray]:
         leads = np.subtract.outer(logits, logits)
-        gradient = (games * special.expit(leads) - points).sum(axis=1) + precision * logits
-        return -(points * special.log_expit(leads)).sum() + precision * logits @ logits / 2, gradient
+        gradient = (games * scipy.special.expit(leads) - points).sum(axis=1) + precision * logits
+        return -(points * scipy.special.log_expit(leads)).sum() + precision * logits @ logits / 2, gradient
 
     def curvature(logits: np.ndarray) -> np.ndarray:
-        p = special.expit(np.subtract.outer(logits, logits))
+        p = scipy.special.expit(np.subtract.outer(logits, logits))
         information = games * p * (1 - p)
         return np.diag(information.sum(axis=1) + precision) - information
 
     start = np.zeros(len(points))
-    logits = optimize.minimize(cost, start, jac=True, hess=curvature, method="trust-exact", tol=1e-8).x
+    logits = scipy.optimize.minimize(cost, start, jac=True, hess=curvature, method="trust-exact", tol=1e-8).x
     covariance = np.linalg.inv(curvature(logits))
     variance = covariance.diagonal() + covariance[anchor, anchor] - 2 * covariance[anchor]
     return Ratings((logits - logits[anchor]) / LOGITS_PER_ELO, Z_95 * np.sqrt(np.abs(variance)) / LOGITS_PER_ELO)

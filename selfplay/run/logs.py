@@ -7,12 +7,9 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tqdm
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.proto.summary_pb2 import Summary
 
 from selfplay.files import children, in_bucket, reaching, write_whole, writing
 from selfplay.run.folder import RunFolder
@@ -72,6 +69,11 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 @contextlib.contextmanager
 def tensorboard(directory: Path, step: int) -> Iterator[Hook]:
+    with _hidden("torch"):  # tensorboardX would take seconds to import it, for one type hint
+        from tensorboardX.event_file_writer import EventsWriter
+        from tensorboardX.proto.event_pb2 import Event, SessionLog
+        from tensorboardX.proto.summary_pb2 import Summary
+
     # No SummaryWriter: it writes on a thread, where a full disk would go unseen.
     with writing(directory):
         directory.mkdir(exist_ok=True)
@@ -90,6 +92,18 @@ def tensorboard(directory: Path, step: int) -> Iterator[Hook]:
     finally:
         with contextlib.suppress(OSError):  # every row was flushed, or has already raised
             writer.close()
+
+
+@contextlib.contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """Makes a module that hasn't been imported yet look absent."""
+    is_new = module not in sys.modules
+    sys.modules.setdefault(module, cast(Any, None))
+    try:
+        yield
+    finally:
+        if is_new:
+            del sys.modules[module]
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import arena
 from selfplay import load_player, play
 from selfplay.replay import Recorder
 from tests import toys
+from tests.helpers import ROOT
 
 
 class Lopsided(toys.Duel):
@@ -41,6 +42,14 @@ def test_pusher_walks_up_to_its_opponent_and_beats_one_that_stands_still(body):
     report = play(task, load_player("pusher", task), load_player("still", task), episodes=20).report()
     assert report["win_rate"] >= 0.9
     assert report["contact"] >= 0.9
+
+
+def test_the_shipped_policies_are_small_and_good_at_their_tasks():
+    walk, sumo = (arena.make(name, engine="native") for name in ("walk", "sumo"))
+    assert play(walk, load_player("pretrained:walk", walk), episodes=8).report()["targets_reached"] > 4
+    champion, pusher = (load_player(name, sumo) for name in ("pretrained:sumo", "pusher"))
+    assert play(sumo, champion, pusher, episodes=20).report()["win_rate"] >= 0.9
+    assert all(path.stat().st_size < 2e6 for path in (ROOT / "selfplay" / "pretrained").iterdir())
 
 
 def test_a_replay_plays_in_plain_mujoco(tmp_path):
