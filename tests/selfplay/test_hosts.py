@@ -49,7 +49,7 @@ def test_two_hosts_train_as_one_does_and_both_save(two_hosts, tmp_path):
     assert "4 x cpu of 2 hosts" in outputs[0][1]
     written = tmp_path / "two" / "checkpoints" / str(12 * BATCH)
     assert all(list((written / f"ocdbt.process_{index}" / "d").iterdir()) for index in range(2))
-    finish(launch(*FLAGS, f"--workdir={tmp_path / 'one'}"))
+    train(RunFolder(tmp_path / "two").read_record().config.to_dict(), tmp_path / "one")
     assert len(rows(tmp_path / "two")) == 12
     two = last_checkpoint(tmp_path / "two").arrays
     for name, array in last_checkpoint(tmp_path / "one").arrays.items():

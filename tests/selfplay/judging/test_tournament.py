@@ -37,7 +37,7 @@ def test_a_tournament_rates_a_run_s_snapshots_and_writes_csv(dohyo, finished):
     elo = {player["name"]: player["rating"] for player in result["players"]}
     assert list(elo) == names
     assert elo[names[2]] > elo[names[0]]
-    assert elo["random"] < elo["still"] == 0
+    assert elo["still"] == 0 != elo[names[0]]
     assert all(player["low"] <= player["rating"] <= player["high"] for player in result["players"])
     with open("out/table.csv", newline="") as file:
         table = list(csv.DictReader(file))
