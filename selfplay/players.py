@@ -69,7 +69,7 @@ def spread_over(name: str, count: int) -> list[str]:
         if not folder.record_file.exists():
             return [name]
         start, end = _last_stage(folder)
-        steps = [*sorted(step for step in folder.snapshots() if step < end), end]
+        steps = _playable_steps(folder, end)
     wanted = (end - (end - start) * index / (count - 1) for index in range(count))
     return [f"{name}@{step}" for step in sorted({_nearest(steps, step) for step in wanted})]
 
@@ -99,8 +99,13 @@ def _snapshot(folder: RunFolder, moment: str) -> StoredPolicy:
         step = start + step / 100 * (end - start)
     if step > end:
         raise DohyoError(f"@{moment} is past the end of {folder.path}, which has reached step {end}.")
-    nearest = _nearest([*sorted(at for at in folder.snapshots() if at < end), end], step)
+    nearest = _nearest(_playable_steps(folder, end), step)
     return _latest(folder) if nearest == end else storage.load(folder.snapshot(nearest))
+
+
+def _playable_steps(folder: RunFolder, end: int) -> list[int]:
+    """Those of the snapshots before the latest policy, and then its own."""
+    return [*sorted(step for step in folder.snapshots() if step < end), end]
 
 
 def _nearest(steps: list[int], wanted: float) -> int:
