@@ -9,7 +9,7 @@ from agents.reductions import across_devices
 from arena.protocol import Mirror
 
 _LEAST_STD = 0.02  # so that a feature that has hardly moved doesn't explode when it does
-_CLIP = 10.0
+CLIP = 10.0
 
 
 class Normaliser(struct.PyTreeNode):
@@ -62,4 +62,4 @@ def normalise(
     x: Float[Array, "*batch n"], mean: Float[Array, " n"], std: Float[Array, " n"]
 ) -> Float[Array, "*batch n"]:
     with jax.numpy_rank_promotion("allow"):
-        return jnp.clip((x - mean) / std, -_CLIP, _CLIP)
+        return jnp.clip((x - mean) / std, -CLIP, CLIP)

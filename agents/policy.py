@@ -19,7 +19,7 @@ class Player(Protocol):
     """Anything that can play. It is a pytree, so that it can be an argument of a jitted function."""
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
-        """Its best actions, for observations with any leading axes."""
+        """Actions, for observations with any leading axes."""
         ...
 
 
@@ -47,9 +47,13 @@ class Policy(struct.PyTreeNode):
             return Categorical(outputs)
         return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
 
+    def read(self, obs: Observation, spaces: Spaces) -> Float[Array, "*batch features"]:
+        return obs["state"][..., np.array([spaces.features.index(name) for name in self.features])]
+
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
-        columns = np.array([spaces.features.index(name) for name in self.features])
-        return self.distribution(obs["state"][..., columns]).mode()
+        """Its best actions."""
+        action = self.distribution(self.read(obs, spaces)).mode()
+        return action if self.discrete else jnp.clip(action, -1.0, 1.0)
 
     def check_fits(self, spaces: Spaces) -> None:
         if (self.actions, self.discrete) != (spaces.actions, spaces.discrete):

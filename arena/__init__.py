@@ -1,28 +1,8 @@
-"""The world: bodies, scenes, engines and tasks. It knows no learner."""
+"""The world: bodies, scenes, engines and tasks. It knows no learner.
 
-from arena.autoreset import AutoReset
-from arena.body import BODIES, HumanoidSpec
-from arena.errors import DohyoError
-from arena.protocol import Mirror, Spaces, State, Task, TaskSettings
-from arena.tasks import TASKS, make
-from arena.tasks.endings import ENDINGS, Ending
-from arena.tasks.rewards import REWARDS
-from arena.tasks.starts import STARTS
+Its exports load when they are first used, so that a bot can import the observation without JAX.
+"""
 
-__all__ = [
-    "BODIES",
-    "ENDINGS",
-    "REWARDS",
-    "STARTS",
-    "TASKS",
-    "AutoReset",
-    "DohyoError",
-    "Ending",
-    "HumanoidSpec",
-    "Mirror",
-    "Spaces",
-    "State",
-    "Task",
-    "TaskSettings",
-    "make",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

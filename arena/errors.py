@@ -1,7 +1,8 @@
 """The one error that Dohyo raises for things a user can put right."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class DohyoError(ValueError):
@@ -14,3 +15,13 @@ def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> Doh
     nearest = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f"Did you mean {prefix + nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
     return DohyoError(f"Unknown {kind} {prefix + name!r}. {hint}")
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Around the import of a library that only one of Dohyo's extras installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        cure = f"In Dohyo's folder, run: pip install '.[{extra}]'"
+        raise DohyoError(f"This needs {error.name}, which comes with the {extra} extra. {cure}") from error

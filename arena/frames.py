@@ -1,47 +1,50 @@
 """Rotations. Quaternions are wxyz. The heading frame is the world's, turned about Z to face where the root does."""
 
-import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Float
+
+from arena.arrays import Array, library
 
 Quaternion = Float[Array, "*batch 4"]
 
 
 def rotate(quaternion: Quaternion, vector: Float[Array, "*batch 3"]) -> Float[Array, "*batch 3"]:
-    scalar, axis = quaternion[..., :1], quaternion[..., 1:]
-    twice_cross = 2 * jnp.cross(axis, vector)
-    return vector + scalar * twice_cross + jnp.cross(axis, twice_cross)
+    scalar, axis, cross = quaternion[..., :1], quaternion[..., 1:], library(quaternion).cross
+    twice_cross = 2 * cross(axis, vector)
+    return vector + scalar * twice_cross + cross(axis, twice_cross)
 
 
 def up_in_body(quaternion: Quaternion) -> Float[Array, "*batch 3"]:
     """The world's +Z, as the rotated body sees it."""
-    w, x, y, z = jnp.unstack(quaternion, axis=-1)
-    return jnp.stack([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)], axis=-1)
+    xp = library(quaternion)
+    w, x, y, z = xp.unstack(quaternion, axis=-1)
+    return xp.stack([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)], axis=-1)
 
 
 def heading(quaternion: Quaternion) -> Float[Array, "*batch 2"]:
     """The horizontal unit vector along which the body faces. Unlike its +X axis, it survives a deep bow."""
     w, z = quaternion[..., 0], quaternion[..., 3]
-    return direction(jnp.stack([w * w - z * z, 2 * w * z], axis=-1))
+    return direction(library(quaternion).stack([w * w - z * z, 2 * w * z], axis=-1))
 
 
 def from_yaw(yaw: Float[Array, "*batch"]) -> Quaternion:
-    zero = jnp.zeros_like(yaw)
-    return jnp.stack([jnp.cos(yaw / 2), zero, zero, jnp.sin(yaw / 2)], axis=-1)
+    xp = library(yaw)
+    return xp.stack([xp.cos(yaw / 2), xp.zeros_like(yaw), xp.zeros_like(yaw), xp.sin(yaw / 2)], axis=-1)
 
 
 def to_heading(facing: Float[Array, "*batch 2"], vector: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
     """A world vector of 2 or 3 entries, in the heading frame."""
     cos, sin, x, y = facing[..., :1], facing[..., 1:], vector[..., :1], vector[..., 1:2]
-    return jnp.concatenate([cos * x + sin * y, cos * y - sin * x, vector[..., 2:]], axis=-1)
+    return library(facing).concatenate([cos * x + sin * y, cos * y - sin * x, vector[..., 2:]], axis=-1)
 
 
 def unit(angle: Float[Array, "*batch"]) -> Float[Array, "*batch 2"]:
-    return jnp.stack([jnp.cos(angle), jnp.sin(angle)], axis=-1)
+    xp = library(angle)
+    return xp.stack([xp.cos(angle), xp.sin(angle)], axis=-1)
 
 
 def length(vector: Float[Array, "*batch n"]) -> Float[Array, "*batch"]:
-    return jnp.linalg.norm(vector, axis=-1)
+    return library(vector).linalg.norm(vector, axis=-1)
 
 
 def direction(vector: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
-    return vector / jnp.maximum(length(vector), 1e-6)[..., None]
+    return vector / library(vector).maximum(length(vector), 1e-6)[..., None]

@@ -1,14 +1,19 @@
-"""What a player sees. Every entry has a name and a mirror image, and nothing depends on the world's axes."""
+"""What a player sees. Every entry has a name and a mirror image, and nothing depends on the world's axes.
+
+This is the one definition: tasks call it with JAX's arrays, and bots with NumPy's.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Float
 
 from arena import frames
+from arena.arrays import Array, library
 from arena.body import FEET, Axis
-from arena.world import Players
+from arena.players import Players
+from arena.ring import Ring
 
 # Entries are scaled to about 1, so that a policy can meet new ones before its normaliser has.
 _PER_RADIAN_PER_SECOND = 0.2
@@ -38,14 +43,14 @@ def per_joint(name: str, axes: Sequence[Axis], values: Float[Array, "players joi
 
 
 def _pose(prefix: str, players: Players, axes: Sequence[Axis], facing: Float[Array, "players 2"]) -> list[Feature]:
-    stance = jnp.array([[axis.stance for axis in axes]], jnp.float32)
+    stance = np.array([[axis.stance for axis in axes]], np.float32)
     return [
         scalar(f"{prefix}height", players.position[:, 2]),
         vector(f"{prefix}up", frames.up_in_body(players.orientation)),
         vector(f"{prefix}velocity", frames.to_heading(facing, players.velocity)),
         vector(f"{prefix}spin", players.spin * _PER_RADIAN_PER_SECOND, axial=True),
         per_joint(f"{prefix}angle", axes, players.joint_angles - stance),
-        Feature({f"{prefix}down.{foot}": 1.0 for foot in FEET}, players.feet_down.astype(jnp.float32)),
+        Feature({f"{prefix}down.{foot}": 1.0 for foot in FEET}, players.feet_down.astype(np.float32)),
     ]
 
 
@@ -57,13 +62,20 @@ def own_body(players: Players, axes: Sequence[Axis]) -> list[Feature]:
 def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:
     """Where to go. A game that shows its opponent as the target can be played by a walker."""
     offset = frames.to_heading(players.heading, place - players.xy)
-    distance = jnp.minimum(frames.length(offset), _TARGET_HORIZON)
+    distance = library(offset).minimum(frames.length(offset), _TARGET_HORIZON)
     return [vector("target.direction", frames.direction(offset)), scalar("target.distance", distance)]
 
 
-def opponent(players: Players, opponents: Players, axes: Sequence[Axis]) -> list[Feature]:
+def bout(players: Players, axes: Sequence[Axis], ring: Ring) -> list[Feature]:
+    """What each of two wrestlers sees besides its own body."""
+    opponents, margin = Players(*(values[::-1] for values in players)), ring.margin(players)
     return [
+        *target(players, opponents.xy),
         *_pose("opponent.", opponents, axes, players.heading),
         vector("opponent.heading", frames.to_heading(players.heading, opponents.heading)),
-        scalar("opponent.touching", players.touching.astype(jnp.float32)),
+        scalar("opponent.touching", players.touching.astype(np.float32)),
+        vector("ring.centre", frames.to_heading(players.heading, -players.xy)),
+        scalar("ring.margin", margin),
+        scalar("opponent.margin", margin[::-1]),
+        scalar("time_left", library(margin).full(2, ring.time_left)),
     ]

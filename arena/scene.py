@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from arena import scenery
 from arena.body import FEET, ROOT, HumanoidSpec
 from arena.settings import Settings
 
-TEAM_COLOURS = ((0.85, 0.25, 0.2, 1.0), (0.2, 0.42, 0.85, 1.0))
 _FLOOR_BIT = 1
 _LEAST_RATE = 60  # Hz
 
@@ -109,11 +109,9 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     spec.option.iterations = physics.solver_iterations
     spec.option.ls_iterations = 10
     spec.option.tolerance = 1e-4
-    spec.stat.extent = 4.0  # metres that views and shadows cover
-    spec.worldbody.add_light(pos=(0, 0, 6), dir=(0.2, 0.3, -1), type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
-    floor = spec.worldbody.add_geom(
-        name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), rgba=(0.3, 0.32, 0.35, 1)
-    )
+    floor = spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+    scenery.light(spec)
+    scenery.tile(spec, floor)
     floor.contype, floor.conaffinity = _FLOOR_BIT, 0
     _set_surface(floor, physics)
     return spec
@@ -128,7 +126,7 @@ def _dress(humanoid: mujoco.MjSpec, player: int, team: int, num_players: int, ph
         leg = side if part in ("thigh", "shin", "foot") else None
         geom.contype = left_leg_bit if leg == "left" else rest_bit
         geom.conaffinity = others | (left_leg_bit if leg == "right" else 0)
-        geom.rgba = TEAM_COLOURS[team]
+        geom.rgba = scenery.colour(team, geom.parent.name)
         _set_surface(geom, physics)
 
 

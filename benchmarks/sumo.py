@@ -109,7 +109,7 @@ def skill(run: Path) -> Iterator[Figure]:
     for name, touched in contact.items():
         # `random` falls by itself within a second, often before anyone can reach it.
         yield Figure(f"  against {name}, %", percent(touched), "" if name == "random" else ">=", 80)
-    worst = max(np.percentile(penetration(native.scene.model, r.frames()["qpos"]), 99) for r in recorders.values())
+    worst = max(np.percentile(penetration(native.scene.model, r.replay().frames.qpos), 99) for r in recorders.values())
     yield Figure("penetration at the 99th percentile, worst opponent, cm", round(100 * worst, 2), "<", 3)
     finer = {"substeps": 2 * settings["physics"]["substeps"]}
     for name, engine, physics in [("on mjx", "mjx", {}), ("at half the step", "native", finer)]:

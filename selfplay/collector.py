@@ -72,8 +72,9 @@ class Collector:
         features = worlds.obs["state"]
         distribution = policy.distribution(features[self.lineup.learners])
         action = distribution.sample(learner_key)
-        explore = self.league.opponents_explore
-        frozen = None if bench is None else bench.act(features[self.lineup.frozen], bench_key, explore)
+        frozen = (
+            None if bench is None else bench.act(features[self.lineup.frozen], bench_key, self.league.opponent_beta)
+        )
         return self.lineup.join(action, frozen), action, distribution.log_prob(action)
 
     def _record(

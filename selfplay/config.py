@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from agents.beta import Beta
 from arena.settings import Names, Settings, Share
 from arena.tasks import override_task
 from selfplay.league.settings import LeagueSettings
@@ -13,7 +14,7 @@ from selfplay.league.settings import LeagueSettings
 MAX_WORLDS = 2**20
 MAX_EPISODES = 1_000_000
 MAX_SEED = 2**32 - 1
-_MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", "evaluation", "workers")
+_MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", "evaluation", "workers", "report")
 
 
 class Stage(Settings):
@@ -35,6 +36,7 @@ class EvaluationSettings(Settings):
     episodes: Annotated[PositiveInt, Field(le=MAX_EPISODES)] = 32
     opponent: str = "random"
     """Whom a game is evaluated against."""
+    opponent_beta: Beta = 1.0
 
 
 class WorkerSettings(Settings):
@@ -58,6 +60,8 @@ class Config(Settings):
     keep_checkpoints: PositiveInt = 3
     matmul_precision: Literal["highest", "high", "default"] = "highest"
     """Of the networks. Below `highest`, GPUs and TPUs round their float32 products."""
+    report: bool = True
+    """Whether training ends by writing `report.html`."""
     task: dict[str, Any] = {}
     agent: dict[str, Any] = {}
     league: LeagueSettings = LeagueSettings()

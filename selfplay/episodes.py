@@ -70,7 +70,7 @@ def play(
     seed: int = 0,
     watcher: Watcher | None = None,
 ) -> Results:
-    """Plays every episode to its end, with each policy's best actions.
+    """Plays every episode to its end.
 
     In a game, `player` changes sides from one episode to the next, and with no `opponent` it plays itself.
     """

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from agents import SCRIPTED, Policy, storage
+from agents.beta import temper
 from agents.policy import Player
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError, unknown
@@ -15,13 +16,17 @@ from selfplay.run.folder import RunFolder
 PUSHER = "pusher"
 """A walker. Games show the opponent as its target, so it heads straight for them."""
 _PREFIX = "pretrained:"
-_SHIPPED = {PUSHER: "pusher.npz", f"{_PREFIX}walk": "walk.npz", f"{_PREFIX}sumo": "sumo.npz"}
+SHIPPED = {PUSHER: "pusher.npz", f"{_PREFIX}walk": "walk.npz", f"{_PREFIX}sumo": "sumo.npz"}
+EXPORT_SUFFIX = ".onnx"
 _log = logging.getLogger("dohyo")
 
 
-def load_player(name: str, task: Task) -> Player:
-    """A run folder, `RUN@STEP`, `RUN@50%`, a policy file, or a shipped or scripted policy, checked against `task`."""
-    return SCRIPTED[name] if name in SCRIPTED else fit(name, load_trained(name), task)
+def load_player(name: str, task: Task, beta: float = 1.0) -> Player:
+    """A run folder, `RUN@STEP`, `RUN@50%`, a policy file, an export, or a shipped or scripted policy, for `task`.
+
+    At a `beta` of 1 it plays its best actions, at 0.5 as in training, at 0 uniformly, and at -1 its worst.
+    """
+    return temper(SCRIPTED[name] if name in SCRIPTED else fit(name, load_trained(name), task), beta)
 
 
 def fit(name: str, stored: StoredPolicy, task: Task) -> Policy:
@@ -41,15 +46,15 @@ def fit(name: str, stored: StoredPolicy, task: Task) -> Policy:
 def load_trained(name: str) -> StoredPolicy:
     if name in SCRIPTED:
         raise DohyoError(f"{name!r} is a script, and has no weights. Name a trained policy.")
-    if name in _SHIPPED:
-        return storage.load(Path(__file__).parent / "pretrained" / _SHIPPED[name])
+    if name in SHIPPED:
+        return storage.load(Path(__file__).parent / "pretrained" / SHIPPED[name])
     if name.lower().startswith(_PREFIX):
-        raise unknown("policy", name, _SHIPPED)
+        raise unknown("policy", name, SHIPPED)
     with reaching(path := absolute(name)):
         if path.is_dir():
             return _latest(RunFolder(path))
         if path.is_file():
-            return storage.load(path)
+            return _load_export(path) if path.suffix.lower() == EXPORT_SUFFIX else storage.load(path)
         run, at, moment = name.rpartition("@")
         if at and absolute(run).is_dir():
             snapshot = _snapshot(RunFolder(run), moment)
@@ -58,20 +63,26 @@ def load_trained(name: str) -> StoredPolicy:
             return snapshot
     if at or Path(name).name != name or path.suffix:
         raise DohyoError(f"There is no run folder or policy file at {absolute(run or name)}.")
-    raise unknown("policy", name, [*SCRIPTED, *_SHIPPED, "a run folder", "a policy file"])
+    raise unknown("policy", name, [*SCRIPTED, *SHIPPED, "a run folder", "a policy file"])
 
 
 def spread_over(name: str, count: int) -> list[str]:
     """For a run, the names of up to `count` policies from the start of its last stage to its end. Otherwise `name`."""
-    if count == 1 or name in SCRIPTED or name in _SHIPPED:
+    if count == 1 or name in SCRIPTED or name in SHIPPED:
         return [name]
     with reaching((folder := RunFolder(name)).path):
         if not folder.record_file.exists():
             return [name]
-        start, end = _last_stage(folder)
-        steps = _playable_steps(folder, end)
+        end = _latest(folder).step
+        start, steps = _stage_start(folder, end), _playable_steps(folder, end)
     wanted = (end - (end - start) * index / (count - 1) for index in range(count))
     return [f"{name}@{step}" for step in sorted({_nearest(steps, step) for step in wanted})]
+
+
+def _load_export(path: Path) -> StoredPolicy:
+    from agents import export  # ONNX is slow to import
+
+    return export.load(path)
 
 
 def _latest(folder: RunFolder) -> StoredPolicy:
@@ -81,16 +92,17 @@ def _latest(folder: RunFolder) -> StoredPolicy:
     return storage.load(folder.latest_policy)
 
 
-def _last_stage(folder: RunFolder) -> tuple[int, int]:
-    """The step at which the stage in training began, and the step that it has reached."""
-    end, record = _latest(folder).step, folder.read_record()
+def _stage_start(folder: RunFolder, step: int) -> int:
+    """Where the stage that led to `step` began."""
+    record = folder.read_record()
     assert record is not None
-    return record.config.boundaries[record.config.stage_at(end)], end
+    return record.config.boundaries[record.config.stage_at(step)]
 
 
 def _snapshot(folder: RunFolder, moment: str) -> StoredPolicy:
     """The snapshot nearest a step, or a share of the last stage as far as it has been trained."""
-    start, end = _last_stage(folder)
+    latest = _latest(folder)
+    start, end = _stage_start(folder, latest.step), latest.step
     number = re.fullmatch(r"(\d[\d_]*\.?\d*(?:e\d{1,2})?)(%?)", moment.strip().lower())
     if not number:
         raise DohyoError(f"After @ comes a step, or a share such as 50%, not {moment!r}.")
@@ -100,7 +112,7 @@ def _snapshot(folder: RunFolder, moment: str) -> StoredPolicy:
     if step > end:
         raise DohyoError(f"@{moment} is past the end of {folder.path}, which has reached step {end}.")
     nearest = _nearest(_playable_steps(folder, end), step)
-    return _latest(folder) if nearest == end else storage.load(folder.snapshot(nearest))
+    return latest if nearest == end else storage.load(folder.snapshot(nearest))
 
 
 def _playable_steps(folder: RunFolder, end: int) -> list[int]:

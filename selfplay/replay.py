@@ -2,17 +2,79 @@
 
 import io
 import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
+import mujoco
 import numpy as np
 
+from arena import archives, trees
 from arena.errors import DohyoError
 from arena.protocol import State, Task
 from arena.tasks.humanoid import HumanoidTask
-from selfplay.files import PathLike, absolute, write_whole
+from selfplay.files import PathLike, absolute, reaching, write_whole
 
 FORMAT = 1
 MAX_FRAMES = 2_000_000
+MAX_BYTES = 2**32
+_MARK = "marks/"
+
+
+class Frames(NamedTuple):
+    """One row for each episode's start, and one after each step."""
+
+    episode: np.ndarray
+    qpos: np.ndarray
+    qvel: np.ndarray
+    outcome: np.ndarray
+    marks: dict[str, np.ndarray]
+
+
+class Replay(NamedTuple):
+    mjcf: str
+    dt: float
+    task: dict[str, Any]
+    players: list[str]
+    """Their names. In a match, the first is player 0 in even episodes."""
+    frames: Frames
+
+    def save(self, path: PathLike) -> None:
+        header = {"kind": "replay", "format": FORMAT, "task": self.task, "players": self.players}
+        arrays: dict[str, Any] = self.frames._asdict()
+        arrays |= {_MARK + name: rows for name, rows in arrays.pop("marks").items()}
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, allow_pickle=False, header=json.dumps(header), mjcf=self.mjcf, dt=self.dt, **arrays)
+        write_whole(absolute(path), buffer.getvalue())
+
+    @classmethod
+    def load(cls, name: PathLike) -> "Replay":
+        path = absolute(name)
+        with archives.explaining_damage(path, "replay"):
+            with reaching(path):
+                path.exists()
+            header, arrays = archives.read(path, "replay", FORMAT, MAX_BYTES)
+            episode, marks = arrays["episode"], {k.removeprefix(_MARK): v for k, v in arrays.items() if _MARK in k}
+            outcome = arrays.get("outcome", np.zeros((len(episode), 1)))
+            frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, marks)
+            names = [str(name) for name in header.get("players", ())]
+            replay = cls(str(arrays["mjcf"]), float(arrays["dt"]), header["task"], names, frames)
+            replay._check()
+        return replay
+
+    def _check(self) -> None:
+        model, frames = mujoco.MjModel.from_xml_string(self.mjcf), self.frames
+        if not 1e-3 <= self.dt <= 10:
+            raise ValueError(f"its dt is {self.dt}")
+        if not all(
+            len(rows) == len(frames.episode) > 0 and np.isfinite(rows).all() for rows in jax.tree.leaves(frames)
+        ):
+            raise ValueError("its arrays are empty, differ in length or aren't finite")
+        widths = [frames.episode.shape[1:], frames.qpos.shape[1:], frames.outcome.ndim]
+        if widths != [(), (model.nq,), 2] or any(rows.shape[1:] != (3,) for rows in frames.marks.values()):
+            raise ValueError("its frames don't fit its scene")
+        for name in frames.marks:
+            model.site(name)
 
 
 class Recorder:
@@ -25,24 +87,18 @@ class Recorder:
             raise DohyoError(
                 f"A replay holds up to {MAX_FRAMES:,} frames: that is {MAX_FRAMES // task.max_steps:,} episodes."
             )
-        self._task = task
-        self._chunks: list[tuple[np.ndarray, ...]] = []
+        self._task, self._marks = task, jax.jit(jax.vmap(task.marks))
+        self._chunks: list[Frames] = []
 
     def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:
-        first, then, broken = jax.device_get((before.world, after.world, after.broken))
-        for world, wanted in ((first, first.steps == 0), (then, ~broken)):
-            rows = wanted & (numbers >= 0)
-            self._chunks.append((numbers[rows], world.physics.qpos[rows], world.physics.qvel[rows]))
+        for state, wanted in ((before, np.asarray(before.world.steps) == 0), (after, ~np.asarray(after.broken))):
+            if (rows := wanted & (numbers >= 0)).any():
+                physics = state.world.physics
+                frames = Frames(numbers, physics.qpos, physics.qvel, state.outcome, self._marks(state.world))
+                self._chunks.append(trees.take(jax.device_get(frames), rows))
 
-    def frames(self) -> dict[str, np.ndarray]:
-        """`episode`, `qpos` and `qvel`, in order of episode and then of time."""
-        episode, qpos, qvel = (np.concatenate(column) for column in zip(*self._chunks, strict=True))
-        order = np.argsort(episode, kind="stable")
-        return {"episode": episode[order], "qpos": qpos[order], "qvel": qvel[order]}
-
-    def save(self, path: PathLike) -> None:
-        header = {"kind": "replay", "format": FORMAT, "task": self._task.settings.to_dict()}
-        arrays = {"header": json.dumps(header), "mjcf": self._task.scene.spec.to_xml(), "dt": self._task.dt}
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, allow_pickle=False, **arrays, **self.frames())
-        write_whole(absolute(path), buffer.getvalue())
+    def replay(self, players: Sequence[str] = ()) -> Replay:
+        """With its frames in order of episode, and then of time."""
+        task, frames = self._task, jax.tree.map(lambda *chunks: np.concatenate(chunks), *self._chunks)
+        frames = trees.take(frames, np.argsort(frames.episode, kind="stable"))
+        return Replay(task.scene.spec.to_xml(), task.dt, task.settings.to_dict(), list(players), frames)

@@ -12,7 +12,7 @@ from jax.sharding import Mesh, NamedSharding
 from jaxtyping import Array, Float
 
 import arena
-from agents import AGENTS, Policy
+from agents import AGENTS, Policy, beta
 from agents.agent import Metrics
 from agents.registry import agent_settings
 from agents.storage import StoredPolicy
@@ -46,6 +46,7 @@ class Trainer:
         self._axis = AXIS if len(devices) > 1 else None
         worlds = max(config.num_envs // len(devices), worlds_for(config.evaluation.episodes))
         self.task = arena.make(engine=config.engine, max_worlds=worlds, **config.stage_task(stage))
+        beta.check(config.league.opponent_beta, self.task.discrete)
         self.agent = AGENTS[config.agent["name"]](agent_settings(config.agent), self.task.spaces)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
         self._env = arena.AutoReset(self.task)

@@ -71,6 +71,7 @@ def recipe(task="duel", iterations=12, **overrides):
         "agent": {"hidden": [16], "unroll": 8, "minibatch_size": 128, "learning_rate": 1e-2},
         "league": {"pool_size": 3, "snapshot_every": 2 * BATCH},
         "evaluation": {"every": 0},
+        "report": False,
     }
     return merge(merge(plain(selfplay.default_config(task)), small), overrides)
 

@@ -1,13 +1,12 @@
 """MJX on MuJoCo Warp: the engine for NVIDIA GPUs."""
 
-import importlib.util
 from typing import Any
 
 from jaxtyping import Array, Bool, Float
 
 from arena.engines._mjx import mjx
 from arena.engines.mjx import MjxBackend, maker
-from arena.errors import DohyoError
+from arena.errors import needing_extra
 from arena.scene import PhysicsSettings, Scene
 
 _ROWS_PER_CONTACT = 4  # a friction pyramid's edges
@@ -15,9 +14,8 @@ _ROWS_PER_CONTACT = 4  # a friction pyramid's edges
 
 class WarpEngine(MjxBackend):
     def __init__(self, scene: Scene, max_worlds: int) -> None:
-        if not importlib.util.find_spec("warp"):
-            raise DohyoError("The warp engine isn't installed. In Dohyo's folder, run: pip install '.[warp]'")
-        import warp
+        with needing_extra("warp"):
+            import warp
         from mujoco.mjx.third_party.mujoco_warp import OverflowType
 
         warp.config.log_level = warp.LOG_WARNING

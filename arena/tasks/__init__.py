@@ -6,11 +6,14 @@ from typing import Any
 from arena.protocol import Task, TaskSettings
 from arena.registry import Registry
 from arena.settings import merge
+from arena.tasks.foreign import Brax, Playground
 from arena.tasks.stand import Stand
 from arena.tasks.sumo import Sumo
 from arena.tasks.walk import Walk
 
-TASKS: Registry[type[Task]] = Registry("task", {"stand": Stand, "walk": Walk, "sumo": Sumo})
+TASKS: Registry[type[Task]] = Registry(
+    "task", {"stand": Stand, "walk": Walk, "sumo": Sumo, "brax": Brax, "playground": Playground}
+)
 
 
 def task_settings(settings: Mapping[str, Any], section: str = "task") -> TaskSettings:

@@ -15,13 +15,14 @@ from arena import frames, observations, trees
 from arena.body import BODIES, HumanoidSpec, by_name
 from arena.engines import Physics, make_engine
 from arena.errors import DohyoError
+from arena.players import Players
 from arena.protocol import Mirror, Observation, Spaces, State, Task, TaskSettings
 from arena.scene import PhysicsSettings, Scene
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS
 from arena.tasks.rewards import REWARDS
 from arena.tasks.starts import STARTS
-from arena.world import Moment, Players, Step, World
+from arena.world import Moment, Step, World
 
 _START_POSES = 512
 _CLEARANCE = 0.001  # metres. Exactly on the floor, rounding would decide whether there is contact.
@@ -70,6 +71,10 @@ class HumanoidTask(Task[S]):
     def decorate(self, spec: mujoco.MjSpec) -> None:
         """Adds the task's own things to the scene."""
 
+    def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
+        """For each painted disc that moves or shrinks, its x, y and radius. Only pictures use them."""
+        return {}
+
     def first_memory(self, key: Array, players: Players) -> Any:
         return ()
 
@@ -105,6 +110,9 @@ class HumanoidTask(Task[S]):
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
         return trees.select(physics.broken, void.replace(metrics=stepped.metrics), stepped)
 
+    def players(self, physics: Physics) -> Players:
+        return Players.read(self.scene.model, self.num_players, physics.qpos, physics.qvel, physics.contacts)
+
     def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
         """The players at rest in about their stance, with their lowest points just above the floor."""
         pose = jnp.asarray(self._poses)[jax.random.randint(key, (self.num_players,), 0, len(self._poses))]
@@ -117,7 +125,7 @@ class HumanoidTask(Task[S]):
         weights = {name: weight for name, weight in sorted(self.settings.starts.items()) if weight}
         choice = jax.random.categorical(choice_key, jnp.log(jnp.array(list(weights.values()))))
         physics = jax.lax.switch(choice, [functools.partial(STARTS[name], self) for name in weights], start_key)
-        players = Players.read(self.scene, physics)
+        players = self.players(physics)
         action = jnp.zeros_like(players.joint_angles)
         memory = self.first_memory(memory_key, players)
         return Moment(World(physics, jnp.zeros((), jnp.int32), action, memory, key), players)
@@ -152,7 +160,7 @@ class HumanoidTask(Task[S]):
         return theirs.astype(jnp.float32) - ours.astype(jnp.float32)
 
     def _moment(self, world: World) -> Moment:
-        return Moment(world, Players.read(self.scene, world.physics))
+        return Moment(world, self.players(world.physics))
 
     def _observe(self, now: Moment) -> Observation:
         return {"state": jnp.concatenate([feature.values for feature in self.features(now)], axis=1)}

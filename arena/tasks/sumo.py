@@ -9,17 +9,20 @@ import pydantic
 from jaxtyping import Array, Bool, Float
 from pydantic import PositiveFloat
 
-from arena import frames, observations, trees
+from arena import frames, observations, scenery
 from arena.engines import Physics
 from arena.errors import DohyoError
+from arena.players import Players
+from arena.ring import Ring
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
 from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
 from arena.tasks.rewards import REWARDS, PerPlayer
 from arena.tasks.starts import STARTS
-from arena.world import Moment, Players, Step, World
+from arena.world import Moment, Step, World
 
 _SWAP = slice(None, None, -1)
+_ROPE, _APRON = 0.07, 0.6  # metres, beyond the ring
 Gap = Annotated[float, pydantic.Field(ge=1.2)]  # any closer, and the stances' arms overlap
 
 
@@ -58,20 +61,23 @@ class Sumo(HumanoidTask[SumoSettings]):
     Settings = SumoSettings
     teams = (0, 1)
 
-    def time_left(self, now: Moment) -> Float[Array, ""]:
-        return 1.0 - now.world.steps.astype(jnp.float32) / self.max_steps
-
-    def radius(self, now: Moment) -> Float[Array, ""]:
-        first, last = self.settings.ring_radius, self.settings.final_radius
-        return last + (first - last) * self.time_left(now)
+    def ring(self, world: World) -> Ring:
+        time_left = 1.0 - world.steps.astype(jnp.float32) / self.max_steps
+        return Ring(self.settings.ring_radius, self.settings.final_radius, time_left)
 
     def target(self, now: Moment) -> Float[Array, "players 2"]:
         return now.players.xy[_SWAP]
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
-        # A site, because the ring is only paint: the rules read positions.
-        size = (self.settings.ring_radius, 0.001, 0)
-        spec.worldbody.add_site(name="ring", type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=size, rgba=(0.8, 0.68, 0.48, 1))
+        # The ring is only paint: the rules read positions.
+        radius = self.settings.ring_radius
+        scenery.paint(spec, "clay", radius + _APRON, (0.55, 0.39, 0.26))
+        scenery.paint(spec, "rope", radius + _ROPE, (0.97, 0.95, 0.88))
+        scenery.paint(spec, "ring", radius, (0.8, 0.66, 0.45))
+
+    def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
+        ring = jnp.zeros(3).at[2].set(self.ring(world).radius)
+        return {"rope": ring.at[2].add(_ROPE), "ring": ring}
 
     def first_memory(self, key: Array, players: Players) -> Bool[Array, ""]:
         """Whether the two have touched."""
@@ -81,17 +87,7 @@ class Sumo(HumanoidTask[SumoSettings]):
         return now.world.replace(memory=now.world.memory | now.players.touching[0])
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        players, radius = now.players, self.radius(now)
-        margin = radius - frames.length(players.xy)
-        return [
-            *super().features(now),
-            *observations.target(players, self.target(now)),
-            *observations.opponent(players, trees.take(players, _SWAP), self.settings.body.axes),
-            observations.vector("ring.centre", frames.to_heading(players.heading, -players.xy)),
-            observations.scalar("ring.margin", margin),
-            observations.scalar("opponent.margin", margin[_SWAP]),
-            observations.scalar("time_left", jnp.full(2, self.time_left(now))),
-        ]
+        return [*super().features(now), *observations.bout(now.players, self.settings.body.axes, self.ring(now.world))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory}
@@ -110,7 +106,7 @@ def face_off(task: Sumo, key: Array) -> Physics:
 
 def ring_out(task: Sumo, now: Moment) -> Ending:
     _require_ring(task, "ring_out")
-    outside = frames.length(now.players.xy) > task.radius(now)
+    outside = task.ring(now.world).margin(now.players) < 0
     return Ending(terminated=outside.any(), lost=outside)
 
 

@@ -2,13 +2,15 @@
 
 import jax
 import jax.numpy as jnp
+import mujoco
 from flax import struct
 from jaxtyping import Array, Float
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from arena import frames, observations
+from arena import frames, observations, scenery
+from arena.players import Players
 from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
-from arena.world import Moment, Players, World
+from arena.world import Moment, World
 
 
 class WalkSettings(HumanoidSettings):
@@ -41,6 +43,12 @@ class Walk(HumanoidTask[WalkSettings]):
 
     def target(self, now: Moment) -> Float[Array, "players 2"]:
         return now.world.memory.target
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        scenery.paint(spec, "target", self.settings.target_radius, (0.95, 0.75, 0.2))
+
+    def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
+        return {"target": jnp.append(world.memory.target[0], self.settings.target_radius)}
 
     def first_memory(self, key: Array, players: Players) -> Route:
         return Route(players.xy + _draw_offset(key, *self.settings.target_distance)[None], jnp.zeros(()))

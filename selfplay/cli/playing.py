@@ -8,9 +8,10 @@ import numpy as np
 
 import arena
 from agents import SCRIPTED
+from agents.beta import temper
 from agents.policy import Player
 from selfplay.cli.reports import Report, table, to_csv
-from selfplay.cli.venue import choose_venue, register_parts
+from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.episodes import Results, play, worlds_for
 from selfplay.files import absolute, write_whole
 from selfplay.judging import ratings
@@ -18,6 +19,8 @@ from selfplay.judging import tournament as round_robin
 from selfplay.players import fit, load_trained, spread_over
 from selfplay.replay import Recorder
 
+Entrant = tuple[str, float]
+"""A policy's name, and its β."""
 _log = logging.getLogger("dohyo")
 
 
@@ -42,15 +45,14 @@ def match(options: Namespace) -> Report:
 
 def tournament(options: Namespace) -> Report:
     """Plays every policy against every other, and rates them."""
-    register_parts(options)
-    entries = {given: spread_over(given, options.snapshots) for given in options.players}
-    anchor = entries.setdefault(options.anchor, [options.anchor])[-1] if options.anchor else None
-    names = list(dict.fromkeys(name for entry in entries.values() for name in entry))
-    round_robin.check_field(len(names))
+    entrants, anchor = _entrants(options)
+    round_robin.check_field(len(names := list(entrants)))
     pairs = len(names) * (len(names) - 1) // 2
-    task, players, seed = _set_up(options, names, needs_game=True, episodes=pairs * options.episodes)
+    task, players, seed = _set_up(options, list(entrants.values()), needs_game=True, episodes=pairs * options.episodes)
     _log.info("%d policies: %s bouts of %s.", len(names), f"{pairs * options.episodes:,}", task.settings.name)
-    figures = round_robin.tournament(task, players, options.episodes, seed).report(anchor)
+    figures = round_robin.tournament(task, dict(zip(names, players, strict=True)), options.episodes, seed).report(
+        anchor
+    )
     _warn_of_broken(figures["broken"])
     text = _standings(figures)
     if options.csv:
@@ -61,6 +63,18 @@ def tournament(options: Namespace) -> Report:
             _log.error("error: %s", error)
             return Report(figures, text, status=2)
     return Report(figures, text)
+
+
+def _entrants(options: Namespace) -> tuple[dict[str, Entrant], str | None]:
+    """By the names that the table gives them, and the anchor's name."""
+    betas, field, last = betas_for(options, len(options.players)), {}, {}
+    for given, beta in zip(options.players, betas, strict=True):
+        for name in spread_over(given, options.snapshots):
+            last[given] = label = f"{name} β={beta:g}" if len(set(betas)) > 1 else name
+            field[label] = (name, beta)
+    if (anchor := last.get(options.anchor, options.anchor)) is not None:
+        field.setdefault(anchor, (anchor, betas[0] if len(set(betas)) == 1 else 1.0))
+    return field, anchor
 
 
 def _standings(figures: dict[str, Any]) -> str:
@@ -79,28 +93,28 @@ def _standings(figures: dict[str, Any]) -> str:
 
 
 def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
-    register_parts(options)
-    task, players, seed = _set_up(options, names, needs_game, options.episodes)
-    player, *opponents = players.values()
+    entrants = list(zip(names, betas_for(options, len(names)), strict=True))
+    task, (player, *opponents), seed = _set_up(options, entrants, needs_game, options.episodes)
     recorder = Recorder(task, options.episodes) if options.save else None
     results = play(task, player, next(iter(opponents), None), options.episodes, seed, recorder)
     _warn_of_broken(results.broken)
     if results.summary.get("overflow", np.zeros(1)).any():
         _log.warning("The engine may have dropped contacts. Raise task.physics.max_contacts.")
     if recorder is not None:
-        recorder.save(options.save)
+        recorder.replay(names * 2 if task.is_game and not opponents else names).save(options.save)
     return results
 
 
 def _set_up(
-    options: Namespace, names: list[str], needs_game: bool, episodes: int
-) -> tuple[arena.Task, dict[str, Player], int]:
-    """The task, the players by name, and the seed."""
-    trained = {name: load_trained(name) for name in dict.fromkeys(names) if name not in SCRIPTED}
+    options: Namespace, entrants: list[Entrant], needs_game: bool, episodes: int
+) -> tuple[arena.Task, list[Player], int]:
+    """The task, the players and the seed."""
+    names = dict.fromkeys(name for name, _ in entrants)
+    trained = {name: load_trained(name) for name in names if name not in SCRIPTED}
     venue = choose_venue(options, trained, needs_game)
     task = arena.make(engine=venue.engine, max_worlds=worlds_for(episodes), **venue.task)
     players = {name: SCRIPTED[name] if name in SCRIPTED else fit(name, trained[name], task) for name in names}
-    return task, players, venue.seed
+    return task, [temper(players[name], beta) for name, beta in entrants], venue.seed
 
 
 def _warn_of_broken(episodes: int) -> None:

@@ -1,5 +1,6 @@
 """The commands that train. Each takes the parsed options, and its docstring is its help."""
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -14,10 +15,10 @@ import jax
 
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
-from selfplay import hosts
+from selfplay.adapters.wandb import wandb_hook
 from selfplay.cli import overrides, recipe_files
 from selfplay.cli.reports import Report, table
-from selfplay.cli.venue import choose_venue, register_parts
+from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.config import Config
 from selfplay.files import absolute
 from selfplay.judging import ratings
@@ -34,29 +35,32 @@ _log = logging.getLogger("dohyo")
 
 def train(options: Namespace) -> Report:
     """Trains a recipe, or resumes its run. This is the default command."""
-    hosts.connect()
     if options.config:
-        path = recipe_files.find(options.config)
-        recipe, workdir = recipe_files.load(path), absolute(options.workdir or Path("runs", path.stem))
+        recipe, workdir = (
+            options.recipe,
+            absolute(options.workdir or Path("runs", recipe_files.find(options.config).stem)),
+        )
     elif options.workdir and (record := RunFolder(options.workdir).read_record()):
         recipe, workdir = record.config.to_dict() | {"engine": "auto"}, absolute(options.workdir)
         options.init_from = options.init_from or record.init_from
     else:
         raise DohyoError("Name a recipe, as in --config=arena, or the --workdir of a run to resume.")
     hooks = [_import_hook(name) for name in options.hook]
-    return _run(overrides.apply(recipe, options.overrides), workdir, options.init_from, hooks, options.redis)
+    with contextlib.ExitStack() as stack:
+        if options.wandb:
+            hooks.append(stack.enter_context(wandb_hook(options.wandb, workdir)))
+        return _run(overrides.apply(recipe, options.overrides), workdir, options.init_from, hooks, options.redis)
 
 
 def exploit(options: Namespace) -> Report:
     """Trains a fresh adversary against a frozen policy, and reports how often it wins."""
-    register_parts(options)
-    name, victim = options.player, load_trained(options.player)
+    name, victim, (beta,) = options.player, load_trained(options.player), betas_for(options, 1)
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
     venue = choose_venue(Namespace(**vars(options) | {"overrides": on_task}), {name: victim}, needs_game=True)
     start = {"walker": WALKER, "victim": name}.get(options.start, options.start)
     parent = victim if start == name else load_trained(start)
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps
-    recipe = exploit_recipe(name, parent, venue.task, steps, options.episodes)
+    recipe = exploit_recipe(name, beta, parent, venue.task, steps, options.episodes)
     recipe |= {"seed": venue.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
     # The same command resumes, but not against a victim that has trained on since.
@@ -75,7 +79,6 @@ def worker(options: Namespace) -> Report:
     """Plays worlds for a learner that was started with --redis, until it finishes."""
     for key in options.overrides:
         raise DohyoError(f"A worker takes its settings from the learner, so give --config.{key} to that.")
-    register_parts(options)
     working = Worker(options.redis, options.engine or "auto")
     working.work()
     return Report({"rollouts": working.rollouts}, f"The learner has finished. Sent {working.rollouts:,} rollouts.")

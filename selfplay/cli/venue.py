@@ -1,4 +1,4 @@
-"""Which task, engine and seed some policies play with."""
+"""Which task, engine, seed and β some policies play with."""
 
 from argparse import Namespace
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ import arena
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError, unknown
 from arena.tasks import override_task, task_settings
-from selfplay.cli import overrides, recipe_files
+from selfplay.cli import overrides
 from selfplay.config import Config
 from selfplay.players import PUSHER
 from selfplay.recipes import resolve
@@ -16,10 +16,11 @@ from selfplay.run.folder import REGISTER_HINT
 _PLAY_SETTINGS = ("task", "engine", "seed")
 
 
-def register_parts(options: Namespace) -> None:
-    """Runs the recipe, if there is one. A run or a policy may name a task, a sampler or a script that it registers."""
-    if options.config:
-        recipe_files.load(recipe_files.find(options.config))
+def betas_for(options: Namespace, policies: int) -> list[float]:
+    if len(options.beta) not in (1, policies):
+        each = f", or one for each of its {policies} policies" * (policies > 1)
+        raise DohyoError(f"This command takes one --beta{each}, not {len(options.beta)}.")
+    return options.beta * (policies // len(options.beta))
 
 
 def choose_venue(options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool) -> Config:
@@ -32,7 +33,7 @@ def choose_venue(options: Namespace, trained: Mapping[str, StoredPolicy], needs_
 
 
 def _from_recipe(options: Namespace) -> Config:
-    config = resolve(overrides.apply(recipe_files.load(recipe_files.find(options.config)), options.overrides))
+    config = resolve(overrides.apply(options.recipe, options.overrides))
     return config.model_copy(update={"task": config.stage_task(-1)})
 
 

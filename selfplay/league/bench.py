@@ -11,6 +11,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
+from agents.beta import draw
 from arena import trees
 from selfplay.league.pool import Pool
 from selfplay.league.samplers import sample
@@ -31,10 +32,10 @@ class Bench(struct.PyTreeNode):
         zero = jnp.zeros((), jnp.int32)
         return cls(trees.take(pool.policies, slots), pool.serials[slots], zero, jnp.full(worlds, zero))
 
-    def act(self, features: Float[Array, "worlds players features"], key: Array, explore: bool) -> Array:
+    def act(self, features: Float[Array, "worlds players features"], key: Array, beta: float) -> Array:
         both = jax.vmap(lambda policy: policy.distribution(features))(self.policies)
         distribution = trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1))
-        return distribution.sample(key) if explore else distribution.mode()
+        return draw(distribution, key, beta)
 
     def start_bouts(self, starting: Bool[Array, " worlds"]) -> "Bench":
         return self.replace(seats=jnp.where(starting, self.incoming, self.seats))

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from agents.beta import Beta
 from arena.settings import Names, Settings, Share
 from selfplay.league.samplers import SAMPLERS
 
@@ -29,8 +30,8 @@ class LeagueSettings(Settings):
     """Whether the learner's own snapshots join the pool."""
     snapshot_every: PositiveInt | None = None
     """Steps between snapshots. By default, a 40th of the last stage."""
-    opponents_explore: bool = True
-    """Whether frozen opponents draw their actions as they did in training, or play their best."""
+    opponent_beta: Beta = 0.5
+    """Of frozen opponents. At 0.5 they explore as they did in training, and at 1 they play their best."""
     half_life: PositiveFloat = 2.0
     """The snapshot periods after which a result counts half."""
     elo_k: PositiveFloat = 16.0

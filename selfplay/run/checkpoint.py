@@ -28,19 +28,23 @@ class Checkpoint(NamedTuple):
 
     @classmethod
     def of(cls, state: Any, step: int, wall_seconds: float) -> "Checkpoint":
-        return cls(step, wall_seconds, _named(state))
+        # Orbax refuses empty arrays, of which MJX's own data has many.
+        return cls(step, wall_seconds, {name: leaf for name, leaf in _named(state).items() if leaf.size})
 
     def state(self, like: T) -> T:
         """The state, given one with the same structure and shapes."""
         leaves = _named(like)
+        arrays = self.arrays | {
+            name: np.zeros(leaf.shape, leaf.dtype) for name, leaf in leaves.items() if not leaf.size
+        }
         for name, leaf in leaves.items():
-            array = self.arrays.get(name)
+            array = arrays.get(name)
             if array is None or (array.shape, array.dtype) != (leaf.shape, leaf.dtype):
                 raise DohyoError(
                     f"The checkpoint at step {self.step} doesn't fit this run's config: {name} differs."
                     " Was config.json, the task or the agent changed?"
                 )
-        return jax.tree.unflatten(jax.tree.structure(like), [self.arrays[name] for name in leaves])
+        return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in leaves])
 
 
 def write(path: Path, checkpoint: Checkpoint, shared: bool) -> None:

@@ -40,6 +40,7 @@ class RunFolder:
         self.latest_policy = self.path / "policy.npz"
         self.parent_policy = self.path / "parent.npz"
         self.ledger = self.path / "pool.json"
+        self.report = self.path / "report.html"
 
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"{step}.npz"

@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from agents import Policy
 from agents.agent import Metrics
+from agents.beta import temper
 from agents.policy import Player
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
@@ -22,6 +23,7 @@ from selfplay.files import PathLike
 from selfplay.league.exploiters import League
 from selfplay.players import load_player
 from selfplay.recipes import Recipe
+from selfplay.report import close_run
 from selfplay.run.checkpoint import Checkpoint
 from selfplay.run.checkpoints import checkpoints_in
 from selfplay.run.folder import RunFolder, require_finite
@@ -52,7 +54,12 @@ def train(
     """
     folder, broker = RunFolder(workdir), Broker(redis) if redis else None
     with locked(folder.path), deferred_signals() as signals, _explaining_memory(), hosts.explaining_loss():
-        return _Run(folder, plan_run(folder, recipe, init_from), signals, broker).finish(hooks)
+        plan = plan_run(folder, recipe, init_from)
+        steps = _Run(folder, plan, signals, broker).finish(hooks)
+    config = plan.record.config
+    if config.report and hosts.is_first() and (steps or not folder.report.exists()):
+        close_run(folder.path, config.engine)
+    return steps.stop
 
 
 class _Routine(Protocol):
@@ -87,12 +94,13 @@ class _Run:
         hosts.meet()  # all have read the folder before the first writes to it
         commit_plan(folder, plan)
 
-    def finish(self, hooks: Sequence[Hook]) -> int:
-        config, end, path = self._config, self._config.boundaries[-1], self._folder.path
+    def finish(self, hooks: Sequence[Hook]) -> range:
+        """Trains to the end, and returns the steps that were still to do."""
+        config, began, end, path = self._config, self._step, self._config.boundaries[-1], self._folder.path
         _log.info("%s", _describe(config, self._trainers[0].mesh.size))
         if self._step >= end:
             _log.info("%s is finished. Extend it with --config.total_steps, or choose another --workdir.", path)
-            return self._step
+            return range(began, began)
         _log.info("%s %s", f"Resuming from step {self._step:,} in" if self._step else "Training in", path)
         self._claim.take()
         with Logs(self._folder, self._step, end) if hosts.is_first() else contextlib.nullcontext() as self._logs:
@@ -103,7 +111,7 @@ class _Run:
                 self._train_stage(stage, [] if self._logs is None else [self._logs, *hooks])
         if self._broker is not None:
             self._broker.announce_end()
-        return self._step
+        return range(began, self._step)
 
     def _routine(self, trainer: Trainer) -> _Routine:
         if self._broker is not None:
@@ -200,8 +208,8 @@ class _Run:
         if not settings.every or not trainer.task.is_game:
             return None
         if trainer.seeds and settings.opponent in seeds:  # the run's own copy, which stays as it is
-            return trainer.seeds[seeds.index(settings.opponent)]
-        return load_player(settings.opponent, trainer.task)
+            return temper(trainer.seeds[seeds.index(settings.opponent)], settings.opponent_beta)
+        return load_player(settings.opponent, trainer.task, settings.opponent_beta)
 
     def _evaluate(self, stage: int) -> dict[str, float]:
         task, episodes = self._trainers[stage].task, self._config.evaluation.episodes

@@ -1,7 +1,6 @@
 """All that is said to Redis. The server needn't keep anything: after a restart, the learner publishes again."""
 
 import contextlib
-import importlib.util
 import logging
 import os
 import re
@@ -11,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from arena.errors import DohyoError
+from arena.errors import DohyoError, needing_extra
 
 PASSWORD_VARIABLE = "DOHYO_REDIS_PASSWORD"
 BOARD, QUEUE = "dohyo:board", "dohyo:rollouts"
@@ -23,9 +22,8 @@ class Broker:
     """A board that the learner writes and workers read, and a queue that runs the other way."""
 
     def __init__(self, url: str) -> None:
-        if not importlib.util.find_spec("redis"):
-            raise DohyoError("Workers need the redis extra. In Dohyo's folder, run: pip install '.[redis]'")
-        import redis
+        with needing_extra("redis"):
+            import redis
 
         self._errors, self._is_down = redis.exceptions, False
         self._redis, self.url = _client(url if "://" in url else f"redis://{url}")

@@ -56,7 +56,7 @@ def test_a_replay_plays_in_plain_mujoco(tmp_path):
     task = arena.make("sumo", engine="native")
     recorder = Recorder(task, 70)
     results = play(task, load_player("random", task), episodes=70, watcher=recorder)
-    recorder.save(tmp_path / "bouts.npz")
+    recorder.replay().save(tmp_path / "bouts.npz")
     replay = np.load(tmp_path / "bouts.npz", allow_pickle=False)
     model = mujoco.MjModel.from_xml_string(str(replay["mjcf"]))
     np.testing.assert_allclose(model.body_mass, task.scene.model.body_mass, rtol=1e-4)

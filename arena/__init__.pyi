@@ -1,0 +1,26 @@
+from .autoreset import AutoReset
+from .body import BODIES, HumanoidSpec
+from .errors import DohyoError
+from .protocol import Mirror, Spaces, State, Task, TaskSettings
+from .tasks import TASKS, make
+from .tasks.endings import ENDINGS, Ending
+from .tasks.rewards import REWARDS
+from .tasks.starts import STARTS
+
+__all__ = [
+    "BODIES",
+    "ENDINGS",
+    "REWARDS",
+    "STARTS",
+    "TASKS",
+    "AutoReset",
+    "DohyoError",
+    "Ending",
+    "HumanoidSpec",
+    "Mirror",
+    "Spaces",
+    "State",
+    "Task",
+    "TaskSettings",
+    "make",
+]

@@ -1,0 +1,49 @@
+"""Dohyo's NumPy archives: arrays and a JSON header with a kind and a format, which need no pickle to open."""
+
+import contextlib
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from arena.errors import DohyoError
+
+
+def read(path: Path, kind: str, newest: int, max_bytes: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays. Call it within `explaining_damage`."""
+    with path.open("rb") as file:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > max_bytes:
+                raise DohyoError(f"{path} unpacks to more than {max_bytes >> 20:,} MiB, the limit for a {kind}.")
+        file.seek(0)
+        with np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    header = json.loads(str(arrays.pop("header")))
+    check_header(path, header, kind, newest)
+    return header, arrays
+
+
+def check_header(path: Path, header: dict[str, Any], kind: str, newest: int) -> None:
+    if header["kind"] != kind:
+        raise DohyoError(f"{path} is a {header['kind']}, not a {kind}.")
+    if header["format"] > newest:
+        raise DohyoError(
+            f"{path} has {kind} format {header['format']}, and this Dohyo reads up to {newest}. Upgrade it."
+        )
+
+
+@contextlib.contextmanager
+def explaining_damage(path: Path, kind: str, *also: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except DohyoError:
+        raise
+    except FileNotFoundError:
+        raise DohyoError(f"There is no {kind} at {path}.") from None
+    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error, *also) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
+        raise DohyoError(f"{path} is not a Dohyo {kind}, or it is damaged ({cause}).") from error

@@ -1,0 +1,73 @@
+"""The process that a `Camera` draws in. It reads lines of JSON, and answers each with a picture's bytes."""
+
+import json
+import os
+import sys
+
+import mujoco
+import numpy as np
+
+_GLIDE = 0.1  # the share of the way to its goal that the camera moves in a frame
+_TURN = 0.03
+
+
+class Follower:
+    def __init__(self, mjcf: str, width: int, height: int) -> None:
+        self._model = model = mujoco.MjModel.from_xml_string(mjcf)
+        model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+        # Fine enough for a round ring, and cheap enough for a CPU.
+        quality = model.vis.quality
+        quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize = 40, 8, 1, 1024
+        self._data, self._camera = mujoco.MjData(model), mujoco.MjvCamera()
+        self._camera.elevation = -18
+        self._roots = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
+        self._renderer = mujoco.Renderer(model, height, width)
+        self._is_placed = False
+
+    def draw(self, qpos: list[float], marks: dict[str, list[float]], cut: bool) -> np.ndarray:
+        model, data = self._model, self._data
+        data.qpos = qpos
+        for name, (x, y, radius) in marks.items():
+            site = model.site(name)
+            site.pos[:2], site.size[0], site.sameframe = (x, y), radius, 0
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+        self._follow(cut or not self._is_placed)
+        # Shadows reach only so far from a light, so the lights go along.
+        data.light_xpos[:, :2] += self._camera.lookat[None, :2]
+        self._renderer.update_scene(data, self._camera)
+        for geom in self._renderer.scene.geoms[: self._renderer.scene.ngeom]:
+            if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
+                geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # which casts no shadow, to speckle itself with
+        return self._renderer.render()
+
+    def _follow(self, cut: bool) -> None:
+        camera, places = self._camera, self._data.xpos[self._roots, :2]
+        glide, turn = (1.0, 1.0) if cut else (_GLIDE, _TURN)
+        across = places[-1] - places[0]
+        camera.lookat += glide * (np.append(places.mean(axis=0), 0.65) - camera.lookat)
+        camera.distance += glide * (3.1 + 0.4 * np.linalg.norm(across) - camera.distance)
+        # Player 0 starts on the left. When the players swap places, the camera keeps its side.
+        azimuth = np.degrees(np.arctan2(across[1], across[0])) + 90
+        camera.azimuth = azimuth if cut else camera.azimuth + turn * ((azimuth - camera.azimuth + 90) % 180 - 90)
+        self._is_placed = True
+
+
+def serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # drivers print
+    follower = Follower(**json.loads(input()))
+    answers.write(b".")
+    answers.flush()
+    for line in sys.stdin:
+        answers.write(follower.draw(**json.loads(line)).tobytes())
+        answers.flush()
+
+
+if __name__ == "__main__":
+    try:
+        serve()
+    except Exception as error:
+        print(f"{type(error).__name__}: {' '.join(str(error).split())}", file=sys.stderr, flush=True)
+        os._exit(1)  # without the destructors of a half-made context, which would bury the cause

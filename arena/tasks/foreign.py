@@ -1,0 +1,136 @@
+"""Environments of Brax and MuJoCo Playground, as one-player tasks. They bring their own physics, so `engine` is unused."""
+
+import contextlib
+import io
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jaxtyping import Array
+from pydantic import PositiveInt
+
+from arena import trees
+from arena.errors import DohyoError, needing_extra, unknown
+from arena.protocol import Spaces, State, Task, TaskSettings
+
+T = TypeVar("T")
+
+
+class ForeignSettings(TaskSettings):
+    env: str = ""
+    """Its name in that library's registry."""
+    options: dict[str, Any] = {}
+    """Passed on to the library."""
+    episode_length: PositiveInt | None = None
+    """Steps after which an episode is cut short. By default the environment's own, or 1,000."""
+    observation: str = "state"
+    """The entry that the agent sees, if the observation is a dict."""
+
+
+class ForeignTask(Task[ForeignSettings]):
+    def __init__(self, settings: ForeignSettings, engine: str = "auto", max_worlds: int = 1024) -> None:
+        super().__init__(settings)
+        try:
+            self.env, usual_length = self.load()
+            features = jax.eval_shape(self.reset, jax.random.PRNGKey(0)).obs["state"].shape[1]
+        except DohyoError:
+            raise
+        except (TypeError, ValueError, KeyError, AttributeError) as error:
+            raise DohyoError(f"{settings.env} failed to start, with the options {settings.options}: {error}") from error
+        self.max_steps = settings.episode_length or usual_length
+        # Named after the environment, so that a policy is refused by any other.
+        self.spaces = Spaces(
+            features=tuple(f"{settings.env}.{settings.observation}.{index}" for index in range(features)),
+            actions=tuple(f"{settings.env}.{index}" for index in range(self.env.action_size)),
+        )
+
+    def load(self) -> tuple[Any, int]:
+        """The environment without wrappers, and the usual length of its episodes."""
+        raise NotImplementedError
+
+    def reset(self, key: Array) -> State:
+        inner = _firm(self.env.reset(key))
+        return State.start((inner, jnp.zeros((), jnp.int32)), self._observe(inner))
+
+    def step(self, state: State, action: Array) -> State:
+        before, steps = state.world
+        # On a copy, since these environments write into their state's dicts.
+        inner = _firm(self.env.step(_firm(before), jnp.clip(action[0], -1.0, 1.0)), like=before)
+        obs, reward, terminated = self._observe(inner), inner.reward.astype(jnp.float32).reshape(1), inner.done > 0
+        truncated = (steps + 1 >= self.max_steps) & ~terminated
+        stepped = State.start((inner, steps + 1), obs).replace(
+            reward=reward, terminated=terminated, truncated=truncated
+        )
+        broken = ~(jnp.isfinite(obs["state"]).all() & jnp.isfinite(reward).all())
+        return trees.select(
+            broken, State.start(state.world, state.obs).replace(truncated=broken, broken=broken), stepped
+        )
+
+    def _observe(self, inner: Any) -> dict[str, Array]:
+        obs = inner.obs
+        if isinstance(obs, Mapping):
+            if self.settings.observation not in obs:
+                raise unknown("task.observation", self.settings.observation, obs)
+            obs = obs[self.settings.observation]
+        return {"state": obs.astype(jnp.float32).reshape(1, -1)}
+
+
+class BraxSettings(ForeignSettings):
+    name: str = "brax"
+    env: str = "hopper"
+
+
+class Brax(ForeignTask):
+    Settings = BraxSettings
+
+    def load(self) -> tuple[Any, int]:
+        with needing_extra("brax"), _quietly():
+            from brax import envs
+
+        if self.settings.env not in envs._envs:
+            raise unknown("Brax environment", self.settings.env, envs._envs)
+        # Brax 0.14.2 checks on every reset that this array is uniform. MuJoCo 4.1 removed it, and mixes as if it were.
+        mujoco.MjModel.geom_solmix = property(lambda model: np.ones(model.ngeom))
+        return envs.get_environment(self.settings.env, **self.settings.options), 1000
+
+
+class PlaygroundSettings(ForeignSettings):
+    name: str = "playground"
+    env: str = "CartpoleBalance"
+    options: dict[str, Any] = {"impl": "jax"}
+    """Warp shares buffers between worlds, so its worlds can't be reset one by one."""
+
+
+class Playground(ForeignTask):
+    Settings = PlaygroundSettings
+
+    def load(self) -> tuple[Any, int]:
+        with needing_extra("playground"), _quietly():
+            from mujoco_playground import dm_control_suite, locomotion, manipulation, registry
+
+        name, known = self.settings.env, (*dm_control_suite.ALL_ENVS, *locomotion.ALL_ENVS, *manipulation.ALL_ENVS)
+        if name not in known:
+            raise unknown("Playground environment", name, known)
+        if self.settings.options.get("impl") != "jax":
+            raise DohyoError("Playground's environments run under Dohyo only with task.options.impl=jax.")
+        config = registry.get_default_config(name)
+        options = {key: value for key, value in self.settings.options.items() if key != "impl" or key in config}
+        return registry.load(name, config, options), config.get("episode_length", 1000)
+
+
+def _quietly() -> contextlib.AbstractContextManager[Any]:
+    """MJX prints complaints as it loads, if Warp is absent."""
+    return contextlib.redirect_stdout(io.StringIO())
+
+
+def _firm(state: T, like: T | None = None) -> T:
+    """A copy whose leaves are arrays with no weak types, so that a step compiles once."""
+
+    def cast(leaf: Any, model: Any) -> Array:
+        dtype = jnp.asarray(model).dtype
+        return leaf if jnp.issubdtype(dtype, jax.dtypes.prng_key) else jnp.asarray(leaf).astype(dtype)
+
+    return jax.tree.map(cast, state, state if like is None else like)

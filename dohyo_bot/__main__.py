@@ -1,0 +1,48 @@
+"""Plays sumo between exported policies, without JAX, and prints the first one's results as JSON."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from arena.errors import DohyoError
+from dohyo_bot import Export, play_bouts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m dohyo_bot", description=__doc__)
+    parser.add_argument("player", metavar="A.onnx")
+    parser.add_argument("opponent", metavar="B.onnx", nargs="?", default="still", help="or still (the default)")
+    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--beta", type=_betas, default=(1.0, 1.0), help="one β for both, or two as in 1,0.5")
+    parser.add_argument("--opening", type=_opening, default=(), metavar="FILE.json", help="a list of A's first actions")
+    options = parser.parse_args()
+    if options.episodes < 1 or options.seed < 0:
+        parser.error("--episodes must be at least 1, and --seed at least 0")
+    try:
+        player, opponent = Export(options.player), None if options.opponent == "still" else Export(options.opponent)
+        counts = play_bouts(player, opponent, options.episodes, options.seed, options.beta, options.opening)
+    except DohyoError as error:
+        parser.exit(2, f"error: {error}\n")
+    json.dump(counts | {"win_rate": counts["wins"] / options.episodes}, sys.stdout)
+    print()
+
+
+def _betas(text: str) -> tuple[float, float]:
+    first, _, second = text.partition(",")
+    try:
+        return float(first), float(second or first)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"it takes one or two numbers, not {text!r}") from None
+
+
+def _opening(name: str) -> list[list[float]]:
+    try:
+        return [[float(value) for value in action] for action in json.loads(Path(name).expanduser().read_bytes())]
+    except (OSError, ValueError, TypeError) as error:
+        raise argparse.ArgumentTypeError(f"{name} must hold a JSON list of lists of numbers ({error})") from error
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""One player's controller, in a simulation that somebody else steps."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from arena import observations
+from arena.body import HumanoidSpec
+from arena.errors import DohyoError
+from arena.players import Players
+from arena.ring import Ring
+from dohyo_bot.export import Export
+
+
+class Bot:
+    """Call `control(data)` before every `mj_step`, and `reset()` before every episode.
+
+    It decides at the control rate that it was trained at, and holds its action in between. An `opening` has an action
+    for each of its first decisions, after which the network takes over.
+    """
+
+    def __init__(
+        self,
+        export: Export,
+        model: mujoco.MjModel,
+        player: int = 0,
+        beta: float = 1.0,
+        opening: Sequence[Sequence[float]] | np.ndarray = (),
+        seed: int | Sequence[int] | None = None,
+    ) -> None:
+        export.check(beta)
+        self._export, self._model, self._player, self._beta = export, model, player, beta
+        self._task, self._random = export.metadata["task"], np.random.default_rng(seed)
+        self._axes = HumanoidSpec.parse(self._task.get("body", {})).axes
+        joints, servos = export.metadata["actions"], [model.actuator(index).name for index in range(model.nu)]
+        self._count, self._servos = model.nu // len(joints), slice(player * len(joints), (player + 1) * len(joints))
+        if servos[self._servos] != [f"{player}/{joint}" for joint in joints]:
+            raise DohyoError(f"The scene has no player {player} with the joints of {export.path}.")
+        self._period = 1 / export.metadata["control_rate"]
+        self.action_repeat = round(self._period / model.opt.timestep)
+        """The physics steps for which it holds an action."""
+        if abs(self.action_repeat * model.opt.timestep / self._period - 1) > 0.01:
+            raise DohyoError(f"The scene's time step must divide the control period, {self._period:.4g} s.")
+        if any(np.shape(action) != (len(joints),) or not np.isfinite(action).all() for action in opening):
+            raise DohyoError(f"Each action of an opening is {len(joints)} numbers, one for each joint.")
+        self._opening = np.clip(opening, -1, 1)
+        self.target: Sequence[float] = (0.0, 0.0)
+        """Where a walker goes, unless it has an opponent."""
+        self.reset()
+
+    def reset(self) -> None:
+        self._ticks, self._sensors = 0, np.zeros(self._model.nsensordata)
+
+    def control(self, data: mujoco.MjData) -> None:
+        """Sets this player's part of `data.ctrl`."""
+        if self._ticks:  # before its first step, `data` may hold the last episode's contacts
+            self._sensors += data.sensordata
+        decisions, held = divmod(self._ticks, self.action_repeat)
+        if not held:
+            if decisions < len(self._opening):
+                action = self._opening[decisions]
+            else:
+                action = self._export.act(self._observe(data, decisions)[None], self._beta, self._random)[0]
+            metadata = self._export.metadata
+            self._targets, self._sensors[:] = metadata["stance"] + metadata["action_scale"] * action, 0
+        data.ctrl[self._servos] = self._targets
+        self._ticks += 1
+
+    def _observe(self, data: mujoco.MjData, decisions: int) -> np.ndarray:
+        players = Players.read(self._model, self._count, data.qpos, data.qvel, self._sensors)
+        features = observations.own_body(players, self._axes)
+        if "ring_radius" in self._task and self._count == 2:
+            features += observations.bout(players, self._axes, ring_at(self._export, decisions))
+        else:
+            features += observations.target(players, players.xy[::-1] if self._count == 2 else np.array([self.target]))
+        seen = {name: x for signs, values in features for name, x in zip(signs, values[self._player], strict=True)}
+        try:
+            return np.array([seen[name] for name in self._export.metadata["features"]])
+        except KeyError as error:
+            raise DohyoError(f"{self._export.path} reads {error}, which a bot can't see in this scene.") from None
+
+
+def ring_at(export: Export, decisions: int) -> Ring:
+    task = export.metadata["task"]
+    total = max(1, round(task["seconds"] * export.metadata["control_rate"]))
+    return Ring(task["ring_radius"], task["final_radius"], np.float64(max(0, 1 - decisions / total)))

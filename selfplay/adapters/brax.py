@@ -1,0 +1,60 @@
+"""Dohyo's tasks as Brax environments. For the other way round, see the tasks `brax` and `playground`."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from arena.engines import resolve_engine
+from arena.errors import DohyoError, needing_extra
+from arena.protocol import State
+from selfplay.adapters.solo import Solo
+
+with needing_extra("brax"):
+    from brax import envs
+
+__all__ = ["Env"]
+
+
+class Env(envs.Env):
+    """One player against a chosen opponent. Keywords are `opponent`, `opponent_beta`, `player` and those of `arena.make`.
+
+    Brax leaves time limits to its episode wrapper, so give that this `episode_length`.
+    """
+
+    def __init__(self, task: str = "sumo", **settings: Any) -> None:
+        self._solo, self._engine = Solo(task, **settings), resolve_engine(settings.get("engine", "auto"))
+        if self._solo.discrete:
+            raise DohyoError(f"Brax's actions are continuous, and those of {task!r} are discrete.")
+        self.episode_length: int = getattr(self._solo.task, "max_steps", 1000)
+
+    def reset(self, rng: Array) -> envs.State:
+        state = self._solo.reset(rng)
+        return envs.State(state, state.obs["state"][0], jnp.zeros(()), jnp.zeros(()), _metrics(state))
+
+    def step(self, state: envs.State, action: Array) -> envs.State:
+        inner = self._solo.step(state.pipeline_state, action[None])
+        return state.replace(
+            pipeline_state=inner,
+            obs=inner.obs["state"][0],
+            reward=inner.reward[0],
+            done=(inner.terminated | inner.broken).astype(jnp.float32),
+            metrics=state.metrics | _metrics(inner),
+        )
+
+    @property
+    def observation_size(self) -> int:
+        return len(self._solo.spaces.features)
+
+    @property
+    def action_size(self) -> int:
+        return self._solo.action_size
+
+    @property
+    def backend(self) -> str:
+        return self._engine
+
+
+def _metrics(state: State) -> dict[str, Array]:
+    """Brax sums them over an episode."""
+    return {f"reward/{name}": term[0] for name, term in state.reward_terms.items()} | {"outcome": state.outcome[0]}

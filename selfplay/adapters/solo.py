@@ -1,0 +1,54 @@
+"""A task as one player sees it, which is how most libraries want it."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array
+
+import arena
+from arena import trees
+from arena.errors import DohyoError
+from selfplay.players import load_player
+
+_DEFAULT_OPPONENT = "pretrained:sumo"
+
+
+class SoloWorld(struct.PyTreeNode):
+    inner: arena.State
+    key: Array
+
+
+class Solo(arena.Task):
+    """The task `name`, with `opponent` in every seat but `player`'s. Other keywords go to `arena.make`."""
+
+    def __init__(
+        self, name: str, opponent: str | None = None, opponent_beta: float = 1.0, player: int = 0, **settings: Any
+    ) -> None:
+        self.task = task = arena.make(name, **settings)
+        super().__init__(task.settings)
+        if player not in range(task.num_players):
+            raise DohyoError(f"The task {name!r} has players 0 to {task.num_players - 1}, and no player {player}.")
+        if opponent and task.num_players == 1:
+            raise DohyoError(f"The task {name!r} has one player, so it takes no opponent.")
+        self.spaces, self._seat = task.spaces, slice(player, player + 1)
+        self._others = load_player(opponent or _DEFAULT_OPPONENT, task, opponent_beta) if task.num_players > 1 else None
+
+    def reset(self, key: Array) -> arena.State:
+        key, start_key = jax.random.split(key)
+        return self._view(self.task.reset(start_key), key)
+
+    def step(self, state: arena.State, action: Array) -> arena.State:
+        inner, (key, act_key) = state.world.inner, jax.random.split(state.world.key)
+        if self._others is not None:
+            with jax.default_matmul_precision("highest"):
+                joint = self._others.act(inner.obs, self.spaces, act_key)
+            action = jnp.asarray(joint).at[self._seat].set(action.astype(joint.dtype))
+        return self._view(self.task.step(inner, action), key)
+
+    def _view(self, state: arena.State, key: Array) -> arena.State:
+        own = {
+            name: trees.take(getattr(state, name), self._seat) for name in ("obs", "reward", "outcome", "reward_terms")
+        }
+        return state.replace(world=SoloWorld(state, key), **own)

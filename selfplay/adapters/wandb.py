@@ -1,0 +1,52 @@
+"""A run's metrics in Weights & Biases."""
+
+import contextlib
+import json
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from arena.errors import DohyoError, needing_extra
+from selfplay.files import PathLike
+from selfplay.run.folder import RunFolder
+from selfplay.run.logs import Hook, Row
+
+__all__ = ["wandb_hook"]
+
+FORMAT = 1
+
+
+@contextlib.contextmanager
+def wandb_hook(project: str, workdir: PathLike) -> Iterator[Hook]:
+    """A hook for the run in `workdir`, which logs to `PROJECT` or `ENTITY/PROJECT`. A resume goes on in the same place."""
+    with needing_extra("wandb"):
+        import wandb
+
+    folder, (entity, _, project), runs = RunFolder(workdir), project.rpartition("/"), []
+
+    def start() -> Any:
+        record = folder.read_record()
+        settings = {"config": record and record.config.to_dict(), "name": folder.path.name, "id": _identity(folder)}
+        try:
+            run = wandb.init(entity or None, project, resume="allow", **settings)
+        except wandb.Error as error:
+            raise DohyoError(f"Weights & Biases failed: {error} With WANDB_MODE=offline it needs no login.") from error
+        # Its own counter can't go back, as a run does when it replays from a checkpoint.
+        run.define_metric("*", step_metric="step")
+        return run
+
+    def log(row: Row) -> None:
+        if not runs:  # only now is the config stored, and this host known to be the first
+            runs.append(stack.enter_context(start()))
+        runs[0].log(row)
+
+    with contextlib.ExitStack() as stack:
+        yield log
+
+
+def _identity(folder: RunFolder) -> str:
+    path = folder.path / "wandb.json"
+    with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        return json.loads(path.read_bytes())["id"]
+    folder.write(path, json.dumps({"format": FORMAT, "id": (identity := uuid.uuid4().hex)}).encode())
+    return identity

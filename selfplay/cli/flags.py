@@ -1,0 +1,137 @@
+"""Each command's flags."""
+
+import argparse
+import contextlib
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from arena.errors import DohyoError
+from selfplay.cli import playing, showing, training
+from selfplay.cli.reports import Report
+from selfplay.config import MAX_EPISODES, MAX_SEED
+from selfplay.judging.tournament import MAX_PLAYERS
+from selfplay.workers.broker import PASSWORD_VARIABLE
+
+POSITIONAL = ("command", "player", "players", "opponent", "replay", "runs")
+_POLICY = "a run folder, RUN@STEP, RUN@50%%, a policy file or an export, pretrained:NAME, random, still or pusher"
+_EPILOG = "--config.KEY=VALUE overrides a setting, and --flagfile=FILE reads arguments from a file."
+_DEFAULT = "(default: %(default)s)"
+Add = Callable[[Callable[..., Report]], argparse.ArgumentParser]
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, epilog=_EPILOG, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise DohyoError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """That of the whole program, and each command's by name."""
+    parser = _Parser(prog="dohyo", description="Teaches simulated humanoids to move and to compete.")
+    subparsers = parser.add_subparsers(title="commands", metavar="[COMMAND]")
+
+    def add(command: Callable[..., Report]) -> argparse.ArgumentParser:
+        subparser = subparsers.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
+        subparser.set_defaults(command=command)
+        subparser.add_argument("--config", metavar="RECIPE", help="a recipe's file, or the name of a shipped one")
+        subparser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        return subparser
+
+    for add_commands in (_add_training, _add_playing, _add_showing):
+        add_commands(add)
+    return parser, dict(subparsers.choices)
+
+
+def _add_training(add: Add) -> None:
+    train, exploit, worker = map(add, (training.train, training.exploit, training.worker))
+    redis = f"redis://HOST:PORT/NUMBER. A password goes in {PASSWORD_VARIABLE}."
+    train.add_argument("--workdir", metavar="FOLDER", help="where the run is kept (default: runs/RECIPE)")
+    train.add_argument("--init_from", metavar="POLICY", help="start a new run from this policy's weights")
+    train.add_argument(
+        "--hook", metavar="MODULE:FUNCTION", action="append", default=[], help="called with each row of metrics"
+    )
+    train.add_argument("--wandb", metavar="[ENTITY/]PROJECT", help="log to Weights & Biases too")
+    train.add_argument("--redis", metavar="URL", help=f"take rollouts from workers, through {redis}")
+    exploit.add_argument("player", metavar="VICTIM", help="a trained policy")
+    exploit.add_argument("--steps", type=_whole_number(1, 10**15), default=3_000_000, help="(default: 3e6)")
+    exploit.add_argument("--start", default="walker", help="walker, victim or any policy (default: walker)")
+    exploit.add_argument("--workdir", metavar="FOLDER", help="where its run is kept (default: runs/exploit-…)")
+    _plays(exploit, episodes=200)
+    worker.add_argument("--redis", metavar="URL", required=True, help=redis)
+    _steps_worlds(worker)
+
+
+def _add_playing(add: Add) -> None:
+    test, match, tournament = map(add, (playing.test, playing.match, playing.tournament))
+    test.add_argument("player", metavar="POLICY", help=_POLICY)
+    match.add_argument("player", metavar="A", help=_POLICY)
+    match.add_argument("opponent", metavar="B", help="another")
+    tournament.add_argument("players", metavar="POLICY", nargs="+", help=_POLICY)
+    tournament.add_argument(
+        "--snapshots", metavar="N", type=_whole_number(1, MAX_PLAYERS), default=1, help="enter N from each run"
+    )
+    tournament.add_argument("--anchor", metavar="POLICY", help="whose rating is 0 (default: the first)")
+    tournament.add_argument("--csv", metavar="FILE", help="write the table and the matrix")
+    for command in (test, match):
+        command.add_argument("--save", metavar="FILE.npz", help="write a replay")
+    for command in (test, match, tournament):
+        _plays(command, episodes=100)
+
+
+def _add_showing(add: Add) -> None:
+    render, report, watch, export = map(add, (showing.render, showing.report, showing.watch, showing.export))
+    render.add_argument("replay", metavar="REPLAY.npz", help="as `match --save` writes it")
+    render.add_argument("--out", metavar="FILE", help="an .mp4, a .gif, or a .png of stills (default: REPLAY.mp4)")
+    render.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), default=5, help=f"at most {_DEFAULT}")
+    render.add_argument("--first", type=_whole_number(0, MAX_EPISODES), default=0, help=f"episode {_DEFAULT}")
+    render.add_argument("--size", metavar="WIDTHxHEIGHT", type=_size, default="640x360", help=_DEFAULT)
+    report.add_argument("runs", metavar="RUN", nargs="+", help="a run folder. Several are compared.")
+    report.add_argument("--out", metavar="FILE.html", help="(default: RUN/report.html, or report.html for several)")
+    report.add_argument("--snapshots", metavar="N", type=_whole_number(2, 40), default=8, help=f"to rate {_DEFAULT}")
+    report.add_argument("--no_video", action="store_true", help="leave out the videos, which take the longest")
+    _plays(report, episodes=16)
+    watch.add_argument("players", metavar="POLICY", nargs="*", help=f"to start with, and then to offer: {_POLICY}")
+    watch.add_argument("--port", type=_whole_number(0, 65_535), default=8080, help=f"or the next free one {_DEFAULT}")
+    _plays(watch)
+    export.add_argument("player", metavar="POLICY", help="a trained policy")
+    export.add_argument("--out", metavar="FILE.onnx", default="policy.onnx", help=_DEFAULT)
+    export.set_defaults(engine=None, seed=None)
+
+
+def _plays(command: argparse.ArgumentParser, episodes: int | None = None) -> None:
+    if episodes:
+        command.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), default=episodes, help=_DEFAULT)
+    command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="(default: 0)")
+    meaning = "1 best, 0.5 as trained, 0 uniform, -1 worst: one for all policies, or one for each (default: 1)"
+    command.add_argument("--beta", metavar="B[,B…]", type=_betas, default=[1.0], help=meaning)
+    _steps_worlds(command)
+
+
+def _steps_worlds(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--engine", help="auto, native, mjx or warp (default: auto)")
+
+
+def _whole_number(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        with contextlib.suppress(ValueError):
+            if least <= float(text) <= most and float(text).is_integer():
+                return int(float(text))
+        raise argparse.ArgumentTypeError(f"it must be a whole number from {least} to {most:,}, not {text!r}")
+
+    return parse
+
+
+def _betas(text: str) -> list[float]:
+    with contextlib.suppress(ValueError):
+        if all(-1 <= beta <= 1 for beta in map(float, text.split(","))):
+            return [float(beta) for beta in text.split(",")]
+    raise argparse.ArgumentTypeError(f"it takes numbers from -1 to 1, as in 0.5 or 1,0.5, not {text!r}")
+
+
+def _size(text: str) -> tuple[int, int]:
+    if sides := re.fullmatch(r"\s*(\d{1,6})\s*[x×,]\s*(\d{1,6})\s*", text, re.IGNORECASE):
+        return int(sides[1]), int(sides[2])
+    raise argparse.ArgumentTypeError(f"it is pixels, as in 1280x720, not {text!r}")

@@ -1,0 +1,101 @@
+"""The commands that show policies, or hand them over. Each takes the parsed options, and its docstring is its help.
+
+Their libraries are imported when they run, so that training starts no later for them.
+"""
+
+import contextlib
+import logging
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import arena
+from agents.storage import StoredPolicy
+from arena.errors import DohyoError, needing_extra
+from selfplay.cli.reports import Report
+from selfplay.cli.venue import betas_for, choose_venue
+from selfplay.files import absolute, write_whole
+from selfplay.players import EXPORT_SUFFIX, fit, load_trained
+from selfplay.replay import Replay
+from selfplay.report import Judging, write_report
+
+_log = logging.getLogger("dohyo")
+
+
+def render(options: Namespace) -> Report:
+    """Turns a replay into an MP4, a GIF or a sheet of stills."""
+    from selfplay import video
+
+    _refuse_overrides(options, "A replay holds its own scene")
+    replay = Replay.load(options.replay)
+    out, numbers = (
+        absolute(options.out or absolute(options.replay).with_suffix(".mp4")),
+        np.unique(replay.frames.episode),
+    )
+    if not (episodes := numbers[numbers >= options.first][: options.episodes].tolist()):
+        raise DohyoError(f"--first={options.first} is past the replay's last episode, {numbers[-1]}.")
+    write_whole(out, video.render(replay, episodes, out.suffix, options.size))
+    more = " --episodes and --first choose others." * (len(episodes) < len(numbers))
+    return Report(
+        {"out": str(out), "episodes": episodes}, f"Drew {len(episodes)} of {len(numbers)} episodes in {out}.{more}"
+    )
+
+
+def report(options: Namespace) -> Report:
+    """Writes one HTML page about a run, or one that compares several."""
+    _refuse_overrides(options, "A report shows runs as they were trained")
+    (beta,) = betas_for(options, 1)
+    judging = Judging(options.snapshots, options.episodes, options.seed or 0, options.engine or "auto", beta)
+    out = write_report(
+        options.runs, options.out and _ending_in(options.out, ".html", ".htm"), judging, not options.no_video
+    )
+    return Report({"out": str(out)}, f"Wrote {out}")
+
+
+def watch(options: Namespace) -> Report:
+    """Serves a live 3D page on this machine, until Ctrl-C."""
+    from selfplay.watch.show import Cast, Show, policies_to_offer, wait_for_policy
+
+    with needing_extra("watch"):
+        from selfplay.watch.page import Page
+
+    def choose_task(game: str | None, trained: Mapping[str, StoredPolicy]) -> dict[str, Any]:
+        settings = options.overrides | ({"task.name": game} if game else {})
+        needs_game = len(options.players) > 1 and "task.name" not in settings
+        return choose_venue(Namespace(**vars(options) | {"overrides": settings}), trained, needs_game).task
+
+    names = (options.players or ["pretrained:sumo"])[:2]
+    for name in names:
+        wait_for_policy(name)
+    venue, (red, blue) = choose_venue(options, {}, needs_game=False), betas_for(options, 2)
+    show = Show(choose_task, venue.engine, Cast(None, (names[0], names[-1]), (red, blue), venue.seed))
+    with contextlib.suppress(KeyboardInterrupt), Page(show, policies_to_offer(options.players), options.port) as page:
+        _log.info("Watch at %s. Ctrl-C stops.", page.url)
+        page.serve()
+    return Report(show.score, "{wins} wins, {losses} losses, {draws} draws for red".format(**show.score))
+
+
+def export(options: Namespace) -> Report:
+    """Writes a policy as ONNX, which plays without JAX."""
+    from selfplay.export import encode
+
+    out, stored = _ending_in(options.out, EXPORT_SUFFIX), load_trained(options.player)
+    task = arena.make(engine="native", **choose_venue(options, {options.player: stored}, needs_game=False).task)
+    write_whole(out, encode(stored._replace(policy=fit(options.player, stored, task)), task))
+    figures = {"out": str(out), "task": task.settings.name, "step": stored.step}
+    return Report(figures, f"Exported {options.player} for {task.settings.name} to {out}")
+
+
+def _ending_in(name: str, *suffixes: str) -> Path:
+    """So that a slip doesn't overwrite a file of another kind."""
+    if absolute(name).suffix.lower() not in suffixes:
+        raise DohyoError(f"--out must end in {suffixes[0]}, and {name!r} doesn't.")
+    return absolute(name)
+
+
+def _refuse_overrides(options: Namespace, reason: str) -> None:
+    for key in options.overrides:
+        raise DohyoError(f"{reason}, so --config.{key} has no effect.")

@@ -1,0 +1,38 @@
+"""What an export says of the body and the scene, so that it can be played without them."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+import arena
+from agents import export
+from agents.storage import StoredPolicy
+from arena.tasks.humanoid import HumanoidTask
+
+_STARTS = 256
+
+
+def encode(stored: StoredPolicy, task: arena.Task) -> bytes:
+    """The policy as ONNX, for playing `task`."""
+    extras = _describe(task) if isinstance(task, HumanoidTask) else {}
+    return export.encode(stored._replace(task=task.settings.to_dict()), extras)
+
+
+def _describe(task: HumanoidTask) -> dict[str, Any]:
+    body, physics = task.settings.body, task.settings.physics
+    gains = [getattr(body.gains, axis.kind) for axis in body.axes]
+    starts = jax.jit(jax.vmap(task.reset))(jax.random.split(jax.random.key(0), _STARTS)).world.physics.qpos
+    return {
+        "joints": [axis.name for axis in body.axes],
+        "stance": [axis.stance for axis in body.axes],
+        "action_scale": body.action_scale,
+        "gains": gains,
+        "damping": [gain * body.damping_time for gain in gains],
+        "torque_limits": [getattr(body.torque_limits, axis.kind) for axis in body.axes],
+        "control_rate": physics.control_rate,
+        "action_repeat": physics.substeps,
+        "num_players": task.num_players,
+        "mjcf": task.scene.spec.to_xml(),
+        "starts": np.asarray(starts, float).round(5).tolist(),
+    }

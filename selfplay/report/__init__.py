@@ -1,0 +1,36 @@
+"""One HTML file about some runs, which needs nothing else to open."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from arena.errors import DohyoError
+from selfplay.files import PathLike, absolute, write_whole
+from selfplay.report.bouts import Judging, judge
+from selfplay.report.runs import read_runs
+
+__all__ = ["Judging", "write_report"]
+
+_log = logging.getLogger("dohyo")
+
+
+def write_report(
+    workdirs: Sequence[PathLike], out: PathLike | None = None, judging: Judging | None = None, video: bool = True
+) -> Path:
+    """Writes `out`, by default in the run's folder or, for several runs, in the working directory."""
+    from selfplay.report.page import compose  # Matplotlib takes a second to import
+
+    runs = read_runs(workdirs)
+    path = absolute(out or (runs[0].folder.report if len(runs) == 1 else "report.html"))
+    write_whole(path, compose(runs, judge(runs, judging or Judging(), video)).encode(errors="backslashreplace"))
+    return path
+
+
+def close_run(workdir: Path, engine: str) -> None:
+    """Writes the report that training ends with. The run is saved by now, so a failure here is only a warning."""
+    _log.info("Playing the run's snapshots for its report.")
+    try:
+        _log.info("Wrote %s", write_report([workdir], judging=Judging(engine=engine)))
+    except Exception as error:
+        cause = error if isinstance(error, DohyoError) else repr(error)
+        _log.warning("The run is whole, but its report failed: %s Try again with `dohyo report`.", cause)

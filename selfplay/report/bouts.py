@@ -1,0 +1,127 @@
+"""What a report plays afresh: a tournament of snapshots, and videos of early and late ones."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import arena
+from agents.beta import temper
+from agents.policy import Player
+from agents.storage import StoredPolicy
+from arena import trees
+from arena.errors import DohyoError
+from arena.tasks.humanoid import HumanoidTask
+from selfplay.episodes import play_pairings, worlds_for
+from selfplay.judging.tournament import tournament
+from selfplay.players import fit, load_trained, spread_over
+from selfplay.replay import Recorder
+from selfplay.report.runs import Run
+from selfplay.run.folder import REGISTER_HINT
+
+_CLIP_SECONDS, _CLIP_SIZE = 10, (480, 270)
+_log = logging.getLogger("dohyo")
+
+
+class Judging(NamedTuple):
+    snapshots: int = 8
+    """Of a run that is alone. Several runs share them, with at least two each."""
+    episodes: int = 16
+    """For each pair."""
+    seed: int = 0
+    engine: str = "auto"
+    beta: float = 1.0
+
+
+class Entrant(NamedTuple):
+    run: str
+    step: int
+    player: Player
+
+
+class Ladder(NamedTuple):
+    task: str
+    episodes: int
+    entrants: list[Entrant]
+    figures: dict[str, Any]
+    """The tournament's, in the order of the entrants."""
+
+
+class Clip(NamedTuple):
+    run: str
+    title: str
+    mp4: bytes
+
+
+@dataclasses.dataclass
+class Findings:
+    ladders: list[Ladder] = dataclasses.field(default_factory=list)
+    clips: list[Clip] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    """What had to be left out, and why."""
+
+    def note(self, text: str) -> None:
+        _log.warning("%s", text)
+        self.notes.append(text)
+
+
+def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
+    """Runs of one task and body meet in one tournament, with the first one's settings."""
+    findings, fields = Findings(), collections.defaultdict(list)
+    for run in runs:
+        try:
+            latest = load_trained(str(run.folder.path))
+        except DohyoError as error:
+            findings.note(f"{run.name} plays no part in the bouts: {error}")
+            continue
+        fields[latest.task["name"], latest.policy.features, latest.policy.actions].append((run, latest))
+    for (name, *_), field in fields.items():
+        if name not in arena.TASKS:
+            findings.note(f"The task {name!r} is unknown, so nothing was played in it. {REGISTER_HINT}")
+            continue
+        task = arena.make(engine=judging.engine, max_worlds=worlds_for(10**6), **field[0][1].task)
+        count = max(2, judging.snapshots // len(field))
+        careers = [_career(run, latest, task, count, judging.beta) for run, latest in field]
+        if task.is_game and len(entrants := [entrant for career in careers for entrant in career]) > 1:
+            players = {str(index): entrant.player for index, entrant in enumerate(entrants)}
+            figures = tournament(task, players, judging.episodes, judging.seed).report()
+            findings.ladders.append(Ladder(name, judging.episodes, entrants, figures))
+        try:
+            if video and isinstance(task, HumanoidTask):
+                findings.clips += [clip for career in careers for clip in _clips(task, career, judging.seed)]
+        except DohyoError as error:
+            findings.note(f"There are no videos. {error}")
+    return findings
+
+
+def _career(run: Run, latest: StoredPolicy, task: arena.Task, count: int, beta: float) -> list[Entrant]:
+    """Snapshots over the run's last stage. It begins with the last policy of the stage before, if that fits."""
+    snapshots = [
+        stored for stored in map(load_trained, spread_over(str(run.folder.path), count)) if stored.step < latest.step
+    ]
+    career = []
+    for stored in [*snapshots, latest]:
+        if stored.policy.actions == task.spaces.actions and set(stored.policy.features) <= set(task.spaces.features):
+            career.append(Entrant(run.name, stored.step, temper(fit(run.name, stored, task), beta)))
+    return career
+
+
+def _clips(task: HumanoidTask, career: list[Entrant], seed: int) -> Iterator[Clip]:
+    from selfplay import video
+
+    cast = {"early": career[0], "late": career[-1]}
+    bouts = (
+        [("early", "early"), *[("late", "early")] * task.is_game, ("late", "late")] if career[1:] else [("late",) * 2]
+    )
+    pairings, recorder = [(list(cast).index(a), list(cast).index(b)) for a, b in bouts], Recorder(task, len(bouts))
+    list(play_pairings(task, [entrant.player for entrant in cast.values()], pairings, 1, seed, recorder))
+    replay = recorder.replay()
+    for number, bout in enumerate(bouts):
+        sides = bout[: 1 + task.is_game]
+        rows = np.flatnonzero(replay.frames.episode == number)[: round(_CLIP_SECONDS / replay.dt) + 1]
+        frames = trees.take(replay.frames, rows)._replace(episode=np.zeros_like(rows))
+        alone = replay._replace(players=[f"step {cast[side].step:,}" for side in sides], frames=frames)
+        yield Clip(career[0].run, " against ".join(sides).capitalize(), video.render(alone, [0], ".mp4", _CLIP_SIZE))

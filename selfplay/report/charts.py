@@ -1,0 +1,58 @@
+"""Line charts, as SVG."""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import matplotlib.style
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c6d31", "#7b5cd6", "#888888")
+_POINTS = 150
+_STYLE = {
+    "font.size": 8,
+    "svg.fonttype": "none",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#999999",
+    "axes.grid": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#eeeeee",
+}
+
+
+class Line(NamedTuple):
+    colour: str
+    points: np.ndarray
+    """Rows of step and value and, for an interval, of its low and its high end."""
+    breaks: Sequence[int] = ()
+    """The steps after which another stage begins."""
+
+
+def draw(lines: Sequence[Line], size: tuple[float, float] = (3.6, 2.0)) -> bytes:
+    with matplotlib.style.context(["default", _STYLE]):
+        figure = Figure(size)
+        axes = figure.add_axes((0.55 / size[0], 0.25 / size[1], 1 - 0.7 / size[0], 1 - 0.4 / size[1]))
+        for line in lines:
+            for step, value, *interval in _stretches(line):
+                axes.plot(step, value, color=line.colour, linewidth=1.3, marker="." if len(step) < 30 else None)
+                if interval:
+                    axes.fill_between(step, *interval, color=line.colour, alpha=0.15, linewidth=0)
+            for boundary in line.breaks:
+                axes.axvline(boundary, color=line.colour, linewidth=0.6, linestyle=":")
+        axes.set_xlim(left=0)
+        axes.locator_params(nbins=5)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        figure.savefig(
+            buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
+    return buffer.getvalue()
+
+
+def _stretches(line: Line) -> Iterator[np.ndarray]:
+    """The columns of each stage's points, with neighbours averaged if there are many."""
+    for points in np.split(line.points, np.searchsorted(line.points[:, 0], line.breaks, side="right")):
+        if len(points):
+            yield np.transpose([chunk.mean(axis=0) for chunk in np.array_split(points, min(len(points), _POINTS))])

@@ -1,0 +1,44 @@
+"""What a report reads from run folders."""
+
+import collections
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from arena.errors import DohyoError
+from selfplay.files import PathLike, reaching
+from selfplay.run.folder import Record, RunFolder
+from selfplay.run.logs import read_rows
+
+MAX_RUNS = 10
+
+
+class Run(NamedTuple):
+    name: str
+    folder: RunFolder
+    record: Record
+    series: dict[str, np.ndarray]
+    """For each metric, rows of step and value."""
+
+
+def read_runs(workdirs: Sequence[PathLike]) -> list[Run]:
+    """Each is called by its folder's name or, if two share one, by its path."""
+    folders = list({str(folder.path): folder for folder in map(RunFolder, workdirs)}.values())
+    if len(folders) > MAX_RUNS:
+        raise DohyoError(f"A report compares up to {MAX_RUNS} runs, not {len(folders)}.")
+    names = collections.Counter(folder.path.name for folder in folders)
+    return [_read(folder.path.name if names[folder.path.name] == 1 else str(folder.path), folder) for folder in folders]
+
+
+def _read(name: str, folder: RunFolder) -> Run:
+    if (record := folder.read_record()) is None:
+        raise DohyoError(f"There is no run at {folder.path}.")
+    points = collections.defaultdict(list)
+    with reaching(folder.path):
+        for row in read_rows(folder.metrics) if folder.metrics.exists() else ():
+            for key, value in row.items():
+                if isinstance(value, int | float) and math.isfinite(value):
+                    points[key].append((row["step"], value))
+    return Run(name, folder, record, {key: np.array(rows, float) for key, rows in points.items()})

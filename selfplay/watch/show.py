@@ -1,0 +1,165 @@
+"""One world, played episode after episode. It knows nothing of the page."""
+
+import functools
+import json
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+import arena
+from agents import SCRIPTED
+from agents.beta import temper
+from agents.policy import Player
+from agents.storage import StoredPolicy
+from arena import trees
+from arena.errors import DohyoError
+from arena.protocol import State
+from arena.tasks.humanoid import HumanoidTask
+from selfplay.files import children
+from selfplay.players import SHIPPED, fit, load_trained
+from selfplay.run.folder import RunFolder
+
+SHOVES = {"back": -1, "forward": 1, "left": 1j, "right": -1j}
+"""Directions in the heading frame, as complex numbers."""
+MAX_HISTORY = 10_000
+ChooseTask = Callable[[str | None, Mapping[str, StoredPolicy]], dict[str, Any]]
+_log = logging.getLogger("dohyo")
+
+
+class Cast(NamedTuple):
+    game: str | None
+    """None is whichever the policies were trained in."""
+    names: tuple[str, str]
+    betas: tuple[float, float]
+    seed: int
+
+
+class Show:
+    """Policies are read again for every episode, so a run that is training is followed."""
+
+    task: HumanoidTask
+
+    def __init__(self, choose_task: ChooseTask, engine: str, cast: Cast) -> None:
+        self._choose_task, self._engine = choose_task, engine
+        self._make_task = functools.lru_cache(maxsize=8)(self._build)
+        self.recast(cast)
+
+    def recast(self, cast: Cast) -> None:
+        """Starts again at no score. If the cast can't play, this raises, and the old show goes on."""
+        self._begin(cast, episode=0)
+        self._outcomes: dict[int, float] = {}
+
+    def next_episode(self) -> None:
+        self._begin(self.cast, self.episode + 1)
+
+    @property
+    def state(self) -> State:
+        return self.history[self.cursor]
+
+    @property
+    def score(self) -> dict[str, int]:
+        """Of the first team."""
+        outcomes = list(self._outcomes.values())
+        return {"wins": outcomes.count(1), "losses": outcomes.count(-1), "draws": outcomes.count(0)}
+
+    def advance(self) -> None:
+        """One step on, through what has been played or past it. It stays at an episode's end."""
+        if self.cursor == len(self.history) - 1 and not self.state.done:
+            self.history.append(state := jax.device_get(_step(self.task, self._players, self.state, self._key)))
+            del self.history[:-MAX_HISTORY]
+            if state.done and not state.broken:
+                self._outcomes[self.episode] = float(state.outcome[0])
+        self.seek(self.cursor + 1)
+
+    def seek(self, frame: int) -> None:
+        self.cursor = min(max(frame, 0), len(self.history) - 1)
+
+    def shove(self, team: int, direction: str, speed: float) -> None:
+        """Adds to the velocity of a team's first player. What had followed this frame is forgotten."""
+        if self.state.done or team not in self.task.teams:
+            return
+        player, world = self.task.teams.index(team), self.state.world
+        push = speed * SHOVES[direction] * complex(*self.task.players(world.physics).heading[player])
+        qvel, root = world.physics.qvel.copy(), player * (6 + self.task.action_size)
+        qvel[root : root + 2] += (push.real, push.imag)
+        self.history[self.cursor :] = [
+            self.state.replace(world=world.replace(physics=world.physics.replace(qvel=qvel)))
+        ]
+        self._outcomes.pop(self.episode, None)
+
+    def marks(self) -> dict[str, np.ndarray]:
+        return jax.device_get(_marks(self.task, self.state.world))
+
+    def _begin(self, cast: Cast, episode: int) -> None:
+        trained = {name: load_trained(name) for name in cast.names if name not in SCRIPTED}
+        task = self._make_task(json.dumps(self._choose_task(cast.game, trained)))
+        names = cast.names[: 1 + task.is_game]
+        players = [SCRIPTED[name] if name in SCRIPTED else fit(name, trained[name], task) for name in names]
+        self._players = [temper(player, beta) for player, beta in zip(players, cast.betas, strict=False)]
+        self.cast, self.task, self.episode = cast, task, episode
+        self.labels = [f"{name}, step {trained[name].step:,}" if name in trained else name for name in names]
+        self._key = jax.random.fold_in(jax.random.PRNGKey(cast.seed), episode)
+        self.history, self.cursor = [jax.device_get(_reset(task, self._key))], 0
+
+    def _build(self, settings: str) -> HumanoidTask:
+        task = arena.make(engine=self._engine, max_worlds=1, **json.loads(settings))
+        if not isinstance(task, HumanoidTask):
+            raise DohyoError(f"The task {task.settings.name!r} has no scene, so there is nothing to watch.")
+        return task
+
+
+def games() -> list[str]:
+    return [name for name in arena.TASKS if issubclass(arena.TASKS[name], HumanoidTask)]
+
+
+def policies_to_offer(given: Sequence[str]) -> list[str]:
+    """Those that were named, and the runs in `runs/`, each with some snapshots; then the shipped and scripted ones."""
+    runs = [str(path) for path in sorted(children(Path("runs"))) if RunFolder(path).record_file.exists()]
+    names = []
+    for name in [*given, *runs]:
+        is_run = RunFolder(name).record_file.exists()
+        names += [name, *(f"{name}@{share}%" for share in (75, 50, 25, 0) if is_run)]
+    return list(dict.fromkeys([*names, *SHIPPED, *SCRIPTED]))
+
+
+def wait_for_policy(name: str) -> None:
+    """If `name` is a run that has only just started."""
+    folder = RunFolder(name)
+    if folder.read_record() and not folder.latest_policy.exists():
+        _log.info("Waiting for %s to save its first policy.", folder.path)
+        while not folder.latest_policy.exists():
+            time.sleep(1)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _reset(task: HumanoidTask, key: Array) -> State:
+    return task.reset(key)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _marks(task: HumanoidTask, world: Any) -> dict[str, Array]:
+    return task.marks(world)
+
+
+def _step(task: HumanoidTask, players: list[Player], state: State, key: Array) -> State:
+    """Two programs, so that another policy or β doesn't compile the physics again."""
+    return _play(task, state, _act(task, players, state, key))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _act(task: HumanoidTask, players: list[Player], state: State, key: Array) -> Array:
+    with jax.default_matmul_precision("highest"):
+        actions = [player.act(state.obs, task.spaces, jax.random.fold_in(key, state.world.steps)) for player in players]
+    return trees.select(jnp.array(task.teams) == 0, actions[0], actions[-1])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _play(task: HumanoidTask, state: State, action: Array) -> State:
+    return task.step(state, action)
