@@ -52,7 +52,8 @@ def load(path: Path) -> StoredPolicy:
 
 def _graph(stored: StoredPolicy, arrays: dict[str, np.ndarray]) -> onnx.GraphProto:
     """The weights keep the names that they have in a policy file."""
-    policy, node, nodes = stored.policy, helper.make_node, []
+    policy, node = stored.policy, helper.make_node
+    nodes: list[onnx.NodeProto] = []
 
     def bound(name: str, limit: float) -> list[str]:
         values = {f"{name}_low": -limit, f"{name}_high": limit}
@@ -68,7 +69,7 @@ def _graph(stored: StoredPolicy, arrays: dict[str, np.ndarray]) -> onnx.GraphPro
             nodes.append(node("Gemm", inputs, [head]))
         else:
             nodes += [node("Gemm", inputs, [f"sum_{index}"]), node("Elu", [f"sum_{index}"], [f"input_{index + 1}"])]
-    tensor, per_action = helper.make_tensor_value_info, ["batch", len(policy.actions)]
+    tensor, per_action = helper.make_tensor_value_info, ("batch", len(policy.actions))
     if policy.discrete:
         nodes.append(node("ArgMax", [head], ["action"], axis=1, keepdims=0))
         outputs = [tensor("action", TensorProto.INT64, ["batch"]), tensor(head, TensorProto.FLOAT, per_action)]

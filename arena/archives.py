@@ -12,6 +12,8 @@ import numpy as np
 
 from arena.errors import DohyoError
 
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+
 
 def read(path: Path, kind: str, newest: int, max_bytes: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The header and the arrays. Call it within `explaining_damage`."""
@@ -38,12 +40,13 @@ def check_header(path: Path, header: dict[str, Any], kind: str, newest: int) -> 
 
 @contextlib.contextmanager
 def explaining_damage(path: Path, kind: str, *also: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, *also)
     try:
         yield
     except DohyoError:
         raise
     except FileNotFoundError:
         raise DohyoError(f"There is no {kind} at {path}.") from None
-    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error, *also) as error:
+    except damage as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
         raise DohyoError(f"{path} is not a Dohyo {kind}, or it is damaged ({cause}).") from error

@@ -21,8 +21,8 @@ import selfplay
 from arena.protocol import Observation
 from arena.tasks.foreign import ForeignTask
 from benchmarks.contenders.brax_ppo import like_dohyo, train_with_brax
-from selfplay.cli import overrides, recipe_files
-from selfplay.recipes import resolve
+from selfplay.cli import overrides
+from selfplay.recipes import plain, resolve
 
 EPISODES, EPISODE_SEED = 64, 1
 # Brax's usual settings and its default networks, with a batch small enough to make many updates on this budget.
@@ -49,9 +49,7 @@ class BraxPlayer(struct.PyTreeNode):
 
 def compare(env: str, steps: float, seed: int) -> dict[str, float]:
     changes = {"task.env": env, "task.options.backend": "spring", "total_steps": steps, "seed": seed}
-    recipe = overrides.apply(
-        recipe_files.load(recipe_files.find("brax")), changes | {"evaluation.every": 0, "report": False}
-    )
+    recipe = overrides.apply(plain(selfplay.shipped_config("brax")), changes | {"evaluation.every": 0, "report": False})
     config = resolve(recipe)
     task = arena.make(**config.task)
     assert isinstance(task, ForeignTask)

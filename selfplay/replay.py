@@ -93,9 +93,8 @@ class Recorder:
     def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:
         for state, wanted in ((before, np.asarray(before.world.steps) == 0), (after, ~np.asarray(after.broken))):
             if (rows := wanted & (numbers >= 0)).any():
-                physics = state.world.physics
-                frames = Frames(numbers, physics.qpos, physics.qvel, state.outcome, self._marks(state.world))
-                self._chunks.append(trees.take(jax.device_get(frames), rows))
+                physics, outcome, marks = jax.device_get((state.world.physics, state.outcome, self._marks(state.world)))
+                self._chunks.append(trees.take(Frames(numbers, physics.qpos, physics.qvel, outcome, marks), rows))
 
     def replay(self, players: Sequence[str] = ()) -> Replay:
         """With its frames in order of episode, and then of time."""

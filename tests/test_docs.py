@@ -1,5 +1,6 @@
 import re
 
+from selfplay.cli.main import run
 from selfplay.recipes import resolve
 from tests.helpers import ROOT
 
@@ -13,6 +14,16 @@ def run_examples(page):
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_examples("python.md")["policy"].hidden == (128, 128)
+
+
+def test_the_adapters_examples_run():
+    assert run_examples("adapters.md")["obs"].shape[0] == 4
+
+
+def test_the_bot_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run(["export", "pretrained:sumo", "--out=champion.onnx"]) == 0
+    assert run_examples("export.md")["data"].time >= 0.5
 
 
 def test_the_example_recipe_resolves():

@@ -1,4 +1,4 @@
-"""Environments of Brax and MuJoCo Playground, as one-player tasks. They bring their own physics, so `engine` is unused."""
+"""Environments of Brax and MuJoCo Playground, as one-player tasks. They bring their own physics."""
 
 import contextlib
 import io

@@ -17,8 +17,8 @@ from mujoco.batch import Batch
 from arena.engines import Physics
 from arena.tasks.humanoid import HumanoidTask
 from benchmarks.contenders import STANDING
-from selfplay import Trainer, train
-from selfplay.cli import overrides, recipe_files
+from selfplay import Trainer, recipe_files, train
+from selfplay.cli import overrides
 from selfplay.config import Config
 from selfplay.players import load_trained
 from selfplay.recipes import resolve

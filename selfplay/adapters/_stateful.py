@@ -35,7 +35,7 @@ def draw_keys(random: np.random.Generator, *shape: int) -> np.ndarray:
     return random.integers(2**32, size=(*shape, 2), dtype=np.uint32)
 
 
-def fetch(state: State) -> State:
+def fetch(state: State) -> Any:
     """All but the world, as arrays that the caller may keep and change."""
     return jax.tree.map(np.array, state.replace(world=None))
 

@@ -17,8 +17,9 @@ __all__ = ["Env"]
 
 
 class Env(envs.Env):
-    """One player against a chosen opponent. Keywords are `opponent`, `opponent_beta`, `player` and those of `arena.make`.
+    """One player against a chosen opponent.
 
+    Keywords are `opponent`, `opponent_beta`, `player` and those of `arena.make`.
     Brax leaves time limits to its episode wrapper, so give that this `episode_length`.
     """
 

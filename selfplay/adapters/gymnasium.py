@@ -1,8 +1,9 @@
-"""Gymnasium environments: one player against a chosen opponent. Importing this registers `dohyo/Sumo-v0` and the rest."""
+"""Gymnasium environments: one player against a chosen opponent. Importing this registers their ids."""
 
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -28,7 +29,8 @@ class Env(gymnasium.Env):
     metadata = _stateful.METADATA
 
     def __init__(self, task: str = "sumo", render_mode: str | None = None, **settings: Any) -> None:
-        self._solo = solo = Solo(task, **{"max_worlds": 1} | settings)
+        settings.setdefault("max_worlds", 1)
+        self._solo = solo = Solo(task, **settings)
         self._reset, self._step = jax.jit(solo.reset), jax.jit(solo.step)
         self._screen = _stateful.Screen(solo.task, render_mode)
         self.observation_space, self.action_space = _stateful.observation_space(solo), _stateful.action_space(solo)
@@ -63,7 +65,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     metadata = _stateful.METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(self, num_envs: int = 1, task: str = "sumo", render_mode: str | None = None, **settings: Any) -> None:
-        self._solo = solo = Solo(task, **{"max_worlds": num_envs} | settings)
+        settings.setdefault("max_worlds", num_envs)
+        self._solo = solo = Solo(task, **settings)
         self._reset, self._step = jax.jit(jax.vmap(solo.reset)), jax.jit(jax.vmap(self._step_or_reset))
         self._screen = _stateful.Screen(solo.task, render_mode)
         self.num_envs, self.render_mode, self.metadata = num_envs, render_mode, self.metadata | self._screen.metadata
@@ -76,7 +79,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         """With `options={"reset_mask": mask}`, only those worlds."""
         super().reset(seed=seed)
         fresh, mask = self._reset(_stateful.draw_keys(self.np_random, self.num_envs)), (options or {}).get("reset_mask")
-        self._state: State = fresh if mask is None else trees.select(np.asarray(mask), fresh, self._state)
+        self._state: State = fresh if mask is None else trees.select(jnp.asarray(mask), fresh, self._state)
         return np.array(self._state.obs["state"])[:, 0], {}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:

@@ -22,7 +22,8 @@ class ParallelEnv(pettingzoo.ParallelEnv):
     """Its agents are `player_0`, `player_1` and so on. Keywords are those of `arena.make`."""
 
     def __init__(self, task: str = "sumo", render_mode: str | None = None, **settings: Any) -> None:
-        self._task = arena.make(task, **{"max_worlds": 1} | settings)
+        settings.setdefault("max_worlds", 1)
+        self._task = arena.make(task, **settings)
         self._reset, self._step = jax.jit(self._task.reset), jax.jit(self._task.step)
         self._screen, self._random = _stateful.Screen(self._task, render_mode), np.random.default_rng()
         self.render_mode, self.metadata = render_mode, self._screen.metadata | {"name": f"dohyo_{task}_v0"}

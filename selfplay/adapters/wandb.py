@@ -1,6 +1,7 @@
 """A run's metrics in Weights & Biases."""
 
 import contextlib
+import functools
 import json
 import uuid
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import Any
 from arena.errors import DohyoError, needing_extra
 from selfplay.files import PathLike
 from selfplay.run.folder import RunFolder
-from selfplay.run.logs import Hook, Row
+from selfplay.run.logs import Hook
 
 __all__ = ["wandb_hook"]
 
@@ -18,30 +19,28 @@ FORMAT = 1
 
 @contextlib.contextmanager
 def wandb_hook(project: str, workdir: PathLike) -> Iterator[Hook]:
-    """A hook for the run in `workdir`, which logs to `PROJECT` or `ENTITY/PROJECT`. A resume goes on in the same place."""
+    """A hook for the run in `workdir`, which logs to `PROJECT` or `ENTITY/PROJECT`. A resume keeps its place."""
     with needing_extra("wandb"):
         import wandb
 
-    folder, (entity, _, project), runs = RunFolder(workdir), project.rpartition("/"), []
+    folder, (entity, _, project) = RunFolder(workdir), project.rpartition("/")
 
+    @functools.cache
     def start() -> Any:
-        record = folder.read_record()
-        settings = {"config": record and record.config.to_dict(), "name": folder.path.name, "id": _identity(folder)}
+        """On the first row, since only then is the config stored, and this host known to be the first."""
+        config = record.config.to_dict() if (record := folder.read_record()) else None
         try:
-            run = wandb.init(entity or None, project, resume="allow", **settings)
+            run = wandb.init(
+                entity or None, project, id=_identity(folder), name=folder.path.name, config=config, resume="allow"
+            )
         except wandb.Error as error:
             raise DohyoError(f"Weights & Biases failed: {error} With WANDB_MODE=offline it needs no login.") from error
         # Its own counter can't go back, as a run does when it replays from a checkpoint.
         run.define_metric("*", step_metric="step")
-        return run
-
-    def log(row: Row) -> None:
-        if not runs:  # only now is the config stored, and this host known to be the first
-            runs.append(stack.enter_context(start()))
-        runs[0].log(row)
+        return stack.enter_context(run)
 
     with contextlib.ExitStack() as stack:
-        yield log
+        yield lambda row: start().log(row)
 
 
 def _identity(folder: RunFolder) -> str:

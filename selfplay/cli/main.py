@@ -10,8 +10,8 @@ import traceback
 from collections.abc import Iterator, Sequence
 
 from arena.errors import DohyoError, unknown
-from selfplay import compile_cache, hosts
-from selfplay.cli import flagfiles, flags, overrides, recipe_files, training
+from selfplay import compile_cache, hosts, recipe_files
+from selfplay.cli import flagfiles, flags, overrides, training
 from selfplay.config import Config
 
 _SWITCHES = ("--json", "--no_video")

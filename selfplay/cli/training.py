@@ -15,8 +15,9 @@ import jax
 
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
+from selfplay import recipe_files
 from selfplay.adapters.wandb import wandb_hook
-from selfplay.cli import overrides, recipe_files
+from selfplay.cli import overrides
 from selfplay.cli.reports import Report, table
 from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.config import Config
@@ -36,10 +37,8 @@ _log = logging.getLogger("dohyo")
 def train(options: Namespace) -> Report:
     """Trains a recipe, or resumes its run. This is the default command."""
     if options.config:
-        recipe, workdir = (
-            options.recipe,
-            absolute(options.workdir or Path("runs", recipe_files.find(options.config).stem)),
-        )
+        name = recipe_files.find(options.config).stem
+        recipe, workdir = options.recipe, absolute(options.workdir or Path("runs", name))
     elif options.workdir and (record := RunFolder(options.workdir).read_record()):
         recipe, workdir = record.config.to_dict() | {"engine": "auto"}, absolute(options.workdir)
         options.init_from = options.init_from or record.init_from

@@ -87,7 +87,7 @@ def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
         careers = [_career(run, latest, task, count, judging.beta) for run, latest in field]
         if task.is_game and len(entrants := [entrant for career in careers for entrant in career]) > 1:
             players = {str(index): entrant.player for index, entrant in enumerate(entrants)}
-            figures = tournament(task, players, judging.episodes, judging.seed).report()
+            figures = tournament(task, players, judging.episodes, judging.seed).report(anchor=str(len(careers[0]) - 1))
             findings.ladders.append(Ladder(name, judging.episodes, entrants, figures))
         try:
             if video and isinstance(task, HumanoidTask):

@@ -85,9 +85,9 @@ def _settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
     """Each setting's value in each run, for those that are the `same` in all and those that `differ`."""
 
     def flatten(run: Run) -> dict[str, Any]:
-        config = run.record.config.to_dict() | {"init_from": run.record.init_from}
+        config = run.record.config.to_dict()
         config["stages"] = {str(index): stage for index, stage in enumerate(config["stages"])}
-        return traverse_util.flatten_dict(config, sep=".")
+        return traverse_util.flatten_dict(config | {"init_from": run.record.init_from}, sep=".")
 
     configs = [flatten(run) for run in runs]
     tables: dict[str, dict[str, list[str]]] = {"differ": {}, "same": {}}

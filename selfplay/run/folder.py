@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import platform
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -64,7 +64,7 @@ class RunFolder:
         try:
             record = json.loads(self.record_file.read_bytes())
             if (version := record["format"]) <= FORMAT:
-                return Record(Config.parse(record["config"]), record["init_from"], record["platform"])
+                return Record(Config.parse(_respell(record["config"])), record["init_from"], record["platform"])
         except DohyoError as error:
             raise DohyoError(f"In {self.record_file}: {error} {REGISTER_HINT}") from error
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -114,6 +114,13 @@ def require_finite(stored: StoredPolicy) -> StoredPolicy:
             " Check the reward terms, or lower agent.learning_rate, in another --workdir."
         )
     return stored
+
+
+def _respell(config: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 also allows `league.opponents_explore`, for a β of 0.5 or 1."""
+    if "opponents_explore" in (league := config["league"]):
+        league["opponent_beta"] = 0.5 if league.pop("opponents_explore") else 1.0
+    return config
 
 
 def _versions() -> dict[str, str]:

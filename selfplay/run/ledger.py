@@ -13,6 +13,7 @@ from arena.errors import DohyoError
 from selfplay.files import reaching
 from selfplay.league.pool import Kind, Pool
 from selfplay.run.folder import RunFolder
+from selfplay.run.locks import Claim
 from selfplay.trainer import Trainer
 
 FORMAT = 1
@@ -21,9 +22,9 @@ _log = logging.getLogger("dohyo")
 
 
 class Ledger:
-    def __init__(self, folder: RunFolder, stage: int, step: int) -> None:
+    def __init__(self, folder: RunFolder, claim: Claim, stage: int, step: int) -> None:
         """Takes up the stored entries, without those that the run is about to replay."""
-        self._folder = folder
+        self._folder, self._claim = folder, claim
         self._seen: tuple[int, Pool] | None = None
         self._entries: dict[tuple[int, int], Entry] = {}
         try:
@@ -69,7 +70,10 @@ class Ledger:
             file = folder.snapshot(step) if kind == Kind.SNAPSHOT else folder.exploiter(step)
             from_first = kind == Kind.EXPLOITER and config.league.exploiters.start == "first"
             parent = line[0 if from_first else -1] if line else None
-            if now.joined[slot] or not stage:  # a later stage's first policy is the last of the stage before
+            # The loop has written the regular snapshots, and a later stage's first is the last of the stage before.
+            is_regular = kind == Kind.SNAPSHOT and now.joined[slot] % trainer.snapshot_period == 0
+            if not is_regular or not step:
+                self._claim.check()
                 policy = jax.device_get(trees.take(pool.policies, slot))
                 folder.write_policy(file, StoredPolicy(policy, trainer.task.settings.to_dict(), step))
         if kind == Kind.EXPLOITER:

@@ -90,7 +90,7 @@ class _Run:
         if not hosts.agree_on(f"{config.to_dict()} {checkpoint and checkpoint.step}"):
             raise DohyoError("The hosts differ in their config or their checkpoints. Give all one command and folder.")
         self._state = self._resume(checkpoint) if checkpoint else self._begin(plan.parent)
-        self._ledger = Ledger(folder, config.stage_at(self._step) if checkpoint else -1, self._step)
+        self._ledger = Ledger(folder, self._claim, config.stage_at(self._step) if checkpoint else -1, self._step)
         hosts.meet()  # all have read the folder before the first writes to it
         commit_plan(folder, plan)
 

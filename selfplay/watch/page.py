@@ -30,8 +30,8 @@ class Page:
         self._work: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._server = server = _LocalServer("127.0.0.1", port, label="Dohyo", verbose=False)
         self.url = f"http://127.0.0.1:{server.get_port()}"
-        server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False, control_width="large")
-        server.initial_camera.position, server.initial_camera.look_at = (0.6, -3.4, 1.8), (0.6, 0.0, 0.3)
+        server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False, control_layout="fixed")
+        server.initial_camera.position, server.initial_camera.look_at = (0.0, -3.8, 2.0), (0.0, 0.0, 0.3)
         self._stage, self._board, self._error = Stage(server, show), server.gui.add_html(""), ""
         self._is_playing, self._due = True, 0.0
         self._add_transport()
@@ -103,7 +103,7 @@ class Page:
 
         self._toggle = gui.add_button("Pause")
         self._toggle.on_click(self._later(toggle))
-        self._frame = gui.add_slider("Frame", min=0, max=1, step=1, initial_value=0, marks=())
+        self._frame: Any = gui.add_slider("Frame", min=0, max=1, step=1, initial_value=0, marks=())
         self._frame.on_update(self._later(scrub))
         self._speed = gui.add_slider("Speed", min=0.1, max=2.0, step=0.1, initial_value=1.0, marks=())
         gui.add_button("Next episode").on_click(self._later(lambda _: self._show.next_episode()))
@@ -128,7 +128,8 @@ class Page:
                 self._show.recast(wanted)
             self._error = ""
 
-        for control in (game, seed, *names, *betas):
+        controls: list[Any] = [game, seed, *names, *betas]
+        for control in controls:
             control.on_update(self._later(recast))
 
     def _add_shoves(self) -> None:
@@ -154,12 +155,14 @@ def _scoreboard(show: Show, error: str) -> str:
     status = f"{show.task.settings.name}, episode {show.episode + 1}, {state.world.steps * show.task.dt:.1f} s"
     if show.task.is_game:
         status += f", {score['draws']} drawn"
+    verdict = "&nbsp;"  # it keeps its line, so that the controls below stay put
     if state.done:
         rules = [name.removeprefix("ended_by/") for name, hit in state.summary.items() if hit and "ended_by/" in name]
         winner = f"{TEAM_NAMES[int(state.outcome[0] <= 0)]} wins by " if state.outcome.max() > 0 else ""
-        status += f": {winner}{' and '.join(rules) or 'the physics broke'}"
+        verdict = html.escape((winner or "ended by ") + (" and ".join(rules) or "broken physics"))
     lines += [
         html.escape(status),
+        verdict,
         *[f'<span role="alert" style="color: #fc6">{html.escape(error)}</span>'] * bool(error),
     ]
     style = "padding: 0.3em 0.8em 0.8em; font-size: 0.9em; overflow-wrap: anywhere"

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -32,3 +33,29 @@ def dohyo(capsys, tmp_path, monkeypatch):
         return err if status else json.loads(out)
 
     return call
+
+
+@pytest.fixture
+def page():
+    """A tab of a real Chromium. The test fails if its page throws, or asks for anything beyond this machine."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("Chromium isn't installed")
+    from playwright.sync_api import expect, sync_playwright
+
+    faults = []
+
+    def refuse(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
+        # Few pixels, since WebGL runs on the CPU here.
+        tab = browser.new_page(viewport={"width": 720, "height": 720}, device_scale_factor=0.4)
+        tab.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
+        tab.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), refuse)
+        tab.on("pageerror", faults.append)
+        yield tab
+        browser.close()
+    assert not faults

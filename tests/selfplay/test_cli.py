@@ -8,7 +8,7 @@ from tests.toys import BATCH
 
 def test_the_default_recipe_trains_and_its_policies_play(dohyo, tmp_path):
     (tmp_path / "small.flags").write_text(
-        "--config.num_envs=4\n--config.total_steps=512\n--config.evaluation.episodes=2"
+        "--config.num_envs=4\n--config.total_steps=512\n--config.evaluation.episodes=2\n--config.report=False"
     )
     assert dohyo("--config=configs/arena.py", "--flagfile", "small.flags") == {
         "step": 512,
@@ -68,6 +68,17 @@ def test_scripted_players_take_their_task_from_a_recipe(dohyo):
         (["worker", "--redis=http://127.0.0.1"], "redis://HOST"),
         (["worker", "--redis=redis://127.0.0.1:1/mine"], "redis://HOST"),
         (["worker", "--redis=redis://127.0.0.1:1?colour=red"], "redis://HOST"),
+        (["test", "pusher", "--beta=-0.5"], "Continuous actions have no worst"),
+        (["test", "pusher", "--beta=2"], "from -1 to 1"),
+        (["match", "pusher", "still", "--beta=1,1,1"], "each of its 2 policies"),
+        (["exploit", "pusher", "--beta=-1"], "Continuous actions have no worst"),
+        (["export", "still"], "no weights"),
+        (["export", "pusher", "--out=policy.npz"], "must end in .onnx"),
+        (["render", "absent.npz"], "no replay at"),
+        (["render", "absent.npz", "--size=big"], "1280x720"),
+        (["report", "runs/none"], "no run at"),
+        (["watch", "pushr"], "Did you mean 'pusher'"),
+        (["--config=brax", "--config.task.env=hoper"], "Did you mean 'hopper'"),
         (["test", "still", "--episodes=0"], "whole number"),
         (["test", "still", "--engine=nativ"], "Did you mean 'native'"),
         (["test", "still", "--config.agent.epochs=1"], "no effect"),

@@ -3,7 +3,8 @@ import pytest
 
 from agents import AGENTS, Agent
 from arena import DohyoError
-from selfplay.cli import overrides, recipe_files
+from selfplay import recipe_files
+from selfplay.cli import overrides
 from selfplay.players import load_trained
 from selfplay.recipes import resolve
 from tests import toys

@@ -8,12 +8,14 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
+from ml_collections import ConfigDict
+
 from arena.errors import DohyoError, unknown
 from selfplay.files import absolute
 from selfplay.recipes import plain
 
 # Found by place and not by import, since many projects have a `configs` of their own.
-_SHIPPED = Path(__file__).parents[2] / "configs"
+_SHIPPED = Path(__file__).parents[1] / "configs"
 
 
 def find(name: str) -> Path:
@@ -22,15 +24,24 @@ def find(name: str) -> Path:
         return absolute(name)
     if Path(name).parent not in (Path(), Path("configs")):
         raise DohyoError(f"There is no config file at {absolute(name)}.")
+    return _shipped(Path(name).name.removesuffix(".py"))
+
+
+def shipped_config(name: str) -> ConfigDict:
+    """One of Dohyo's own recipes, such as `arena`, to train or to build on."""
+    return ConfigDict(load(_shipped(name)), type_safe=False)
+
+
+def _shipped(name: str) -> Path:
     shipped = {path.stem: path for path in _SHIPPED.glob("[!_]*.py")}
-    if (stem := Path(name).name.removesuffix(".py")) not in shipped:
-        raise unknown("config", stem, shipped)
-    return shipped[stem]
+    if name not in shipped:
+        raise unknown("config", name, shipped)
+    return shipped[name]
 
 
 def load(path: Path) -> dict[str, Any]:
     """What the file's `get_config()` returns, as plain data."""
-    loader = SourceFileLoader("dohyo_recipe", str(path))
+    loader = SourceFileLoader(f"dohyo_recipe_{path.stem}", str(path))
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
     module.__file__, sys.modules[loader.name] = str(path), module
     try:

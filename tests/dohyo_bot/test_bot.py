@@ -1,0 +1,100 @@
+import json
+
+import jax
+import mujoco
+import numpy as np
+import pytest
+
+import arena
+from dohyo_bot import Bot, Export, play_bouts
+from selfplay import load_player, play
+from tests.helpers import finish, python
+
+pytestmark = pytest.mark.xdist_group("exports")
+
+WITHOUT_JAX = """
+import runpy, sys
+sys.modules.update(jax=None, jaxlib=None, flax=None, onnx=None)
+runpy.run_module("dohyo_bot", run_name="__main__")
+"""
+
+
+def simulate(model, data, bots, steps):
+    for _ in range(steps):
+        for bot in bots:
+            bot.control(data)
+        mujoco.mj_step(model, data)
+
+
+def test_without_jax_it_beats_still_as_often_as_the_trainer_does(exported):
+    task = arena.make("sumo", engine="native")
+    expected = play(task, load_player("pretrained:sumo", task), load_player("still", task), 60).report()["win_rate"]
+    out, _ = finish(python("-c", WITHOUT_JAX, exported["sumo"], "still", "--episodes=60"))
+    assert json.loads(out)["win_rate"] == pytest.approx(expected, abs=0.05)
+
+
+def test_bots_see_and_do_what_the_task_s_players_do(exported):
+    task, export = arena.make("sumo", engine="native"), Export(exported["sumo"])
+    policy, model, step, key = (
+        load_player("pretrained:sumo", task),
+        task.scene.model,
+        jax.jit(task.step),
+        jax.random.key(0),
+    )
+    data, state, bots = (
+        mujoco.MjData(model),
+        jax.jit(task.reset)(key),
+        [Bot(export, model, player) for player in (0, 1)],
+    )
+    for _ in range(40):
+        data.qpos, data.qvel = state.world.physics.qpos, state.world.physics.qvel
+        action = policy.act(state.obs, task.spaces, key)
+        state = step(state, action)
+        simulate(model, data, bots, bots[0].action_repeat)
+        np.testing.assert_allclose(data.ctrl.reshape(2, -1) - task.scene.stance, action, atol=1e-4)
+    assert state.summary["contact"]
+
+
+def test_an_opening_comes_first_in_every_episode_and_each_action_is_held(exported):
+    export = Export(exported["walk"])
+    model = export.scene()
+    model.opt.timestep /= 2
+    data, bot = mujoco.MjData(model), Bot(export, model, opening=[[0.25] * 21, [-2.0] * 21])
+    for _ in range(2):
+        bot.reset()
+        data.qpos, actions = export.metadata["starts"][0], []
+        for _ in range(30):
+            simulate(model, data, [bot], 1)
+            actions.append(data.ctrl[0] - export.metadata["stance"][0])
+        assert actions[:20] == pytest.approx([0.25] * 10 + [-1] * 10)
+        assert len(set(actions[20:])) == 1
+        assert actions[20] != pytest.approx(-1)
+
+
+def test_a_walker_goes_where_it_is_sent(exported):
+    export = Export(exported["walk"])
+    model = export.scene()
+    data, bot = mujoco.MjData(model), Bot(export, model)
+    data.qpos, bot.target = export.metadata["starts"][0], (-6.0, 8.0)
+    simulate(model, data, [bot], 600)
+    assert data.qpos[:2] @ (-0.6, 0.8) > 3
+
+
+def test_bouts_take_two_exports_and_their_betas(exported):
+    sumo, walk = Export(exported["sumo"]), Export(exported["walk"])
+    assert play_bouts(walk, sumo, episodes=4)["losses"] >= 3
+    assert play_bouts(walk, sumo, episodes=4, beta=(1, 0))["wins"] >= 3
+
+
+def test_mistakes_are_explained(exported):
+    sumo, walk = Export(exported["sumo"]), Export(exported["walk"])
+    alone = walk.scene()
+    for mistake, message in [
+        (lambda: Bot(sumo, alone, player=1), "no player 1"),
+        (lambda: Bot(sumo, alone).control(mujoco.MjData(alone)), "can't see"),
+        (lambda: Bot(walk, alone, beta=-1), "from 0 to 1"),
+        (lambda: Bot(walk, alone, opening=[[0.0]]), "21 numbers"),
+        (lambda: play_bouts(walk), "exported for sumo"),
+    ]:
+        with pytest.raises(arena.DohyoError, match=message):
+            mistake()
