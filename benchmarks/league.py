@@ -36,7 +36,7 @@ def main() -> None:
     runs, exploits = [options.workdir / name for name in SCHEMES], []
     for run, league in zip(runs, SCHEMES.values(), strict=True):
         flags = [f"--config.league.{key}={value}" for key, value in league.items()]
-        flags += [f"--init_from={options.walker}", f"--config.total_steps={options.steps}"]
+        flags += [f"--init_from={options.walker}", f"--config.total_steps={options.steps}", "--config.report=False"]
         dohyo("--config=sumo", f"--workdir={run}", *flags)
         exploits.append(dohyo("exploit", run, f"--steps={options.exploit_steps}", f"--workdir={run}-exploiter"))
     standings = dohyo("tournament", *runs, "--episodes=400", "--seed=1000")

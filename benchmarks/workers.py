@@ -30,7 +30,11 @@ def main() -> int:
         settings.write_text(f'bind 127.0.0.1\nport {port}\nsave ""\nrequirepass {os.environ[PASSWORD_VARIABLE]}\n')
         for command in (["redis-server", str(settings)], [*DOHYO, "worker", redis], [*DOHYO, "worker", redis]):
             stack.callback(stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL)).kill)
-        subprocess.run([*DOHYO, "--config=stand", f"--workdir={run}", redis], stdout=sys.stderr, check=True)
+        subprocess.run(
+            [*DOHYO, "--config=stand", f"--workdir={run}", "--config.report=False", redis],
+            stdout=sys.stderr,
+            check=True,
+        )
         result = json.loads(subprocess.check_output([*DOHYO, "test", str(run), "--seed=1000", "--json"]))
         rows = list(read_rows(run / "metrics.jsonl"))
     dropped = sum(value for row in rows for name, value in row.items() if name.startswith("workers/dropped/"))

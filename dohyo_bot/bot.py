@@ -1,6 +1,7 @@
 """One player's controller, in a simulation that somebody else steps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -31,8 +32,8 @@ class Bot:
     ) -> None:
         export.check(beta)
         self._export, self._model, self._player, self._beta = export, model, player, beta
-        self._task, self._random = export.metadata["task"], np.random.default_rng(seed)
-        self._axes = HumanoidSpec.parse(self._task.get("body", {})).axes
+        self._random = np.random.default_rng(seed)
+        self._axes = HumanoidSpec.parse(export.metadata["task"].get("body", {})).axes
         joints, servos = export.metadata["actions"], [model.actuator(index).name for index in range(model.nu)]
         self._count, self._servos = model.nu // len(joints), slice(player * len(joints), (player + 1) * len(joints))
         if servos[self._servos] != [f"{player}/{joint}" for joint in joints]:
@@ -47,6 +48,8 @@ class Bot:
         self._opening = np.clip(opening, -1, 1)
         self.target: Sequence[float] = (0.0, 0.0)
         """Where a walker goes, unless it has an opponent."""
+        self.rules: Mapping[str, Any] = export.metadata["task"]
+        """The `ring_radius`, `final_radius` and `seconds` of the bout that it is in."""
         self.reset()
 
     def reset(self) -> None:
@@ -70,8 +73,8 @@ class Bot:
     def _observe(self, data: mujoco.MjData, decisions: int) -> np.ndarray:
         players = Players.read(self._model, self._count, data.qpos, data.qvel, self._sensors)
         features = observations.own_body(players, self._axes)
-        if "ring_radius" in self._task and self._count == 2:
-            features += observations.bout(players, self._axes, ring_at(self._export, decisions))
+        if "ring_radius" in self.rules and self._count == 2:
+            features += observations.bout(players, self._axes, ring_at(self.rules, self._period, decisions))
         else:
             features += observations.target(players, players.xy[::-1] if self._count == 2 else np.array([self.target]))
         seen = {name: x for signs, values in features for name, x in zip(signs, values[self._player], strict=True)}
@@ -81,7 +84,6 @@ class Bot:
             raise DohyoError(f"{self._export.path} reads {error}, which a bot can't see in this scene.") from None
 
 
-def ring_at(export: Export, decisions: int) -> Ring:
-    task = export.metadata["task"]
-    total = max(1, round(task["seconds"] * export.metadata["control_rate"]))
-    return Ring(task["ring_radius"], task["final_radius"], np.float64(max(0, 1 - decisions / total)))
+def ring_at(rules: Mapping[str, Any], period: float, decisions: int) -> Ring:
+    total = max(1, round(rules["seconds"] / period))
+    return Ring(rules["ring_radius"], rules["final_radius"], np.float64(max(0, 1 - decisions / total)))

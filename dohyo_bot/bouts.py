@@ -41,6 +41,9 @@ def play_bouts(
 
 def _play(host: Export, model: mujoco.MjModel, data: mujoco.MjData, bots: list[Bot]) -> np.ndarray:
     """Whether each player has lost, once the bout is over."""
+    rules, period = host.metadata["task"], 1 / host.metadata["control_rate"]
+    for bot in bots:
+        bot.rules = rules
     for decisions in itertools.count(1):
         sensors = np.zeros(model.nsensordata)
         for _ in range(host.metadata["action_repeat"]):
@@ -48,7 +51,7 @@ def _play(host: Export, model: mujoco.MjModel, data: mujoco.MjData, bots: list[B
                 bot.control(data)
             mujoco.mj_step(model, data)
             sensors += data.sensordata
-        players, ring = Players.read(model, 2, data.qpos, data.qvel, sensors), ring_at(host, decisions)
+        players, ring = Players.read(model, 2, data.qpos, data.qvel, sensors), ring_at(rules, period, decisions)
         if (lost := players.fallen | (ring.margin(players) < 0)).any() or ring.time_left <= 0:
             break
     return lost

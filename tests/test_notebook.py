@@ -27,10 +27,10 @@ def test_the_notebook_trains_resumes_after_a_disconnect_plots_and_shows_a_match(
     tagged = {tag: cell for cell in notebook.cells for tag in cell.metadata.get("tags", ())}
     flags = f"{SMALL} --config.report=False --hook=disconnect:once"
     tagged["parameters"].source += f"\nRUN, FLAGS, BOUTS, BOUTS_TO_WATCH = 'my drive/arena', {flags!r}, 2, 1"
-    client = NotebookClient(notebook, resources={"metadata": {"path": tmp_path}})
+    resources = {"metadata": {"path": tmp_path}}
     with pytest.raises(CellExecutionError, match="status -9"):
-        client.execute()
-    client.execute()
+        NotebookClient(notebook, resources=resources).execute()
+    NotebookClient(notebook, resources=resources).execute()
 
     assert "Resuming from step 128" in "".join(output.text for output in tagged["train"].outputs)
     assert [row["step"] for row in rows(tmp_path / "my drive" / "arena")] == [128, 256, 384, 512]

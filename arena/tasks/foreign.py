@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
+from flax import traverse_util
 from jaxtyping import Array
 from pydantic import PositiveInt
 
@@ -31,6 +32,9 @@ class ForeignSettings(TaskSettings):
 
 
 class ForeignTask(Task[ForeignSettings]):
+    repeat = 1
+    """The environment's steps for each action."""
+
     def __init__(self, settings: ForeignSettings, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
         try:
@@ -57,9 +61,14 @@ class ForeignTask(Task[ForeignSettings]):
 
     def step(self, state: State, action: Array) -> State:
         before, steps = state.world
-        # On a copy, since these environments write into their state's dicts.
-        inner = _firm(self.env.step(_firm(before), jnp.clip(action[0], -1.0, 1.0)), like=before)
-        obs, reward, terminated = self._observe(inner), inner.reward.astype(jnp.float32).reshape(1), inner.done > 0
+
+        def hold(inner: Any, _: None) -> tuple[Any, tuple[Array, Array]]:
+            # On a copy, since these environments write into their state's dicts.
+            inner = _firm(self.env.step(_firm(inner), jnp.clip(action[0], -1.0, 1.0)), like=before)
+            return inner, (inner.reward, inner.done > 0)
+
+        inner, (rewards, dones) = jax.lax.scan(hold, before, length=self.repeat)
+        obs, reward, terminated = self._observe(inner), rewards.sum().astype(jnp.float32).reshape(1), dones.any()
         truncated = (steps + 1 >= self.max_steps) & ~terminated
         stepped = State.start((inner, steps + 1), obs).replace(
             reward=reward, terminated=terminated, truncated=truncated
@@ -117,8 +126,11 @@ class Playground(ForeignTask):
         if self.settings.options.get("impl") != "jax":
             raise DohyoError("Playground's environments run under Dohyo only with task.options.impl=jax.")
         config = registry.get_default_config(name)
-        options = {key: value for key, value in self.settings.options.items() if key != "impl" or key in config}
-        return registry.load(name, config, options), config.get("episode_length", 1000)
+        options = traverse_util.flatten_dict(self.settings.options, sep=".")
+        env = registry.load(name, config, {k: v for k, v in options.items() if k != "impl" or k in config})
+        settings = config.to_dict() | options
+        self.repeat = settings.get("action_repeat", 1)
+        return env, -(-settings.get("episode_length", 1000) // self.repeat)
 
 
 def _quietly() -> contextlib.AbstractContextManager[Any]:

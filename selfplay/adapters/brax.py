@@ -20,26 +20,31 @@ class Env(envs.Env):
     """One player against a chosen opponent.
 
     Keywords are `opponent`, `opponent_beta`, `player` and those of `arena.make`.
-    Brax leaves time limits to its episode wrapper, so give that this `episode_length`.
+    Brax leaves time limits to its episode wrapper, so give that this `episode_length`. It is None if the task has no
+    `max_steps`, and then Brax sees every ending of the task as final.
     """
 
     def __init__(self, task: str = "sumo", **settings: Any) -> None:
         self._solo, self._engine = Solo(task, **settings), resolve_engine(settings.get("engine", "auto"))
         if self._solo.discrete:
             raise DohyoError(f"Brax's actions are continuous, and those of {task!r} are discrete.")
-        self.episode_length: int = getattr(self._solo.task, "max_steps", 1000)
+        self.episode_length: int | None = getattr(self._solo.task, "max_steps", None)
 
     def reset(self, rng: Array) -> envs.State:
         state = self._solo.reset(rng)
-        return envs.State(state, state.obs["state"][0], jnp.zeros(()), jnp.zeros(()), _metrics(state))
+        return envs.State(
+            (state, jnp.zeros((), jnp.int32)), state.obs["state"][0], jnp.zeros(()), jnp.zeros(()), _metrics(state)
+        )
 
     def step(self, state: envs.State, action: Array) -> envs.State:
-        inner = self._solo.step(state.pipeline_state, action[None])
+        before, steps = state.pipeline_state
+        inner = self._solo.step(before, action[None])
+        is_early = self.episode_length is None or steps + 1 < self.episode_length
         return state.replace(
-            pipeline_state=inner,
+            pipeline_state=(inner, steps + 1),
             obs=inner.obs["state"][0],
             reward=inner.reward[0],
-            done=(inner.terminated | inner.broken).astype(jnp.float32),
+            done=(inner.terminated | inner.broken | (inner.truncated & is_early)).astype(jnp.float32),
             metrics=state.metrics | _metrics(inner),
         )
 

@@ -16,7 +16,7 @@ import arena
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError, needing_extra
 from selfplay.cli.reports import Report
-from selfplay.cli.venue import betas_for, choose_venue
+from selfplay.cli.venue import betas_for, choose_venue, is_game
 from selfplay.files import absolute, write_whole
 from selfplay.players import EXPORT_SUFFIX, fit, load_trained
 from selfplay.replay import Replay
@@ -64,18 +64,22 @@ def watch(options: Namespace) -> Report:
 
     def choose_task(game: str | None, trained: Mapping[str, StoredPolicy]) -> dict[str, Any]:
         settings = options.overrides | ({"task.name": game} if game else {})
-        needs_game = len(options.players) > 1 and "task.name" not in settings
-        return choose_venue(Namespace(**vars(options) | {"overrides": settings}), trained, needs_game).task
+        has_fighter = any(is_game(stored.task["name"]) for stored in trained.values())
+        needs_game = (len(options.players) > 1 or has_fighter) and "task.name" not in settings
+        return choose_venue(options, trained, needs_game, settings).task
 
     names = (options.players or ["pretrained:sumo"])[:2]
     for name in names:
         wait_for_policy(name)
-    venue, (red, blue) = choose_venue(options, {}, needs_game=False), betas_for(options, 2)
+    others = {key: value for key, value in options.overrides.items() if key.partition(".")[0] != "task"}
+    venue = choose_venue(options, {}, needs_game=False, changes=others)  # for its engine and seed
+    red, blue = betas_for(options, 2)
     show = Show(choose_task, venue.engine, Cast(None, (names[0], names[-1]), (red, blue), venue.seed))
     with contextlib.suppress(KeyboardInterrupt), Page(show, policies_to_offer(options.players), options.port) as page:
         _log.info("Watch at %s. Ctrl-C stops.", page.url)
         page.serve()
-    return Report(show.score, "{wins} wins, {losses} losses, {draws} draws for red".format(**show.score))
+    result = "{wins} wins, {losses} losses, {draws} draws for red".format(**show.score)
+    return Report(show.score, result if show.task.is_game else f"Stopped in episode {show.episode + 1}.")
 
 
 def export(options: Namespace) -> Report:

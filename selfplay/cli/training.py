@@ -55,7 +55,7 @@ def exploit(options: Namespace) -> Report:
     """Trains a fresh adversary against a frozen policy, and reports how often it wins."""
     name, victim, (beta,) = options.player, load_trained(options.player), betas_for(options, 1)
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
-    venue = choose_venue(Namespace(**vars(options) | {"overrides": on_task}), {name: victim}, needs_game=True)
+    venue = choose_venue(options, {name: victim}, needs_game=True, changes=on_task)
     start = {"walker": WALKER, "victim": name}.get(options.start, options.start)
     parent = victim if start == name else load_trained(start)
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps

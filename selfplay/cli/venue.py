@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Mapping
+from typing import Any
 
 import arena
 from agents.storage import StoredPolicy
@@ -23,10 +24,17 @@ def betas_for(options: Namespace, policies: int) -> list[float]:
     return options.beta * (policies // len(options.beta))
 
 
-def choose_venue(options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool) -> Config:
-    """The task is the recipe's if there is one, and otherwise the one that the policies were trained in."""
+def choose_venue(
+    options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool, changes: Mapping[str, Any] | None = None
+) -> Config:
+    """The task is the recipe's if there is one, and otherwise the one that the policies were trained in.
+
+    `changes` take the place of the command's overrides.
+    """
+    if changes is not None:
+        options = Namespace(**vars(options) | {"overrides": changes})
     config = _from_recipe(options) if options.config else _from_policies(options, trained, needs_game)
-    if needs_game and not _is_game(config.task["name"]):
+    if needs_game and not is_game(config.task["name"]):
         raise DohyoError(f"The task {config.task['name']!r} has no opponent, so there are no bouts. Use `test`.")
     flags = {"engine": options.engine, "seed": options.seed}
     return config.model_copy(update={key: value for key, value in flags.items() if value is not None})
@@ -51,12 +59,12 @@ def _from_policies(options: Namespace, trained: Mapping[str, StoredPolicy], need
             raise DohyoError(f"In the policy's task: {error} {REGISTER_HINT}") from error
     task = tasks[0] if tasks else {"name": "sumo" if trained else "stand"}
     if needs_game:
-        games = [task for task in tasks if _is_game(task["name"])]
+        games = [task for task in tasks if is_game(task["name"])]
         task = games[0] if games else override_task(task, {"name": "sumo"})
     config = Config.parse(overrides.apply({"task": task}, options.overrides))
     return config.model_copy(update={"task": task_settings(config.task).to_dict()})
 
 
-def _is_game(name: str) -> bool:
+def is_game(name: str) -> bool:
     """As `Task.is_game`, before the task is built."""
-    return len(set(arena.TASKS[name].teams)) > 1
+    return name in arena.TASKS and len(set(arena.TASKS[name].teams)) > 1

@@ -44,7 +44,7 @@ class Entrant(NamedTuple):
 
 class Ladder(NamedTuple):
     task: str
-    episodes: int
+    judging: Judging
     entrants: list[Entrant]
     figures: dict[str, Any]
     """The tournament's, in the order of the entrants."""
@@ -79,34 +79,51 @@ def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
             continue
         fields[latest.task["name"], latest.policy.features, latest.policy.actions].append((run, latest))
     for (name, *_), field in fields.items():
-        if name not in arena.TASKS:
-            findings.note(f"The task {name!r} is unknown, so nothing was played in it. {REGISTER_HINT}")
-            continue
-        task = arena.make(engine=judging.engine, max_worlds=worlds_for(10**6), **field[0][1].task)
-        count = max(2, judging.snapshots // len(field))
-        careers = [_career(run, latest, task, count, judging.beta) for run, latest in field]
-        if task.is_game and len(entrants := [entrant for career in careers for entrant in career]) > 1:
-            players = {str(index): entrant.player for index, entrant in enumerate(entrants)}
-            figures = tournament(task, players, judging.episodes, judging.seed).report(anchor=str(len(careers[0]) - 1))
-            findings.ladders.append(Ladder(name, judging.episodes, entrants, figures))
         try:
-            if video and isinstance(task, HumanoidTask):
-                findings.clips += [clip for career in careers for clip in _clips(task, career, judging.seed)]
+            _judge_field(field, judging, video, findings)
         except DohyoError as error:
-            findings.note(f"There are no videos. {error}")
+            findings.note(f"Nothing was played in {name!r}: {error} {REGISTER_HINT}")
     return findings
 
 
-def _career(run: Run, latest: StoredPolicy, task: arena.Task, count: int, beta: float) -> list[Entrant]:
-    """Snapshots over the run's last stage. It begins with the last policy of the stage before, if that fits."""
-    snapshots = [
-        stored for stored in map(load_trained, spread_over(str(run.folder.path), count)) if stored.step < latest.step
+def _judge_field(field: list[tuple[Run, StoredPolicy]], judging: Judging, video: bool, findings: Findings) -> None:
+    settings = field[0][1].task
+    kind = arena.TASKS[settings["name"]]
+    if len(set(kind.teams)) == 1 and not issubclass(kind, HumanoidTask):
+        return  # there are no bouts, and nothing to draw
+    task = arena.make(engine=judging.engine, max_worlds=worlds_for(10**6), **settings)
+    count = max(2, judging.snapshots // len(field))
+    careers = [
+        _career(run, [*_snapshots(run, latest, count, findings), latest], task, judging.beta) for run, latest in field
     ]
-    career = []
-    for stored in [*snapshots, latest]:
-        if stored.policy.actions == task.spaces.actions and set(stored.policy.features) <= set(task.spaces.features):
-            career.append(Entrant(run.name, stored.step, temper(fit(run.name, stored, task), beta)))
-    return career
+    if task.is_game and len(entrants := [entrant for career in careers for entrant in career]) > 1:
+        players = {str(index): entrant.player for index, entrant in enumerate(entrants)}
+        figures = tournament(task, players, judging.episodes, judging.seed).report(anchor=str(len(careers[0]) - 1))
+        findings.ladders.append(Ladder(settings["name"], judging, entrants, figures))
+    try:
+        if video and isinstance(task, HumanoidTask):
+            findings.clips += [clip for career in careers for clip in _clips(task, career, judging.seed)]
+    except DohyoError as error:
+        findings.note(f"There are no videos. {error}")
+
+
+def _snapshots(run: Run, latest: StoredPolicy, count: int, findings: Findings) -> Iterator[StoredPolicy]:
+    """Over the run's last stage, from the last policy of the stage before."""
+    for name in spread_over(str(run.folder.path), count):
+        try:
+            if (stored := load_trained(name)).step < latest.step:
+                yield stored
+        except DohyoError as error:
+            findings.note(f"A snapshot of {run.name} is left out: {error}")
+
+
+def _career(run: Run, policies: list[StoredPolicy], task: arena.Task, beta: float) -> list[Entrant]:
+    """Those of the policies that fit the task."""
+    return [
+        Entrant(run.name, stored.step, temper(fit(run.name, stored, task), beta))
+        for stored in policies
+        if stored.policy.actions == task.spaces.actions and set(stored.policy.features) <= set(task.spaces.features)
+    ]
 
 
 def _clips(task: HumanoidTask, career: list[Entrant], seed: int) -> Iterator[Clip]:

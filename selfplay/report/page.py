@@ -18,9 +18,10 @@ from selfplay.report.runs import Run
 # A metric goes in the first section that has a prefix of it.
 _SECTIONS = {
     "endings": ("episode/ended_by/",),
-    "learning": ("episode/return", "episode/length", "eval/win_rate", "eval/mean_return", "episode/", "pool/score"),
+    "learning": ("episode/return", "episode/length", "episode/", "pool/score"),
+    "evaluation": ("eval/win_rate", "eval/mean_return", "eval/"),
     "rewards": ("reward/", "shaping"),
-    "pool": ("pool/", "exploiter/score"),
+    "pool": ("pool/", "exploiter/score", "exploiter/"),
     "learner": ("agent/",),
     "speed": ("steps_per_second", "wall_seconds", "physics/"),
 }

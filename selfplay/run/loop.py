@@ -59,6 +59,8 @@ def train(
     config = plan.record.config
     if config.report and hosts.is_first() and (steps or not folder.report.exists()):
         close_run(folder.path, config.engine)
+    with hosts.explaining_loss():
+        hosts.meet()  # JAX gives up on a host that exits long after the others
     return steps.stop
 
 

@@ -57,7 +57,10 @@ class Show:
         self._outcomes: dict[int, float] = {}
 
     def next_episode(self) -> None:
+        before = self.task
         self._begin(self.cast, self.episode + 1)
+        if self.task is not before:  # a run that is followed has reached another stage
+            self._outcomes.clear()
 
     @property
     def state(self) -> State:
@@ -74,7 +77,7 @@ class Show:
         if self.cursor == len(self.history) - 1 and not self.state.done:
             self.history.append(state := jax.device_get(_step(self.task, self._players, self.state, self._key)))
             del self.history[:-MAX_HISTORY]
-            if state.done and not state.broken:
+            if state.done and self.task.is_game and not state.broken:
                 self._outcomes[self.episode] = float(state.outcome[0])
         self.seek(self.cursor + 1)
 

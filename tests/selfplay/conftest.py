@@ -8,6 +8,11 @@ import selfplay
 from selfplay.cli.main import run
 from tests import toys
 
+FEW_FRAMES = """
+window.requestAnimationFrame = callback => setTimeout(() => callback(performance.now()), 700);
+window.cancelAnimationFrame = clearTimeout;
+"""
+
 
 @pytest.fixture(scope="session")
 def unbroken(tmp_path_factory):
@@ -50,8 +55,9 @@ def page():
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
-        # Few pixels, since WebGL runs on the CPU here.
+        # Few pixels and few frames, since WebGL runs on the CPU here.
         tab = browser.new_page(viewport={"width": 720, "height": 720}, device_scale_factor=0.4)
+        tab.add_init_script(FEW_FRAMES)
         tab.set_default_timeout(120_000)
         expect.set_options(timeout=120_000)
         tab.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), refuse)

@@ -53,6 +53,13 @@ def test_a_run_that_has_only_begun_gets_a_page_that_says_so(dohyo, finished, no_
     assert "has saved no policy yet" in (finished / "report.html").read_text()
 
 
+def test_a_damaged_snapshot_is_left_out(dohyo, finished, no_charts):
+    (finished / "snapshots" / f"{8 * toys.BATCH}.npz").write_bytes(b"PK")
+    dohyo("report", finished)
+    text = (finished / "report.html").read_text()
+    assert ("is left out" in text, "Strength in duel" in text) == (True, True)
+
+
 def test_a_report_that_fails_costs_the_run_nothing_and_the_same_command_writes_it(dohyo, finished, no_charts):
     (finished / ".report.html.partial").symlink_to("absent/file")
     for exists in (False, True):

@@ -74,7 +74,7 @@ def test_the_runs_nearby_are_offered(unbroken, tmp_path, monkeypatch):
 def test_the_page_in_a_browser(page, tmp_path):
     name = "<b>{1+1}.npz"
     (tmp_path / name).write_bytes(storage.encode(load_trained("pretrained:sumo")))
-    server = launch("watch", name, "pusher", "--port=0", "--json", cwd=tmp_path)
+    server = launch("watch", name, "pusher", "--port=0", "--config.task.body=quick", "--json", cwd=tmp_path)
     try:
         page.goto(next(found[1] for line in server.stderr if (found := re.match(r"Watch at (\S+)\.", line))))
         use(page, name)

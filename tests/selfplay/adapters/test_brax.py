@@ -43,6 +43,24 @@ def test_brax_s_wrappers_tell_a_time_limit_from_a_game_s_clock(name, is_truncate
     )
 
 
+def test_a_task_without_a_stated_length_ends_its_own_episodes():
+    env = Env("reach")
+    state, step, done = env.reset(jax.random.PRNGKey(0)), jax.jit(env.step), []
+    for _ in range(10):
+        done.append((state := step(state, jnp.zeros(1))).done)
+    assert (env.episode_length, done) == (None, [0] * 9 + [1])
+
+
+def test_playground_s_action_repeat_is_kept():
+    task = arena.make("playground", options={"impl": "jax", "action_repeat": 4})
+    assert (task.repeat, task.max_steps) == (4, 250)
+    slide = arena.make("brax", env="slide")
+    slide.repeat = 2
+    before = slide.reset(jax.random.PRNGKey(0))
+    after, x = slide.step(before, jnp.ones((1, 1))), before.obs["state"].item()
+    assert (after.obs["state"].item(), after.reward.item()) == pytest.approx((x + 1, -abs(x + 0.5) - abs(x + 1)))
+
+
 class Slide(envs.Env):
     """As `toys.Reach`, with the habits of real environments: dicts written in place, weak types and empty arrays."""
 

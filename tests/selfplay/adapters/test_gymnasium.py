@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*infinity")
 
 def test_sumo_passes_gymnasium_s_checks_and_the_champion_beats_one_who_stands_still():
     with gymnasium.make("dohyo/Sumo-v0", render_mode="rgb_array", player=1) as wrapped:
-        check_env(env := wrapped.unwrapped, skip_render_check=True, skip_close_check=True)
+        check_env(env := wrapped.unwrapped)
         env.reset(seed=0)
         assert env.render().shape == (360, 640, 3)
         terminated = False
