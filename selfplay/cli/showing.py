@@ -3,7 +3,6 @@
 Their libraries are imported when they run, so that training starts no later for them.
 """
 
-import contextlib
 import logging
 from argparse import Namespace
 from collections.abc import Mapping
@@ -21,6 +20,7 @@ from selfplay.files import absolute, write_whole
 from selfplay.players import EXPORT_SUFFIX, fit, load_trained
 from selfplay.replay import Replay
 from selfplay.report import Judging, write_report
+from selfplay.run.signals import deferred_signals
 
 _log = logging.getLogger("dohyo")
 
@@ -75,9 +75,10 @@ def watch(options: Namespace) -> Report:
     venue = choose_venue(options, {}, needs_game=False, changes=others)  # for its engine and seed
     red, blue = betas_for(options, 2)
     show = Show(choose_task, venue.engine, Cast(None, (names[0], names[-1]), (red, blue), venue.seed))
-    with contextlib.suppress(KeyboardInterrupt), Page(show, policies_to_offer(options.players), options.port) as page:
+    # An exit in the middle of a compilation would crash.
+    with deferred_signals("Stopping.") as signals, Page(show, policies_to_offer(options.players), options.port) as page:
         _log.info("Watch at %s. Ctrl-C stops.", page.url)
-        page.serve()
+        page.serve(until=lambda: signals)
     result = "{wins} wins, {losses} losses, {draws} draws for red".format(**show.score)
     return Report(show.score, result if show.task.is_game else f"Stopped in episode {show.episode + 1}.")
 

@@ -19,7 +19,7 @@ class Stopped(KeyboardInterrupt):
 
 
 @contextlib.contextmanager
-def deferred_signals() -> Iterator[list[int]]:
+def deferred_signals(notice: str = "Saving after this iteration, and then stopping.") -> Iterator[list[int]]:
     """Notes signals in a list instead of acting on them. A second Ctrl-C doesn't wait."""
     received: list[int] = []
 
@@ -28,7 +28,7 @@ def deferred_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         received.append(number)
         with contextlib.suppress(OSError):  # not `print`, which may be what the signal interrupted
-            os.write(2, b"\nSaving after this iteration, and then stopping.\n")
+            os.write(2, f"\n{notice}\n".encode())
 
     # Python lets only the main thread handle signals.
     handled = _SIGNALS if threading.current_thread() is threading.main_thread() else ()

@@ -44,9 +44,9 @@ class Page:
     def __exit__(self, *_: object) -> None:
         self._server.stop()
 
-    def serve(self) -> None:
-        """For ever. Time stands still while nobody looks."""
-        while True:
+    def serve(self, until: Callable[[], object]) -> None:
+        """Time stands still while nobody looks."""
+        while not until():
             self._refresh()
             try:
                 wait = max(0.0, self._due - time.monotonic()) if self._is_live else 0.2

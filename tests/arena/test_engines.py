@@ -12,12 +12,20 @@ from arena.engines import resolve_engine
 
 needs_warp = pytest.mark.skipif(not importlib.util.find_spec("warp"), reason="the warp extra isn't installed")
 # Each engine's tests share one compilation, so they share a worker.
+WARP = pytest.mark.xdist_group("warp")
 OTHERS = [
     pytest.param("mjx", marks=pytest.mark.xdist_group("mjx")),
-    pytest.param("warp", marks=[needs_warp, pytest.mark.xdist_group("warp")]),
+    pytest.param("warp", marks=[needs_warp, WARP]),
 ]
 ENGINES = ["native", *OTHERS]
 WORLDS, STEPS = 4, 6
+
+
+@pytest.fixture(autouse=True)
+def quick_kernels(request):
+    """Warp's kernels take longer to optimise than they run for."""
+    if request.node.get_closest_marker("xdist_group") == WARP.mark:
+        importlib.import_module("warp").config.optimization_level = 0
 
 
 @functools.cache

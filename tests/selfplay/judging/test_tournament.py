@@ -9,19 +9,18 @@ import selfplay
 from agents import SCRIPTED, Policy
 from agents.ppo import PPO, PPOSettings
 from selfplay.players import load_trained
-from tests import toys
 from tests.helpers import TOYS
 from tests.toys import BATCH
 
 
 def test_each_kind_of_network_compiles_once_and_a_pairing_goes_as_a_match_would(monkeypatch):
-    task, traced, act, step = arena.make("duel"), [], Policy.act, toys.Duel.step
+    task, traced, act, step = arena.make("duel"), [], Policy.act, arena.TASKS["duel"].step
     players = dict.fromkeys(["random"], SCRIPTED["random"])
     for seed, width in enumerate([3, 4, 3, 4, 4]):
         agent = PPO(PPOSettings(hidden=(width,)), task.spaces)
         players[str(seed)] = agent.policy(agent.init(jax.random.key(seed)))
     monkeypatch.setattr(Policy, "act", lambda self, *args: traced.append(self.hidden) or act(self, *args))
-    monkeypatch.setattr(toys.Duel, "step", lambda *args: traced.append("step") or step(*args))
+    monkeypatch.setattr(type(task), "step", lambda *args: traced.append("step") or step(*args))
     standings = selfplay.tournament(task, players, episodes=50, seed=3)
     assert sorted(traced, key=str) == [(3,), (4,), "step"]
     np.testing.assert_array_equal(standings.wins + standings.wins.T + standings.draws, 50 * (1 - np.eye(6)))
