@@ -1,5 +1,6 @@
 """Policies: what is left of an agent once it has stopped learning."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 import jax
@@ -11,6 +12,7 @@ from jaxtyping import Array, Float
 from agents.distributions import Categorical, Distribution, Gaussian
 from agents.networks import MLP, Params, layer_name
 from agents.normaliser import normalise
+from arena import trees
 from arena.errors import DohyoError
 from arena.protocol import Observation, Spaces
 
@@ -35,12 +37,32 @@ class Policy(struct.PyTreeNode):
     discrete: bool = struct.field(pytree_node=False)
     symmetric: bool = struct.field(pytree_node=False)
     """Whether the weights are held to the task's left-right symmetry."""
+    roles: tuple[str, ...] = struct.field(pytree_node=False, default=())
+    """If there are any, every array has a first axis with a row for each, and each row plays its role alone."""
+
+    @classmethod
+    def of_roles(cls, policies: Mapping[str, "Policy"]) -> "Policy":
+        roles = tuple(sorted(policies))
+        return trees.stack([policies[role] for role in roles]).replace(roles=roles)
+
+    def for_role(self, role: str) -> "Policy":
+        """The part that plays it. A policy without roles plays any."""
+        if not self.roles:
+            return self
+        if role not in self.roles:
+            raise DohyoError(f"The policy plays {' and '.join(self.roles)}, and can't take the role of {role}.")
+        return trees.take(self, self.roles.index(role)).replace(roles=())
 
     @property
     def hidden(self) -> tuple[int, ...]:
         return tuple(self.layers[layer_name(i)]["bias"].shape[-1] for i in range(len(self.layers) - 1))
 
     def distribution(self, features: Float[Array, "*batch features"]) -> Distribution:
+        if self.roles:
+            chosen, *others = (self.for_role(role).distribution(features) for role in self.roles)
+            for role, own in zip(self.roles[1:], others, strict=True):
+                chosen = trees.select(features[..., self.features.index(f"role.{role}")] > 0.5, own, chosen)
+            return chosen
         inputs = normalise(features, self.obs_mean, self.obs_std)
         outputs = jnp.asarray(MLP(self.hidden, len(self.actions)).apply({"params": self.layers}, inputs))
         if self.discrete:
@@ -72,6 +94,10 @@ class Policy(struct.PyTreeNode):
 
         New features have no effect, lost ones are taken at their mean, and new actions are zero.
         """
+        if self.roles:
+            if not {f"role.{role}" for role in self.roles} <= set(spaces.features):
+                raise DohyoError(f"The policy plays {' and '.join(self.roles)}, and this task has other roles.")
+            return self.of_roles({role: self.for_role(role).adapt(spaces) for role in self.roles})
         if self.discrete != spaces.discrete or not set(self.actions) & set(spaces.actions):
             raise DohyoError("the policy has no action in common with the task.")
 

@@ -15,7 +15,7 @@ from arena import archives
 
 FORMAT = 1
 MAX_BYTES = 2**30
-DESCRIPTION = ("step", "task", "features", "actions", "discrete", "symmetric")
+DESCRIPTION = ("step", "task", "features", "actions", "discrete", "symmetric", "roles")
 _ARRAYS = ("layers", "log_std", "obs_mean", "obs_std")
 
 
@@ -54,5 +54,6 @@ def put_together(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> 
         actions=tuple(description["actions"]),
         discrete=description["discrete"],
         symmetric=description["symmetric"],
+        roles=tuple(description.get("roles", ())),
     )
     return StoredPolicy(policy, description["task"], description["step"])

@@ -111,7 +111,7 @@ class Task(Generic[S]):
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """Each player's role. Players of one role can share a policy."""
+        """Each player's role. If they differ, a feature `role.NAME` is 1 for that role's players and 0 for others."""
         return ("player",) * self.num_players
 
     @property

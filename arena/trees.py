@@ -1,5 +1,6 @@
 """Small operations on pytrees."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import jax
@@ -26,6 +27,16 @@ def take(tree: T, index: object) -> T:
 def repeat(tree: T, *shape: int) -> T:
     """Copies of every leaf, along new leading axes."""
     return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (*shape, *leaf.shape)), tree)
+
+
+def stack(trees: Sequence[T]) -> T:
+    """One tree, with a row in every leaf for each of these."""
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+
+
+def split_axis(tree: T, parts: int) -> T:
+    """Undoes `merge_axes`, given the length of the first axis."""
+    return jax.tree.map(lambda leaf: leaf.reshape(parts, len(leaf) // parts, *leaf.shape[1:]), tree)
 
 
 def merge_axes(tree: T) -> T:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +13,11 @@ from agents.reductions import across_devices
 from arena import AutoReset, trees
 from arena.autoreset import AutoResetState
 from selfplay.league.bench import Bench
+from selfplay.league.pool import Pool
 from selfplay.league.settings import LeagueSettings
 from selfplay.lineup import Lineup
 from selfplay.state import Rollout, TrainState
 from selfplay.tally import Mean, tally_step
-
-T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,10 +31,7 @@ class Collector:
 
     def collect(self, state: TrainState, policy: Policy, shaping: Float[Array, ""]) -> tuple[TrainState, Rollout]:
         """Plays this device's worlds. `shaping` is what is left of the annealed reward terms."""
-        groups = len(state.group_keys)
-
-        def grouped(tree: T) -> T:
-            return jax.tree.map(lambda leaf: leaf.reshape(groups, len(leaf) // groups, *leaf.shape[1:]), tree)
+        grouped = functools.partial(trees.split_axis, parts=len(state.group_keys))
 
         def draw_keys(key: Array) -> Array:
             return jax.random.split(jax.random.fold_in(key, state.iteration), 1 + self.unroll)
@@ -50,31 +46,41 @@ class Collector:
             return (worlds, benches), rollout.replace(experience=trees.merge_axes(rollout.experience))
 
         keys = jax.vmap(draw_keys, out_axes=1)(state.group_keys)
-        benches = state.benches
+        benches = grouped(state.benches)
         if benches is not None and state.pool is not None:
-            starting = grouped(state.worlds.done)[:, : self.lineup.pool_worlds]
-            rotate = functools.partial(Bench.rotate, pool=state.pool, settings=self.league)
-            benches = jax.vmap(rotate)(benches, keys[0], starting)
+            benches = jax.vmap(functools.partial(self._rotate, state.pool))(
+                benches, keys[0], grouped(state.worlds.done)
+            )
         (worlds, benches), rollout = jax.lax.scan(play, (state.worlds, benches), keys[1:])
         tally, results = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), rollout.tally), None
         if benches is not None and state.pool is not None and rollout.results is not None:
-            # From each group's two seats to the slots that their opponents have in the pool, if they still have one.
-            in_slot = benches.serials.reshape(1, -1, 1) == state.pool.serials[:, None, None]
-            results = jnp.where(in_slot, rollout.results.sum(axis=0).reshape(1, -1, 3), 0).sum(axis=1)
+            # From each bench's two seats to the slots that their opponents have in its pool, if they still have one.
+            in_slot = benches.serials[..., None] == state.pool.serials.reshape(1, self.lineup.benches, 1, -1)
+            by_seat = rollout.results.sum(axis=0)[..., None, :]
+            results = trees.merge_axes(jnp.where(in_slot[..., None], by_seat, 0).sum(axis=(0, 2)))
         rollout = Rollout(rollout.experience, *across_devices((tally, results), self.axis_name))
-        return state.replace(worlds=worlds, benches=benches), rollout
+        return state.replace(worlds=worlds, benches=trees.merge_axes(benches)), rollout
+
+    def _rotate(self, pool: Pool, benches: Bench, key: Array, starting: Array) -> Bench:
+        rotate = functools.partial(Bench.rotate, settings=self.league)
+        return jax.vmap(rotate)(
+            benches, self._bench_keys(key), self.lineup.by_bench(starting), trees.stack(pool.parts())
+        )
+
+    def _bench_keys(self, key: Array) -> Array:
+        return jax.random.split(key) if self.lineup.frozen_roles else key[None]
 
     def _act(
-        self, policy: Policy, worlds: AutoResetState, bench: Bench | None, key: Array
+        self, policy: Policy, worlds: AutoResetState, benches: Bench | None, key: Array
     ) -> tuple[Array, Array, Array]:
         """One group's actions for all players, and the learner's own with their log-probabilities."""
         learner_key, bench_key = jax.random.split(key)
-        features = worlds.obs["state"]
+        features, frozen = worlds.obs["state"], None
         distribution = policy.distribution(features[self.lineup.learners])
         action = distribution.sample(learner_key)
-        frozen = (
-            None if bench is None else bench.act(features[self.lineup.frozen], bench_key, self.league.opponent_beta)
-        )
+        if benches is not None:
+            act = functools.partial(Bench.act, beta=self.league.opponent_beta)
+            frozen = jax.vmap(act)(benches, features[self.lineup.frozen], self._bench_keys(bench_key))
         return self.lineup.join(action, frozen), action, distribution.log_prob(action)
 
     def _record(
@@ -82,22 +88,20 @@ class Collector:
         shaping: Float[Array, ""],
         before: AutoResetState,
         after: AutoResetState,
-        bench: Bench | None,
+        benches: Bench | None,
         action: Array,
         log_prob: Array,
     ) -> tuple[Bench | None, Rollout]:
-        """What one group's step taught, with results by seat, and its bench with ended bouts handed over."""
+        """What one group's step taught, with results by seat, and its benches with ended bouts handed over."""
         lineup = self.lineup
         faded = sum(term for name, term in after.reward_terms.items() if name in self.anneal)
         obs, reward, next_obs = lineup.of_learners((before.obs, after.reward - (1 - shaping) * faded, after.final_obs))
         flags = trees.take((after.terminated, after.truncated, ~after.broken), lineup.learners[0])
         experience, tally = Experience(obs, action, log_prob, reward, next_obs, *flags), tally_step(after, lineup)
-        if bench is None:
+        if benches is None:
             return None, Rollout(experience, tally, None)
-        bouts = trees.take(after, slice(lineup.pool_worlds))
-        outcome = bouts.outcome[jnp.arange(lineup.pool_worlds), lineup.captains[: lineup.pool_worlds]]
-        decided = bouts.done & ~bouts.broken
-        verdicts = jnp.stack([outcome > 0, outcome == 0, outcome < 0]) & decided[None]
-        results = jnp.stack([(verdicts & (bench.seats == seat)[None]).sum(axis=1) for seat in range(2)])
+        outcome = after.outcome[jnp.arange(len(lineup.captains)), lineup.captains]
+        outcome, done, decided = lineup.by_bench((outcome, after.done, after.done & ~after.broken))
+        results = jax.vmap(Bench.count)(benches, outcome, decided)
         tally["pool/score"] = Mean.of((outcome + 1) / 2, decided)
-        return bench.start_bouts(bouts.done), Rollout(experience, tally, results)
+        return jax.vmap(Bench.start_bouts)(benches, done), Rollout(experience, tally, results)

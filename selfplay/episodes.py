@@ -33,6 +33,8 @@ class Results:
     """The task's summary, and the episode's mean of each of its metrics."""
     broken: int
     """Episodes that the physics failed in. They have no row."""
+    roles: tuple[str, ...] = ()
+    """Each team's, if they differ."""
 
     def report(self) -> dict[str, Any]:
         """Counts as integers, and means as floats. A mean of no episodes is left out."""
@@ -40,6 +42,7 @@ class Results:
         counts = {"num_eps": len(self.outcome), "broken": self.broken}
         if self.is_game:
             series["win_rate"] = self.outcome > 0
+            series |= {f"win_rate/{role}": self.outcome[self.side == team] > 0 for team, role in enumerate(self.roles)}
             counts |= {name: int(np.sum(self.outcome == sign)) for name, sign in _OUTCOMES.items()}
         return counts | {name: float(values.mean()) for name, values in series.items() if len(values)}
 
@@ -130,7 +133,9 @@ def _tabulate(task: Task, rows: dict[int, tuple[Any, ...]], names: list[str], ep
     table = np.array([rows[number] for number in sorted(rows)], float).reshape(-1, 4 + len(names))
     side, outcome, returns, lengths, *figures = table.T
     summary = dict(zip(names, figures, strict=True))
-    return Results(task.is_game, side.astype(int), outcome, returns, lengths, summary, broken=episodes - len(rows))
+    roles = tuple(task.roles[task.teams.index(team)] for team in (0, 1)) if task.is_game else ()
+    roles = roles if len(set(roles)) > 1 else ()
+    return Results(task.is_game, side.astype(int), outcome, returns, lengths, summary, episodes - len(rows), roles)
 
 
 def _no_action(task: Task, worlds: int) -> Array:

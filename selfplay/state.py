@@ -20,7 +20,7 @@ class TrainState(struct.PyTreeNode):
     pool: Pool | None
     worlds: AutoResetState
     benches: Bench | None
-    """One for each group of worlds."""
+    """One for each group of worlds or, in a game with roles, one for each group and role."""
     group_keys: Array
     key: Array
     iteration: Int[Array, ""]

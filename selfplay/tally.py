@@ -34,6 +34,9 @@ def tally_step(worlds: AutoResetState, lineup: Lineup) -> Tally:
         "episode/length": Mean.of(worlds.episode_length, ended),
         "physics/broken": Mean.of(worlds.broken, every),
     }
+    for role in lineup.frozen_roles:
+        own = ended[world_of_learner] & (lineup.learner_roles == role)
+        tally[f"episode/win_rate/{role}"] = Mean.of(lineup.of_learners(worlds.outcome) > 0, own)
     for name, term in worlds.reward_terms.items():
         tally[f"reward/{name}"] = Mean.of(lineup.of_learners(term), sound[world_of_learner])
     tally |= {f"episode/{name}": Mean.of(value, ended) for name, value in worlds.summary.items()}

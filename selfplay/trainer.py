@@ -15,6 +15,7 @@ import arena
 from agents import AGENTS, Policy, beta
 from agents.agent import Metrics
 from agents.registry import agent_settings
+from agents.roles import EachRole
 from agents.storage import StoredPolicy
 from arena import trees
 from arena.errors import DohyoError
@@ -47,10 +48,12 @@ class Trainer:
         worlds = max(config.num_envs // len(devices), worlds_for(config.evaluation.episodes))
         self.task = arena.make(engine=config.engine, max_worlds=worlds, **config.stage_task(stage))
         beta.check(config.league.opponent_beta, self.task.discrete)
-        self.agent = AGENTS[config.agent["name"]](agent_settings(config.agent), self.task.spaces)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
         self._env = arena.AutoReset(self.task)
         self._lineup = Lineup(self.task, config.num_envs // self._groups, config.league.self_play_share)
+        self.agent = AGENTS[config.agent["name"]](agent_settings(config.agent), self.task.spaces)
+        if self._lineup.frozen_roles:
+            self.agent = EachRole(self.agent, self._lineup.learner_roles.tolist())
         self._collector = Collector(
             self._env, self._lineup, config.league, self.agent.settings.unroll, self._stage.anneal, self._axis
         )
@@ -72,12 +75,17 @@ class Trainer:
         if not self.has_pool:
             return state
         first = self.policy(state) if self.config.league.snapshots or not self.seeds else None
-        return self.with_pool(state, Pool.create(self.config.league.pool_size, self.seeds, first))
+        return self.with_pool(state, self.new_pool(first))
+
+    def new_pool(self, first: Policy | None) -> Pool:
+        """With the seeds in it, and then `first`."""
+        return Pool.create(self.config.league.pool_size, self.seeds, first, self._lineup.frozen_roles)
 
     def with_pool(self, state: TrainState, pool: Pool) -> TrainState:
         """The state with another pool, whose newest member takes over the bouts in progress."""
-        benches = trees.repeat(Bench.create(pool, self._lineup.pool_worlds), self._groups)
-        return state.replace(pool=pool, benches=benches)
+        worlds = self._lineup.pool_worlds // self._lineup.benches
+        benches = trees.stack([Bench.create(part, worlds) for part in pool.parts()])
+        return state.replace(pool=pool, benches=trees.merge_axes(trees.repeat(benches, self._groups)))
 
     def collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
         """Plays `agent.unroll` steps in every world."""
@@ -155,7 +163,7 @@ class Trainer:
         pool, iteration = state.pool, state.iteration + 1
         if pool is not None and rollout.results is not None:
             pool = self._update_pool(pool, rollout.results, self.agent.policy(agent), iteration)
-            metrics |= {"pool/size": pool.filled.sum(), "pool/rating": pool.learner_rating}
+            metrics |= {"pool/size": pool.parts()[0].filled.sum(), "pool/rating": pool.learner_rating}
         return state.replace(agent=agent, pool=pool, iteration=iteration), metrics
 
     def _update_pool(self, pool: Pool, results: Array, policy: Policy, iteration: Array) -> Pool:

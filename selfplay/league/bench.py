@@ -37,6 +37,11 @@ class Bench(struct.PyTreeNode):
         distribution = trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1))
         return draw(distribution, key, beta)
 
+    def count(self, outcome: Float[Array, " worlds"], decided: Bool[Array, " worlds"]) -> Int[Array, "2 3"]:
+        """The learner's wins, draws and losses against each seat."""
+        verdicts = jnp.stack([outcome > 0, outcome == 0, outcome < 0]) & decided[None]
+        return jnp.stack([(verdicts & (self.seats == seat)[None]).sum(axis=1) for seat in range(2)])
+
     def start_bouts(self, starting: Bool[Array, " worlds"]) -> "Bench":
         return self.replace(seats=jnp.where(starting, self.incoming, self.seats))
 

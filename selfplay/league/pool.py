@@ -24,7 +24,10 @@ class Kind(enum.IntEnum):
 
 
 class Pool(struct.PyTreeNode):
-    """Opponents in a fixed number of slots. Results are the learner's."""
+    """Opponents in a fixed number of slots. Results are the learner's.
+
+    In a game with roles, each role has a pool of its own, and this holds them end to end.
+    """
 
     policies: Policy
     """Stacked, with one row for each slot."""
@@ -40,10 +43,18 @@ class Pool(struct.PyTreeNode):
     """Points in those games, with a half for a draw. Both fade, because the learner changes."""
     ratings: Float[Array, " slots"]
     learner_rating: Float[Array, ""]
+    roles: tuple[str, ...] = struct.field(pytree_node=False, default=())
 
     @classmethod
-    def create(cls, slots: int, seeds: Sequence[Policy] = (), first: Policy | None = None) -> "Pool":
+    def create(
+        cls, slots: int, seeds: Sequence[Policy] = (), first: Policy | None = None, roles: tuple[str, ...] = ()
+    ) -> "Pool":
         """A pool of the seeds, and then the learner's `first` policy."""
+        if roles:
+            parts = [
+                cls.create(slots, [s.for_role(role) for s in seeds], first and first.for_role(role)) for role in roles
+            ]
+            return _join(parts, roles)
         members = [(seed, Kind.SEED) for seed in seeds] + ([] if first is None else [(first, Kind.SNAPSHOT)])
         whole, real = jnp.zeros(slots, jnp.int32), jnp.zeros(slots)
         policies, results = trees.repeat(members[-1][0], slots), jnp.zeros((slots, 3), jnp.int32)
@@ -64,12 +75,22 @@ class Pool(struct.PyTreeNode):
     def newest(self) -> Int[Array, ""]:
         return self.serials.max()
 
+    def parts(self) -> list["Pool"]:
+        """Each role's pool or, without roles, this one."""
+        if not self.roles:
+            return [self]
+        rows = trees.split_axis(self.replace(learner_rating=None, roles=()), len(self.roles))
+        return [trees.take(rows, row).replace(learner_rating=self.learner_rating) for row in range(len(self.roles))]
+
     def win_rates(self, prior_games: float = 1.0) -> Float[Array, " slots"]:
         """The learner's recent points per game. They drift to a half against an opponent that isn't played."""
         return (self.score + prior_games / 2) / (self.games + prior_games)
 
     def add(self, policy: Policy, iteration: Array | int = 0, kind: Kind = Kind.SNAPSHOT) -> "Pool":
         """Takes in a policy at the learner's rating. A full pool drops the opponent that it will miss least."""
+        if self.roles:
+            pairs = zip(self.parts(), self.roles, strict=True)
+            return _join([part.add(policy.for_role(role), iteration, kind) for part, role in pairs], self.roles)
         policy = policy.replace(symmetric=self.policies.symmetric)  # only training reads it
         own, new = jax.eval_shape(lambda policies: (trees.take(policies, 0), policy), self.policies)
         if own != new:
@@ -106,6 +127,11 @@ class Pool(struct.PyTreeNode):
         oldest = self.serials == jnp.min(self.serials, where=self.is_snapshot, initial=jnp.iinfo(jnp.int32).max)
         cases = [~self.filled, self.kinds == Kind.SEED.value, oldest]
         return jnp.select(cases, [-1.0, jnp.inf, jnp.finfo(jnp.float32).max], worth)
+
+
+def _join(parts: list[Pool], roles: tuple[str, ...]) -> Pool:
+    slots = trees.merge_axes(trees.stack([part.replace(learner_rating=None) for part in parts]))
+    return slots.replace(learner_rating=parts[0].learner_rating, roles=roles)
 
 
 def _describe(policy: Policy) -> str:

@@ -6,7 +6,9 @@ from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
+from agents import Policy
 from agents.storage import StoredPolicy
 from arena import trees
 from arena.errors import DohyoError
@@ -26,7 +28,7 @@ class Ledger:
         """Takes up the stored entries, without those that the run is about to replay."""
         self._folder, self._claim = folder, claim
         self._seen: tuple[int, Pool] | None = None
-        self._entries: dict[tuple[int, int], Entry] = {}
+        self._entries: dict[tuple[int, int, str | None], Entry] = {}
         try:
             with reaching(folder.ledger):
                 content = folder.ledger.read_bytes()
@@ -34,7 +36,7 @@ class Ledger:
             if (version := stored["format"]) > FORMAT:
                 raise DohyoError(f"{folder.ledger} has format {version}, and this Dohyo reads {FORMAT}. Upgrade it.")
             kept = (entry for entry in stored["opponents"] if (entry["stage"], entry["step"]) <= (stage, step))
-            self._entries = {(entry["stage"], entry["serial"]): entry for entry in kept}
+            self._entries = {(entry["stage"], entry["serial"], entry.get("role")): entry for entry in kept}
         except FileNotFoundError:
             pass
         except DohyoError:
@@ -47,9 +49,10 @@ class Ledger:
         now = jax.device_get(pool.replace(policies=None))
         if self._seen is None or self._seen[0] != trainer.stage or (self._seen[1].serials != now.serials).any():
             self._settle()  # the last figures of whoever has just been dropped
-            for slot in np.argsort(now.serials):
-                if now.filled[slot] and (key := (trainer.stage, int(now.serials[slot]))) not in self._entries:
-                    self._entries[key] = self._enter(trainer, pool, now, slot) | {"wall_seconds": wall_seconds}
+            for slot in np.argsort(now.serials, kind="stable"):
+                if now.filled[slot] and (key := _key(trainer.stage, now, slot)) not in self._entries:
+                    role = {"role": key[-1]} if now.roles else {}
+                    self._entries[key] = self._enter(trainer, pool, now, slot) | role | {"wall_seconds": wall_seconds}
         self._seen = (trainer.stage, now)
 
     def save(self) -> None:
@@ -62,7 +65,8 @@ class Ledger:
         config, folder, stage = trainer.config, self._folder, trainer.stage
         kind, serial = Kind(int(now.kinds[slot])), int(now.serials[slot])
         step = config.boundaries[stage] + int(now.joined[slot]) * config.batch_steps
-        line = [e["file"] for e in self._entries.values() if (e["stage"], e["kind"]) == (stage, "snapshot")]
+        elders = (entry for entry in self._entries.values() if entry["stage"] == stage and entry["serial"] < serial)
+        line = [entry["file"] for entry in elders if entry["kind"] == "snapshot"]
         parent: str | None
         if kind == Kind.SEED:
             file, parent = folder.seed(serial), config.league.seeds[serial]
@@ -74,9 +78,9 @@ class Ledger:
             is_regular = kind == Kind.SNAPSHOT and now.joined[slot] % trainer.snapshot_period == 0
             if not is_regular or not step:
                 self._claim.check()
-                policy = jax.device_get(trees.take(pool.policies, slot))
+                policy = jax.device_get(_member(pool, now.serials == serial))
                 folder.write_policy(file, StoredPolicy(policy, trainer.task.settings.to_dict(), step))
-        if kind == Kind.EXPLOITER:
+        if kind == Kind.EXPLOITER and slot == np.argmax(now.serials == serial):
             _log.info("An exploiter has beaten the main agent, and joins the pool as %s.", file)
         name = file.relative_to(folder.path).as_posix()
         return {
@@ -95,8 +99,19 @@ class Ledger:
         stage, pool = self._seen
         for entry in self._entries.values():
             entry["in_pool"] = False
-        for slot in np.flatnonzero(pool.filled):
+        for slot in np.flatnonzero(pool.filled).tolist():
             losses, draws, wins = pool.results[slot].tolist()
             record = {"games": wins + draws + losses, "wins": wins, "draws": draws, "losses": losses}
-            entry = self._entries[stage, int(pool.serials[slot])]
+            entry = self._entries[_key(stage, pool, slot)]
             entry |= record | {"rating": round(float(pool.ratings[slot]), 1), "in_pool": True}
+
+
+def _key(stage: int, pool: Pool, slot: int) -> tuple[int, int, str | None]:
+    role = pool.roles[slot * len(pool.roles) // len(pool.serials)] if pool.roles else None
+    return stage, int(pool.serials[slot]), role
+
+
+def _member(pool: Pool, slots: Array) -> Policy:
+    """The policy in those slots, of which there is one for each role."""
+    parts = [trees.take(pool.policies, slot) for slot in np.flatnonzero(slots)]
+    return Policy.of_roles(dict(zip(pool.roles, parts, strict=True))) if pool.roles else parts[0]
