@@ -1,5 +1,6 @@
 """Dohyo's command line. Run `python launch.py --help`."""
 
+import os
 import sys
 
 
@@ -12,6 +13,9 @@ def main() -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
 
 
 if __name__ == "__main__":
