@@ -28,6 +28,7 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     stored, platform = folder.read_record(), jax.default_backend()
     # A run that never finished an iteration has nothing to lose, and may have died of its config.
     if stored is None or not folder.has_trained:
+        init_from = init_from or str(recipe.get("init_from") or "") or None
         parent = load_trained(init_from) if init_from else None
         config = resolve(recipe, parent=parent)
         seeds = [load_trained(name) for name in config.league.seeds]

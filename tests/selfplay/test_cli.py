@@ -27,6 +27,12 @@ def test_the_default_recipe_trains_and_its_policies_play(dohyo, tmp_path):
     assert "reads opponent" in dohyo("test", "runs/arena", "--config.task.name=walk", status=2)
 
 
+def test_a_recipe_can_name_the_policy_to_start_from(dohyo, unbroken, tmp_path):
+    for _ in range(2):
+        dohyo(TOYS, f"--config.init_from={unbroken}", f"--config.total_steps={BATCH}", "--workdir=heir")
+    assert (tmp_path / "heir" / "parent.npz").read_bytes() == (unbroken / "policy.npz").read_bytes()
+
+
 def test_a_workdir_alone_resumes_and_hooks_see_every_row(dohyo, finished, tmp_path):
     (tmp_path / "my_log.py").write_text("def note(row):\n    print(row['step'], file=open('seen', 'a'))")
     assert dohyo("train", "--workdir", finished, "--config.total_steps", 14 * BATCH, "--hook=my_log:note")["finished"]
