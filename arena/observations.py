@@ -12,11 +12,13 @@ from jaxtyping import Float
 from arena import frames
 from arena.arrays import Array, library
 from arena.body import FEET, Axis
+from arena.field import FORWARD, Field
 from arena.players import Players
 from arena.ring import Ring
 
 # Entries are scaled to about 1, so that a policy can meet new ones before its normaliser has.
 _PER_RADIAN_PER_SECOND = 0.2
+_PER_METRE = 0.5
 _TARGET_HORIZON = 2.0  # metres, past which all targets look equally far
 
 
@@ -68,14 +70,51 @@ def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:
 
 def bout(players: Players, axes: Sequence[Axis], ring: Ring) -> list[Feature]:
     """What each of two wrestlers sees besides its own body."""
-    opponents, margin = Players(*(values[::-1] for values in players)), ring.margin(players)
+    margin = ring.margin(players)
     return [
-        *target(players, opponents.xy),
-        *_pose("opponent.", opponents, axes, players.heading),
-        vector("opponent.heading", frames.to_heading(players.heading, opponents.heading)),
-        scalar("opponent.touching", players.touching.astype(np.float32)),
+        *target(players, players.xy[::-1]),
+        *_opponent(players, axes),
         vector("ring.centre", frames.to_heading(players.heading, -players.xy)),
         scalar("ring.margin", margin),
         scalar("opponent.margin", margin[::-1]),
         scalar("time_left", library(margin).full(2, ring.time_left)),
+    ]
+
+
+def field(players: Players, axes: Sequence[Axis], field: Field) -> list[Feature]:
+    """What each of two players on a field sees besides its own body."""
+    xp, to_go, out = library(players.xy), field.to_go(players) * _PER_METRE, field.out.astype(np.float32)
+
+    def seen(name: str, world_vector: Float[Array, "players axes"]) -> Feature:
+        return vector(name, frames.to_heading(players.heading, world_vector * _PER_METRE))
+
+    features = [
+        *target(players, field.targets(players)),
+        *_opponent(players, axes),
+        seen("opponent.offset", players.xy[::-1] - players.xy),
+        seen("field.forward", FORWARD),
+        # To the X axis and not to the centre, so that a network needn't work out how far it is to one side.
+        seen("field.middle", players.xy * (np.abs(FORWARD) - 1)),
+        scalar("field.to_go", to_go),
+        scalar("opponent.to_go", to_go[::-1]),
+        scalar("out", out),
+        scalar("opponent.out", out[::-1]),
+        scalar("time_left", xp.full(2, field.time_left)),
+    ]
+    if field.ball is not None:
+        features.append(seen("ball.offset", field.ball.position[None] - players.position))
+        features.append(seen("ball.velocity", xp.stack(2 * [field.ball.velocity])))
+    if len(set(field.roles)) > 1:
+        features += [
+            scalar(f"role.{role}", flags) for role, flags in zip(field.roles, np.eye(2, dtype=np.float32), strict=True)
+        ]
+    return features
+
+
+def _opponent(players: Players, axes: Sequence[Axis]) -> list[Feature]:
+    opponents = Players(*(values[::-1] for values in players))
+    return [
+        *_pose("opponent.", opponents, axes, players.heading),
+        vector("opponent.heading", frames.to_heading(players.heading, opponents.heading)),
+        scalar("opponent.touching", players.touching.astype(np.float32)),
     ]

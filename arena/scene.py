@@ -11,7 +11,7 @@ from arena import scenery
 from arena.body import FEET, ROOT, HumanoidSpec
 from arena.settings import Settings
 
-_FLOOR_BIT = 1
+FLOOR_BIT = 1
 _LEAST_RATE = 60  # Hz
 
 
@@ -57,10 +57,6 @@ class Scene:
         decorate(self.spec)
         self.model = self.spec.compile()
         self.stance = np.array([axis.stance for axis in body.axes], np.float32)
-
-    def sensor(self, name: str) -> int:
-        """Where a contact sensor's count is in `Physics.contacts`."""
-        return int(self.model.sensor(name).adr[0])
 
     def resting_heights(self, poses: np.ndarray) -> np.ndarray:
         """For each row of joint angles, the upright root's height at which the body just touches the floor."""
@@ -112,8 +108,8 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     floor = spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
     scenery.light(spec)
     scenery.tile(spec, floor)
-    floor.contype, floor.conaffinity = _FLOOR_BIT, 0
-    _set_surface(floor, physics)
+    floor.contype, floor.conaffinity = FLOOR_BIT, 0
+    set_surface(floor, physics)
     return spec
 
 
@@ -127,10 +123,10 @@ def _dress(humanoid: mujoco.MjSpec, player: int, team: int, num_players: int, ph
         geom.contype = left_leg_bit if leg == "left" else rest_bit
         geom.conaffinity = others | (left_leg_bit if leg == "right" else 0)
         geom.rgba = scenery.colour(team, geom.parent.name)
-        _set_surface(geom, physics)
+        set_surface(geom, physics)
 
 
-def _set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:
+def set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:
     geom.friction[0] = physics.friction
     geom.solref = (physics.contact_time, 0.6)
     # Harder than MuJoCo's default, under which a light foot sinks beneath a heavy body.

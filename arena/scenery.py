@@ -1,11 +1,14 @@
 """How a scene looks. Nothing here touches the physics."""
 
+import itertools
+
 import mujoco
 
 TEAM_NAMES = ("red", "blue")
 TEAM_COLOURS = ((0.85, 0.22, 0.18), (0.2, 0.45, 0.9))
+CHALK = (0.97, 0.95, 0.88)
 _NIGHT = (0.07, 0.08, 0.11)
-_COAT = 0.001  # metres between layers of paint
+_COAT, _THICK_COAT = 0.001, 0.004  # metres between layers of paint. From afar, thin ones flicker.
 
 
 def light(spec: mujoco.MjSpec) -> None:
@@ -40,6 +43,19 @@ def paint(spec: mujoco.MjSpec, name: str, radius: float, colour: tuple[float, fl
     """A disc on the floor, over those painted before. It is a site, which nothing collides with."""
     size = (radius, _COAT * (len(spec.worldbody.sites) + 1), 0)
     spec.worldbody.add_site(name=name, type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=size, rgba=(*colour, 1))
+
+
+def paint_strip(spec: mujoco.MjSpec, name: str, x: float, size: tuple[float, float], colour: tuple[float, ...]) -> None:
+    """As `paint`, a rectangle across the X axis."""
+    half = (size[0] / 2, size[1] / 2, _THICK_COAT * (len(spec.worldbody.sites) + 1))
+    spec.worldbody.add_site(name=name, type=mujoco.mjtGeom.mjGEOM_BOX, pos=(x, 0, 0), size=half, rgba=(*colour, 1))
+
+
+def goal(spec: mujoco.MjSpec, x: float, width: float, height: float) -> None:
+    """Two posts and a bar, which nothing collides with."""
+    corners = [(x, -width / 2, 0), (x, -width / 2, height), (x, width / 2, height), (x, width / 2, 0)]
+    for one, other in itertools.pairwise(corners):
+        spec.worldbody.add_site(type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=(*one, *other), size=0.05, rgba=(*CHALK, 1))
 
 
 def colour(team: int, part: str) -> tuple[float, ...]:

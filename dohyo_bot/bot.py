@@ -7,8 +7,10 @@ import mujoco
 import numpy as np
 
 from arena import observations
+from arena.ball import Ball
 from arena.body import HumanoidSpec
 from arena.errors import DohyoError
+from arena.field import Field
 from arena.players import Players
 from arena.ring import Ring
 from dohyo_bot.export import Export
@@ -49,11 +51,12 @@ class Bot:
         self.target: Sequence[float] = (0.0, 0.0)
         """Where a walker goes, unless it has an opponent."""
         self.rules: Mapping[str, Any] = export.metadata["task"]
-        """The `ring_radius`, `final_radius` and `seconds` of the bout that it is in."""
+        """The `seconds` of the game that it is in, and its `ring_radius` and `final_radius`, or its `line`."""
         self.reset()
 
     def reset(self) -> None:
         self._ticks, self._sensors = 0, np.zeros(self._model.nsensordata)
+        self._out = np.zeros(self._count, bool)
 
     def control(self, data: mujoco.MjData) -> None:
         """Sets this player's part of `data.ctrl`."""
@@ -61,20 +64,23 @@ class Bot:
             self._sensors += data.sensordata
         decisions, held = divmod(self._ticks, self.action_repeat)
         if not held:
+            players = Players.read(self._model, self._count, data.qpos, data.qvel, self._sensors)
+            self._out |= players.fallen
             if decisions < len(self._opening):
                 action = self._opening[decisions]
             else:
-                action = self._export.act(self._observe(data, decisions)[None], self._beta, self._random)[0]
+                action = self._export.act(self._observe(data, players, decisions)[None], self._beta, self._random)[0]
             metadata = self._export.metadata
             self._targets, self._sensors[:] = metadata["stance"] + metadata["action_scale"] * action, 0
         data.ctrl[self._servos] = self._targets
         self._ticks += 1
 
-    def _observe(self, data: mujoco.MjData, decisions: int) -> np.ndarray:
-        players = Players.read(self._model, self._count, data.qpos, data.qvel, self._sensors)
+    def _observe(self, data: mujoco.MjData, players: Players, decisions: int) -> np.ndarray:
         features = observations.own_body(players, self._axes)
         if "ring_radius" in self.rules and self._count == 2:
             features += observations.bout(players, self._axes, ring_at(self.rules, self._period, decisions))
+        elif "line" in self.rules and self._count == 2:
+            features += observations.field(players, self._axes, self._field(data, decisions))
         else:
             features += observations.target(players, players.xy[::-1] if self._count == 2 else np.array([self.target]))
         seen = {name: x for signs, values in features for name, x in zip(signs, values[self._player], strict=True)}
@@ -83,7 +89,15 @@ class Bot:
         except KeyError as error:
             raise DohyoError(f"{self._export.path} reads {error}, which a bot can't see in this scene.") from None
 
+    def _field(self, data: mujoco.MjData, decisions: int) -> Field:
+        ball = Ball.read(self._model, data.qpos, data.qvel) if "ball" in self.rules else None
+        time_left = _time_left(self.rules, self._period, decisions)
+        return Field(tuple(self._export.metadata["seats"]), self.rules["line"], time_left, self._out, ball)
+
 
 def ring_at(rules: Mapping[str, Any], period: float, decisions: int) -> Ring:
-    total = max(1, round(rules["seconds"] / period))
-    return Ring(rules["ring_radius"], rules["final_radius"], np.float64(max(0, 1 - decisions / total)))
+    return Ring(rules["ring_radius"], rules["final_radius"], _time_left(rules, period, decisions))
+
+
+def _time_left(rules: Mapping[str, Any], period: float, decisions: int) -> np.float64:
+    return np.float64(max(0, 1 - decisions / max(1, round(rules["seconds"] / period))))

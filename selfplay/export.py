@@ -33,6 +33,7 @@ def _describe(task: HumanoidTask) -> dict[str, Any]:
         "control_rate": physics.control_rate,
         "action_repeat": physics.substeps,
         "num_players": task.num_players,
+        "seats": task.roles,
         "mjcf": task.scene.spec.to_xml(),
         "starts": np.asarray(starts, float).round(5).tolist(),
     }

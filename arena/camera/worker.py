@@ -20,7 +20,8 @@ class Follower:
         quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize = 40, 8, 1, 1024
         self._data, self._camera = mujoco.MjData(model), mujoco.MjvCamera()
         self._camera.elevation = -18
-        self._roots = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
+        free = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
+        self._roots = [body for body in free if body in model.body_parentid] or free  # players, and not a ball
         self._renderer = mujoco.Renderer(model, height, width)
         self._is_placed = False
 
@@ -38,7 +39,7 @@ class Follower:
         data.light_xpos[:, :2] += self._camera.lookat[None, :2]
         self._renderer.update_scene(data, self._camera)
         for geom in self._renderer.scene.geoms[: self._renderer.scene.ngeom]:
-            if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
+            if geom.type in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX) and geom.pos[2] == 0:
                 geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # which casts no shadow, to speckle itself with
         return self._renderer.render()
 

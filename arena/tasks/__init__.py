@@ -7,12 +7,24 @@ from arena.protocol import Task, TaskSettings
 from arena.registry import Registry
 from arena.settings import merge
 from arena.tasks.foreign import Brax, Playground
+from arena.tasks.kicking import KickAndDefend
+from arena.tasks.running import RunToGoal, YouShallNotPass
 from arena.tasks.stand import Stand
 from arena.tasks.sumo import Sumo
 from arena.tasks.walk import Walk
 
 TASKS: Registry[type[Task]] = Registry(
-    "task", {"stand": Stand, "walk": Walk, "sumo": Sumo, "brax": Brax, "playground": Playground}
+    "task",
+    {
+        "stand": Stand,
+        "walk": Walk,
+        "sumo": Sumo,
+        "run_to_goal": RunToGoal,
+        "you_shall_not_pass": YouShallNotPass,
+        "kick_and_defend": KickAndDefend,
+        "brax": Brax,
+        "playground": Playground,
+    },
 )
 
 

@@ -26,7 +26,8 @@ def fall(task: "HumanoidTask", now: Moment) -> Ending:
 
 def clock(task: "HumanoidTask", now: Moment) -> Ending:
     """A game's time is up. That is a rule, so a task with this ending lets its players see the time left."""
-    return Ending(terminated=now.world.steps >= task.max_steps)
+    over = now.world.steps >= task.max_steps
+    return Ending(terminated=over, lost=over & task.attackers)
 
 
 def time_limit(task: "HumanoidTask", now: Moment) -> Ending:

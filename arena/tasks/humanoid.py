@@ -26,12 +26,13 @@ from arena.world import Moment, Step, World
 
 _START_POSES = 512
 _CLEARANCE = 0.001  # metres. Exactly on the floor, rounding would decide whether there is contact.
+Seconds = Annotated[PositiveFloat, pydantic.Field(le=86_400)]
 
 
 class HumanoidSettings(TaskSettings):
     body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["quick"]
     physics: PhysicsSettings = PhysicsSettings()
-    seconds: Annotated[PositiveFloat, pydantic.Field(le=86_400)] = 10.0
+    seconds: Seconds = 10.0
     """The longest that an episode lasts."""
     pose_noise: NonNegativeFloat = 0.1
     """Joints start up to this many radians from the stance."""
@@ -54,6 +55,7 @@ class HumanoidSettings(TaskSettings):
 
 
 S = TypeVar("S", bound=HumanoidSettings)
+T = TypeVar("T", bound="HumanoidTask")
 
 
 class HumanoidTask(Task[S]):
@@ -67,6 +69,21 @@ class HumanoidTask(Task[S]):
         self.max_steps = max(1, round(settings.seconds / self.dt))
         self._poses = self._draw_poses()
         self.spaces, self._state_shapes = self._rehearse()
+
+    @property
+    def attackers(self) -> np.ndarray:
+        """For each player, whether it loses if the clock runs out."""
+        return np.zeros(self.num_players, bool)
+
+    def require(self, kind: type[T], part: str) -> T:
+        """Itself, for a start, an ending or a reward term that only tasks of one kind can have."""
+        if not isinstance(self, kind):
+            raise DohyoError(f"{part!r} is a part of another game, and doesn't fit the task {self.settings.name!r}.")
+        return self
+
+    def time_left(self, world: World) -> Float[Array, ""]:
+        """From 1 to 0."""
+        return 1.0 - world.steps.astype(jnp.float32) / self.max_steps
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
         """Adds the task's own things to the scene."""

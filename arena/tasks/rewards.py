@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 PerPlayer = Float[Array, " players"]
 
+GAIT = {"alive": 0.3, "upright": 0.3, "posture": 0.5, "smoothness": 0.1, "grounded": 0.1}
+"""Weights that keep a walker's gait while it learns a game."""
 _FULL_PACE = 1.5  # m/s
 
 

@@ -1,10 +1,11 @@
 """Ways for an episode to begin. Each is a function of the task and a random key."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import jax
 import jax.numpy as jnp
+import pydantic
 from jaxtyping import Array
 
 from arena import frames
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from arena.tasks.humanoid import HumanoidTask
 
 _ELBOW_ROOM = 0.7  # metres from the centre, for each of several players
+Gap = Annotated[float, pydantic.Field(ge=1.2)]  # any closer, and the stances' arms overlap
 
 
 def centre(task: "HumanoidTask", key: Array) -> Physics:

@@ -1,7 +1,5 @@
 """Two wrestlers in a ring that shrinks. The first to fall, or whose pelvis leaves the ring, loses."""
 
-from typing import Annotated
-
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -11,35 +9,22 @@ from pydantic import PositiveFloat
 
 from arena import frames, observations, scenery
 from arena.engines import Physics
-from arena.errors import DohyoError
 from arena.players import Players
 from arena.ring import Ring
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
 from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
-from arena.tasks.rewards import REWARDS, PerPlayer
-from arena.tasks.starts import STARTS
+from arena.tasks.rewards import GAIT, REWARDS, PerPlayer
+from arena.tasks.starts import STARTS, Gap
 from arena.world import Moment, Step, World
 
 _SWAP = slice(None, None, -1)
 _ROPE, _APRON = 0.07, 0.6  # metres, beyond the ring
-Gap = Annotated[float, pydantic.Field(ge=1.2)]  # any closer, and the stances' arms overlap
 
 
 class SumoSettings(HumanoidSettings):
     name: str = "sumo"
-    rewards: dict[str, float] = {
-        "result": 30.0,
-        "draw": 30.0,
-        "push": 10.0,
-        "alive": 0.3,
-        "approach": 0.2,
-        "facing": 0.3,
-        "upright": 0.3,
-        "posture": 0.5,
-        "smoothness": 0.1,
-        "grounded": 0.1,
-    }
+    rewards: dict[str, float] = {"result": 30.0, "draw": 30.0, "push": 10.0, "approach": 0.2, "facing": 0.3} | GAIT
     starts: dict[str, pydantic.NonNegativeFloat] = {"face_off": 1.0}
     endings: Names = ("fall", "ring_out", "clock")
     ring_radius: PositiveFloat = 2.0
@@ -62,8 +47,7 @@ class Sumo(HumanoidTask[SumoSettings]):
     teams = (0, 1)
 
     def ring(self, world: World) -> Ring:
-        time_left = 1.0 - world.steps.astype(jnp.float32) / self.max_steps
-        return Ring(self.settings.ring_radius, self.settings.final_radius, time_left)
+        return Ring(self.settings.ring_radius, self.settings.final_radius, self.time_left(world))
 
     def target(self, now: Moment) -> Float[Array, "players 2"]:
         return now.players.xy[_SWAP]
@@ -72,7 +56,7 @@ class Sumo(HumanoidTask[SumoSettings]):
         # The ring is only paint: the rules read positions.
         radius = self.settings.ring_radius
         scenery.paint(spec, "clay", radius + _APRON, (0.55, 0.39, 0.26))
-        scenery.paint(spec, "rope", radius + _ROPE, (0.97, 0.95, 0.88))
+        scenery.paint(spec, "rope", radius + _ROPE, scenery.CHALK)
         scenery.paint(spec, "ring", radius, (0.8, 0.66, 0.45))
 
     def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
@@ -95,7 +79,7 @@ class Sumo(HumanoidTask[SumoSettings]):
 
 def face_off(task: Sumo, key: Array) -> Physics:
     """Across the centre from each other, each roughly facing the other."""
-    _require_ring(task, "face_off")
+    task.require(Sumo, "face_off")
     line_key, yaw_key, pose_key = jax.random.split(key, 3)
     turn, share = jax.random.uniform(line_key, (2,))
     near, far = task.settings.start_gap
@@ -105,7 +89,7 @@ def face_off(task: Sumo, key: Array) -> Physics:
 
 
 def ring_out(task: Sumo, now: Moment) -> Ending:
-    _require_ring(task, "ring_out")
+    task.require(Sumo, "ring_out")
     outside = task.ring(now.world).margin(now.players) < 0
     return Ending(terminated=outside.any(), lost=outside)
 
@@ -114,11 +98,6 @@ def push(task: Sumo, step: Step) -> PerPlayer:
     """Metres by which the opponent moved outward, less one's own. The two rewards sum to zero."""
     outward = frames.length(step.after.players.xy) - frames.length(step.before.players.xy)
     return outward[_SWAP] - outward
-
-
-def _require_ring(task: HumanoidTask, part: str) -> None:
-    if not isinstance(task, Sumo):
-        raise DohyoError(f"{part!r} needs a sumo ring, and the task {task.settings.name!r} has none.")
 
 
 STARTS["face_off"] = face_off

@@ -6,6 +6,7 @@ import mjviser
 import mujoco
 import viser
 
+from arena.tasks.sumo import Sumo
 from selfplay.watch.show import Show
 
 _HIDDEN = 5  # a group of sites that mjviser doesn't draw
@@ -21,7 +22,7 @@ class Stage:
             site.group = _HIDDEN
         server.scene.reset()
         self._scene = mjviser.ViserMujocoScene(server, model, num_envs=1)
-        self._scene.camera_tracking_enabled = not self.task.is_game  # a game stays in its ring
+        self._scene.camera_tracking_enabled = not isinstance(self.task, Sumo)  # which stays in its ring
         self._discs = {
             site.name: server.scene.add_cylinder(
                 f"{self._scene.fixed_bodies_frame.name}/{site.name}",

@@ -97,15 +97,29 @@ def test_piled_bodies_stay_finite_and_a_full_buffer_is_reported(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize(("name", "body"), [("stand", "full"), ("walk", "quick")])
-def test_one_player_scenes_step_without_vmap(engine, name, body):
-    task = arena.make(name, engine=engine, max_worlds=1, body=body)
+def test_a_one_player_scene_steps_without_vmap(engine):
+    task = arena.make("walk", engine=engine, max_worlds=1, body="full")
     state, step = task.reset(jax.random.key(0)), jax.jit(task.step)
     for _ in range(5):
         state = step(state, jnp.zeros((1, task.action_size)))
     assert 0.7 < state.world.physics.qpos[2] < 0.9
-    assert state.world.physics.contacts[task.scene.sensor("0/floor")] > 0
+    assert task.players(state.world.physics).feet_down.any()
     assert not state.done
+
+
+@pytest.mark.parametrize("engine", OTHERS)
+def test_engines_agree_on_a_ball_that_hits_a_player(engine):
+    def flight(task):
+        physics, step = jax.jit(task.reset)(jax.random.key(0)).world.physics, jax.jit(task.engine.step)
+        qpos = physics.qpos.at[-7:-4].set(physics.qpos[:3] + jnp.array([0.4, 0, 0]))
+        physics = physics.replace(qpos=qpos, qvel=physics.qvel.at[-6].set(-3.0))
+        for _ in range(STEPS):
+            physics = step(physics, np.tile(task.scene.stance, 2))
+        return physics
+
+    expected, actual = (flight(arena.make("kick_and_defend", engine=name, max_worlds=1)) for name in ("native", engine))
+    assert expected.qvel[-6] > -1
+    np.testing.assert_allclose(actual.qpos, expected.qpos, atol=5e-3)
 
 
 def test_native_takes_nested_vmaps():

@@ -100,7 +100,7 @@ def test_heading_survives_a_deep_bow():
         np.testing.assert_allclose(frames.up_in_body(turned_then_bowed), [-np.sin(pitch), 0, np.cos(pitch)], atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["stand", "walk", "sumo"])
+@pytest.mark.parametrize("name", ["stand", "walk", "sumo", "run_to_goal", "kick_and_defend"])
 def test_starts_differ_and_penetrate_nothing(name):
     task = make(name)
     states = jax.jit(jax.vmap(task.reset))(jax.random.split(KEY, 200))
@@ -151,6 +151,8 @@ def test_rewards_starts_and_endings_plug_in():
         ("sumo", {"ring_radius": 0.5}, "doesn't fit"),
         ("sumo", {"endings": ["fall"]}, "never end"),
         ("sumo", {"physics": {"substeps": 1}}, "at least 60"),
+        ("run_to_goal", {"line": 1}, "doesn't fit"),
+        ("run_to_goal", {"rewards": {"ball_to_goal": 1}}, "another game"),
         ("stand", {"rewards": {"approach": 1}}, "no target"),
         ("walk", {"endings": "ring_out,clock"}, "ring_out"),
     ],

@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 
 import arena
+from agents.storage import StoredPolicy
 from dohyo_bot import Bot, Export, play_bouts
 from selfplay import load_player, play
+from selfplay.export import encode
+from selfplay.players import load_trained
 from tests.helpers import finish, python
 
 pytestmark = pytest.mark.xdist_group("exports")
@@ -33,26 +36,24 @@ def test_without_jax_it_beats_still_as_often_as_the_trainer_does(exported):
     assert json.loads(out)["win_rate"] == pytest.approx(expected, abs=0.05)
 
 
-def test_bots_see_and_do_what_the_task_s_players_do(exported):
-    task, export = arena.make("sumo", engine="native"), Export(exported["sumo"])
-    policy, model, step, key = (
-        load_player("pretrained:sumo", task),
-        task.scene.model,
-        jax.jit(task.step),
-        jax.random.key(0),
-    )
-    data, state, bots = (
-        mujoco.MjData(model),
-        jax.jit(task.reset)(key),
-        [Bot(export, model, player) for player in (0, 1)],
-    )
+@pytest.mark.parametrize("name", ["sumo", "kick_and_defend"])
+def test_bots_see_and_do_what_the_task_s_players_do(name, tmp_path):
+    task, key = arena.make(name, engine="native"), jax.random.key(0)
+    policy = load_trained("pretrained:sumo").policy.adapt(task.spaces)
+    first = policy.layers["layer_0"]
+    first["kernel"] += 0.01 * np.random.default_rng(0).normal(size=first["kernel"].shape).astype(
+        "f"
+    )  # every input counts
+    (tmp_path / "bot.onnx").write_bytes(encode(StoredPolicy(policy, {}, 0), task))
+    model, step, state = task.scene.model, jax.jit(task.step), jax.jit(task.reset)(key)
+    data, bots = mujoco.MjData(model), [Bot(Export(tmp_path / "bot.onnx"), model, player) for player in (0, 1)]
     for _ in range(40):
         data.qpos, data.qvel = state.world.physics.qpos, state.world.physics.qvel
         action = policy.act(state.obs, task.spaces, key)
         state = step(state, action)
         simulate(model, data, bots, bots[0].action_repeat)
         np.testing.assert_allclose(data.ctrl.reshape(2, -1) - task.scene.stance, action, atol=1e-4)
-    assert state.summary["contact"]
+    assert state.summary["contact"] or name != "sumo"
 
 
 def test_an_opening_comes_first_in_every_episode_and_each_action_is_held(exported):

@@ -14,7 +14,9 @@ def shipped(name="arena", **settings):
     return overrides.apply(recipe_files.load(recipe_files.find(name)), settings)
 
 
-@pytest.mark.parametrize("name", ["arena", "sumo.py", "configs/walk.py", "stand"])
+@pytest.mark.parametrize(
+    "name", ["arena", "sumo.py", "configs/walk.py", "stand", "run_to_goal", "you_shall_not_pass", "kick_and_defend"]
+)
 def test_shipped_recipes_are_found_from_anywhere_and_resolve(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config = resolve(shipped(name))

@@ -1,0 +1,41 @@
+"""The field of the games that are won at a line, for tasks and for bots. Player 0 heads for +X, and player 1 for -X."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from arena.arrays import Array, library
+from arena.ball import Ball
+from arena.players import Players
+
+FORWARD = np.array([[1.0, 0.0], [-1.0, 0.0]], np.float32)
+KEEPER_STEP = 0.8  # metres in front of the goal line
+_RUN_OUT = 2.0  # metres past the line, so that a walker doesn't slow for it
+
+
+class Field(NamedTuple):
+    """At one moment."""
+
+    roles: tuple[str, ...]
+    line: float
+    """Metres from the centre to the line at each end."""
+    time_left: Float[Array, ""]
+    out: Bool[Array, " players"]
+    """Whether each has fallen, at any time so far."""
+    ball: Ball | None = None
+
+    def to_go(self, players: Players) -> Float[Array, " players"]:
+        """Metres from each pelvis to the line that it heads for."""
+        return self.line - (players.xy * FORWARD).sum(axis=1)
+
+    def targets(self, players: Players) -> Float[Array, "players 2"]:
+        """Where a beginner in each role should go."""
+        places = {
+            "runner": players.xy + FORWARD * (self.to_go(players)[:, None] + _RUN_OUT),
+            "blocker": players.xy[::-1],
+        }
+        if self.ball is not None:
+            ball = self.ball.position[None, :2] * np.ones_like(FORWARD)
+            places |= {"kicker": ball, "keeper": ball * np.abs(FORWARD[:, ::-1]) - FORWARD * (self.line - KEEPER_STEP)}
+        return library(players.xy).stack([places[role][player] for player, role in enumerate(self.roles)])

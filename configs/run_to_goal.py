@@ -1,0 +1,14 @@
+"""A race to the line behind the opponent, from the shipped walker."""
+
+from ml_collections import ConfigDict
+
+from selfplay import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("run_to_goal")
+    config.init_from = "pretrained:walk"
+    config.sizes.cpu.total_steps = 5_000_000
+    config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]
+    config.evaluation.opponent = "pusher"
+    return config
