@@ -50,8 +50,8 @@ class Bot:
         self._opening = np.clip(opening, -1, 1)
         self.target: Sequence[float] = (0.0, 0.0)
         """Where a walker goes, unless it has an opponent."""
-        self.rules: Mapping[str, Any] = export.metadata["task"]
-        """The `seconds` of the game that it is in, and its `ring_radius` and `final_radius`, or its `line`."""
+        self.rules: dict[str, Any] = dict(export.metadata["task"])
+        """The settings of the game that it is in, from which it tells the time left and the size of the ring or field."""
         self.reset()
 
     def reset(self) -> None:

@@ -26,8 +26,7 @@ def fall(task: "HumanoidTask", now: Moment) -> Ending:
 
 def clock(task: "HumanoidTask", now: Moment) -> Ending:
     """A game's time is up. That is a rule, so a task with this ending lets its players see the time left."""
-    over = now.world.steps >= task.max_steps
-    return Ending(terminated=over, lost=over & task.attackers)
+    return Ending(terminated=now.world.steps >= task.max_steps)
 
 
 def time_limit(task: "HumanoidTask", now: Moment) -> Ending:

@@ -72,7 +72,7 @@ class HumanoidTask(Task[S]):
 
     @property
     def attackers(self) -> np.ndarray:
-        """For each player, whether it loses if the clock runs out."""
+        """For each player, whether it loses when the rules end a game without naming a loser, as the clock does."""
         return np.zeros(self.num_players, bool)
 
     def require(self, kind: type[T], part: str) -> T:
@@ -152,7 +152,7 @@ class HumanoidTask(Task[S]):
         lost = jnp.stack([jnp.broadcast_to(e.lost, (self.num_players,)) for e in endings.values()]).any(axis=0)
         terminated = jnp.array([e.terminated for e in endings.values()]).any()
         truncated = jnp.array([e.truncated for e in endings.values()]).any() & ~terminated
-        step = Step(before, after, self._outcome(lost), terminated)
+        step = Step(before, after, self._outcome(jnp.where(lost.any(), lost, terminated & self.attackers)), terminated)
         terms = {name: weight * REWARDS[name](self, step) for name, weight in self.settings.rewards.items() if weight}
         key, advance_key = jax.random.split(after.world.key)
         now = self._moment(self.advance(advance_key, after).replace(key=key))

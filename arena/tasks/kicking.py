@@ -78,7 +78,7 @@ def goal(task: HumanoidTask, now: Moment) -> Ending:
 
 def miss(task: HumanoidTask, now: Moment) -> Ending:
     across, on_target = task.require(KickAndDefend, "miss").crossing(now)
-    return Ending(terminated=across & ~on_target, lost=across & ~on_target & task.attackers)
+    return Ending(terminated=across & ~on_target)
 
 
 def off_line(task: HumanoidTask, now: Moment) -> Ending:

@@ -45,6 +45,11 @@ def grounded(task: "HumanoidTask", step: Step) -> PerPlayer:
     return step.after.players.feet_down.any(axis=1).astype(jnp.float32) - 1.0
 
 
+def collision(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """The cost of touching another player."""
+    return -step.after.players.touching.astype(jnp.float32)
+
+
 def stillness(task: "HumanoidTask", step: Step) -> PerPlayer:
     return -frames.length(step.after.players.velocity)
 
@@ -78,6 +83,18 @@ REWARDS: Registry[Callable[[Any, Step], Array]] = Registry(
     "reward term",
     {
         term.__name__: term
-        for term in (alive, upright, posture, smoothness, grounded, stillness, approach, facing, result, draw)
+        for term in (
+            alive,
+            upright,
+            posture,
+            smoothness,
+            grounded,
+            collision,
+            stillness,
+            approach,
+            facing,
+            result,
+            draw,
+        )
     },
 )

@@ -20,7 +20,8 @@ from arena.world import Moment, Step
 class RunToGoalSettings(FieldSettings):
     name: str = "run_to_goal"
     seconds: Seconds = 8.0
-    rewards: dict[str, float] = {"result": 30.0, "draw": 30.0, "lead": 5.0, "knock_down": 10.0, "approach": 0.5} | GAIT
+    # Unless contact costs, runners learn to bowl each other over, and trip on whoever falls.
+    rewards: dict[str, float] = {"result": 30.0, "draw": 30.0, "lead": 5.0, "collision": 1.5, "approach": 0.5} | GAIT
     starts: dict[str, NonNegativeFloat] = {"line_up": 1.0}
     endings: Names = ("finish", "runners_down", "clock")
     start_gap: tuple[Gap, Gap] = (2.0, 3.0)
@@ -42,6 +43,7 @@ class RunToGoal(FieldGame[RunToGoalSettings]):
 
 class YouShallNotPassSettings(RunToGoalSettings):
     name: str = "you_shall_not_pass"
+    rewards: dict[str, float] = {"result": 30.0, "lead": 5.0, "knock_down": 10.0, "approach": 0.5} | GAIT
 
 
 class YouShallNotPass(RunToGoal):
@@ -69,8 +71,7 @@ def finish(task: HumanoidTask, now: Moment) -> Ending:
 
 def runners_down(task: HumanoidTask, now: Moment) -> Ending:
     """Nobody is left who could finish."""
-    over = (task.require(FieldGame, "runners_down").field(now).out | ~task.attackers).all()
-    return Ending(terminated=over, lost=over & task.attackers)
+    return Ending(terminated=(task.require(FieldGame, "runners_down").field(now).out | ~task.attackers).all())
 
 
 def lead(task: HumanoidTask, step: Step) -> PerPlayer:

@@ -10,9 +10,7 @@ from jaxtyping import Array
 import arena
 from arena import trees
 from arena.errors import DohyoError
-from selfplay.players import load_player
-
-_DEFAULT_OPPONENT = "pretrained:sumo"
+from selfplay.players import PUSHER, load_player
 
 
 class SoloWorld(struct.PyTreeNode):
@@ -33,7 +31,8 @@ class Solo(arena.Task):
         if opponent and task.num_players == 1:
             raise DohyoError(f"The task {name!r} has one player, so it takes no opponent.")
         self.spaces, self._seat = task.spaces, slice(player, player + 1)
-        self._others = load_player(opponent or _DEFAULT_OPPONENT, task, opponent_beta) if task.num_players > 1 else None
+        usual = "pretrained:sumo" if name == "sumo" else PUSHER
+        self._others = load_player(opponent or usual, task, opponent_beta) if task.num_players > 1 else None
 
     def reset(self, key: Array) -> arena.State:
         key, start_key = jax.random.split(key)

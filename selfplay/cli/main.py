@@ -41,7 +41,7 @@ def run(arguments: Sequence[str]) -> int:
             traceback.print_exc()
         hosts.desert(1)
         raise
-    print(json.dumps(report.figures) if options.json else report.text)
+    print(json.dumps(report.figures) if options.json else report.text, flush=True)
     return report.status
 
 

@@ -36,6 +36,7 @@ _log = logging.getLogger("dohyo")
 
 def train(options: Namespace) -> Report:
     """Trains a recipe, or resumes its run. This is the default command."""
+    options.init_from = options.init_from or str(options.overrides.get("init_from") or "") or None
     if options.config:
         name = recipe_files.find(options.config).stem
         recipe, workdir = options.recipe, absolute(options.workdir or Path("runs", name))
@@ -54,6 +55,8 @@ def train(options: Namespace) -> Report:
 def exploit(options: Namespace) -> Report:
     """Trains a fresh adversary against a frozen policy, and reports how often it wins."""
     name, victim, (beta,) = options.player, load_trained(options.player), betas_for(options, 1)
+    if "init_from" in options.overrides:
+        raise DohyoError("An adversary's first policy is named by --start.")
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
     venue = choose_venue(options, {name: victim}, needs_game=True, changes=on_task)
     start = {"walker": WALKER, "victim": name}.get(options.start, options.start)
@@ -112,7 +115,9 @@ def _exploit_report(trained: Report, folder: RunFolder, victim: str) -> Report:
     low, high = map(float, ratings.wilson(rate * episodes, episodes))
     growth = table([["step", "wins"], *([f"{point['step']:,}", f"{point['win_rate']:.1%}"] for point in curve)], left=0)
     verdict = f"The adversary in {folder.path} beats {victim} in {rate:.1%} of bouts ({low:.1%} to {high:.1%})."
-    figures = trained.figures | {"win_rate": rate, "interval": [low, high], "curve": curve}
+    by_role = {name.removeprefix("eval/"): value for name, value in rows[-1].items() if "eval/win_rate/" in name}
+    verdict += "".join(f" As {name.partition('/')[2]} it wins {value:.1%}." for name, value in by_role.items())
+    figures = trained.figures | {"win_rate": rate, "interval": [low, high], "curve": curve} | by_role
     return Report(figures, f"{growth}\n\n{verdict}")
 
 

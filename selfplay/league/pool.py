@@ -88,15 +88,20 @@ class Pool(struct.PyTreeNode):
 
     def add(self, policy: Policy, iteration: Array | int = 0, kind: Kind = Kind.SNAPSHOT) -> "Pool":
         """Takes in a policy at the learner's rating. A full pool drops the opponent that it will miss least."""
-        if self.roles:
-            pairs = zip(self.parts(), self.roles, strict=True)
-            return _join([part.add(policy.for_role(role), iteration, kind) for part, role in pairs], self.roles)
+        if not self.roles:
+            return self._put(jnp.argmin(self._worth()), policy, iteration, kind, self.learner_rating)
+        # A policy's roles leave together. Each joins at its forerunner's rating, which holds that role's advantage.
+        parts = self.parts()
+        slot, newest = jnp.argmin(sum(part._worth() / len(parts) for part in parts)), jnp.argmax(parts[0].serials)
+        pairs = zip(parts, map(policy.for_role, self.roles), strict=True)
+        return _join([part._put(slot, own, iteration, kind, part.ratings[newest]) for part, own in pairs], self.roles)
+
+    def _put(self, slot: Array, policy: Policy, iteration: Array | int, kind: Kind, rating: Array) -> "Pool":
         policy = policy.replace(symmetric=self.policies.symmetric)  # only training reads it
         own, new = jax.eval_shape(lambda policies: (trees.take(policies, 0), policy), self.policies)
         if own != new:
             raise DohyoError(f"A pool holds networks of one shape: {_describe(own)}, not {_describe(new)}.")
-        slot = jnp.argmin(self._worth())
-        who = {"serials": self.newest + 1, "kinds": kind.value, "joined": iteration, "ratings": self.learner_rating}
+        who = {"serials": self.newest + 1, "kinds": kind.value, "joined": iteration, "ratings": rating}
         row = who | dict.fromkeys(["results", "games", "score"], 0)
         return self.replace(
             policies=jax.tree.map(lambda stack, leaf: stack.at[slot].set(leaf), self.policies, policy),

@@ -56,6 +56,7 @@ def step(name, state):
         (KICK, {"ball": (4.1, -3.1, 0.15)}, -1, "miss"),
         (KICK, {"ball": (4.1, 0, 2.1)}, -1, "miss"),
         (KICK, {"xs": (-1, 1.4)}, 1, "off_line"),
+        (KICK, {"steps": 149, "ball": (4.1, 0, 0.15)}, 1, "clock goal"),
         (KICK, {"steps": 149}, -1, "clock"),
     ],
 )
@@ -64,13 +65,13 @@ def test_rules(name, stage, first_wins, ending):
     assert state.outcome.tolist() == [first_wins, -first_wins]
     assert (state.terminated, state.truncated) == (ending is not None, False)
     reasons = [name for name, value in state.summary.items() if value and name.startswith("ended_by/")]
-    assert reasons == [f"ended_by/{ending}"] * bool(ending)
+    assert reasons == [f"ended_by/{rule}" for rule in (ending or "").split()]
 
 
 def test_a_knock_down_pays_once():
-    first = step(RACE, staged(RACE, lying=[1]))
+    first = step(PASS, staged(PASS, lying=[1]))
     assert first.reward_terms["knock_down"].tolist() == [10, -10]
-    assert step(RACE, first).reward_terms["knock_down"].tolist() == [0, 0]
+    assert step(PASS, first).reward_terms["knock_down"].tolist() == [0, 0]
 
 
 def test_shaping_adds_up_to_the_ground_that_was_gained():

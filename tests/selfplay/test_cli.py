@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from selfplay import train
 from selfplay.cli import flagfiles
+from tests import toys
 from tests.helpers import TOYS, rows
 from tests.toys import BATCH
 
@@ -29,8 +31,9 @@ def test_the_default_recipe_trains_and_its_policies_play(dohyo, tmp_path):
 
 def test_a_recipe_can_name_the_policy_to_start_from(dohyo, unbroken, tmp_path):
     for _ in range(2):
-        dohyo(TOYS, f"--config.init_from={unbroken}", f"--config.total_steps={BATCH}", "--workdir=heir")
+        train(toys.recipe(iterations=1, init_from=str(unbroken)), "heir")
     assert (tmp_path / "heir" / "parent.npz").read_bytes() == (unbroken / "policy.npz").read_bytes()
+    assert "already holds a run" in dohyo("--workdir=heir", "--config.init_from=pusher", status=2)
 
 
 def test_a_workdir_alone_resumes_and_hooks_see_every_row(dohyo, finished, tmp_path):

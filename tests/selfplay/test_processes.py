@@ -65,6 +65,12 @@ def test_a_second_start_takes_its_programs_from_the_cache(tmp_path, monkeypatch)
     assert ["cache hit for 'jit_update'" in log for log in logs] == [False, True]
 
 
+def test_a_reader_that_has_gone_causes_no_traceback(unbroken, tmp_path):
+    process = launch(TOYS, "export", unbroken, f"--out={tmp_path / 'a.onnx'}", environment={"PYTHONUNBUFFERED": ""})
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 128 + signal.SIGPIPE)
+
+
 FILL = """
 import resource, signal, sys
 from selfplay.cli.main import run

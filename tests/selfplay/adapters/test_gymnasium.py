@@ -45,7 +45,7 @@ def test_a_vector_s_worlds_reset_on_the_step_after_their_last():
 
 
 def test_make_vec_gives_the_jitted_vector():
-    envs = gymnasium.make_vec("dohyo/Sumo-v0", num_envs=3, opponent="pusher", opponent_beta=0.5)
+    envs = gymnasium.make_vec("dohyo/KickAndDefend-v0", num_envs=3, opponent_beta=0.5)
     first, _ = envs.reset(seed=0)
     again, _ = envs.reset(options={"reset_mask": np.array([False, True, False])})
     assert (first == again).all(axis=1).tolist() == [True, False, True]

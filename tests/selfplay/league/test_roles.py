@@ -9,6 +9,7 @@ import arena
 from arena import DohyoError
 from dohyo_bot import Export
 from selfplay import Trainer, export, load_player, play, train
+from selfplay.league.pool import Pool
 from selfplay.players import load_trained
 from tests import toys
 from tests.helpers import assert_same, assert_same_run, rows, stop_at
@@ -82,6 +83,15 @@ def test_a_role_faces_the_other_s_pool_and_learns_from_its_own_players_alone():
     before, after = (update(state, rollout.replace(experience=each))[0].agent for each in (experience, for_liars))
     assert_same(before["echo"], after["echo"])
     assert before["liar"].returns.mean < after["liar"].returns.mean
+
+
+def test_a_policy_s_roles_leave_together_and_a_newcomer_inherits_its_role_s_rating(run):
+    policy = load_trained(str(run)).policy
+    pool = Pool.create(3, [policy, policy], policy, roles=("echo", "liar"))
+    pool = pool.replace(kinds=0 * pool.kinds, ratings=jnp.array([0.0, 0, 200, 0, 0, -200]), games=jnp.full(6, 100.0))
+    pool = pool.replace(score=jnp.array([50.0, 100, 0, 50, 60, 100])).add(policy)
+    assert pool.serials.tolist() == [0, 3, 2] * 2
+    assert pool.ratings[pool.serials == 3].tolist() == [200, -200]
 
 
 def test_an_export_plays_either_role_and_is_a_policy_again(run, tmp_path):
