@@ -51,7 +51,7 @@ class Bot:
         self.target: Sequence[float] = (0.0, 0.0)
         """Where a walker goes, unless it has an opponent."""
         self.rules: dict[str, Any] = dict(export.metadata["task"])
-        """The settings of the game that it is in, from which it tells the time left and the size of the ring or field."""
+        """The settings of the game that it is in, which give it the clock and the size of the ring or field."""
         self.reset()
 
     def reset(self) -> None:
