@@ -33,7 +33,7 @@ class AgentSettings(Settings):
 
     name: str = ""
     unroll: PositiveInt = 32
-    """Control steps that each world plays between updates."""
+    """Decisions that each player makes between updates."""
 
 
 S = TypeVar("S", bound=AgentSettings)

@@ -9,8 +9,10 @@ from flax import struct
 from jaxtyping import Array
 from pydantic import Field
 
+from agents.attention import Entities
 from agents.distributions import Distribution, Gaussian
 from agents.policy import Player, Policy
+from agents.stacking import Stack
 from arena.errors import DohyoError
 from arena.protocol import Observation, Spaces
 
@@ -43,11 +45,13 @@ class _Tempered(struct.PyTreeNode):
     beta: float = struct.field(pytree_node=False)
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
-        action = draw(self.policy.distribution(self.policy.read(obs, spaces)), key, self.beta)
+        action = draw(self.policy.distribution(self.policy.read(obs, spaces), Entities.of(obs)), key, self.beta)
         return action if spaces.discrete else jnp.clip(action, -1.0, 1.0)
 
 
 def temper(player: Player, beta: float) -> Player:
-    """The player at that β. A script has no distribution, and stays as it is."""
+    """The player at that β. A script has no distribution, and stays as it is. So does a stack's controller."""
+    if isinstance(player, Stack):
+        return player.replace(top=temper(player.top, beta))
     check(beta, discrete=not isinstance(player, Policy) or player.discrete)
     return _Tempered(player, beta) if isinstance(player, Policy) and beta != 1 else player

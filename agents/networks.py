@@ -1,59 +1,75 @@
 """Multi-layer perceptrons, and the left-right symmetry that their weights can be held to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from agents.attention import Attention, Entities
+from agents.layers import dense, elu
+from arena.errors import DohyoError
 from arena.protocol import Mirror
 
 Params = dict[str, Any]
+ATTENTION = "attention"
+_Reflection = Callable[[Array], Array]
 
 
 class MLP(nn.Module):
     hidden: Sequence[int]
     outputs: int
     output_scale: float = 1.0
+    attention: int = 0
+    """The width of what it gathers from the entities, and reads after its inputs. At 0 it ignores them."""
 
     @nn.compact
-    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+    def __call__(
+        self, x: Float[Array, "*batch inputs"], entities: Entities | None = None
+    ) -> Float[Array, "*batch outputs"]:
+        if self.attention:
+            if entities is None:
+                raise DohyoError("A network with attention needs entities. Set agent.attention=0, or show it some.")
+            x = jnp.concatenate([x, Attention(self.attention, name=ATTENTION)(x, entities)], axis=-1)
         for index, width in enumerate(self.hidden):
-            x = elu(_dense(index, width, scale=1.0)(x))
-        return _dense(len(self.hidden), self.outputs, self.output_scale)(x)
-
-
-def elu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """As `nn.elu`, whose `expm1` costs a CPU more than `exp` does."""
-    return jnp.where(x > 0, x, jnp.exp(jnp.where(x > 0, 0.0, x)) - 1)
+            x = elu(dense(layer_name(index), width)(x))
+        return dense(layer_name(len(self.hidden)), self.outputs, self.output_scale)(x)
 
 
 def layer_name(index: int) -> str:
     return f"layer_{index}"
 
 
-def _dense(index: int, width: int, scale: float) -> nn.Dense:
-    init = nn.initializers.variance_scaling(2 * scale**2, "fan_in", "uniform")
-    return nn.Dense(width, kernel_init=init, name=layer_name(index))
+def depth(layers: Params) -> int:
+    return len(layers) - (ATTENTION in layers)
 
 
-def symmetrise(layers: Params, inputs: Mirror, outputs: Mirror) -> Params:
+def symmetrise(layers: Params, inputs: Mirror, outputs: Mirror, entities: Mirror | None = None) -> Params:
     """The nearest weights for which mirrored inputs give mirrored outputs.
 
-    Hidden units are paired first with last. Applied to the gradient of symmetric weights, this gives the
-    gradient of the batch and its mirror image together, without the cost of the second batch.
+    Hidden units are paired first with last, and so are attention's heads. Applied to the gradient of symmetric
+    weights, this gives the gradient of the batch and its mirror image together, without the cost of the second batch.
     """
-    result = {}
-    for index in range(len(layers)):
-        layer = layers[layer_name(index)]
-        before = inputs if index == 0 else _reverse
-        after = outputs if index == len(layers) - 1 else _reverse
-        result[layer_name(index)] = {
-            "kernel": (layer["kernel"] + after(before(layer["kernel"].T).T)) / 2,
-            "bias": (layer["bias"] + after(layer["bias"])) / 2,
-        }
+
+    def inputs_and_gathered(x: Array) -> Array:
+        own, gathered = jnp.split(x, [len(inputs.order)], axis=-1)
+        return jnp.concatenate([inputs(own), _reverse(gathered)], axis=-1)
+
+    between: list[_Reflection] = [inputs_and_gathered, *[_reverse] * (depth(layers) - 1), outputs]
+    result = {layer_name(i): _balance(layers[layer_name(i)], *between[i : i + 2]) for i in range(depth(layers))}
+    if ATTENTION in layers:
+        reads = {"latent": inputs, "token": entities}
+        parts = layers[ATTENTION].items()
+        result[ATTENTION] = {name: _balance(layer, reads.get(name) or _reverse, _reverse) for name, layer in parts}
     return result
+
+
+def _balance(layer: Params, before: _Reflection, after: _Reflection) -> Params:
+    return {
+        "kernel": (layer["kernel"] + after(before(layer["kernel"].T).T)) / 2,
+        "bias": (layer["bias"] + after(layer["bias"])) / 2,
+    }
 
 
 def _reverse(x: Array) -> Array:

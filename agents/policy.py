@@ -9,8 +9,9 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
+from agents.attention import Entities
 from agents.distributions import Categorical, Distribution, Gaussian
-from agents.networks import MLP, Params, layer_name
+from agents.networks import ATTENTION, MLP, Params, depth, layer_name
 from agents.normaliser import normalise
 from arena import trees
 from arena.errors import DohyoError
@@ -39,6 +40,8 @@ class Policy(struct.PyTreeNode):
     """Whether the weights are held to the task's left-right symmetry."""
     roles: tuple[str, ...] = struct.field(pytree_node=False, default=())
     """If there are any, every array has a first axis with a row for each, and each row plays its role alone."""
+    entities: tuple[str, ...] = struct.field(pytree_node=False, default=())
+    """The features of each entity, if it attends to them."""
 
     @classmethod
     def of_roles(cls, policies: Mapping[str, "Policy"]) -> "Policy":
@@ -55,16 +58,21 @@ class Policy(struct.PyTreeNode):
 
     @property
     def hidden(self) -> tuple[int, ...]:
-        return tuple(self.layers[layer_name(i)]["bias"].shape[-1] for i in range(len(self.layers) - 1))
+        return tuple(self.layers[layer_name(i)]["bias"].shape[-1] for i in range(depth(self.layers) - 1))
 
-    def distribution(self, features: Float[Array, "*batch features"]) -> Distribution:
+    @property
+    def attention(self) -> int:
+        return self.layers[ATTENTION]["value"]["bias"].shape[-1] if ATTENTION in self.layers else 0
+
+    def distribution(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Distribution:
         if self.roles:
-            chosen, *others = (self.for_role(role).distribution(features) for role in self.roles)
+            chosen, *others = (self.for_role(role).distribution(features, entities) for role in self.roles)
             for role, own in zip(self.roles[1:], others, strict=True):
                 chosen = trees.select(features[..., self.features.index(f"role.{role}")] > 0.5, own, chosen)
             return chosen
         inputs = normalise(features, self.obs_mean, self.obs_std)
-        outputs = jnp.asarray(MLP(self.hidden, len(self.actions)).apply({"params": self.layers}, inputs))
+        network = MLP(self.hidden, len(self.actions), attention=self.attention)
+        outputs = jnp.asarray(network.apply({"params": self.layers}, inputs, entities))
         if self.discrete:
             return Categorical(outputs)
         return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
@@ -73,8 +81,10 @@ class Policy(struct.PyTreeNode):
         return obs["state"][..., np.array([spaces.features.index(name) for name in self.features])]
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
-        """Its best actions."""
-        action = self.distribution(self.read(obs, spaces)).mode()
+        return self.best(self.read(obs, spaces), Entities.of(obs))
+
+    def best(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Array:
+        action = self.distribution(features, entities).mode()
         return action if self.discrete else jnp.clip(action, -1.0, 1.0)
 
     def check_fits(self, spaces: Spaces) -> None:
@@ -88,6 +98,8 @@ class Policy(struct.PyTreeNode):
             raise DohyoError(
                 f"it reads {_some(missing)}, which this task doesn't show. Use the task it was trained in."
             )
+        if self.entities not in ((), spaces.entities):
+            raise DohyoError("it attends to entities that this task doesn't show. Use the task it was trained in.")
 
     def adapt(self, spaces: Spaces) -> "Policy":
         """The same behaviour in other spaces, matched by name.
@@ -100,15 +112,18 @@ class Policy(struct.PyTreeNode):
             return self.of_roles({role: self.for_role(role).adapt(spaces) for role in self.roles})
         if self.discrete != spaces.discrete or not set(self.actions) & set(spaces.actions):
             raise DohyoError("the policy has no action in common with the task.")
+        if self.entities not in ((), spaces.entities):
+            raise DohyoError("the policy attends to entities that the task doesn't show.")
 
         def by_name(values: Array, old: tuple[str, ...], new: tuple[str, ...], default: Array | float = 0.0) -> Array:
             picked = values[..., np.array([old.index(name) if name in old else 0 for name in new])]
             return jnp.where(np.broadcast_to([name in old for name in new], picked.shape), picked, default)
 
         inputs, outputs = (self.features, spaces.features), (self.actions, spaces.actions)
-        layers = {name: dict(layer) for name, layer in self.layers.items()}
-        first, last = layer_name(0), layer_name(len(layers) - 1)
-        layers[first]["kernel"] = by_name(layers[first]["kernel"].T, *inputs).T
+        layers, last = jax.tree.map(jnp.asarray, self.layers), layer_name(depth(self.layers) - 1)
+        for reader in [layers[layer_name(0)], *([layers[ATTENTION]["latent"]] if self.entities else [])]:
+            own, gathered = jnp.split(reader["kernel"], [len(self.features)])
+            reader["kernel"] = jnp.concatenate([by_name(own.T, *inputs).T, gathered])
         layers[last] = jax.tree.map(lambda values: by_name(values, *outputs), layers[last])
         return self.replace(
             layers=layers,

@@ -14,13 +14,14 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from agents import losses, normaliser
 from agents.advantage import advantages
 from agents.agent import Agent, AgentSettings, Experience, Metrics
-from agents.networks import MLP, Params, symmetrise
+from agents.attention import HEADS, Entities
+from agents.networks import ATTENTION, MLP, Params, layer_name, symmetrise
 from agents.normaliser import Normaliser
 from agents.policy import Policy
 from agents.reductions import across_devices, mean_where, variance_where
 from arena import trees
 from arena.errors import DohyoError
-from arena.protocol import Mirror, Spaces
+from arena.protocol import Mirror, Observation, Spaces
 from arena.settings import Share, split_commas
 
 # A parent's normaliser counts as this many samples, so that new data doesn't jolt the weights that rely on it.
@@ -33,6 +34,8 @@ class PPOSettings(AgentSettings):
     name: str = "ppo"
     hidden: Annotated[tuple[Width, ...], pydantic.BeforeValidator(split_commas)] = (128, 128)
     """The widths of the actor's layers, and of the critic's."""
+    attention: Annotated[int, pydantic.Field(ge=0, le=8192, multiple_of=HEADS)] = 0
+    """The width of each network's attention to the task's entities. At 0 they read `obs["state"]` alone."""
     symmetric: bool = True
     """Holds both networks to the task's left-right symmetry, if it has one."""
     initial_std: PositiveFloat = 0.35
@@ -60,6 +63,7 @@ class PPOState(struct.PyTreeNode):
 
 class _Samples(struct.PyTreeNode):
     features: Float[Array, "*samples features"]
+    entities: Entities | None
     action: Array
     log_prob: Float[Array, "*samples"]
     advantage: Float[Array, "*samples"]
@@ -72,24 +76,28 @@ class PPO(Agent[PPOSettings]):
 
     def __init__(self, settings: PPOSettings, spaces: Spaces) -> None:
         super().__init__(settings, spaces)
-        self._mirror = spaces.feature_mirror if settings.symmetric and spaces.action_mirror else None
-        self._actor = MLP(settings.hidden, len(spaces.actions), output_scale=0.01)
-        self._critic = MLP(settings.hidden, 1, output_scale=0.1)
+        if settings.attention and not spaces.entities:
+            raise DohyoError("agent.attention needs a task that shows entities, as soccer does. Set it to 0.")
+        has_images = spaces.action_mirror and (spaces.entity_mirror or not settings.attention)
+        self._mirror = spaces.feature_mirror if settings.symmetric and has_images else None
+        self._actor = MLP(settings.hidden, len(spaces.actions), output_scale=0.01, attention=settings.attention)
+        self._critic = MLP(settings.hidden, 1, output_scale=0.1, attention=settings.attention)
         self._optimiser = optax.chain(optax.clip_by_global_norm(settings.max_grad_norm), optax.scale_by_adam())
 
     def init(self, key: Array, parent: Policy | None = None) -> PPOState:
         actor_key, critic_key = jax.random.split(key)
         zeros = jnp.zeros(len(self.spaces.features), jnp.float32)
+        entities = Entities(jnp.zeros((1, len(self.spaces.entities)), jnp.float32), jnp.ones(1, bool))
         params = {
-            "actor": self._actor.init(actor_key, zeros)["params"],
-            "critic": self._critic.init(critic_key, zeros)["params"],
+            "actor": self._actor.init(actor_key, zeros, entities)["params"],
+            "critic": self._critic.init(critic_key, zeros, entities)["params"],
             "log_std": jnp.full(len(self.spaces.actions), math.log(self.settings.initial_std), jnp.float32),
         }
         observations = normaliser.create(zeros, zeros + 1)
         if parent is not None:
             self._check_parent(parent)
             heir = parent.adapt(self.spaces)
-            params |= {"actor": heir.layers, "log_std": heir.log_std}
+            params |= {"actor": _inherit(params["actor"], heir.layers), "log_std": heir.log_std}
             observations = normaliser.create(heir.obs_mean, heir.obs_std, _INHERITED_SAMPLES)
         params = self._symmetrise(params)
         returns = normaliser.create(jnp.zeros(()), jnp.ones(()))
@@ -121,6 +129,8 @@ class PPO(Agent[PPOSettings]):
                 f"The policy to start from has layers {parent.hidden}, but agent.hidden is {self.settings.hidden}."
                 " Leave agent.hidden out, and it will follow the policy."
             )
+        if parent.attention not in (0, self.settings.attention):
+            raise DohyoError(f"The policy to start from needs agent.attention={parent.attention}.")
         if self._mirror is not None and not parent.symmetric:
             raise DohyoError(
                 "The policy to start from isn't symmetric, and making it so would wreck it. Set agent.symmetric=False."
@@ -131,12 +141,12 @@ class PPO(Agent[PPOSettings]):
     ) -> tuple[PPOState, _Samples, Array]:
         """Standardised advantages and value targets, and the share of the targets' variance that was foreseen."""
         value, next_value = (
-            state.returns.mean + state.returns.std * self._value(state.params, state.observations, obs["state"])
+            state.returns.mean + state.returns.std * self._value(state.params, state.observations, *self._read(obs))
             for obs in (experience.obs, experience.next_obs)
         )
         advantage = advantages(experience, value, next_value, self.settings.discount, self.settings.gae_lambda)
         raw = _Samples(
-            experience.obs["state"],
+            *self._read(experience.obs),
             experience.action,
             experience.log_prob,
             advantage,
@@ -175,10 +185,11 @@ class PPO(Agent[PPOSettings]):
     def _loss(self, params: Params, observations: Normaliser, samples: _Samples) -> tuple[Array, Metrics]:
         """The loss and the metrics, each summed over the valid samples."""
         settings = self.settings
-        distribution = self._policy(params, observations).distribution(samples.features)
+        inputs = samples.features, samples.entities
+        distribution = self._policy(params, observations).distribution(*inputs)
         log_prob, entropy = distribution.log_prob(samples.action), distribution.entropy()
         policy_loss, metrics = losses.clipped_surrogate(log_prob, samples.log_prob, samples.advantage, settings.clip)
-        value_loss = losses.value_error(self._value(params, observations, samples.features), samples.target)
+        value_loss = losses.value_error(self._value(params, observations, *inputs), samples.target)
         loss = (
             policy_loss
             + value_loss
@@ -193,9 +204,12 @@ class PPO(Agent[PPOSettings]):
         }
         return jax.tree.map(lambda x: jnp.sum(x, where=samples.valid), (loss, metrics))
 
-    def _value(self, params: Params, observations: Normaliser, features: Array) -> Array:
+    def _read(self, obs: Observation) -> tuple[Array, Entities | None]:
+        return obs["state"], Entities.of(obs) if self.settings.attention else None
+
+    def _value(self, params: Params, observations: Normaliser, features: Array, entities: Entities | None) -> Array:
         inputs = normaliser.normalise(features, observations.mean, observations.std)
-        return jnp.asarray(self._critic.apply({"params": params["critic"]}, inputs))[..., 0]
+        return jnp.asarray(self._critic.apply({"params": params["critic"]}, inputs, entities))[..., 0]
 
     def _policy(self, params: Params, observations: Normaliser) -> Policy:
         return Policy(
@@ -207,6 +221,7 @@ class PPO(Agent[PPOSettings]):
             actions=self.spaces.actions,
             discrete=self.spaces.discrete,
             symmetric=self._mirror is not None,
+            entities=self.spaces.entities if self.settings.attention else (),
         )
 
     def _symmetrise(self, params: Params) -> Params:
@@ -214,7 +229,16 @@ class PPO(Agent[PPOSettings]):
         if self._mirror is None or (actions := self.spaces.action_mirror) is None:
             return params
         return {
-            "actor": symmetrise(params["actor"], self._mirror, actions),
-            "critic": symmetrise(params["critic"], self._mirror, _UNCHANGED),
+            "actor": symmetrise(params["actor"], self._mirror, actions, self.spaces.entity_mirror),
+            "critic": symmetrise(params["critic"], self._mirror, _UNCHANGED, self.spaces.entity_mirror),
             "log_std": (params["log_std"] + params["log_std"][jnp.array(actions.order)]) / 2,
         }
+
+
+def _inherit(fresh: Params, parent: Params) -> Params:
+    """The parent's layers. If it had no attention and `fresh` does, that starts without effect."""
+    if ATTENTION not in fresh or ATTENTION in parent:
+        return parent
+    first, rows = parent[layer_name(0)], len(fresh[layer_name(0)]["kernel"])
+    kernel = jnp.pad(first["kernel"], ((0, rows - len(first["kernel"])), (0, 0)))
+    return fresh | parent | {layer_name(0): first | {"kernel": kernel}}

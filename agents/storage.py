@@ -10,13 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
 
+from agents.controller import Controller
 from agents.policy import Policy
 from arena import archives
+from arena.commands import Table
 
 FORMAT = 1
 MAX_BYTES = 2**30
-DESCRIPTION = ("step", "task", "features", "actions", "discrete", "symmetric", "roles")
+_NAMES = ("features", "actions", "roles", "entities")
+_FLAGS = ("discrete", "symmetric")
 _ARRAYS = ("layers", "log_std", "obs_mean", "obs_std")
+DESCRIPTION = ("step", "task", "controller", *_NAMES, *_FLAGS)
 
 
 class StoredPolicy(NamedTuple):
@@ -24,6 +28,8 @@ class StoredPolicy(NamedTuple):
     task: dict[str, Any]
     """The settings of the task that it was trained in."""
     step: int
+    controller: Controller | None = None
+    """What its actions are commands to."""
 
 
 def encode(stored: StoredPolicy) -> bytes:
@@ -40,20 +46,27 @@ def load(path: Path) -> StoredPolicy:
 
 def take_apart(stored: StoredPolicy) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Its description as JSON data, and its arrays by name."""
-    parts = vars(stored.policy) | stored._asdict()
-    arrays = traverse_util.flatten_dict({name: parts[name] for name in _ARRAYS}, sep="/")
-    return {key: parts[key] for key in DESCRIPTION}, jax.device_get(arrays)
+    description, arrays = _split(stored.policy)
+    if (controller := stored.controller) is not None:
+        own, arrays["controller"] = _split(controller.policy)
+        description["controller"] = own | {"table": controller.table.to_dict(), "repeat": controller.repeat}
+    description |= {"step": stored.step, "task": stored.task}
+    return description, jax.device_get(traverse_util.flatten_dict(arrays, sep="/"))
 
 
 def put_together(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredPolicy:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its weights aren't finite")
-    policy = Policy(
-        **jax.tree.map(jnp.asarray, traverse_util.unflatten_dict(arrays, sep="/")),
-        features=tuple(description["features"]),
-        actions=tuple(description["actions"]),
-        discrete=description["discrete"],
-        symmetric=description["symmetric"],
-        roles=tuple(description.get("roles", ())),
-    )
-    return StoredPolicy(policy, description["task"], description["step"])
+    tree, controller = jax.tree.map(jnp.asarray, traverse_util.unflatten_dict(arrays, sep="/")), None
+    if below := description.get("controller"):
+        controller = Controller(_join(below, tree["controller"]), Table(**below["table"]), max(1, below["repeat"]))
+    return StoredPolicy(_join(description, tree), description["task"], description["step"], controller)
+
+
+def _split(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
+    return {key: getattr(policy, key) for key in _NAMES + _FLAGS}, {key: getattr(policy, key) for key in _ARRAYS}
+
+
+def _join(description: dict[str, Any], arrays: dict[str, Any]) -> Policy:
+    names: dict[str, Any] = {key: tuple(description[key]) for key in _NAMES if key in description}
+    return Policy(**{key: arrays[key] for key in _ARRAYS}, **{key: description[key] for key in _FLAGS}, **names)

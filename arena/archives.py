@@ -12,6 +12,7 @@ import numpy as np
 
 from arena.errors import DohyoError
 
+REPLAY_FORMAT, REPLAY_BYTES = 1, 2**32
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 

@@ -1,4 +1,4 @@
-"""The field of the games that are won at a line, for tasks and for bots. Player 0 heads for +X, and player 1 for -X."""
+"""The field of the games that are won at a line, for tasks and for bots. Team 0 heads for +X, and team 1 for -X."""
 
 from typing import NamedTuple
 
@@ -24,18 +24,30 @@ class Field(NamedTuple):
     out: Bool[Array, " players"]
     """Whether each has fallen, at any time so far."""
     ball: Ball | None = None
+    teams: tuple[int, ...] = (0, 1)
+
+    @property
+    def forward(self) -> np.ndarray:
+        return FORWARD[np.array(self.teams)]
+
+    @property
+    def rivals(self) -> np.ndarray:
+        """For each pair of players, whether they are on opposite teams."""
+        return np.not_equal.outer(self.teams, self.teams)
 
     def to_go(self, players: Players) -> Float[Array, " players"]:
         """Metres from each pelvis to the line that it heads for."""
-        return self.line - (players.xy * FORWARD).sum(axis=1)
+        return self.line - (players.xy * self.forward).sum(axis=1)
 
     def targets(self, players: Players) -> Float[Array, "players 2"]:
         """Where a beginner in each role should go."""
+        forward = self.forward
         places = {
-            "runner": players.xy + FORWARD * (self.to_go(players)[:, None] + _RUN_OUT),
+            "runner": players.xy + forward * (self.to_go(players)[:, None] + _RUN_OUT),
             "blocker": players.xy[::-1],
         }
         if self.ball is not None:
-            ball = self.ball.position[None, :2] * np.ones_like(FORWARD)
-            places |= {"kicker": ball, "keeper": ball * np.abs(FORWARD[:, ::-1]) - FORWARD * (self.line - KEEPER_STEP)}
+            ball = self.ball.position[None, :2] * np.ones_like(forward)
+            keeper = ball * np.abs(forward[:, ::-1]) - forward * (self.line - KEEPER_STEP)
+            places |= {"kicker": ball, "player": ball, "keeper": keeper}
         return library(players.xy).stack([places[role][player] for player, role in enumerate(self.roles)])

@@ -37,6 +37,11 @@ def to_heading(facing: Float[Array, "*batch 2"], vector: Float[Array, "*batch n"
     return library(facing).concatenate([cos * x + sin * y, cos * y - sin * x, vector[..., 2:]], axis=-1)
 
 
+def from_heading(facing: Float[Array, "*batch 2"], vector: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
+    """Undoes `to_heading`."""
+    return to_heading(library(facing).stack([facing[..., 0], -facing[..., 1]], axis=-1), vector)
+
+
 def unit(angle: Float[Array, "*batch"]) -> Float[Array, "*batch 2"]:
     xp = library(angle)
     return xp.stack([xp.cos(angle), xp.sin(angle)], axis=-1)

@@ -7,19 +7,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from arena import frames
 from arena.arrays import Array, library
+from arena.ball import Ball
 from arena.body import FEET, Axis
-from arena.field import FORWARD, Field
+from arena.field import Field
 from arena.players import Players
 from arena.ring import Ring
 
 # Entries are scaled to about 1, so that a policy can meet new ones before its normaliser has.
 _PER_RADIAN_PER_SECOND = 0.2
-_PER_METRE = 0.5
+PER_METRE = 0.5
 _TARGET_HORIZON = 2.0  # metres, past which all targets look equally far
+REACH = 1.6  # metres, past which nothing is nearby
 
 
 class Feature(NamedTuple):
@@ -68,6 +70,13 @@ def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:
     return [vector("target.direction", frames.direction(offset)), scalar("target.distance", distance)]
 
 
+def nearby_ball(players: Players, ball: Ball) -> list[Feature]:
+    """What a foot needs to know. It fades to zeros with distance, which is also what no ball looks like."""
+    offset = frames.to_heading(players.heading, ball.position[None, :2] - players.xy)
+    nearness = library(offset).clip(2 * (1 - frames.length(offset) / REACH), 0.0, 1.0)
+    return [scalar("nearby.ball", nearness), vector("nearby.ball.offset", offset * nearness[:, None])]
+
+
 def bout(players: Players, axes: Sequence[Axis], ring: Ring) -> list[Feature]:
     """What each of two wrestlers sees besides its own body."""
     margin = ring.margin(players)
@@ -83,32 +92,55 @@ def bout(players: Players, axes: Sequence[Axis], ring: Ring) -> list[Feature]:
 
 def field(players: Players, axes: Sequence[Axis], field: Field) -> list[Feature]:
     """What each of two players on a field sees besides its own body."""
-    xp, to_go, out = library(players.xy), field.to_go(players) * _PER_METRE, field.out.astype(np.float32)
-
-    def seen(name: str, world_vector: Float[Array, "players axes"]) -> Feature:
-        return vector(name, frames.to_heading(players.heading, world_vector * _PER_METRE))
-
-    features = [
-        *target(players, field.targets(players)),
-        *_opponent(players, axes),
-        seen("opponent.offset", players.xy[::-1] - players.xy),
-        seen("field.forward", FORWARD),
-        # To the X axis and not to the centre, so that a network needn't work out how far it is to one side.
-        seen("field.middle", players.xy * (np.abs(FORWARD) - 1)),
-        scalar("field.to_go", to_go),
-        scalar("opponent.to_go", to_go[::-1]),
-        scalar("out", out),
-        scalar("opponent.out", out[::-1]),
-        scalar("time_left", xp.full(2, field.time_left)),
-    ]
-    if field.ball is not None:
-        features.append(seen("ball.offset", field.ball.position[None] - players.position))
-        features.append(seen("ball.velocity", xp.stack(2 * [field.ball.velocity])))
+    features = [*_on_field(players, field, np.array([1, 0])), *_opponent(players, axes)]
     if len(set(field.roles)) > 1:
         features += [
             scalar(f"role.{role}", flags) for role, flags in zip(field.roles, np.eye(2, dtype=np.float32), strict=True)
         ]
     return features
+
+
+def pitch(
+    players: Players, field: Field, lead: Float[Array, " players"], match_left: Float[Array, ""]
+) -> list[Feature]:
+    """What each soccer player sees besides its own body. Of the others it sees only the nearest opponent."""
+    assert field.ball is not None
+    xp, goal = library(players.xy), field.forward * np.float32(field.line)
+    gaps = frames.length(players.xy[:, None] - players.xy[None])
+    nearest, ball = xp.argmin(xp.where(field.rivals, gaps, np.inf), axis=1), field.ball.position[None, :2]
+    return [
+        *_on_field(players, field, nearest),
+        _seen("opponent.motion", players, players.velocity[nearest, :2]),
+        _seen("goal.offset", players, goal - players.xy),
+        _seen("goal.from_ball", players, frames.direction(goal - ball)),
+        scalar("score.lead", lead / 2),
+        scalar("score.time_left", xp.full(len(lead), match_left)),
+    ]
+
+
+def _on_field(players: Players, field: Field, opponent: Int[Array, " players"]) -> list[Feature]:
+    xp, to_go, out = library(players.xy), field.to_go(players) * PER_METRE, field.out.astype(np.float32)
+    features = [
+        *target(players, field.targets(players)),
+        _seen("opponent.offset", players, players.xy[opponent] - players.xy),
+        _seen("field.forward", players, field.forward),
+        # To the X axis and not to the centre, so that a network needn't work out how far it is to one side.
+        _seen("field.middle", players, players.xy * (np.abs(field.forward) - 1)),
+        scalar("field.to_go", to_go),
+        scalar("opponent.to_go", to_go[opponent]),
+        scalar("out", out),
+        scalar("opponent.out", out[opponent]),
+        scalar("time_left", xp.full(len(out), field.time_left)),
+    ]
+    if field.ball is not None:
+        features.append(_seen("ball.offset", players, field.ball.position[None] - players.position))
+        features.append(_seen("ball.velocity", players, xp.stack(len(out) * [field.ball.velocity])))
+        features += nearby_ball(players, field.ball)
+    return features
+
+
+def _seen(name: str, players: Players, world_vector: Float[Array, "players axes"]) -> Feature:
+    return vector(name, frames.to_heading(players.heading, world_vector * PER_METRE))
 
 
 def _opponent(players: Players, axes: Sequence[Axis]) -> list[Feature]:

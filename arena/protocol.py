@@ -47,6 +47,9 @@ class Spaces:
     feature_mirror: Mirror | None = None
     """With `action_mirror`, the task's left-right symmetry, if it has one."""
     action_mirror: Mirror | None = None
+    entities: tuple[str, ...] = ()
+    """One name for each entry of a row of `obs["entities"]`, if there are any. `obs["mask"]` says which rows count."""
+    entity_mirror: Mirror | None = None
 
 
 class State(struct.PyTreeNode):

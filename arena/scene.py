@@ -76,22 +76,25 @@ class Scene:
         floor = (kind.mjOBJ_GEOM, "floor")
         subtrees = [(kind.mjOBJ_XBODY, f"{player}/{ROOT}") for player in range(self.num_players)]
         for player, subtree in enumerate(subtrees):
-            self._count_contacts(f"{player}/floor", subtree, floor)
+            count_contacts(self.spec, f"{player}/floor", subtree, floor)
             for foot in FEET:
-                self._count_contacts(f"{player}/{foot}", (kind.mjOBJ_BODY, f"{player}/{foot}"), floor)
+                count_contacts(self.spec, f"{player}/{foot}", (kind.mjOBJ_BODY, f"{player}/{foot}"), floor)
         for a, b in itertools.combinations(range(self.num_players), 2):
-            self._count_contacts(f"{a}/{b}", subtrees[a], subtrees[b])
+            count_contacts(self.spec, f"{a}/{b}", subtrees[a], subtrees[b])
 
-    def _count_contacts(self, name: str, one: tuple[mujoco.mjtObj, str], other: tuple[mujoco.mjtObj, str]) -> None:
-        self.spec.add_sensor(
-            name=name,
-            type=mujoco.mjtSensor.mjSENS_CONTACT,
-            objtype=one[0],
-            objname=one[1],
-            reftype=other[0],
-            refname=other[1],
-            intprm=(1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1),  # data, reduction, slots
-        )
+
+def count_contacts(
+    spec: mujoco.MjSpec, name: str, one: tuple[mujoco.mjtObj, str], other: tuple[mujoco.mjtObj, str]
+) -> None:
+    spec.add_sensor(
+        name=name,
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        objtype=one[0],
+        objname=one[1],
+        reftype=other[0],
+        refname=other[1],
+        intprm=(1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1),  # data, reduction, slots
+    )
 
 
 def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:

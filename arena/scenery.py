@@ -52,8 +52,12 @@ def paint_strip(spec: mujoco.MjSpec, name: str, x: float, size: tuple[float, flo
 
 
 def goal(spec: mujoco.MjSpec, x: float, width: float, height: float) -> None:
-    """Two posts and a bar, which nothing collides with."""
-    corners = [(x, -width / 2, 0), (x, -width / 2, height), (x, width / 2, height), (x, width / 2, 0)]
+    """Two posts and a bar."""
+    rail(spec, [(x, -width / 2, 0), (x, -width / 2, height), (x, width / 2, height), (x, width / 2, 0)])
+
+
+def rail(spec: mujoco.MjSpec, corners: list[tuple[float, float, float]]) -> None:
+    """A white tube from corner to corner, which nothing collides with."""
     for one, other in itertools.pairwise(corners):
         spec.worldbody.add_site(type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=(*one, *other), size=0.05, rgba=(*CHALK, 1))
 

@@ -6,7 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from arena import observations
+from arena import entities, observations
 from arena.ball import Ball
 from arena.body import HumanoidSpec
 from arena.errors import DohyoError
@@ -36,7 +36,9 @@ class Bot:
         self._export, self._model, self._player, self._beta = export, model, player, beta
         self._random = np.random.default_rng(seed)
         self._axes = HumanoidSpec.parse(export.metadata["task"].get("body", {})).axes
-        joints, servos = export.metadata["actions"], [model.actuator(index).name for index in range(model.nu)]
+        self._controller = export.metadata.get("controller")
+        joints = (self._controller or export.metadata)["actions"]
+        servos = [model.actuator(index).name for index in range(model.nu)]
         self._count, self._servos = model.nu // len(joints), slice(player * len(joints), (player + 1) * len(joints))
         if servos[self._servos] != [f"{player}/{joint}" for joint in joints]:
             raise DohyoError(f"The scene has no player {player} with the joints of {export.path}.")
@@ -52,11 +54,14 @@ class Bot:
         """Where a walker goes, unless it has an opponent."""
         self.rules: dict[str, Any] = dict(export.metadata["task"])
         """The settings of the game that it is in, which give it the clock and the size of the ring or field."""
+        self.lead = 0
+        """In soccer, the goals by which its team is ahead. It takes the match to end with the episode."""
         self.reset()
 
     def reset(self) -> None:
         self._ticks, self._sensors = 0, np.zeros(self._model.nsensordata)
         self._out = np.zeros(self._count, bool)
+        self._choice: np.ndarray | None = None
 
     def control(self, data: mujoco.MjData) -> None:
         """Sets this player's part of `data.ctrl`."""
@@ -69,30 +74,45 @@ class Bot:
             if decisions < len(self._opening):
                 action = self._opening[decisions]
             else:
-                action = self._export.act(self._observe(data, players, decisions)[None], self._beta, self._random)[0]
+                action = self._act(self._observe(data, players, decisions), decisions)[0]
             metadata = self._export.metadata
             self._targets, self._sensors[:] = metadata["stance"] + metadata["action_scale"] * action, 0
         data.ctrl[self._servos] = self._targets
         self._ticks += 1
 
-    def _observe(self, data: mujoco.MjData, players: Players, decisions: int) -> np.ndarray:
-        features = observations.own_body(players, self._axes)
+    def _act(self, obs: dict[str, np.ndarray], decisions: int) -> np.ndarray:
+        if not self._controller:
+            return self._export.act(obs, self._beta, self._random)
+        if self._choice is None or decisions % self._controller["repeat"] == 0:
+            self._choice = self._export.act(obs, self._beta, self._random)
+        return self._export.follow(obs, self._choice)
+
+    def _observe(self, data: mujoco.MjData, players: Players, decisions: int) -> dict[str, np.ndarray]:
+        """A batch of one."""
+        features, obs, own = observations.own_body(players, self._axes), {}, [self._player]
         if "ring_radius" in self.rules and self._count == 2:
             features += observations.bout(players, self._axes, ring_at(self.rules, self._period, decisions))
+        elif "team_size" in self.rules and self._count == 2 * self.rules["team_size"]:
+            field, seconds = self._field(data, decisions), self.rules["seconds"]
+            match_left = field.time_left * seconds / (self.rules["match_seconds"] + seconds)
+            features += observations.pitch(players, field, np.full(self._count, float(self.lead)), match_left)
+            _, values, mask = entities.on_field(players, field)
+            obs = {"entities": values[own], "mask": mask[own]}
         elif "line" in self.rules and self._count == 2:
             features += observations.field(players, self._axes, self._field(data, decisions))
         else:
             features += observations.target(players, players.xy[::-1] if self._count == 2 else np.array([self.target]))
         seen = {name: x for signs, values in features for name, x in zip(signs, values[self._player], strict=True)}
         try:
-            return np.array([seen[name] for name in self._export.metadata["features"]])
+            return obs | {"state": np.array([[seen[name] for name in self._export.metadata["features"]]])}
         except KeyError as error:
             raise DohyoError(f"{self._export.path} reads {error}, which a bot can't see in this scene.") from None
 
     def _field(self, data: mujoco.MjData, decisions: int) -> Field:
         ball = Ball.read(self._model, data.qpos, data.qvel) if "ball" in self.rules else None
         time_left = _time_left(self.rules, self._period, decisions)
-        return Field(tuple(self._export.metadata["seats"]), self.rules["line"], time_left, self._out, ball)
+        teams, seats = (0,) * (self._count // 2) + (1,) * (self._count // 2), self._export.metadata["seats"]
+        return Field(tuple(seats[-team] for team in teams), self.rules["line"], time_left, self._out, ball, teams)
 
 
 def ring_at(rules: Mapping[str, Any], period: float, decisions: int) -> Ring:

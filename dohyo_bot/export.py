@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from arena import archives
 from arena.errors import DohyoError, needing_extra
 
 FORMAT = 1
+Observation = np.ndarray | Mapping[str, np.ndarray]
+"""Rows of features or, for a policy with attention, `state`, `entities` and `mask`."""
 
 
 class Export:
@@ -41,10 +44,10 @@ class Export:
         if not (lowest := -1 if self.metadata["discrete"] else 0) <= beta <= 1:
             raise DohyoError(f"β must be from {lowest} to 1, not {beta:g}. Only discrete actions have a worst, at -1.")
 
-    def act(self, obs: np.ndarray, beta: float = 1.0, random: np.random.Generator | None = None) -> np.ndarray:
+    def act(self, obs: Observation, beta: float = 1.0, random: np.random.Generator | None = None) -> np.ndarray:
         """An action for each row of `obs`. At β = 1 it is the best, at 0.5 as in training, and at 0 uniform."""
         self.check(beta)
-        best, head, *std = self._session.run(None, {"obs": np.asarray(obs, np.float32)})
+        best, head, *std = self._run(obs)
         if abs(beta) == 1:
             return best if beta > 0 else head.argmin(axis=1)
         random, factor = random or np.random.default_rng(), math.log((1 + beta) / (1 - beta), 3)
@@ -53,3 +56,20 @@ class Export:
         if factor == 0:
             return random.uniform(-1, 1, head.shape)
         return random.normal(head, std[0] / math.sqrt(factor)).clip(-1, 1)
+
+    def follow(self, obs: Observation, action: np.ndarray) -> np.ndarray:
+        """For a policy on a controller, what the controller does about each of its actions."""
+        rows = self.metadata["controller"]["table"]["rows"]
+        return self._run(obs, np.array([values for _, values in rows])[action] if rows else action)[-1]
+
+    def _run(self, obs: Observation, command: np.ndarray | None = None) -> list[np.ndarray]:
+        named = obs if isinstance(obs, Mapping) else {"state": obs}
+        inputs = {"obs": np.asarray(named["state"], np.float32)}
+        if self.metadata.get("entities"):
+            if "entities" not in named:
+                raise DohyoError(f"{self.path} has attention, so it needs a dict of state, entities and mask.")
+            inputs |= {"entities": np.asarray(named["entities"], np.float32), "mask": np.asarray(named["mask"], bool)}
+        if controller := self.metadata.get("controller"):
+            idle = np.zeros((len(inputs["obs"]), len(controller["table"]["columns"])))
+            inputs["command"] = np.asarray(idle if command is None else command, np.float32)
+        return self._session.run(None, inputs)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from agents import Experience, Policy
+from agents.attention import Entities
 from agents.reductions import across_devices
 from arena import AutoReset, trees
 from arena.autoreset import AutoResetState
@@ -75,12 +76,12 @@ class Collector:
     ) -> tuple[Array, Array, Array]:
         """One group's actions for all players, and the learner's own with their log-probabilities."""
         learner_key, bench_key = jax.random.split(key)
-        features, frozen = worlds.obs["state"], None
-        distribution = policy.distribution(features[self.lineup.learners])
+        obs, frozen = self.lineup.of_learners(worlds.obs), None
+        distribution = policy.distribution(obs["state"], Entities.of(obs))
         action = distribution.sample(learner_key)
         if benches is not None:
             act = functools.partial(Bench.act, beta=self.league.opponent_beta)
-            frozen = jax.vmap(act)(benches, features[self.lineup.frozen], self._bench_keys(bench_key))
+            frozen = jax.vmap(act)(benches, trees.take(worlds.obs, self.lineup.frozen), self._bench_keys(bench_key))
         return self.lineup.join(action, frozen), action, distribution.log_prob(action)
 
     def _record(

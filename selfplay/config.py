@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from agents.beta import Beta
 from arena.settings import Names, Settings, Share
 from arena.tasks import override_task
+from selfplay.control import ControlSettings
 from selfplay.league.settings import LeagueSettings
 
 MAX_WORLDS = 2**20
@@ -64,6 +65,7 @@ class Config(Settings):
     """Whether training ends by writing `report.html`."""
     task: dict[str, Any] = {}
     agent: dict[str, Any] = {}
+    control: ControlSettings = ControlSettings()
     league: LeagueSettings = LeagueSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     workers: WorkerSettings = WorkerSettings()
@@ -77,7 +79,7 @@ class Config(Settings):
     @property
     def batch_steps(self) -> int:
         """The steps in one iteration."""
-        return self.num_envs * self.agent["unroll"]
+        return self.num_envs * self.agent["unroll"] * (self.control.repeat if self.control.controller else 1)
 
     def iterations(self, steps: int | None) -> int:
         """The whole iterations, at least one, that `steps` take."""

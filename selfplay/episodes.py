@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array
 
 from agents.policy import Player
+from agents.stacking import act_in_turn, nothing_held
 from arena import trees
 from arena.protocol import Observation, State, Task
 
@@ -99,7 +100,7 @@ def play_pairings(
     jobs, next_job, reported = np.arange(worlds), worlds, 0
     lengths, totals = np.zeros(worlds, int), np.zeros((worlds, 1))
     rows: dict[int, dict[int, tuple[Any, ...]]] = collections.defaultdict(dict)
-    state = _start(task, key, jobs % episodes)
+    state, held = _start(task, key, jobs % episodes), [nothing_held(each, worlds, len(teams)) for each in players]
     while reported < len(pairings):
         pairing, numbers = np.divmod(jobs, episodes)
         sides, is_live = numbers % 2 * task.is_game, jobs < total
@@ -107,7 +108,8 @@ def play_pairings(
         seated = pairs[pairing[:, None] % len(pairs), (teams[None] != sides[:, None]).astype(int)]
         seated, action = np.where(is_live[:, None], seated, -1), _no_action(task, worlds)
         for index in np.unique(seated[is_live]):
-            action = _act(task, players[index], state.obs, key, numbers, lengths, seated == index, action)
+            player, seats = players[index], seated == index
+            action, held[index] = _act(task, player, state.obs, key, numbers, lengths, seats, action, held[index])
         before, state = state, _step(task, state, action)
         if watcher is not None:
             watcher(np.where(is_live, jobs, -1), before, state)
@@ -167,15 +169,17 @@ def _act(
     lengths: Array,
     seats: Array,
     action: Array,
-) -> Array:
-    """`action`, with the player's own in its `seats`."""
+    held: Array,
+) -> tuple[Array, Array]:
+    """`action`, with the player's own in its `seats`, and the commands that it now holds."""
 
-    def act(obs: Observation, number: Array, length: Array) -> Array:
+    def act(obs: Observation, number: Array, length: Array, held: Array) -> tuple[Array, Array]:
         step_key = jax.random.fold_in(jax.random.fold_in(jax.random.fold_in(key, _NO_EPISODE), number), length)
-        return player.act(obs, task.spaces, step_key)
+        return act_in_turn(player, obs, task.spaces, step_key, length, held)
 
     with jax.default_matmul_precision("highest"):
-        return trees.select(seats, jax.vmap(act)(obs, numbers, lengths).astype(action.dtype), action)
+        own, held = jax.vmap(act)(obs, numbers, lengths, held)
+    return trees.select(seats, own.astype(action.dtype), action), held
 
 
 @_jit_for_task

@@ -7,6 +7,7 @@ from pathlib import Path
 from agents import SCRIPTED, Policy, storage
 from agents.beta import temper
 from agents.policy import Player
+from agents.stacking import stack
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError, unknown
 from arena.protocol import Task
@@ -16,7 +17,7 @@ from selfplay.run.folder import RunFolder
 PUSHER = "pusher"
 """A walker. Games show the opponent as its target, so it heads straight for them."""
 _PREFIX = "pretrained:"
-SHIPPED = {PUSHER: "pusher.npz", f"{_PREFIX}walk": "walk.npz", f"{_PREFIX}sumo": "sumo.npz"}
+SHIPPED = {PUSHER: "pusher.npz"} | {_PREFIX + name: f"{name}.npz" for name in ("walk", "steer", "sumo")}
 EXPORT_SUFFIX = ".onnx"
 _log = logging.getLogger("dohyo")
 
@@ -26,7 +27,12 @@ def load_player(name: str, task: Task, beta: float = 1.0) -> Player:
 
     At a `beta` of 1 it plays its best actions, at 0.5 as in training, at 0 uniformly, and at -1 its worst.
     """
-    return temper(SCRIPTED[name] if name in SCRIPTED else fit(name, load_trained(name), task), beta)
+    return temper(SCRIPTED[name] if name in SCRIPTED else seat(name, load_trained(name), task), beta)
+
+
+def seat(name: str, stored: StoredPolicy, task: Task) -> Player:
+    """The policy as a player of `task`, on its controller if it has one."""
+    return stack(fit(name, stored, task), stored.controller)
 
 
 def fit(name: str, stored: StoredPolicy, task: Task) -> Policy:
@@ -34,13 +40,17 @@ def fit(name: str, stored: StoredPolicy, task: Task) -> Policy:
     try:
         if name == PUSHER and "target.distance" in task.spaces.features:
             return stored.policy.adapt(task.spaces)  # so that the yardstick serves whichever joints are locked
-        stored.policy.check_fits(task.spaces)
+        stored.policy.check_fits(stored.controller.spaces(task.spaces) if stored.controller else task.spaces)
     except DohyoError as error:
         raise DohyoError(f"{name} can't play {task.settings.name}: {error}") from None
+    warn_of_changes(name, stored, task)
+    return stored.policy
+
+
+def warn_of_changes(name: str, stored: StoredPolicy, task: Task) -> None:
     settings = task.settings.to_dict()
     if changed := [part for part in ("body", "physics") if stored.task.get(part) != settings.get(part)]:
         _log.warning("%s was trained with other %s settings than it plays with here.", name, " and ".join(changed))
-    return stored.policy
 
 
 def load_trained(name: str) -> StoredPolicy:

@@ -27,18 +27,26 @@ _SIZES: dict[str, dict[str, Any]] = {
         "evaluation": {"every": 20_000_000, "episodes": 256},
     },
 }
-_FROM_PARENT = ("hidden", "symmetric")
+# A policy on a controller decides far less often, so it learns from fewer samples, over fewer decisions ahead.
+_ON_A_CONTROLLER: dict[str, Any] = {
+    "agent": {"unroll": 16, "discount": 0.96, "entropy_weight": 0.01},
+    "sizes": {"cpu": {"num_envs": 256, "agent": {"epochs": 4, "minibatch_size": 512}}},
+}
+_FROM_PARENT = ("hidden", "attention", "symmetric")
 _SNAPSHOTS_IN_LAST_STAGE = 40
 _GROUPS = 16
 _SMALLEST_GROUP = 4
 
 
-def default_config(task: str, agent: str = "ppo") -> ConfigDict:
+def default_config(task: str, agent: str = "ppo", controller: str = "") -> ConfigDict:
     """A recipe of one stage, with every setting in it. Those that the machine or a parent policy decides are None."""
     defaults = Config(task=task_settings({"name": task}).to_dict(), agent=agent_settings({"name": agent}).to_dict())
     left_open = merge(_SIZES["accelerator"], {"agent": dict.fromkeys(_FROM_PARENT, True)})
     blanks = jax.tree.map(lambda _: None, _for_agent(left_open, agent), is_leaf=lambda node: not isinstance(node, dict))
-    return ConfigDict(merge(defaults.to_dict(), blanks) | {"sizes": _SIZES}, type_safe=False)
+    recipe = merge(defaults.to_dict(), blanks) | {"sizes": _SIZES}
+    if controller:
+        recipe = merge(recipe, {"control": {"controller": controller}} | (_ON_A_CONTROLLER if agent == "ppo" else {}))
+    return ConfigDict(recipe, type_safe=False)
 
 
 def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy | None = None) -> Config:

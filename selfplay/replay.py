@@ -15,9 +15,7 @@ from arena.protocol import State, Task
 from arena.tasks.humanoid import HumanoidTask
 from selfplay.files import PathLike, absolute, reaching, write_whole
 
-FORMAT = 1
 MAX_FRAMES = 2_000_000
-MAX_BYTES = 2**32
 _MARK = "marks/"
 
 
@@ -40,7 +38,7 @@ class Replay(NamedTuple):
     frames: Frames
 
     def save(self, path: PathLike) -> None:
-        header = {"kind": "replay", "format": FORMAT, "task": self.task, "players": self.players}
+        header = {"kind": "replay", "format": archives.REPLAY_FORMAT, "task": self.task, "players": self.players}
         arrays: dict[str, Any] = self.frames._asdict()
         arrays |= {_MARK + name: rows for name, rows in arrays.pop("marks").items()}
         buffer = io.BytesIO()
@@ -53,7 +51,7 @@ class Replay(NamedTuple):
         with archives.explaining_damage(path, "replay"):
             with reaching(path):
                 path.exists()
-            header, arrays = archives.read(path, "replay", FORMAT, MAX_BYTES)
+            header, arrays = archives.read(path, "replay", archives.REPLAY_FORMAT, archives.REPLAY_BYTES)
             episode, marks = arrays["episode"], {k.removeprefix(_MARK): v for k, v in arrays.items() if _MARK in k}
             outcome = arrays.get("outcome", np.zeros((len(episode), 1)))
             frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, marks)

@@ -14,8 +14,10 @@ from jaxtyping import Array, Float
 import arena
 from agents import AGENTS, Policy, beta
 from agents.agent import Metrics
+from agents.controller import Controller
 from agents.registry import agent_settings
 from agents.roles import EachRole
+from agents.stacking import Stacked
 from agents.storage import StoredPolicy
 from arena import trees
 from arena.errors import DohyoError
@@ -25,7 +27,7 @@ from selfplay.episodes import worlds_for
 from selfplay.league.bench import Bench
 from selfplay.league.pool import Pool
 from selfplay.lineup import Lineup
-from selfplay.players import fit, load_trained
+from selfplay.players import fit, load_trained, warn_of_changes
 from selfplay.recipes import Recipe, resolve
 from selfplay.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, Rollout, TrainState
 
@@ -35,10 +37,17 @@ T = TypeVar("T")
 class Trainer:
     """`init`, `collect` and `update` for one stage of a recipe. A one-player task is a game with no opponent.
 
-    `seeds` stand in for the policies that `league.seeds` names, which are otherwise loaded.
+    `seeds` and `controller` stand in for the policies that `league.seeds` and `control.controller` name, which
+    are otherwise loaded.
     """
 
-    def __init__(self, config: Config | Recipe, stage: int = -1, seeds: Sequence[StoredPolicy] | None = None) -> None:
+    def __init__(
+        self,
+        config: Config | Recipe,
+        stage: int = -1,
+        seeds: Sequence[StoredPolicy] | None = None,
+        controller: StoredPolicy | None = None,
+    ) -> None:
         self.config = config = config if isinstance(config, Config) else resolve(config)
         self.stage = range(len(config.stages))[stage]
         self._stage, self._groups = config.stages[stage], config.league.groups or 1
@@ -47,11 +56,14 @@ class Trainer:
         self._axis = AXIS if len(devices) > 1 else None
         worlds = max(config.num_envs // len(devices), worlds_for(config.evaluation.episodes))
         self.task = arena.make(engine=config.engine, max_worlds=worlds, **config.stage_task(stage))
-        beta.check(config.league.opponent_beta, self.task.discrete)
+        self.controller = self._fit_controller(controller) if config.control.controller else None
+        self._env = arena.AutoReset(Stacked(self.task, self.controller) if self.controller else self.task)
+        self.spaces = self._env.task.spaces
+        """The learner's. With a controller, its actions are not the task's."""
+        beta.check(config.league.opponent_beta, self.spaces.discrete)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
-        self._env = arena.AutoReset(self.task)
         self._lineup = Lineup(self.task, config.num_envs // self._groups, config.league.self_play_share)
-        self.agent = AGENTS[config.agent["name"]](agent_settings(config.agent), self.task.spaces)
+        self.agent = AGENTS[config.agent["name"]](agent_settings(config.agent), self.spaces)
         if self._lineup.frozen_roles:
             self.agent = EachRole(self.agent, self._lineup.learner_roles.tolist())
         self._collector = Collector(
@@ -110,13 +122,32 @@ class Trainer:
     def policy(self, state: TrainState) -> Policy:
         return self.agent.policy(state.agent)
 
+    def store(self, policy: Policy, step: int) -> StoredPolicy:
+        """With all that it needs to play, and no more: a bank of starts is for training."""
+        settings = {key: value for key, value in self.task.settings.to_dict().items() if key != "bank"}
+        return StoredPolicy(policy, settings, step, self.controller)
+
     @property
     def shardings(self) -> TrainState:
         """Where each part of the state belongs: worlds are split between devices, and the rest is on all."""
         return jax.tree.map(functools.partial(NamedSharding, self.mesh), STATE_LAYOUT)
 
+    def _fit_controller(self, named: StoredPolicy | None) -> Controller:
+        name = self.config.control.controller
+        controller = self.config.control.build(named := named or load_trained(name))
+        try:
+            controller.spaces(self.task.spaces)
+        except DohyoError as error:
+            raise DohyoError(f"{name} can't be the controller in {self.task.settings.name}: {error}") from None
+        warn_of_changes(name, named, self.task)
+        return controller
+
     def _fit_seeds(self, seeds: Sequence[StoredPolicy]) -> list[Policy]:
         league = self.config.league
+        for name, seed in zip(league.seeds, seeds, strict=True):
+            ours, theirs = self.controller, seed.controller
+            if not (ours.is_same(theirs) if ours and theirs else ours is theirs):
+                raise DohyoError(f"A pool's policies share the run's controller, or its lack of one. {name} doesn't.")
         policies = [fit(name, seed, self.task) for name, seed in zip(league.seeds, seeds, strict=True)]
         own = jax.eval_shape(lambda key: self.agent.policy(self.agent.init(key)), jax.random.PRNGKey(0))
         shape = own.hidden if league.snapshots or league.exploiters.share else policies[0].hidden
@@ -126,7 +157,7 @@ class Trainer:
                     f"A pool holds networks of one shape. This one's have layers {shape}, and {name} has"
                     f" {policy.hidden}. Change agent.hidden or league.seeds."
                 )
-        return [policy.adapt(self.task.spaces) for policy in policies]
+        return [policy.adapt(self.spaces) for policy in policies]
 
     def _check_memory(self) -> None:
         """Refuses a rollout whose observations alone, before and after each step, can't fit."""

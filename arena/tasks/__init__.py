@@ -6,10 +6,13 @@ from typing import Any
 from arena.protocol import Task, TaskSettings
 from arena.registry import Registry
 from arena.settings import merge
+from arena.tasks import set_ups  # noqa: F401 (it registers its starts)
 from arena.tasks.foreign import Brax, Playground
 from arena.tasks.kicking import KickAndDefend
 from arena.tasks.running import RunToGoal, YouShallNotPass
+from arena.tasks.soccer import Soccer
 from arena.tasks.stand import Stand
+from arena.tasks.steer import Steer
 from arena.tasks.sumo import Sumo
 from arena.tasks.walk import Walk
 
@@ -18,10 +21,12 @@ TASKS: Registry[type[Task]] = Registry(
     {
         "stand": Stand,
         "walk": Walk,
+        "steer": Steer,
         "sumo": Sumo,
         "run_to_goal": RunToGoal,
         "you_shall_not_pass": YouShallNotPass,
         "kick_and_defend": KickAndDefend,
+        "soccer": Soccer,
         "brax": Brax,
         "playground": Playground,
     },

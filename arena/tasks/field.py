@@ -13,7 +13,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from arena import observations, scenery
 from arena.ball import Ball
 from arena.engines import Physics
-from arena.field import Field
+from arena.field import FORWARD, Field
 from arena.players import Players
 from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
 from arena.tasks.rewards import REWARDS, PerPlayer
@@ -38,45 +38,69 @@ S = TypeVar("S", bound=FieldSettings)
 
 
 class FieldGame(HumanoidTask[S]):
-    teams = (0, 1)
+    teams: tuple[int, ...] = (0, 1)
     parts: ClassVar[tuple[str, str]]
-    """Each player's role."""
+    """Each team's role."""
 
     @property
     def roles(self) -> tuple[str, ...]:
-        return self.parts
+        return tuple(self.parts[team] for team in self.teams)
+
+    @property
+    def forward(self) -> np.ndarray:
+        return FORWARD[np.array(self.teams)]
+
+    @property
+    def advancing(self) -> np.ndarray:
+        """For each player, whether it heads for a line. The others only defend."""
+        return np.array(self.roles) == self.roles[0]
+
+    @property
+    def lines(self) -> list[float]:
+        """The X of each that somebody heads for."""
+        return sorted({float(x) * self.settings.line for x in self.forward[self.advancing, 0]}, reverse=True)
+
+    @property
+    def width(self) -> float:
+        return _WIDTH
 
     @property
     def attackers(self) -> np.ndarray:
-        return np.array(self.roles) == self.roles[0]
+        return self.advancing
+
+    def of_rivals(self, values: PerPlayer) -> PerPlayer:
+        """For each player, the other team's mean."""
+        return jnp.repeat(values.reshape(2, -1).mean(axis=1)[::-1], self.num_players // 2)
 
     def ball(self, physics: Physics) -> Ball | None:
         return None
 
     def field(self, now: Moment) -> Field:
-        out = now.world.memory.out | now.players.fallen
-        return Field(self.roles, self.settings.line, self.time_left(now.world), out, self.ball(now.world.physics))
+        out, ball = now.world.memory.out | now.players.fallen, self.ball(now.world.physics)
+        return Field(self.roles, self.settings.line, self.time_left(now.world), out, ball, self.teams)
 
     def face_to_face(self, key: Array, xy: Float[Array, "players 2"]) -> Physics:
         """At those places, each roughly facing the other's end."""
         yaw_key, pose_key = jax.random.split(key)
-        yaw = jnp.array([0.0, jnp.pi]) + jax.random.uniform(yaw_key, (2,), minval=-0.3, maxval=0.3)
+        yaw = jnp.pi * jnp.array(self.teams, jnp.float32) + jax.random.uniform(
+            yaw_key, (len(xy),), minval=-0.3, maxval=0.3
+        )
         return self.stand_at(pose_key, xy, yaw)
 
     def target(self, now: Moment) -> Float[Array, "players 2"]:
         return self.field(now).targets(now.players)
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
-        line = self.settings.line
-        scenery.paint_strip(spec, "turf", 0.0, (2 * (line + _APRON), _WIDTH), (0.22, 0.42, 0.24))
-        for player in np.flatnonzero(self.attackers):
-            scenery.paint_strip(spec, f"line_{player}", (1 - 2 * player) * line, (0.12, _WIDTH), scenery.CHALK)
+        scenery.paint_strip(spec, "turf", 0.0, (2 * (self.settings.line + _APRON), self.width), (0.22, 0.42, 0.24))
+        for team, x in enumerate(self.lines):
+            scenery.paint_strip(spec, f"line_{team}", x, (0.12, self.width), scenery.CHALK)
 
     def first_memory(self, key: Array, players: Players) -> Play:
-        return Play(jnp.zeros(2, bool), jnp.zeros((), bool))
+        return Play(jnp.zeros(self.num_players, bool), jnp.zeros((), bool))
 
     def advance(self, key: Array, now: Moment) -> World:
-        return now.world.replace(memory=Play(self.field(now).out, now.world.memory.contact | now.players.touching[0]))
+        contact = now.world.memory.contact | now.players.touching.any()
+        return now.world.replace(memory=now.world.memory.replace(out=self.field(now).out, contact=contact))
 
     def features(self, now: Moment) -> list[observations.Feature]:
         return [*super().features(now), *observations.field(now.players, self.settings.body.axes, self.field(now))]
@@ -86,10 +110,10 @@ class FieldGame(HumanoidTask[S]):
 
 
 def knock_down(task: HumanoidTask, step: Step) -> PerPlayer:
-    """1 when the opponent first falls, and -1 when one does oneself."""
+    """The share of the opponents who have just had their first fall, less 1 if one has oneself."""
     game = task.require(FieldGame, "knock_down")
     fell = (game.field(step.after).out & ~game.field(step.before).out).astype(jnp.float32)
-    return fell[::-1] - fell
+    return game.of_rivals(fell) - fell
 
 
 REWARDS["knock_down"] = knock_down

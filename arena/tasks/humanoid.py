@@ -14,13 +14,15 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from arena import frames, observations, trees
 from arena.body import BODIES, HumanoidSpec, by_name
 from arena.engines import Physics, make_engine
+from arena.entities import Seen
 from arena.errors import DohyoError
 from arena.players import Players
 from arena.protocol import Mirror, Observation, Spaces, State, Task, TaskSettings
 from arena.scene import PhysicsSettings, Scene
-from arena.settings import Names
+from arena.settings import Names, Share
+from arena.tasks.bank import Bank
 from arena.tasks.endings import ENDINGS
-from arena.tasks.rewards import REWARDS
+from arena.tasks.rewards import REWARDS, PerPlayer
 from arena.tasks.starts import STARTS
 from arena.world import Moment, Step, World
 
@@ -40,6 +42,9 @@ class HumanoidSettings(TaskSettings):
     """The weight of each reward term. Zero drops it."""
     starts: dict[str, NonNegativeFloat] = {"centre": 1.0}
     """How often each start is drawn, relative to the others."""
+    bank: Names = ()
+    """Replays of this task, whose states episodes also start from."""
+    bank_share: Share = 0.7
     endings: Names = ("fall", "time_limit")
 
     @pydantic.model_validator(mode="after")
@@ -68,6 +73,7 @@ class HumanoidTask(Task[S]):
         self.dt = 1 / settings.physics.control_rate
         self.max_steps = max(1, round(settings.seconds / self.dt))
         self._poses = self._draw_poses()
+        self._bank = Bank.load(settings.bank, settings.name, self.scene) if settings.bank else None
         self.spaces, self._state_shapes = self._rehearse()
 
     @property
@@ -102,6 +108,13 @@ class HumanoidTask(Task[S]):
     def features(self, now: Moment) -> list[observations.Feature]:
         return observations.own_body(now.players, self.settings.body.axes)
 
+    def entities(self, now: Moment) -> Seen | None:
+        return None
+
+    def share(self, term: PerPlayer) -> PerPlayer:
+        """What each player gets of a reward term."""
+        return term
+
     def summary(self, now: Moment) -> dict[str, Array]:
         """Figures for the episode so far."""
         return {}
@@ -119,13 +132,15 @@ class HumanoidTask(Task[S]):
         if action.shape != world.action.shape:
             raise DohyoError(f"One world's action has shape {world.action.shape}, not {action.shape}.")
         action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
-        ctrl = action * self.settings.body.action_scale + self.scene.stance[None]
-        physics = self.engine.step(world.physics, ctrl.reshape(-1))
+        physics = self.engine.step(world.physics, self.servo_targets(action).reshape(-1))
         after = self._moment(world.replace(physics=physics, steps=world.steps + 1, action=action))
         stepped = self._judge(self._moment(world), after)
         # A broken step says nothing: no reward, no result, and the last sound observation.
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
         return trees.select(physics.broken, void.replace(metrics=stepped.metrics), stepped)
+
+    def servo_targets(self, action: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
+        return action * self.settings.body.action_scale + self.scene.stance[None]
 
     def players(self, physics: Physics) -> Players:
         return Players.read(self.scene.model, self.num_players, physics.qpos, physics.qvel, physics.contacts)
@@ -142,6 +157,10 @@ class HumanoidTask(Task[S]):
         weights = {name: weight for name, weight in sorted(self.settings.starts.items()) if weight}
         choice = jax.random.categorical(choice_key, jnp.log(jnp.array(list(weights.values()))))
         physics = jax.lax.switch(choice, [functools.partial(STARTS[name], self) for name in weights], start_key)
+        if self._bank is not None:
+            lot_key, row_key, key = jax.random.split(key, 3)
+            is_replayed = jax.random.bernoulli(lot_key, self.settings.bank_share)
+            physics = trees.select(is_replayed, self._bank.draw(row_key), physics)
         players = self.players(physics)
         action = jnp.zeros_like(players.joint_angles)
         memory = self.first_memory(memory_key, players)
@@ -153,7 +172,8 @@ class HumanoidTask(Task[S]):
         terminated = jnp.array([e.terminated for e in endings.values()]).any()
         truncated = jnp.array([e.truncated for e in endings.values()]).any() & ~terminated
         step = Step(before, after, self._outcome(jnp.where(lost.any(), lost, terminated & self.attackers)), terminated)
-        terms = {name: weight * REWARDS[name](self, step) for name, weight in self.settings.rewards.items() if weight}
+        weights = {name: weight for name, weight in self.settings.rewards.items() if weight}
+        terms = {name: weight * self.share(REWARDS[name](self, step)) for name, weight in weights.items()}
         key, advance_key = jax.random.split(after.world.key)
         now = self._moment(self.advance(advance_key, after).replace(key=key))
         reasons = {f"ended_by/{name}": jnp.asarray(e.terminated | e.truncated) for name, e in endings.items()}
@@ -180,7 +200,8 @@ class HumanoidTask(Task[S]):
         return Moment(world, self.players(world.physics))
 
     def _observe(self, now: Moment) -> Observation:
-        return {"state": jnp.concatenate([feature.values for feature in self.features(now)], axis=1)}
+        obs = {"state": jnp.concatenate([feature.values for feature in self.features(now)], axis=1)}
+        return obs if (seen := self.entities(now)) is None else obs | {"entities": seen.values, "mask": seen.mask}
 
     def _draw_poses(self) -> np.ndarray:
         """Rows of root height and joint angles. Drawn ahead, they spare every reset its kinematics."""
@@ -195,13 +216,19 @@ class HumanoidTask(Task[S]):
     def _rehearse(self) -> tuple[Spaces, State]:
         """Traces a start and a verdict, which tells the spaces and a state's shapes, and finds parts that don't fit."""
         signs: dict[str, float] = {}
+        entity_signs: dict[str, float] = {}
 
         def judge_a_start(key: Array) -> State:
             now = self._first_moment(key)
             for feature in self.features(now):
                 signs.update(feature.signs)
+            if (seen := self.entities(now)) is not None:
+                entity_signs.update(seen.signs)
             return self._judge(now, now).replace(world=None)
 
         shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
         axes = {axis.name: axis.mirror_sign for axis in self.settings.body.axes}
-        return Spaces(tuple(signs), tuple(axes), False, Mirror.from_names(signs), Mirror.from_names(axes)), shapes
+        features, actions, entities = (
+            Mirror.from_names(each) if each else None for each in (signs, axes, entity_signs)
+        )
+        return Spaces(tuple(signs), tuple(axes), False, features, actions, tuple(entity_signs), entities), shapes

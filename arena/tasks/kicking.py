@@ -2,36 +2,31 @@
 
 import jax
 import jax.numpy as jnp
-import mujoco
 import pydantic
-from jaxtyping import Array, Bool
-from pydantic import NonNegativeFloat, PositiveFloat
+from jaxtyping import Array
+from pydantic import NonNegativeFloat
 
-from arena import scenery
-from arena.ball import Ball, BallSettings, add_ball
+from arena.ball import place_ball
 from arena.engines import Physics
 from arena.field import KEEPER_STEP
 from arena.settings import Names
+from arena.tasks.ball_games import BallGame, BallGameSettings
 from arena.tasks.endings import ENDINGS, Ending
-from arena.tasks.field import FieldGame, FieldSettings
 from arena.tasks.humanoid import HumanoidTask, Seconds
-from arena.tasks.rewards import GAIT, REWARDS, PerPlayer
+from arena.tasks.rewards import GAIT
 from arena.tasks.starts import STARTS
-from arena.world import Moment, Step
+from arena.world import Moment
 
 _RUN_UP = 1.2  # metres
 _KEEPER = 1
 
 
-class KickAndDefendSettings(FieldSettings):
+class KickAndDefendSettings(BallGameSettings):
     name: str = "kick_and_defend"
     seconds: Seconds = 5.0
     rewards: dict[str, float] = {"result": 30.0, "ball_to_goal": 5.0, "knock_down": 3.0, "approach": 0.3} | GAIT
     starts: dict[str, NonNegativeFloat] = {"penalty": 1.0}
     endings: Names = ("goal", "miss", "off_line", "clock")
-    ball: BallSettings = BallSettings()
-    goal_width: PositiveFloat = 6.0
-    goal_height: PositiveFloat = 2.0
     keeper_range: float = pydantic.Field(default=2.5, gt=KEEPER_STEP)
     """The most metres by which the keeper's pelvis may leave its line."""
 
@@ -42,23 +37,9 @@ class KickAndDefendSettings(FieldSettings):
         return self
 
 
-class KickAndDefend(FieldGame[KickAndDefendSettings]):
+class KickAndDefend(BallGame[KickAndDefendSettings]):
     Settings = KickAndDefendSettings
     parts = ("kicker", "keeper")
-
-    def ball(self, physics: Physics) -> Ball:
-        return Ball.read(self.scene.model, physics.qpos, physics.qvel)
-
-    def decorate(self, spec: mujoco.MjSpec) -> None:
-        super().decorate(spec)
-        settings = self.settings
-        scenery.goal(spec, settings.line, settings.goal_width, settings.goal_height)
-        add_ball(spec, settings.ball, settings.physics)
-
-    def crossing(self, now: Moment) -> tuple[Bool[Array, ""], Bool[Array, ""]]:
-        """Whether the ball's centre is past the line, and whether it is within the goal's frame."""
-        (x, y, z), settings = self.ball(now.world.physics).position, self.settings
-        return x >= settings.line, (jnp.abs(y) < settings.goal_width / 2) & (z < settings.goal_height)
 
 
 def penalty(task: HumanoidTask, key: Array) -> Physics:
@@ -68,17 +49,12 @@ def penalty(task: HumanoidTask, key: Array) -> Physics:
     spread = game.settings.start_spread
     ball, kicker, keeper = jax.random.uniform(side_key, (3,), minval=-spread, maxval=spread)
     physics = game.face_to_face(key, jnp.array([[-_RUN_UP, ball + kicker], [game.settings.line - KEEPER_STEP, keeper]]))
-    return physics.replace(qpos=physics.qpos.at[game.scene.model.joint("ball").qposadr[0] + 1].set(ball))
-
-
-def goal(task: HumanoidTask, now: Moment) -> Ending:
-    across, on_target = task.require(KickAndDefend, "goal").crossing(now)
-    return Ending(terminated=across & on_target, lost=across & on_target & ~task.attackers)
+    return place_ball(game.scene.model, physics, jnp.array([0.0, ball]))
 
 
 def miss(task: HumanoidTask, now: Moment) -> Ending:
-    across, on_target = task.require(KickAndDefend, "miss").crossing(now)
-    return Ending(terminated=across & ~on_target)
+    game = task.require(KickAndDefend, "miss")
+    return Ending(terminated=(game.across(now) & ~game.scored(now)).any())
 
 
 def off_line(task: HumanoidTask, now: Moment) -> Ending:
@@ -88,17 +64,5 @@ def off_line(task: HumanoidTask, now: Moment) -> Ending:
     return Ending(terminated=strayed, lost=strayed & ~task.attackers)
 
 
-def ball_to_goal(task: HumanoidTask, step: Step) -> PerPlayer:
-    """Metres by which the ball came nearer to the goal's mouth. The keeper pays what the kicker gains."""
-    game = task.require(KickAndDefend, "ball_to_goal")
-
-    def distance(now: Moment) -> Array:
-        x, y, _ = game.ball(now.world.physics).position
-        return jnp.hypot(jnp.maximum(game.settings.line - x, 0), jnp.maximum(abs(y) - game.settings.goal_width / 2, 0))
-
-    return jnp.where(task.attackers, 1.0, -1.0) * (distance(step.before) - distance(step.after))
-
-
 STARTS["penalty"] = penalty
-ENDINGS["goal"], ENDINGS["miss"], ENDINGS["off_line"] = goal, miss, off_line
-REWARDS["ball_to_goal"] = ball_to_goal
+ENDINGS["miss"], ENDINGS["off_line"] = miss, off_line

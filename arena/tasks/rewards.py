@@ -3,15 +3,17 @@
 Costs are negative, so every weight is positive.
 """
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from arena import frames
 from arena.registry import Registry
-from arena.world import Step
+from arena.world import Moment, Step
 
 if TYPE_CHECKING:
     from arena.tasks.humanoid import HumanoidTask
@@ -21,6 +23,16 @@ PerPlayer = Float[Array, " players"]
 GAIT = {"alive": 0.3, "upright": 0.3, "posture": 0.5, "smoothness": 0.1, "grounded": 0.1}
 """Weights that keep a walker's gait while it learns a game."""
 _FULL_PACE = 1.5  # m/s
+
+
+def potential(value: Callable[[Any, Moment], Array]) -> Callable[[Any, Step], Array]:
+    """The term that pays for a rise in `value`. It sums to the same on any way between two moments."""
+
+    @functools.wraps(value, assigned=("__name__", "__doc__"))
+    def term(task: "HumanoidTask", step: Step) -> PerPlayer:
+        return value(task, step.after) - value(task, step.before)
+
+    return term
 
 
 def alive(task: "HumanoidTask", step: Step) -> PerPlayer:
@@ -48,6 +60,16 @@ def grounded(task: "HumanoidTask", step: Step) -> PerPlayer:
 def collision(task: "HumanoidTask", step: Step) -> PerPlayer:
     """The cost of touching another player."""
     return -step.after.players.touching.astype(jnp.float32)
+
+
+def energy(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """Minus the kilowatts that the servos put in or take out."""
+    body, players = task.settings.body, step.after.players
+    gains, limits = (
+        np.array([[getattr(each, axis.kind) for axis in body.axes]], "f") for each in (body.gains, body.torque_limits)
+    )
+    torque = jnp.clip(gains * (task.servo_targets(step.after.world.action) - players.joint_angles), -limits, limits)
+    return -jnp.sum(jnp.abs(torque * players.joint_speeds), axis=1) / 1000
 
 
 def stillness(task: "HumanoidTask", step: Step) -> PerPlayer:
@@ -90,6 +112,7 @@ REWARDS: Registry[Callable[[Any, Step], Array]] = Registry(
             smoothness,
             grounded,
             collision,
+            energy,
             stillness,
             approach,
             facing,

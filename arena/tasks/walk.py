@@ -8,12 +8,20 @@ from jaxtyping import Array, Float
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena import frames, observations, scenery
+from arena.engines import Physics
 from arena.players import Players
 from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
 from arena.world import Moment, World
 
 
-class WalkSettings(HumanoidSettings):
+class ShovedSettings(HumanoidSettings):
+    shove_speed: NonNegativeFloat = 0.6
+    """The most that a shove changes the body's velocity, in m/s."""
+    shove_every: PositiveFloat = 2.0
+    """Mean seconds between shoves."""
+
+
+class WalkSettings(ShovedSettings):
     name: str = "walk"
     rewards: dict[str, float] = {
         "alive": 0.8,
@@ -27,10 +35,6 @@ class WalkSettings(HumanoidSettings):
     target_distance: tuple[PositiveFloat, PositiveFloat] = (1.0, 4.0)
     """The least and the most metres to a new target."""
     target_radius: PositiveFloat = 0.3
-    shove_speed: NonNegativeFloat = 0.6
-    """The most that a shove changes the body's velocity, in m/s."""
-    shove_every: PositiveFloat = 2.0
-    """Mean seconds between shoves."""
 
 
 class Route(struct.PyTreeNode):
@@ -58,11 +62,9 @@ class Walk(HumanoidTask[WalkSettings]):
         route, physics = now.world.memory, now.world.physics
         arrived = frames.length(route.target - now.players.xy)[0] < self.settings.target_radius
         target = jnp.where(arrived, self.first_memory(target_key, now.players).target, route.target)
-        shoved = jax.random.uniform(when_key) < self.dt / self.settings.shove_every
-        shove = jnp.where(shoved, _draw_offset(shove_key, 0.0, self.settings.shove_speed), 0.0)
         return now.world.replace(
             memory=Route(target, route.reached + arrived.astype(jnp.float32)),
-            physics=physics.replace(qvel=physics.qvel.at[:2].add(shove)),
+            physics=shoved(self, physics, when_key, shove_key),
         )
 
     def features(self, now: Moment) -> list[observations.Feature]:
@@ -71,6 +73,13 @@ class Walk(HumanoidTask[WalkSettings]):
     def summary(self, now: Moment) -> dict[str, Array]:
         reached = now.world.memory.reached
         return {"targets_reached": reached, "success_rate": (reached > 0) & ~now.players.fallen[0]}
+
+
+def shoved(task: HumanoidTask, physics: Physics, when_key: Array, shove_key: Array) -> Physics:
+    """Now and then, with the first player's velocity changed."""
+    is_due = jax.random.uniform(when_key) < task.dt / task.settings.shove_every
+    shove = jnp.where(is_due, _draw_offset(shove_key, 0.0, task.settings.shove_speed), 0.0)
+    return physics.replace(qvel=physics.qvel.at[:2].add(shove))
 
 
 def _draw_offset(key: Array, shortest: float, longest: float) -> Float[Array, " 2"]:

@@ -103,6 +103,6 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         return trees.select(state.done, self._solo.reset(state.world.key), self._solo.step(state, action))
 
 
-for _task in ("stand", "walk", "sumo", "run_to_goal", "you_shall_not_pass", "kick_and_defend"):
+for _task in ("stand", "walk", "sumo", "run_to_goal", "you_shall_not_pass", "kick_and_defend", "soccer"):
     _entry_points = {"entry_point": f"{__name__}:Env", "vector_entry_point": f"{__name__}:VectorEnv"}
     gymnasium.register(f"dohyo/{_task.title().replace('_', '')}-v0", kwargs={"task": _task}, **_entry_points)

@@ -8,14 +8,18 @@ from flax import struct
 from jaxtyping import Array
 
 import arena
+from agents.stacking import act_in_turn, nothing_held
 from arena import trees
 from arena.errors import DohyoError
-from selfplay.players import PUSHER, load_player
+from selfplay.players import PUSHER, SHIPPED, load_player
 
 
 class SoloWorld(struct.PyTreeNode):
     inner: arena.State
     key: Array
+    steps: Array
+    held: Array
+    """The others' commands, if they play on a controller."""
 
 
 class Solo(arena.Task):
@@ -31,23 +35,26 @@ class Solo(arena.Task):
         if opponent and task.num_players == 1:
             raise DohyoError(f"The task {name!r} has one player, so it takes no opponent.")
         self.spaces, self._seat = task.spaces, slice(player, player + 1)
-        usual = "pretrained:sumo" if name == "sumo" else PUSHER
+        usual = champion if (champion := f"pretrained:{name}") in SHIPPED else PUSHER
         self._others = load_player(opponent or usual, task, opponent_beta) if task.num_players > 1 else None
 
     def reset(self, key: Array) -> arena.State:
         key, start_key = jax.random.split(key)
-        return self._view(self.task.reset(start_key), key)
+        held = nothing_held(self._others, self.task.num_players)
+        return self._view(SoloWorld(self.task.reset(start_key), key, jnp.zeros((), jnp.int32), held))
 
     def step(self, state: arena.State, action: Array) -> arena.State:
         inner, (key, act_key) = state.world.inner, jax.random.split(state.world.key)
+        steps, held = state.world.steps, state.world.held
         if self._others is not None:
             with jax.default_matmul_precision("highest"):
-                joint = self._others.act(inner.obs, self.spaces, act_key)
+                joint, held = act_in_turn(self._others, inner.obs, self.spaces, act_key, steps, held)
             action = jnp.asarray(joint).at[self._seat].set(action.astype(joint.dtype))
-        return self._view(self.task.step(inner, action), key)
+        return self._view(SoloWorld(self.task.step(inner, action), key, steps + 1, held))
 
-    def _view(self, state: arena.State, key: Array) -> arena.State:
+    def _view(self, world: SoloWorld) -> arena.State:
+        state = world.inner
         own = {
             name: trees.take(getattr(state, name), self._seat) for name in ("obs", "reward", "outcome", "reward_terms")
         }
-        return state.replace(world=SoloWorld(state, key), **own)
+        return state.replace(world=world, **own)

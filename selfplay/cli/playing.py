@@ -16,7 +16,7 @@ from selfplay.episodes import Results, play, worlds_for
 from selfplay.files import absolute, write_whole
 from selfplay.judging import ratings
 from selfplay.judging import tournament as round_robin
-from selfplay.players import fit, load_trained, spread_over
+from selfplay.players import load_trained, seat, spread_over
 from selfplay.replay import Recorder
 
 Entrant = tuple[str, float]
@@ -113,7 +113,7 @@ def _set_up(
     trained = {name: load_trained(name) for name in names if name not in SCRIPTED}
     venue = choose_venue(options, trained, needs_game)
     task = arena.make(engine=venue.engine, max_worlds=worlds_for(episodes), **venue.task)
-    players = {name: SCRIPTED[name] if name in SCRIPTED else fit(name, trained[name], task) for name in names}
+    players = {name: SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task) for name in names}
     return task, [temper(players[name], beta) for name, beta in entrants], venue.seed
 
 

@@ -59,10 +59,12 @@ def exploit(options: Namespace) -> Report:
         raise DohyoError("An adversary's first policy is named by --start.")
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
     venue = choose_venue(options, {name: victim}, needs_game=True, changes=on_task)
-    start = {"walker": WALKER, "victim": name}.get(options.start, options.start)
-    parent = victim if start == name else load_trained(start)
+    # A controller walks already, so the policy on top of it starts from nothing.
+    start = {"walker": None if victim.controller else WALKER, "victim": name}.get(options.start, options.start)
+    parent = victim if start == name else load_trained(start) if start else None
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps
-    recipe = exploit_recipe(name, beta, parent, venue.task, steps, options.episodes)
+    repeat = victim.controller.repeat if victim.controller else 0
+    recipe = exploit_recipe(name, beta, parent, venue.task, steps, options.episodes, repeat)
     recipe |= {"seed": venue.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
     # The same command resumes, but not against a victim that has trained on since.
@@ -97,8 +99,8 @@ def _run(
     return Report({"step": step, "workdir": str(workdir), "finished": True}, f"Trained to step {step:,} in {workdir}")
 
 
-def _weights(stored: StoredPolicy) -> bytes:
-    return b"".join(leaf.tobytes() for leaf in jax.tree.leaves(stored.policy))
+def _weights(stored: StoredPolicy | None) -> bytes:
+    return b"".join(leaf.tobytes() for leaf in jax.tree.leaves(stored and stored.policy))
 
 
 def _announce_win_rate(row: Row) -> None:

@@ -11,8 +11,10 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
+from agents.attention import Entities
 from agents.beta import draw
 from arena import trees
+from arena.protocol import Observation
 from selfplay.league.pool import Pool
 from selfplay.league.samplers import sample
 from selfplay.league.settings import LeagueSettings
@@ -32,8 +34,8 @@ class Bench(struct.PyTreeNode):
         zero = jnp.zeros((), jnp.int32)
         return cls(trees.take(pool.policies, slots), pool.serials[slots], zero, jnp.full(worlds, zero))
 
-    def act(self, features: Float[Array, "worlds players features"], key: Array, beta: float) -> Array:
-        both = jax.vmap(lambda policy: policy.distribution(features))(self.policies)
+    def act(self, obs: Observation, key: Array, beta: float) -> Array:
+        both = jax.vmap(lambda policy: policy.distribution(obs["state"], Entities.of(obs)))(self.policies)
         distribution = trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1))
         return draw(distribution, key, beta)
 

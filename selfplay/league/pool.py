@@ -140,4 +140,5 @@ def _join(parts: list[Pool], roles: tuple[str, ...]) -> Pool:
 
 
 def _describe(policy: Policy) -> str:
-    return f"{len(policy.features)} features, layers {policy.hidden} and {len(policy.actions)} actions"
+    attention = f", attention {policy.attention}" * bool(policy.attention)
+    return f"{len(policy.features)} features{attention}, layers {policy.hidden} and {len(policy.actions)} actions"

@@ -17,7 +17,7 @@ from arena.errors import DohyoError
 from arena.tasks.humanoid import HumanoidTask
 from selfplay.episodes import play_pairings, worlds_for
 from selfplay.judging.tournament import tournament
-from selfplay.players import fit, load_trained, spread_over
+from selfplay.players import load_trained, seat, spread_over
 from selfplay.replay import Recorder
 from selfplay.report.runs import Run
 from selfplay.run.folder import REGISTER_HINT
@@ -77,7 +77,7 @@ def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
         except DohyoError as error:
             findings.note(f"{run.name} plays no part in the bouts: {error}")
             continue
-        fields[latest.task["name"], latest.policy.features, latest.policy.actions].append((run, latest))
+        fields[latest.task["name"], latest.policy.features, _joints(latest)].append((run, latest))
     for (name, *_), field in fields.items():
         try:
             _judge_field(field, judging, video, findings)
@@ -120,10 +120,14 @@ def _snapshots(run: Run, latest: StoredPolicy, count: int, findings: Findings) -
 def _career(run: Run, policies: list[StoredPolicy], task: arena.Task, beta: float) -> list[Entrant]:
     """Those of the policies that fit the task."""
     return [
-        Entrant(run.name, stored.step, temper(fit(run.name, stored, task), beta))
+        Entrant(run.name, stored.step, temper(seat(run.name, stored, task), beta))
         for stored in policies
-        if stored.policy.actions == task.spaces.actions and set(stored.policy.features) <= set(task.spaces.features)
+        if _joints(stored) == task.spaces.actions and set(stored.policy.features) <= set(task.spaces.features)
     ]
+
+
+def _joints(stored: StoredPolicy) -> tuple[str, ...]:
+    return (stored.controller or stored).policy.actions
 
 
 def _clips(task: HumanoidTask, career: list[Entrant], seed: int) -> Iterator[Clip]:

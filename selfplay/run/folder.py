@@ -39,6 +39,7 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self.latest_policy = self.path / "policy.npz"
         self.parent_policy = self.path / "parent.npz"
+        self.controller = self.path / "controller.npz"
         self.ledger = self.path / "pool.json"
         self.report = self.path / "report.html"
 

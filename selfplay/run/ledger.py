@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Array
 
 from agents import Policy
-from agents.storage import StoredPolicy
 from arena import trees
 from arena.errors import DohyoError
 from selfplay.files import reaching
@@ -79,7 +78,7 @@ class Ledger:
             if not is_regular or not step:
                 self._claim.check()
                 policy = jax.device_get(_member(pool, now.serials == serial))
-                folder.write_policy(file, StoredPolicy(policy, trainer.task.settings.to_dict(), step))
+                folder.write_policy(file, trainer.store(policy, step))
         if kind == Kind.EXPLOITER and slot == np.argmax(now.serials == serial):
             _log.info("An exploiter has beaten the main agent, and joins the pool as %s.", file)
         name = file.relative_to(folder.path).as_posix()

@@ -14,6 +14,7 @@ from agents import Policy
 from agents.agent import Metrics
 from agents.beta import temper
 from agents.policy import Player
+from agents.stacking import stack
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
 from selfplay import hosts
@@ -83,10 +84,10 @@ class _Run:
         self._checkpoints = checkpoints_in(folder.checkpoints, config.keep_checkpoints)
         self._logs: Logs | None = None
         # Every stage is built now, so that a mistake in the last doesn't surface an hour in.
-        self._trainers = [Trainer(config, stage, plan.seeds) for stage in range(len(config.stages))]
+        self._trainers = [Trainer(config, stage, plan.seeds, plan.controller) for stage in range(len(config.stages))]
         if (plan.seeds or config.league.exploiters.share) and not any(trainer.has_pool for trainer in self._trainers):
             raise DohyoError("league.seeds and league.exploiters need a game, and no stage of this recipe is one.")
-        self._routines = [self._routine(trainer) for trainer in self._trainers]
+        self._routines = [self._routine(trainer, plan) for trainer in self._trainers]
         self._opponents = [self._evaluation_opponent(trainer) for trainer in self._trainers]
         checkpoint = self._checkpoints.restore()
         if not hosts.agree_on(f"{config.to_dict()} {checkpoint and checkpoint.step}"):
@@ -115,10 +116,11 @@ class _Run:
             self._broker.announce_end()
         return range(began, self._step)
 
-    def _routine(self, trainer: Trainer) -> _Routine:
+    def _routine(self, trainer: Trainer, plan: Plan) -> _Routine:
         if self._broker is not None:
             return Learner(trainer, self._broker, interrupted=lambda: bool(self._signals))
-        return League(trainer) if trainer.has_pool and self._config.league.exploiters.share else trainer
+        has_exploiters = trainer.has_pool and self._config.league.exploiters.share
+        return League(trainer, plan.controller) if has_exploiters else trainer
 
     def _begin(self, parent: StoredPolicy | None) -> TrainState:
         if self._folder.latest_policy.exists():
@@ -203,19 +205,24 @@ class _Run:
     def _policy(self) -> StoredPolicy:
         trainer = self._trainers[self._config.stage_at(self._step)]
         policy = jax.device_get(trainer.policy(self._state))
-        return require_finite(StoredPolicy(policy, trainer.task.settings.to_dict(), self._step))
+        return require_finite(trainer.store(policy, self._step))
 
     def _evaluation_opponent(self, trainer: Trainer) -> Player | None:
         settings, seeds = self._config.evaluation, self._config.league.seeds
         if not settings.every or not trainer.task.is_game:
             return None
         if trainer.seeds and settings.opponent in seeds:  # the run's own copy, which stays as it is
-            return temper(trainer.seeds[seeds.index(settings.opponent)], settings.opponent_beta)
+            return temper(
+                stack(trainer.seeds[seeds.index(settings.opponent)], trainer.controller), settings.opponent_beta
+            )
         return load_player(settings.opponent, trainer.task, settings.opponent_beta)
 
     def _evaluate(self, stage: int) -> dict[str, float]:
         task, episodes = self._trainers[stage].task, self._config.evaluation.episodes
-        results = play(task, self._policy().policy, self._opponents[stage], episodes, self._config.seed)
+        stored = self._policy()
+        results = play(
+            task, stack(stored.policy, stored.controller), self._opponents[stage], episodes, self._config.seed
+        )
         return {f"eval/{name}": value for name, value in results.report().items() if isinstance(value, float)}
 
     @property

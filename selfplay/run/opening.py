@@ -20,6 +20,7 @@ class Plan(NamedTuple):
     record: Record
     parent: StoredPolicy | None
     seeds: list[StoredPolicy]
+    controller: StoredPolicy | None
     is_new: bool
 
 
@@ -32,7 +33,13 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
         parent = load_trained(init_from) if init_from else None
         config = resolve(recipe, parent=parent)
         seeds = [load_trained(name) for name in config.league.seeds]
-        return Plan(Record(config, init_from, platform), parent, seeds, is_new=True)
+        controller = load_trained(config.control.controller) if config.control.controller else None
+        if parent and bool(parent.controller) != bool(controller):
+            raise DohyoError(
+                f"{init_from} {'commands a' if parent.controller else 'has no'} controller, so a run that starts"
+                f" from it {'must' if parent.controller else 'can not'} name one in control.controller."
+            )
+        return Plan(Record(config, init_from, platform), parent, seeds, controller, is_new=True)
     if init_from and (not stored.init_from or absolute(init_from) != absolute(stored.init_from)):
         raise DohyoError(
             f"{folder.path} already holds a run, which started from {stored.init_from or 'scratch'}."
@@ -45,13 +52,15 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     config = resolve(wanted, stored.config, parent)
     _check_agreement(folder, complete(stored.config), config)
     seeds = [storage.load(folder.seed(index)) for index in range(len(config.league.seeds))]
-    return Plan(Record(config, stored.init_from, platform), parent, seeds, is_new=False)
+    controller = storage.load(folder.controller) if config.control.controller else None
+    return Plan(Record(config, stored.init_from, platform), parent, seeds, controller, is_new=False)
 
 
 def commit_plan(folder: RunFolder, plan: Plan) -> None:
     if plan.is_new:  # copies, because their sources may move or train on
-        if plan.parent is not None:
-            folder.write_policy(folder.parent_policy, plan.parent)
+        for path, policy in ((folder.parent_policy, plan.parent), (folder.controller, plan.controller)):
+            if policy is not None:
+                folder.write_policy(path, policy)
         for index, seed in enumerate(plan.seeds):
             folder.write_policy(folder.seed(index), seed)
     if hosts.is_first() and plan.record != folder.read_record():

@@ -17,13 +17,14 @@ import arena
 from agents import SCRIPTED
 from agents.beta import temper
 from agents.policy import Player
+from agents.stacking import act_in_turn, nothing_held
 from agents.storage import StoredPolicy
 from arena import trees
 from arena.errors import DohyoError
 from arena.protocol import State
 from arena.tasks.humanoid import HumanoidTask
 from selfplay.files import children
-from selfplay.players import SHIPPED, fit, load_trained
+from selfplay.players import SHIPPED, load_trained, seat
 from selfplay.run.folder import RunFolder
 
 SHOVES = {"back": -1, "forward": 1, "left": 1j, "right": -1j}
@@ -75,8 +76,11 @@ class Show:
     def advance(self) -> None:
         """One step on, through what has been played or past it. It stays at an episode's end."""
         if self.cursor == len(self.history) - 1 and not self.state.done:
-            self.history.append(state := jax.device_get(_step(self.task, self._players, self.state, self._key)))
-            del self.history[:-MAX_HISTORY]
+            # Two programs, so that another policy or β doesn't compile the physics again.
+            action, held = _act(self.task, self._players, self.state, self._key, self._held[-1])
+            self.history.append(state := jax.device_get(_step(self.task, self.state, action)))
+            self._held.append(held)
+            del self.history[:-MAX_HISTORY], self._held[:-MAX_HISTORY]
             if state.done and self.task.is_game and not state.broken:
                 self._outcomes[self.episode] = float(state.outcome[0])
         self.seek(self.cursor + 1)
@@ -95,6 +99,7 @@ class Show:
         self.history[self.cursor :] = [
             self.state.replace(world=world.replace(physics=world.physics.replace(qvel=qvel)))
         ]
+        del self._held[self.cursor + 1 :]
         self._outcomes.pop(self.episode, None)
 
     def marks(self) -> dict[str, np.ndarray]:
@@ -104,12 +109,13 @@ class Show:
         trained = {name: load_trained(name) for name in cast.names if name not in SCRIPTED}
         task = self._make_task(json.dumps(self._choose_task(cast.game, trained)))
         names = cast.names[: 1 + task.is_game]
-        players = [SCRIPTED[name] if name in SCRIPTED else fit(name, trained[name], task) for name in names]
+        players = [SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task) for name in names]
         self._players = [temper(player, beta) for player, beta in zip(players, cast.betas, strict=False)]
         self.cast, self.task, self.episode = cast, task, episode
         self.labels = [f"{name}, step {trained[name].step:,}" if name in trained else name for name in names]
         self._key = jax.random.fold_in(jax.random.PRNGKey(cast.seed), episode)
         self.history, self.cursor = [jax.device_get(_reset(task, self._key))], 0
+        self._held = [[nothing_held(player, task.num_players) for player in self._players]]
 
     def _build(self, settings: str) -> HumanoidTask:
         task = arena.make(engine=self._engine, max_worlds=1, **json.loads(settings))
@@ -151,18 +157,16 @@ def _marks(task: HumanoidTask, world: Any) -> dict[str, Array]:
     return task.marks(world)
 
 
-def _step(task: HumanoidTask, players: list[Player], state: State, key: Array) -> State:
-    """Two programs, so that another policy or β doesn't compile the physics again."""
-    return _play(task, state, _act(task, players, state, key))
-
-
 @functools.partial(jax.jit, static_argnums=0)
-def _act(task: HumanoidTask, players: list[Player], state: State, key: Array) -> Array:
+def _act(
+    task: HumanoidTask, players: list[Player], state: State, key: Array, held: list[Array]
+) -> tuple[Array, list[Array]]:
+    steps, key = state.world.steps, jax.random.fold_in(key, state.world.steps)
     with jax.default_matmul_precision("highest"):
-        actions = [player.act(state.obs, task.spaces, jax.random.fold_in(key, state.world.steps)) for player in players]
-    return trees.select(jnp.array(task.teams) == 0, actions[0], actions[-1])
+        turns = [act_in_turn(p, state.obs, task.spaces, key, steps, own) for p, own in zip(players, held, strict=True)]
+    return trees.select(jnp.array(task.teams) == 0, turns[0][0], turns[-1][0]), [own for _, own in turns]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _play(task: HumanoidTask, state: State, action: Array) -> State:
+def _step(task: HumanoidTask, state: State, action: Array) -> State:
     return task.step(state, action)

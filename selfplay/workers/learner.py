@@ -15,6 +15,7 @@ from agents import Policy
 from agents.agent import Metrics
 from arena.errors import DohyoError
 from selfplay import hosts
+from selfplay.players import SHIPPED
 from selfplay.state import Rollout, TrainState
 from selfplay.trainer import Trainer
 from selfplay.workers import wire
@@ -35,8 +36,11 @@ class Learner:
         config = trainer.config
         if hosts.are_several() or config.league.exploiters.share:
             raise DohyoError("A learner that workers feed runs on one host, and without league.exploiters.")
-        if any(seed.hidden != tuple(config.agent.get("hidden", seed.hidden)) for seed in trainer.seeds):
-            raise DohyoError("With workers, league.seeds must have the layers of agent.hidden.")
+        shape = tuple(config.agent.get("hidden", ())), config.agent.get("attention", 0)
+        if "hidden" in config.agent and any((seed.hidden, seed.attention) != shape for seed in trainer.seeds):
+            raise DohyoError("With workers, league.seeds must have the layers of agent.hidden and agent.attention.")
+        if config.control.controller not in ("", *SHIPPED):
+            raise DohyoError("With workers, control.controller must be a shipped policy, which each of them has.")
         self._trainer, self._broker, self._interrupted = trainer, broker, interrupted
         self._parts, self._fingerprint = parts_of(config), fingerprint(config)
         self._posted_serials: bytes | None = None

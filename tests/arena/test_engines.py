@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import arena
+from arena.ball import touching_ball
 from arena.engines import resolve_engine
 
 needs_warp = pytest.mark.skipif(not importlib.util.find_spec("warp"), reason="the warp extra isn't installed")
@@ -108,17 +109,18 @@ def test_a_one_player_scene_steps_without_vmap(engine):
 
 
 @pytest.mark.parametrize("engine", OTHERS)
-def test_engines_agree_on_a_ball_that_hits_a_player(engine):
+def test_engines_agree_on_a_ball_that_hits_a_wall_and_then_a_player(engine):
     def flight(task):
-        physics, step = jax.jit(task.reset)(jax.random.key(0)).world.physics, jax.jit(task.engine.step)
-        qpos = physics.qpos.at[-7:-4].set(physics.qpos[:3] + jnp.array([0.4, 0, 0]))
-        physics = physics.replace(qpos=qpos, qvel=physics.qvel.at[-6].set(-3.0))
+        physics = jax.jit(task.stand_at)(jax.random.key(0), jnp.array([[0, 2.4], [2, 0.0]]), jnp.full(2, -np.pi / 2))
+        qpos, step = physics.qpos.at[-7:-4].set(jnp.array([0, 2.78, 0.95])), jax.jit(task.engine.step)
+        physics, touches = physics.replace(qpos=qpos, qvel=physics.qvel.at[-5].set(6.0)), []
         for _ in range(STEPS):
             physics = step(physics, np.tile(task.scene.stance, 2))
-        return physics
+            touches.append(touching_ball(task.scene.model, 2, physics.contacts))
+        return physics, np.any(touches, axis=0).tolist()
 
-    expected, actual = (flight(arena.make("kick_and_defend", engine=name, max_worlds=1)) for name in ("native", engine))
-    assert expected.qvel[-6] > -1
+    (expected, first), (actual, second) = (flight(arena.make("soccer", name, 1)) for name in ("native", engine))
+    assert first == second == [True, False]
     np.testing.assert_allclose(actual.qpos, expected.qpos, atol=5e-3)
 
 

@@ -6,7 +6,11 @@ import numpy as np
 import pytest
 
 import arena
+from agents.controller import Controller
+from agents.ppo import PPO, PPOSettings
+from agents.stacking import Stack, act_in_turn, nothing_held
 from agents.storage import StoredPolicy
+from arena.commands import MOVES
 from dohyo_bot import Bot, Export, play_bouts
 from selfplay import load_player, play
 from selfplay.export import encode
@@ -54,6 +58,30 @@ def test_bots_see_and_do_what_the_task_s_players_do(name, tmp_path):
         simulate(model, data, bots, bots[0].action_repeat)
         np.testing.assert_allclose(data.ctrl.reshape(2, -1) - task.scene.stance, action, atol=1e-4)
     assert state.summary["contact"] or name != "sumo"
+
+
+def test_soccer_bots_see_entities_and_hold_their_commands(tmp_path):
+    task, key = arena.make("soccer", engine="native", team_size=2, max_lead=0, match_seconds=1e-9), jax.random.key(0)
+    controller = Controller.of(load_trained("pretrained:steer").policy, MOVES, repeat=3)
+    agent = PPO(PPOSettings(hidden=(16,), attention=8), controller.spaces(task.spaces))
+    policy = agent.policy(jax.jit(agent.init)(key))
+    (tmp_path / "bot.onnx").write_bytes(encode(StoredPolicy(policy, {}, 0, controller), task))
+    player, model, exported = Stack(policy, controller), task.scene.model, Export(tmp_path / "bot.onnx")
+    data, bots = mujoco.MjData(model), [Bot(exported, model, seat) for seat in range(4)]
+
+    @jax.jit
+    def step(state, held):
+        action, held = act_in_turn(player, state.obs, task.spaces, key, state.world.steps, held)
+        return task.step(state, action), held, action
+
+    state, held, commands = jax.jit(task.reset)(key), nothing_held(player, 4), set()
+    for _ in range(30):
+        data.qpos, data.qvel = state.world.physics.qpos, state.world.physics.qvel
+        state, held, action = step(state, held)
+        simulate(model, data, bots, bots[0].action_repeat)
+        np.testing.assert_allclose(data.ctrl.reshape(4, -1) - task.scene.stance, action, atol=1e-4)
+        commands |= set(map(tuple, held.tolist()))
+    assert len(commands) > 4
 
 
 def test_an_opening_comes_first_in_every_episode_and_each_action_is_held(exported):

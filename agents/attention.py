@@ -1,0 +1,42 @@
+"""Cross-attention as in the Perceiver (Jaegle et al. 2021): one latent asks, and a set of any size answers."""
+
+import math
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from agents.layers import dense, elu
+from arena.protocol import Observation
+
+HEADS = 4
+ABSENT = -1e9
+"""The score of a masked entity."""
+
+
+class Entities(NamedTuple):
+    values: Float[Array, "*batch entities features"]
+    mask: Bool[Array, "*batch entities"]
+
+    @classmethod
+    def of(cls, obs: Observation) -> "Entities | None":
+        return cls(obs["entities"], obs["mask"]) if "entities" in obs else None
+
+
+class Attention(nn.Module):
+    width: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "*batch inputs"], entities: Entities) -> Float[Array, "*batch width"]:
+        def heads(name: str, inputs: Array) -> Array:
+            return dense(name, self.width)(inputs).reshape(*inputs.shape[:-1], HEADS, -1)
+
+        present = entities.mask[..., None]
+        latent = elu(dense("latent", self.width)(x))[..., None, :]
+        tokens = elu(dense("token", self.width)(jnp.where(present, entities.values, 0.0)))
+        # With one query, these sums are cheaper than a batch of tiny matrix products.
+        scores = jnp.sum(heads("query", latent) * heads("key", tokens), axis=-1) / math.sqrt(self.width // HEADS)
+        weights = jax.nn.softmax(jnp.where(present, scores, ABSENT), axis=-2)
+        return jnp.sum(weights[..., None] * heads("value", tokens), axis=-3).reshape(*x.shape[:-1], self.width)

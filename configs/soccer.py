@@ -1,0 +1,14 @@
+"""Soccer, one against one: a network with attention picks moves from a table, and the shipped controller makes them."""
+
+from ml_collections import ConfigDict
+
+from selfplay import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("soccer", controller="pretrained:steer")
+    config.agent.attention = 32
+    config.sizes.cpu.total_steps = 14_000_000
+    config.sizes.accelerator.total_steps = 400_000_000
+    config.evaluation.opponent = "still"
+    return config

@@ -1,0 +1,13 @@
+"""The shipped walker learns to follow commands, so that other policies can be stacked on it."""
+
+from ml_collections import ConfigDict
+
+from selfplay import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("steer")
+    config.init_from = "pretrained:walk"
+    config.sizes.cpu.total_steps = 8_000_000
+    config.sizes.accelerator.total_steps = 80_000_000
+    return config
