@@ -1,5 +1,6 @@
 from .autoreset import AutoReset
 from .body import BODIES, HumanoidSpec
+from .commands import TABLES, Table
 from .errors import DohyoError
 from .protocol import Mirror, Spaces, State, Task, TaskSettings
 from .tasks import TASKS, make
@@ -12,6 +13,7 @@ __all__ = [
     "ENDINGS",
     "REWARDS",
     "STARTS",
+    "TABLES",
     "TASKS",
     "AutoReset",
     "DohyoError",
@@ -20,6 +22,7 @@ __all__ = [
     "Mirror",
     "Spaces",
     "State",
+    "Table",
     "Task",
     "TaskSettings",
     "make",

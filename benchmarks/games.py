@@ -2,7 +2,7 @@
 
     python benchmarks/games.py --games run_to_goal
 
-It resumes, and exits with 1 if `run_to_goal` misses a bound.
+It resumes, and exits with 1 if a game misses a bound.
 """
 
 import argparse
@@ -17,20 +17,30 @@ from selfplay.episodes import Results
 from selfplay.players import load_trained
 from selfplay.run.logs import read_rows
 
-GAMES = ["run_to_goal", "you_shall_not_pass", "kick_and_defend"]
+GAMES: dict[str, dict[str, float]] = {
+    "run_to_goal": {"against still": 0.9, "of decided": 0.65},
+    "you_shall_not_pass": {},
+    "kick_and_defend": {},
+    "soccer": {"against still": 0.8, "of decided": 0.65, "2v2 against random": 0.8},
+}
+"""With the least that some of their figures may be."""
 BOUTS = 400
 BOUT_SEED = 1000  # not one that training evaluates with
 
 
 def measure(run: Path) -> dict[str, float]:
-    task, last, middle = arena.make(**load_trained(str(run)).task), str(run), f"{run}@50%"
+    settings, last, middle = load_trained(str(run)).task, str(run), f"{run}@50%"
 
-    def match(*names: str) -> Results:
-        player, opponent = (selfplay.load_player(name, task) for name in names)
+    def match(name: str, other: str, beta: float = 1.0, **changes: int) -> Results:
+        task = arena.make(**settings | changes)
+        player, opponent = selfplay.load_player(name, task), selfplay.load_player(other, task, beta)
         return selfplay.play(task, player, opponent, BOUTS, BOUT_SEED)
 
     *_, row = read_rows(run / "metrics.jsonl")
     figures, later = {"minutes": row["wall_seconds"] / 60}, match(last, middle)
+    if "team_size" in settings:
+        for name, opponent, beta in (("random", "random", 1.0), ("random moves", last, 0.0)):
+            figures[f"2v2 against {name}"] = match(last, opponent, beta, team_size=2).report()["win_rate"]
     if not later.roles:
         decided = later.outcome[later.outcome != 0]
         return figures | {
@@ -44,7 +54,7 @@ def measure(run: Path) -> dict[str, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--games", nargs="+", choices=GAMES, default=GAMES)
+    parser.add_argument("--games", nargs="+", choices=GAMES, default=list(GAMES))
     parser.add_argument("--workdir", type=Path, default=Path("runs/games"), help="where the runs go")
     options, missed = parser.parse_args(), False
     for game in options.games:
@@ -53,8 +63,7 @@ def main() -> int:
         selfplay.train(config, options.workdir / game)
         figures = measure(options.workdir / game)
         print(json.dumps({"game": game} | figures), flush=True)
-        if game == "run_to_goal":
-            missed = figures["against still"] < 0.9 or figures["of decided"] < 0.65
+        missed |= any(figures[name] < least for name, least in GAMES[game].items())
     return int(missed)
 
 

@@ -20,6 +20,10 @@ def test_the_adapters_examples_run():
     assert run_examples("adapters.md")["obs"].shape[0] == 4
 
 
+def test_the_stacking_example_runs():
+    assert run_examples("stacking.md")["state"].reward.shape == (4,)
+
+
 def test_the_bot_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run(["export", "pretrained:sumo", "--out=champion.onnx"]) == 0
