@@ -262,9 +262,7 @@ def test_diverged_weights_are_never_saved(tmp_path):
 def test_a_run_of_format_1_opens_and_resumes(tmp_path):
     workdir = shutil.unpack_archive(ROOT / "tests" / "data" / "run_format_1.zip", tmp_path) or tmp_path
     before = load_trained(str(workdir))
-    assert (
-        train(RunFolder(workdir).read_record().config.to_dict() | {"total_steps": 2 * before.step}, workdir)
-        > before.step
-    )
+    longer = RunFolder(workdir).read_record().config.to_dict() | {"total_steps": 2 * before.step, "report": False}
+    assert train(longer, workdir) > before.step
     assert_same(load_trained(f"{workdir}@{before.step}").policy, before.policy)
     assert rows(workdir)[-1]["task"] == "sumo"

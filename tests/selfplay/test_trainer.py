@@ -132,12 +132,12 @@ def test_seeds_can_be_vmapped():
     assert len(set(metrics["agent/kl"].tolist())) == 3
 
 
-@pytest.mark.parametrize("platform", ["tpu", "cuda"])
-def test_on_mjx_an_iteration_stays_on_the_device_at_full_precision(platform):
+def test_on_mjx_an_iteration_stays_on_the_device_at_full_precision():
     trainer = Trainer(toys.recipe("sumo", num_envs=4, engine="mjx"))
     traced = jax.jit(trainer.iterate).trace(jax.eval_shape(trainer.init, KEY))
-    program = traced.lower(lowering_platforms=(platform,)).as_text()
-    products = [line for line in program.splitlines() if "dot_general" in line]
-    assert len(products) > 20
-    assert all("HIGHEST" in line for line in products)
-    assert "callback" not in program
+    for platform in ("tpu", "cuda"):
+        program = traced.lower(lowering_platforms=(platform,)).as_text()
+        products = [line for line in program.splitlines() if "dot_general" in line]
+        assert len(products) > 20
+        assert all("HIGHEST" in line for line in products)
+        assert "callback" not in program
