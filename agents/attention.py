@@ -34,9 +34,9 @@ class Attention(nn.Module):
             return dense(name, self.width)(inputs).reshape(*inputs.shape[:-1], HEADS, -1)
 
         present = entities.mask[..., None]
-        latent = elu(dense("latent", self.width)(x))[..., None, :]
+        latent = elu(dense("latent", self.width)(x))
         tokens = elu(dense("token", self.width)(jnp.where(present, entities.values, 0.0)))
-        # With one query, these sums are cheaper than a batch of tiny matrix products.
-        scores = jnp.sum(heads("query", latent) * heads("key", tokens), axis=-1) / math.sqrt(self.width // HEADS)
-        weights = jax.nn.softmax(jnp.where(present, scores, ABSENT), axis=-2)
-        return jnp.sum(weights[..., None] * heads("value", tokens), axis=-3).reshape(*x.shape[:-1], self.width)
+        # Written as products and sums, these crash XLA's CPU backend once a bench has vmapped them (JAX 0.10).
+        scores = jnp.einsum("...hc,...ehc->...eh", heads("query", latent), heads("key", tokens))
+        weights = jax.nn.softmax(jnp.where(present, scores / math.sqrt(self.width // HEADS), ABSENT), axis=-2)
+        return jnp.einsum("...eh,...ehc->...hc", weights, heads("value", tokens)).reshape(*x.shape[:-1], self.width)

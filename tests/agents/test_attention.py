@@ -8,7 +8,7 @@ import pytest
 from agents.attention import Entities
 from agents.networks import MLP, symmetrise
 from agents.ppo import PPO, PPOSettings
-from arena import DohyoError, Mirror, Spaces
+from arena import DohyoError, Mirror, Spaces, trees
 
 KEY, RANDOM = jax.random.key(0), np.random.default_rng(0)
 INPUTS, OUTPUTS, THINGS = Mirror((1, 0), (1.0, 1.0)), Mirror((0, 2, 1), (-1.0, 1.0, 1.0)), Mirror((0, 1), (1.0, -1.0))
@@ -35,6 +35,15 @@ def test_neither_the_order_of_entities_nor_masked_ones_change_anything(layers):
     np.testing.assert_allclose(forward(layers, X, VALUES[:, :3], MASK[:, :3])[:3], expected[:3], atol=1e-5)
     changed = np.abs(forward(layers, X, VALUES.at[:, 2].add(1.0)) - expected).max(axis=1) > 1e-4
     np.testing.assert_array_equal(changed, MASK[:, 2])
+
+
+def test_it_runs_as_the_benches_of_a_real_run_call_it():
+    network, x = MLP((128, 128), 36, attention=32), jnp.ones(85)
+    inputs = (x, Entities(jnp.ones((9, 17)), jnp.ones(9, bool)))
+    params = jax.jit(network.init)(KEY, *inputs)
+    benches = jax.jit(jax.vmap(jax.vmap(jax.vmap(network.apply, (0, None, None)))))
+    outputs = benches(trees.repeat(params, 16, 1, 2), *trees.repeat(inputs, 16, 1, 8, 1))
+    np.testing.assert_allclose(outputs[-1, 0, 1, -1, 0], jax.jit(network.apply)(params, *inputs), atol=1e-4)
 
 
 def test_symmetric_weights_mirror(layers):

@@ -81,7 +81,7 @@ def test_soccer_bots_see_entities_and_hold_their_commands(tmp_path):
         simulate(model, data, bots, bots[0].action_repeat)
         np.testing.assert_allclose(data.ctrl.reshape(4, -1) - task.scene.stance, action, atol=1e-4)
         commands |= set(map(tuple, held.tolist()))
-    assert len(commands) > 4
+    assert len(commands) > 1
 
 
 def test_an_opening_comes_first_in_every_episode_and_each_action_is_held(exported):

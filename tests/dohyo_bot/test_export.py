@@ -7,6 +7,7 @@ import arena
 import selfplay
 from agents.beta import temper
 from agents.storage import StoredPolicy
+from arena.tasks import task_settings
 from dohyo_bot import Export
 from selfplay import export
 from selfplay.players import load_trained
@@ -41,7 +42,7 @@ def test_the_metadata_describes_the_scene_that_it_holds(exported):
 def test_an_export_is_a_policy_again(exported):
     original, again = load_trained("pretrained:sumo"), load_trained(str(exported["sumo"]))
     assert_same(original.policy, again.policy)
-    assert original[1:] == again[1:]
+    assert (task_settings(original.task), original.step) == (task_settings(again.task), again.step)
 
 
 @pytest.mark.parametrize(("task", "betas"), [("quiz", (1, 0.7, 0, -0.5, -1)), ("reach", (1, 0.8, 0.5, 0))])
