@@ -40,7 +40,7 @@ def build(policy: Policy, controller: Controller | None, arrays: dict[str, np.nd
     if policy.entities:
         inputs.append(_tensor("entities", TensorProto.FLOAT, ["batch", "count", len(policy.entities)]))
         inputs.append(_tensor("mask", TensorProto.BOOL, ["batch", "count"]))
-    values = _by_role(nodes, policy) if policy.roles else _network(nodes, policy, "obs", weight=str)
+    values = _by_role(nodes, policy) if policy.roles else _network(nodes, policy, "obs", lambda name: name)
     head = nodes.add("Identity", values[0], name="logits" if policy.discrete else "mean")
     outputs = [_best(nodes, policy, head, "action"), _tensor(head, TensorProto.FLOAT, per_action)]
     if not policy.discrete:

@@ -92,7 +92,7 @@ class Bot:
         features, obs, own = observations.own_body(players, self._axes), {}, [self._player]
         if "ring_radius" in self.rules and self._count == 2:
             features += observations.bout(players, self._axes, ring_at(self.rules, self._period, decisions))
-        elif "team_size" in self.rules and self._count == 2 * self.rules["team_size"]:
+        elif "team_size" in self.rules and self._count > 1:
             field, seconds = self._field(data, decisions), self.rules["seconds"]
             match_left = field.time_left * seconds / (self.rules["match_seconds"] + seconds)
             features += observations.pitch(players, field, np.full(self._count, float(self.lead)), match_left)
@@ -112,7 +112,8 @@ class Bot:
         ball = Ball.read(self._model, data.qpos, data.qvel) if "ball" in self.rules else None
         time_left = _time_left(self.rules, self._period, decisions)
         teams, seats = (0,) * (self._count // 2) + (1,) * (self._count // 2), self._export.metadata["seats"]
-        return Field(tuple(seats[-team] for team in teams), self.rules["line"], time_left, self._out, ball, teams)
+        roles = tuple(seats[-1] if team else seats[0] for team in teams)
+        return Field(roles, self.rules["line"], time_left, self._out, ball, teams)
 
 
 def ring_at(rules: Mapping[str, Any], period: float, decisions: int) -> Ring:

@@ -15,6 +15,8 @@ _STARTS = 256
 
 def encode(stored: StoredPolicy, task: arena.Task) -> bytes:
     """The policy as ONNX, for playing `task`."""
+    if stored.controller is not None:  # which reads the same row, and may find more of its features in this task
+        stored = stored._replace(policy=stored.policy.adapt(stored.controller.spaces(task.spaces)))
     extras = _describe(task) if isinstance(task, HumanoidTask) else {}
     return export.encode(stored._replace(task=task.settings.to_dict()), extras)
 

@@ -134,7 +134,8 @@ class Trainer:
 
     def _fit_controller(self, named: StoredPolicy | None) -> Controller:
         name = self.config.control.controller
-        controller = self.config.control.build(named := named or load_trained(name))
+        named = named or load_trained(name)
+        controller = self.config.control.build(named)
         try:
             controller.spaces(self.task.spaces)
         except DohyoError as error:
@@ -162,7 +163,9 @@ class Trainer:
     def _check_memory(self) -> None:
         """Refuses a rollout whose observations alone, before and after each step, can't fit."""
         learners = len(self._lineup.learners[0]) * self._groups
-        needed = 2 * 4 * learners * self.agent.settings.unroll * len(self.task.spaces.features)
+        obs = jax.eval_shape(self.task.reset, jax.random.PRNGKey(0)).obs
+        per_player = sum(leaf.size * leaf.dtype.itemsize for leaf in obs.values()) / self.task.num_players
+        needed = 2 * learners * self.agent.settings.unroll * per_player
         limit = (self.mesh.local_devices[0].memory_stats() or {}).get("bytes_limit")
         available = limit * self.mesh.size if limit else psutil.virtual_memory().total * jax.process_count()
         if needed > available:

@@ -21,7 +21,9 @@ class Follower:
         self._data, self._camera = mujoco.MjData(model), mujoco.MjvCamera()
         self._camera.elevation = -18
         free = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
-        self._roots = [body for body in free if body in model.body_parentid] or free  # players, and not a ball
+        players = [body for body in free if body in model.body_parentid] or list(free)
+        self._is_ball_game = 1 < len(players) < len(free)
+        self._roots = list(free) if self._is_ball_game else players
         self._renderer = mujoco.Renderer(model, height, width)
         self._is_placed = False
 
@@ -46,11 +48,14 @@ class Follower:
     def _follow(self, cut: bool) -> None:
         camera, places = self._camera, self._data.xpos[self._roots, :2]
         glide, turn = (1.0, 1.0) if cut else (_GLIDE, _TURN)
-        across = places[-1] - places[0]
-        camera.lookat += glide * (np.append(places.mean(axis=0), 0.65) - camera.lookat)
-        camera.distance += glide * (3.1 + 0.4 * np.linalg.norm(across) - camera.distance)
+        across, (length, depth) = places[-1] - places[0], np.ptp(places, axis=0)
+        distance = 3.1 + 0.4 * np.hypot(length, depth)
         # Player 0 starts on the left. When the players swap places, the camera keeps its side.
         azimuth = np.degrees(np.arctan2(across[1], across[0])) + 90
+        if self._is_ball_game:  # from the touchline, with everyone and the ball in view
+            distance, azimuth, camera.elevation = 4.8 + 0.55 * length + 0.7 * depth, 90, -28
+        camera.lookat += glide * (np.append(places.min(axis=0) + np.array([length, depth]) / 2, 0.65) - camera.lookat)
+        camera.distance += glide * (distance - camera.distance)
         camera.azimuth = azimuth if cut else camera.azimuth + turn * ((azimuth - camera.azimuth + 90) % 180 - 90)
         self._is_placed = True
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,8 @@ from arena.scene import Scene
 
 MAX_STATES = 20_000
 """They are constants of a compiled program. Of more, an even spread is kept."""
-_SHAPE = ("jnt_type", "jnt_axis", "body_parentid", "body_pos", "geom_size", "geom_pos")
+_SHAPE = ("jnt_type", "jnt_axis", "body_parentid", "body_pos", "body_mass", "geom_size", "geom_pos")
+_BOUNDS = ("ring_radius", "line")  # settings that a model has only as paint
 
 
 class Bank(NamedTuple):
@@ -26,7 +27,7 @@ class Bank(NamedTuple):
     """Rows of `qpos` and then `qvel`."""
 
     @classmethod
-    def load(cls, names: Sequence[str], task: str, scene: Scene) -> "Bank":
+    def load(cls, names: Sequence[str], task: dict[str, Any], scene: Scene) -> "Bank":
         states = np.concatenate([_read(Path(name).expanduser(), task, scene.model) for name in names])
         return cls(scene, _thin(states))
 
@@ -35,15 +36,16 @@ class Bank(NamedTuple):
         return Physics.at(self.scene, *jnp.split(row, [self.scene.model.nq]))
 
 
-def _read(path: Path, task: str, model: mujoco.MjModel) -> np.ndarray:
+def _read(path: Path, task: dict[str, Any], model: mujoco.MjModel) -> np.ndarray:
     with archives.explaining_damage(path, "replay"):
         header, arrays = archives.read(path, "replay", archives.REPLAY_FORMAT, archives.REPLAY_BYTES)
-        if (other := header["task"]["name"]) != task:
-            raise DohyoError(f"{path} is a replay of {other}, so it can't be in the bank of {task}.")
+        if (other := header["task"]["name"]) != task["name"]:
+            raise DohyoError(f"{path} is a replay of {other}, so it can't be in the bank of {task['name']}.")
         recorded = mujoco.MjModel.from_xml_string(str(arrays["mjcf"]))
-        if not all(_agree(getattr(model, name), getattr(recorded, name)) for name in _SHAPE):
+        has_moved = any(header["task"].get(name) != task.get(name) for name in _BOUNDS)
+        if has_moved or not all(_agree(getattr(model, name), getattr(recorded, name)) for name in _SHAPE):
             raise DohyoError(
-                f"{path} can't be in task.bank: its scene has another number of players, body, ball or pitch."
+                f"{path} can't be in task.bank: its scene has another number of players, body, ball, ring or pitch."
                 " Record one with this task's settings."
             )
         # An episode's last frame would end the next one at once.

@@ -20,6 +20,7 @@ from arena.tasks.rewards import REWARDS, PerPlayer
 from arena.world import Moment, Step, World
 
 _WIDTH, _APRON = 8.0, 1.5  # metres, of paint only
+_LYING = 0.4  # metres. A replayed state has no contacts, so a pelvis this low stands for a fall.
 
 
 class FieldSettings(HumanoidSettings):
@@ -68,9 +69,12 @@ class FieldGame(HumanoidTask[S]):
     def attackers(self) -> np.ndarray:
         return self.advancing
 
+    def of_mates(self, values: PerPlayer) -> PerPlayer:
+        """For each player, its team's mean."""
+        return jnp.repeat(values.reshape(2, -1).mean(axis=1), self.num_players // 2)
+
     def of_rivals(self, values: PerPlayer) -> PerPlayer:
-        """For each player, the other team's mean."""
-        return jnp.repeat(values.reshape(2, -1).mean(axis=1)[::-1], self.num_players // 2)
+        return self.of_mates(values)[::-1]
 
     def ball(self, physics: Physics) -> Ball | None:
         return None
@@ -96,7 +100,7 @@ class FieldGame(HumanoidTask[S]):
             scenery.paint_strip(spec, f"line_{team}", x, (0.12, self.width), scenery.CHALK)
 
     def first_memory(self, key: Array, players: Players) -> Play:
-        return Play(jnp.zeros(self.num_players, bool), jnp.zeros((), bool))
+        return Play(players.position[:, 2] < _LYING, jnp.zeros((), bool))
 
     def advance(self, key: Array, now: Moment) -> World:
         contact = now.world.memory.contact | now.players.touching.any()

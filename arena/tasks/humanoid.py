@@ -73,7 +73,7 @@ class HumanoidTask(Task[S]):
         self.dt = 1 / settings.physics.control_rate
         self.max_steps = max(1, round(settings.seconds / self.dt))
         self._poses = self._draw_poses()
-        self._bank = Bank.load(settings.bank, settings.name, self.scene) if settings.bank else None
+        self._bank = Bank.load(settings.bank, settings.to_dict(), self.scene) if settings.bank else None
         self.spaces, self._state_shapes = self._rehearse()
 
     @property

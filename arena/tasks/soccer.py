@@ -124,9 +124,8 @@ class Soccer(BallGame[SoccerSettings]):
         return entities.on_field(now.players, self.field(now))
 
     def share(self, term: PerPlayer) -> PerPlayer:
-        rivals = self.of_rivals(term)
-        mixed = term + self.settings.team_spirit * (self.of_rivals(rivals) - term)
-        return mixed - rivals if self.settings.zero_sum else mixed
+        mixed = term + self.settings.team_spirit * (self.of_mates(term) - term)
+        return mixed - self.of_rivals(term) if self.settings.zero_sum else mixed
 
 
 def idle(task: HumanoidTask, now: Moment) -> Ending:

@@ -59,12 +59,11 @@ def exploit(options: Namespace) -> Report:
         raise DohyoError("An adversary's first policy is named by --start.")
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
     venue = choose_venue(options, {name: victim}, needs_game=True, changes=on_task)
-    # A controller walks already, so the policy on top of it starts from nothing.
-    start = {"walker": None if victim.controller else WALKER, "victim": name}.get(options.start, options.start)
-    parent = victim if start == name else load_trained(start) if start else None
+    walker = None if victim.controller else WALKER  # a controller walks already, with a new policy on top
+    start = {"walker": walker, "victim": name}.get(options.start, options.start)
+    parent = victim if start == name else (load_trained(start) if start else None)
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps
-    repeat = victim.controller.repeat if victim.controller else 0
-    recipe = exploit_recipe(name, beta, parent, venue.task, steps, options.episodes, repeat)
+    recipe = exploit_recipe(name, victim, beta, parent, venue.task, steps, options.episodes)
     recipe |= {"seed": venue.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
     # The same command resumes, but not against a victim that has trained on since.

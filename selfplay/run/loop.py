@@ -10,7 +10,7 @@ from typing import Protocol
 import jax
 from jaxtyping import Array
 
-from agents import Policy
+from agents import Policy, storage
 from agents.agent import Metrics
 from agents.beta import temper
 from agents.policy import Player
@@ -143,6 +143,14 @@ class _Run:
         self._state = hosts.spread(state, routine.shardings)
         if self._folder.latest_step() < self._step:  # a kill came between the checkpoint and its policy
             self._folder.write_policy(self._folder.latest_policy, self._policy())
+        elif (last := storage.load(self._folder.latest_policy)).step == self._step:
+            # A checkpoint's weights are matched by position, and only a policy file has their names.
+            ours = self._policy().policy
+            if (last.policy.features, last.policy.actions) != (ours.features, ours.actions):
+                raise DohyoError(
+                    f"The task's features or actions have changed since {self._folder.path} was saved, so it can't go"
+                    " on. --init_from with another --workdir carries its policy into a new run."
+                )
         return self._state
 
     def _init(self, stage: int, parent: Policy | None) -> TrainState:

@@ -1,11 +1,13 @@
 """Deciding what a folder's run is: a new one from a recipe, or the stored one if the recipe agrees with it."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
 
 from agents import storage
+from agents.controller import Controller
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
 from selfplay import hosts
@@ -14,6 +16,8 @@ from selfplay.files import absolute
 from selfplay.players import load_trained
 from selfplay.recipes import Recipe, complete, plain, resolve
 from selfplay.run.folder import Record, RunFolder
+
+_log = logging.getLogger("dohyo")
 
 
 class Plan(NamedTuple):
@@ -34,10 +38,9 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
         config = resolve(recipe, parent=parent)
         seeds = [load_trained(name) for name in config.league.seeds]
         controller = load_trained(config.control.controller) if config.control.controller else None
-        if parent and bool(parent.controller) != bool(controller):
-            raise DohyoError(
-                f"{init_from} {'commands a' if parent.controller else 'has no'} controller, so a run that starts"
-                f" from it {'must' if parent.controller else 'can not'} name one in control.controller."
+        if parent is not None:
+            _check_controllers(
+                str(init_from), parent.controller, config.control.build(controller) if controller else None
             )
         return Plan(Record(config, init_from, platform), parent, seeds, controller, is_new=True)
     if init_from and (not stored.init_from or absolute(init_from) != absolute(stored.init_from)):
@@ -65,6 +68,20 @@ def commit_plan(folder: RunFolder, plan: Plan) -> None:
             folder.write_policy(folder.seed(index), seed)
     if hosts.is_first() and plan.record != folder.read_record():
         folder.write_record(plan.record)
+
+
+def _check_controllers(parent: str, old: Controller | None, new: Controller | None) -> None:
+    if old and not new:
+        raise DohyoError(
+            f"{parent} commands a controller, so a run that starts from it must name one in control.controller."
+        )
+    if new and not old:
+        raise DohyoError(
+            f"The run would start from {parent}, which has no controller. Leave out control.controller, or start from"
+            " scratch with --config.init_from=''."
+        )
+    if old and new and not old.is_same(new):
+        _log.warning("%s was trained with another controller, table or repeat than this run has.", parent)
 
 
 def _check_agreement(folder: RunFolder, stored: Config, wanted: Config) -> None:

@@ -112,12 +112,11 @@ class Page:
         gui, cast = self._server.gui, self._show.cast
         game = gui.add_dropdown("Game", [_AS_TRAINED, *games()])
         seed = gui.add_number("Seed", cast.seed, min=0, max=MAX_SEED, step=1)
-        names, betas, hint = [], [], "1 is its best action, 0.5 as in training, and 0 uniform."
+        names, betas, hint = [], [], "1 is its best action, 0.5 as in training, 0 uniform, and -1 a table's worst."
         for team, name, beta in zip(TEAM_NAMES, cast.names, cast.betas, strict=True):
             with gui.add_folder(team.capitalize()) as self._blue:
                 names.append(gui.add_dropdown(f"{team.capitalize()} policy", self._policies, initial_value=name))
-                least = -1.0 if self._show.task.discrete else 0.0
-                betas.append(gui.add_slider(f"{team.capitalize()} β", least, 1.0, 0.05, max(beta, least), hint=hint))
+                betas.append(gui.add_slider(f"{team.capitalize()} β", -1.0, 1.0, 0.05, beta, hint=hint))
 
         def recast(_: object) -> None:
             if not {name.value for name in names} <= set(self._policies):

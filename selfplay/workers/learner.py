@@ -122,8 +122,8 @@ class Learner:
             return "malformed"
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(delivery)):
             return "non_finite"
-        task, action = self._trainer.task, delivery.rollout.experience.action
-        return "malformed" if task.discrete and not ((action >= 0) & (action < task.action_size)).all() else delivery
+        spaces, action = self._trainer.spaces, delivery.rollout.experience.action
+        return "malformed" if spaces.discrete and ((action < 0) | (action >= len(spaces.actions))).any() else delivery
 
 
 def _join(deliveries: list[Delivery], state: TrainState) -> Rollout:

@@ -40,6 +40,7 @@ def test_a_stored_policy_does_not_need_the_bank(replay):
         ({"name": "walk"}, "a replay of stand"),
         ({"body": "full"}, "its scene has another"),
         ({"body": {"lengths": {"shin": 0.5}}}, "its scene has another"),
+        ({"body": {"masses": {"head": 9}}}, "its scene has another"),
         ({"bank": "nowhere.npz"}, "no replay at nowhere.npz"),
         ({"bank": __file__}, "not a Dohyo replay"),
     ],

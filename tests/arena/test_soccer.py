@@ -120,6 +120,11 @@ def test_a_knock_down_is_shared_by_team_spirit():
     np.testing.assert_allclose(rivals.share(jnp.asarray(own, "f")), shared - [0.5, 0.5, -0.5, -0.5], atol=1e-6)
 
 
+def test_whoever_starts_on_the_floor_is_out_already():
+    task = compiled()[0]
+    assert task.first_memory(KEY, task.players(staged(lying=[2]).world.physics)).out.tolist() == [0, 0, 1, 0]
+
+
 def test_energy_is_the_servos_power():
     moving = staged()
     bodies(moving.world)[0, 7:] = compiled()[0].scene.stance

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import logging
 import os
@@ -84,6 +85,12 @@ def test_a_humanoid_run_resumes_bit_for_bit(tmp_path):
     train(recipe, tmp_path / "b")
     assert_same_run(tmp_path / "a", tmp_path / "b")
     assert "eval/win_rate" in rows(tmp_path / "a")[-1]
+
+
+def test_a_run_whose_features_have_moved_does_not_resume(finished, monkeypatch):
+    monkeypatch.setattr(toys.Duel, "spaces", dataclasses.replace(toys.Duel.spaces, features=("side", "x")))
+    with pytest.raises(DohyoError, match="features or actions have changed"):
+        train(two_stages(total_steps=15 * BATCH), finished)
 
 
 def test_a_finished_run_is_left_alone(finished):
