@@ -1,4 +1,4 @@
-"""PPO's losses, sample by sample."""
+"""Actors' and critics' losses, sample by sample."""
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -15,6 +15,13 @@ def clipped_surrogate(
     ratio = jnp.exp(log_ratio)
     loss = -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
     return loss, {"kl": ratio - 1 - log_ratio, "clip_fraction": (jnp.abs(ratio - 1) > clip).astype(jnp.float32)}
+
+
+def weighted_likelihood(
+    log_prob: PerSample, advantage: PerSample, temperature: float, max_weight: float
+) -> tuple[PerSample, Metrics]:
+    weight = jnp.minimum(jnp.exp(advantage / temperature), max_weight)
+    return -weight * log_prob, {"weight": weight}
 
 
 def value_error(value: PerSample, target: PerSample) -> PerSample:

@@ -14,9 +14,14 @@ def across_devices(tree: T, axis_name: str | None) -> T:
     return tree if axis_name is None else jax.lax.psum(tree, axis_name)
 
 
+def per_valid(sums: T, valid: Bool[Array, "..."], axis_name: str | None) -> T:
+    """From each device's sums over its valid samples to the means over all of them."""
+    sums, count = across_devices((sums, jnp.sum(valid, dtype=jnp.float32)), axis_name)
+    return jax.tree.map(lambda total: total / jnp.maximum(count, 1.0), sums)
+
+
 def mean_where(x: Array, valid: Bool[Array, "..."], axis_name: str | None) -> Array:
-    total, count = across_devices((jnp.sum(x, where=valid), jnp.sum(valid, dtype=jnp.float32)), axis_name)
-    return total / jnp.maximum(count, 1.0)
+    return per_valid(jnp.sum(x, where=valid), valid, axis_name)
 
 
 def variance_where(x: Array, valid: Bool[Array, "..."], axis_name: str | None) -> Array:

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from agents.add import ADD
 from agents.agent import Agent, AgentSettings
+from agents.awr import AWR
 from agents.policy import Player
 from agents.ppo import PPO
 from agents.scripted import Random, Still
 from arena.errors import DohyoError
 from arena.registry import Registry
 
-AGENTS: Registry[type[Agent]] = Registry("agent", {"ppo": PPO})
+AGENTS: Registry[type[Agent]] = Registry("agent", {"ppo": PPO, "awr": AWR, "add": ADD})
 SCRIPTED: Registry[Player] = Registry("scripted policy", {"random": Random(), "still": Still()})
 
 

@@ -1,6 +1,7 @@
 """Dohyo's NumPy archives: arrays and a JSON header with a kind and a format, which need no pickle to open."""
 
 import contextlib
+import io
 import json
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ import numpy as np
 from arena.errors import DohyoError
 
 REPLAY_FORMAT, REPLAY_BYTES = 1, 2**32
+_HEADER_BYTES = 2**24
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -28,6 +30,12 @@ def read(path: Path, kind: str, newest: int, max_bytes: int) -> tuple[dict[str, 
     header = json.loads(str(arrays.pop("header")))
     check_header(path, header, kind, newest)
     return header, arrays
+
+
+def kind_of(path: Path, expected: str) -> str:
+    """What an archive says that it is. `expected` is for the error if it says nothing."""
+    with explaining_damage(path, expected), zipfile.ZipFile(path) as archive, archive.open("header.npy") as header:
+        return json.loads(str(np.load(io.BytesIO(header.read(_HEADER_BYTES)))))["kind"]
 
 
 def check_header(path: Path, header: dict[str, Any], kind: str, newest: int) -> None:

@@ -84,6 +84,10 @@ class Lengths(Settings):
     shin: PositiveFloat = 0.410
     foot: PositiveFloat = 0.19
 
+    @property
+    def leg(self) -> float:
+        return self.thigh + self.shin
+
 
 class Masses(Settings):
     """Kilograms. A limb's mass is that of one side."""
@@ -145,12 +149,17 @@ class HumanoidSpec(Settings):
         """The free axes, in the order of a player's joints, actuators and actions."""
         return tuple(axis for axis in _ALL_AXES if not _spellings(axis) & set(self.locked))
 
+    @property
+    def parts(self) -> list["Part"]:
+        """The rigid bodies, each after its parent."""
+        return _parts(self.lengths)
+
     def build(self) -> mujoco.MjSpec:
         """The body alone, with a free root, ready to be attached to a scene."""
         spec = mujoco.MjSpec()
         spec.compiler.degree = False
         bodies = {"": spec.worldbody}
-        for part in _parts(self.lengths):
+        for part in self.parts:
             body = bodies[part.name] = bodies[part.parent].add_body(name=part.name, pos=part.offset)
             mass = getattr(self.masses, part.name.removeprefix("left_").removeprefix("right_"))
             for index, shape in enumerate(part.shapes):
@@ -181,7 +190,7 @@ def _spellings(axis: Axis) -> set[str]:
     return {axis.name, axis.joint, axis.kind, axis.name.removeprefix("left_").removeprefix("right_")}
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     name: str
     parent: str
     joint: str
@@ -205,33 +214,44 @@ def _bar(radius: float, half_width: float, height: float) -> dict[str, Any]:
     return _capsule(radius, (0, -half_width, height), (0, half_width, height))
 
 
-def _parts(n: Lengths) -> list[_Part]:
+def _parts(n: Lengths) -> list[Part]:
     chest = _bar(0.11, 0.4 * n.shoulder_across, 0.7 * n.shoulder_up)
     # Two capsules make a flat sole, and cost MJX far less than a box.
     sole = [_capsule(0.028, (-0.28 * n.foot, 0.7 * y, -0.02), (0.72 * n.foot, y, -0.02)) for y in (-0.028, 0.028)]
     parts = [
-        _Part(ROOT, "", "", (0, 0, 0), [_bar(0.105, 0.55 * n.hip_across, 0.05)]),
-        _Part("torso", ROOT, "abdomen", (0, 0, n.pelvis_to_torso), [_sphere(0.13), chest]),
-        _Part("head", "torso", "neck", (0, 0, n.torso_to_neck), [_sphere(0.1, 0.15)]),
+        Part(ROOT, "", "", (0, 0, 0), [_bar(0.105, 0.55 * n.hip_across, 0.05)]),
+        Part("torso", ROOT, "abdomen", (0, 0, n.pelvis_to_torso), [_sphere(0.13), chest]),
+        Part("head", "torso", "neck", (0, 0, n.torso_to_neck), [_sphere(0.1, 0.15)]),
     ]
     for side, y in SIDES.items():
         arm, forearm, shoulder = f"{side}_upper_arm", f"{side}_forearm", (0, y * n.shoulder_across, n.shoulder_up)
         parts += [
-            _Part(arm, "torso", f"{side}_shoulder", shoulder, _limb(0.05, n.upper_arm)),
-            _Part(forearm, arm, f"{side}_elbow", (0, 0, -n.upper_arm), _limb(0.042, n.forearm)),
-            _Part(f"{side}_hand", forearm, "", (0, 0, -n.forearm), [_sphere(0.05)]),
+            Part(arm, "torso", f"{side}_shoulder", shoulder, _limb(0.05, n.upper_arm)),
+            Part(forearm, arm, f"{side}_elbow", (0, 0, -n.upper_arm), _limb(0.042, n.forearm)),
+            Part(f"{side}_hand", forearm, "", (0, 0, -n.forearm), [_sphere(0.05)]),
         ]
     for side, y in SIDES.items():
         thigh, shin = f"{side}_thigh", f"{side}_shin"
         parts += [
-            _Part(thigh, ROOT, f"{side}_hip", (0, y * n.hip_across, 0), _limb(0.068, n.thigh)),
-            _Part(shin, thigh, f"{side}_knee", (0, 0, -n.thigh), _limb(0.05, n.shin)),
-            _Part(f"{side}_foot", shin, f"{side}_ankle", (0, 0, -n.shin), sole),
+            Part(thigh, ROOT, f"{side}_hip", (0, y * n.hip_across, 0), _limb(0.068, n.thigh)),
+            Part(shin, thigh, f"{side}_knee", (0, 0, -n.thigh), _limb(0.05, n.shin)),
+            Part(f"{side}_foot", shin, f"{side}_ankle", (0, 0, -n.shin), sole),
         ]
     return parts
 
 
-BODIES = Registry("body", {"full": HumanoidSpec(), "quick": HumanoidSpec(locked=("neck", "shoulder_z", "ankle_z"))})
+BODIES = Registry(
+    "body",
+    {
+        "full": HumanoidSpec(),
+        "quick": HumanoidSpec(locked=("neck", "shoulder_z", "ankle_z")),
+        # A wrestler's damping holds a knee to 6 rad/s, which is too slow for captured motion.
+        "agile": HumanoidSpec(
+            gains=PerJoint(abdomen=600, neck=100, shoulder=200, elbow=150, hip=500, knee=500, ankle=300),
+            damping_time=0.025,
+        ),
+    },
+)
 
 
 def by_name(body: Any) -> Any:

@@ -13,6 +13,22 @@ def rotate(quaternion: Quaternion, vector: Float[Array, "*batch 3"]) -> Float[Ar
     return vector + scalar * twice_cross + cross(axis, twice_cross)
 
 
+def compose(outer: Quaternion, inner: Quaternion) -> Quaternion:
+    """The rotation `inner`, and then `outer`."""
+    xp = library(outer)
+    (a, b, c, d), (w, x, y, z) = xp.unstack(outer, axis=-1), xp.unstack(inner, axis=-1)
+    parts = a * w - b * x - c * y - d * z, a * x + b * w + c * z - d * y, a * y - b * z + c * w + d * x
+    return xp.stack([*parts, a * z + b * y - c * x + d * w], axis=-1)
+
+
+def turn_between(start: Quaternion, end: Quaternion) -> Float[Array, "*batch 3"]:
+    """The shortest turn from one to the other, as its axis in `start`'s frame times its radians."""
+    xp = library(start)
+    turn = compose(xp.concatenate([start[..., :1], -start[..., 1:]], axis=-1), end)
+    scalar, axis = turn[..., :1], xp.where(turn[..., :1] < 0, -turn[..., 1:], turn[..., 1:])
+    return 2 * xp.arctan2(length(axis)[..., None], xp.abs(scalar)) * direction(axis)
+
+
 def up_in_body(quaternion: Quaternion) -> Float[Array, "*batch 3"]:
     """The world's +Z, as the rotated body sees it."""
     xp = library(quaternion)

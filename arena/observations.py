@@ -18,7 +18,7 @@ from arena.players import Players
 from arena.ring import Ring
 
 # Entries are scaled to about 1, so that a policy can meet new ones before its normaliser has.
-_PER_RADIAN_PER_SECOND = 0.2
+PER_RADIAN_PER_SECOND = 0.2
 PER_METRE = 0.5
 _TARGET_HORIZON = 2.0  # metres, past which all targets look equally far
 REACH = 1.6  # metres, past which nothing is nearby
@@ -52,14 +52,14 @@ def _pose(prefix: str, players: Players, axes: Sequence[Axis], facing: Float[Arr
         scalar(f"{prefix}height", players.position[:, 2]),
         vector(f"{prefix}up", frames.up_in_body(players.orientation)),
         vector(f"{prefix}velocity", frames.to_heading(facing, players.velocity)),
-        vector(f"{prefix}spin", players.spin * _PER_RADIAN_PER_SECOND, axial=True),
+        vector(f"{prefix}spin", players.spin * PER_RADIAN_PER_SECOND, axial=True),
         per_joint(f"{prefix}angle", axes, players.joint_angles - stance),
         Feature({f"{prefix}down.{foot}": 1.0 for foot in FEET}, players.feet_down.astype(np.float32)),
     ]
 
 
 def own_body(players: Players, axes: Sequence[Axis]) -> list[Feature]:
-    speeds = per_joint("speed", axes, players.joint_speeds * _PER_RADIAN_PER_SECOND)
+    speeds = per_joint("speed", axes, players.joint_speeds * PER_RADIAN_PER_SECOND)
     return [*_pose("", players, axes, players.heading), speeds]
 
 

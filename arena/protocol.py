@@ -13,6 +13,8 @@ from jaxtyping import Array, Bool, Float
 from arena.settings import Settings
 
 Observation = dict[str, Array]
+DIFFERENCE = "difference."
+"""The prefix of features that are a reference less the simulation, and so are all zero when it is followed."""
 
 
 @dataclasses.dataclass(frozen=True)

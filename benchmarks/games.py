@@ -8,6 +8,7 @@ It resumes, and exits with 1 if a game misses a bound.
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ BOUT_SEED = 1000  # not one that training evaluates with
 def measure(run: Path) -> dict[str, float]:
     settings, last, middle = load_trained(str(run)).task, str(run), f"{run}@50%"
 
-    def match(name: str, other: str, beta: float = 1.0, **changes: int) -> Results:
+    def match(name: str, other: str, beta: float = 1.0, **changes: Any) -> Results:
         task = arena.make(**settings | changes)
         player, opponent = selfplay.load_player(name, task), selfplay.load_player(other, task, beta)
         return selfplay.play(task, player, opponent, BOUTS, BOUT_SEED)

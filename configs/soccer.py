@@ -8,7 +8,8 @@ from selfplay import default_config
 def get_config() -> ConfigDict:
     config = default_config("soccer", controller="pretrained:steer")
     config.agent.attention = 32
-    config.sizes.cpu.total_steps = 14_000_000
+    config.sizes.cpu.total_steps = 18_000_000
     config.sizes.accelerator.total_steps = 400_000_000
+    config.league.self_play_share = 0.75
     config.evaluation.opponent = "still"
     return config

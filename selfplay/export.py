@@ -9,6 +9,7 @@ import arena
 from agents import export
 from agents.storage import StoredPolicy
 from arena.tasks.humanoid import HumanoidTask
+from arena.tasks.tracking import DeepMimic
 
 _STARTS = 256
 
@@ -28,6 +29,7 @@ def _describe(task: HumanoidTask) -> dict[str, Any]:
     return {
         "joints": [axis.name for axis in body.axes],
         "stance": [axis.stance for axis in body.axes],
+        "offsets_from": "reference" if isinstance(task, DeepMimic) else "stance",
         "action_scale": body.action_scale,
         "gains": gains,
         "damping": [gain * body.damping_time for gain in gains],

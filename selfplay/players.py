@@ -12,6 +12,7 @@ from agents.storage import StoredPolicy
 from arena.errors import DohyoError, unknown
 from arena.protocol import Task
 from selfplay.files import absolute, reaching
+from selfplay.run import motions
 from selfplay.run.folder import RunFolder
 
 PUSHER = "pusher"
@@ -62,7 +63,7 @@ def load_trained(name: str) -> StoredPolicy:
         raise unknown("policy", name, SHIPPED)
     with reaching(path := absolute(name)):
         if path.is_dir():
-            return _latest(RunFolder(path))
+            return _in_run(RunFolder(path), _latest(RunFolder(path)))
         if path.is_file():
             return _load_export(path) if path.suffix.lower() == EXPORT_SUFFIX else storage.load(path)
         run, at, moment = name.rpartition("@")
@@ -70,7 +71,7 @@ def load_trained(name: str) -> StoredPolicy:
             snapshot = _snapshot(RunFolder(run), moment)
             if moment != str(snapshot.step):
                 _log.info("%s is the policy at step %s.", name, f"{snapshot.step:,}")
-            return snapshot
+            return _in_run(RunFolder(run), snapshot)
     if at or Path(name).name != name or path.suffix:
         raise DohyoError(f"There is no run folder or policy file at {absolute(run or name)}.")
     raise unknown("policy", name, [*SCRIPTED, *SHIPPED, "a run folder", "a policy file"])
@@ -93,6 +94,13 @@ def _load_export(path: Path) -> StoredPolicy:
     from agents import export  # ONNX is slow to import
 
     return export.load(path)
+
+
+def _in_run(folder: RunFolder, stored: StoredPolicy) -> StoredPolicy:
+    """With its task reading the run's copy of its motion."""
+    if "motion" not in stored.task or (record := folder.read_record()) is None:
+        return stored
+    return stored._replace(task=stored.task | motions.kept(folder, record.config.stage_at(stored.step)))
 
 
 def _latest(folder: RunFolder) -> StoredPolicy:

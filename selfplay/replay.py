@@ -10,8 +10,11 @@ import mujoco
 import numpy as np
 
 from arena import archives, trees
+from arena.body import HumanoidSpec
 from arena.errors import DohyoError
+from arena.motion.clip import Clip
 from arena.protocol import State, Task
+from arena.scene import PhysicsSettings, Scene
 from arena.tasks.humanoid import HumanoidTask
 from selfplay.files import PathLike, absolute, reaching, write_whole
 
@@ -27,6 +30,7 @@ class Frames(NamedTuple):
     qvel: np.ndarray
     outcome: np.ndarray
     marks: dict[str, np.ndarray]
+    ghost: np.ndarray | None = None
 
 
 class Replay(NamedTuple):
@@ -39,7 +43,7 @@ class Replay(NamedTuple):
 
     def save(self, path: PathLike) -> None:
         header = {"kind": "replay", "format": archives.REPLAY_FORMAT, "task": self.task, "players": self.players}
-        arrays: dict[str, Any] = self.frames._asdict()
+        arrays: dict[str, Any] = {name: rows for name, rows in self.frames._asdict().items() if rows is not None}
         arrays |= {_MARK + name: rows for name, rows in arrays.pop("marks").items()}
         buffer = io.BytesIO()
         np.savez_compressed(buffer, allow_pickle=False, header=json.dumps(header), mjcf=self.mjcf, dt=self.dt, **arrays)
@@ -54,11 +58,23 @@ class Replay(NamedTuple):
             header, arrays = archives.read(path, "replay", archives.REPLAY_FORMAT, archives.REPLAY_BYTES)
             episode, marks = arrays["episode"], {k.removeprefix(_MARK): v for k, v in arrays.items() if _MARK in k}
             outcome = arrays.get("outcome", np.zeros((len(episode), 1)))
-            frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, marks)
+            frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, marks, arrays.get("ghost"))
             names = [str(name) for name in header.get("players", ())]
             replay = cls(str(arrays["mjcf"]), float(arrays["dt"]), header["task"], names, frames)
             replay._check()
         return replay
+
+    @classmethod
+    def of_clips(cls, clips: Sequence[Clip]) -> "Replay":
+        """An episode for each, at the usual control rate."""
+        scene = Scene(HumanoidSpec(lengths=clips[0].lengths), (0,), PhysicsSettings())
+        dt = 1 / scene.physics.control_rate
+        shots = [clip.qpos[np.arange(0, len(clip.qpos) - 0.5, clip.fps * dt).round().astype(int)] for clip in clips]
+        episode = np.repeat(np.arange(len(shots)), [len(shot) for shot in shots])
+        frames = Frames(
+            episode, np.concatenate(shots), np.zeros((len(episode), scene.model.nv)), np.zeros((len(episode), 1)), {}
+        )
+        return cls(scene.spec.to_xml(), dt, {"name": "view_motion"}, [], frames)
 
     def _check(self) -> None:
         model, frames = mujoco.MjModel.from_xml_string(self.mjcf), self.frames
@@ -71,6 +87,8 @@ class Replay(NamedTuple):
         widths = [frames.episode.shape[1:], frames.qpos.shape[1:], frames.outcome.ndim]
         if widths != [(), (model.nq,), 2] or any(rows.shape[1:] != (3,) for rows in frames.marks.values()):
             raise ValueError("its frames don't fit its scene")
+        if frames.ghost is not None and frames.ghost.shape != frames.qpos.shape:
+            raise ValueError("its ghost doesn't fit its scene")
         for name in frames.marks:
             model.site(name)
 
@@ -85,14 +103,16 @@ class Recorder:
             raise DohyoError(
                 f"A replay holds up to {MAX_FRAMES:,} frames: that is {MAX_FRAMES // task.max_steps:,} episodes."
             )
-        self._task, self._marks = task, jax.jit(jax.vmap(task.marks))
+        self._task, self._extras = task, jax.jit(jax.vmap(lambda world: (task.marks(world), task.ghost(world))))
         self._chunks: list[Frames] = []
 
     def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:
         for state, wanted in ((before, np.asarray(before.world.steps) == 0), (after, ~np.asarray(after.broken))):
             if (rows := wanted & (numbers >= 0)).any():
-                physics, outcome, marks = jax.device_get((state.world.physics, state.outcome, self._marks(state.world)))
-                self._chunks.append(trees.take(Frames(numbers, physics.qpos, physics.qvel, outcome, marks), rows))
+                physics, outcome, extras = jax.device_get(
+                    (state.world.physics, state.outcome, self._extras(state.world))
+                )
+                self._chunks.append(trees.take(Frames(numbers, physics.qpos, physics.qvel, outcome, *extras), rows))
 
     def replay(self, players: Sequence[str] = ()) -> Replay:
         """With its frames in order of episode, and then of time."""

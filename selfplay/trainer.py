@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -38,7 +38,7 @@ class Trainer:
     """`init`, `collect` and `update` for one stage of a recipe. A one-player task is a game with no opponent.
 
     `seeds` and `controller` stand in for the policies that `league.seeds` and `control.controller` name, which
-    are otherwise loaded.
+    are otherwise loaded. `files` does the same for settings of the task that name a file.
     """
 
     def __init__(
@@ -47,6 +47,7 @@ class Trainer:
         stage: int = -1,
         seeds: Sequence[StoredPolicy] | None = None,
         controller: StoredPolicy | None = None,
+        files: Mapping[str, str] | None = None,
     ) -> None:
         self.config = config = config if isinstance(config, Config) else resolve(config)
         self.stage = range(len(config.stages))[stage]
@@ -55,7 +56,8 @@ class Trainer:
         self.mesh = Mesh(devices, (AXIS,))
         self._axis = AXIS if len(devices) > 1 else None
         worlds = max(config.num_envs // len(devices), worlds_for(config.evaluation.episodes))
-        self.task = arena.make(engine=config.engine, max_worlds=worlds, **config.stage_task(stage))
+        self._named = {key: value for key, value in config.stage_task(stage).items() if key in (files or {})}
+        self.task = arena.make(engine=config.engine, max_worlds=worlds, **{**config.stage_task(stage), **(files or {})})
         self.controller = self._fit_controller(controller) if config.control.controller else None
         self._env = arena.AutoReset(Stacked(self.task, self.controller) if self.controller else self.task)
         self.spaces = self._env.task.spaces
@@ -125,7 +127,7 @@ class Trainer:
     def store(self, policy: Policy, step: int) -> StoredPolicy:
         """With all that it needs to play, and no more: a bank of starts is for training."""
         settings = {key: value for key, value in self.task.settings.to_dict().items() if key != "bank"}
-        return StoredPolicy(policy, settings, step, self.controller)
+        return StoredPolicy(policy, settings | self._named, step, self.controller)
 
     @property
     def shardings(self) -> TrainState:

@@ -84,7 +84,8 @@ def _pictures(
         for rows in shots:
             for row in rows:
                 marks = {name: values[row] for name, values in frames.marks.items()}
-                picture = Image.fromarray(camera.draw(frames.qpos[row], marks, cut=bool(always_cut or row == rows[0])))
+                cut, ghost = bool(always_cut or row == rows[0]), None if frames.ghost is None else frames.ghost[row]
+                picture = Image.fromarray(camera.draw(frames.qpos[row], marks, cut, ghost))
                 _caption(picture, font, replay, row)
                 bar.update()
                 yield picture, row == rows[-1]

@@ -17,6 +17,7 @@ from typing import Any, Self
 import numpy as np
 
 from arena.errors import DohyoError
+from arena.scenery import GHOST
 
 MAX_SIDE = 4096
 _CURE = (
@@ -39,9 +40,12 @@ class Camera:
             failures.append(f"{library}: {self._last_words()}")
         raise DohyoError(f"No OpenGL library works here ({'; '.join(failures)}).\n{_CURE}")
 
-    def draw(self, qpos: np.ndarray, marks: Mapping[str, np.ndarray], cut: bool = False) -> np.ndarray:
-        """An RGB picture. The camera glides from where it was, unless this is a `cut`."""
+    def draw(
+        self, qpos: np.ndarray, marks: Mapping[str, np.ndarray], cut: bool = False, ghost: np.ndarray | None = None
+    ) -> np.ndarray:
+        """An RGB picture. The camera glides from where it was, unless this is a `cut`. A `ghost` is a faint pose."""
         request = {"qpos": qpos.tolist(), "marks": {name: mark.tolist() for name, mark in marks.items()}, "cut": cut}
+        request["ghost"] = None if ghost is None else (ghost.tolist(), GHOST)
         if not (pixels := self._ask(request, size=int(np.prod(self._shape)))):
             raise DohyoError(f"Drawing failed: {self._last_words()}.")
         return np.frombuffer(bytearray(pixels), np.uint8).reshape(self._shape)

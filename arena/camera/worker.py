@@ -27,7 +27,9 @@ class Follower:
         self._renderer = mujoco.Renderer(model, height, width)
         self._is_placed = False
 
-    def draw(self, qpos: list[float], marks: dict[str, list[float]], cut: bool) -> np.ndarray:
+    def draw(
+        self, qpos: list[float], marks: dict[str, list[float]], cut: bool, ghost: list[list[float]] | None
+    ) -> np.ndarray:
         model, data = self._model, self._data
         data.qpos = qpos
         for name, (x, y, radius) in marks.items():
@@ -43,7 +45,17 @@ class Follower:
         for geom in self._renderer.scene.geoms[: self._renderer.scene.ngeom]:
             if geom.type in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX) and geom.pos[2] == 0:
                 geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # which casts no shadow, to speckle itself with
+        if ghost:
+            self._add_ghost(*ghost)
         return self._renderer.render()
+
+    def _add_ghost(self, qpos: list[float], rgba: list[float]) -> None:
+        scene, first, self._data.qpos = self._renderer.scene, self._renderer.scene.ngeom, qpos
+        mujoco.mj_kinematics(self._model, self._data)
+        moving = mujoco.mjtCatBit.mjCAT_DYNAMIC
+        mujoco.mjv_addGeoms(self._model, self._data, mujoco.MjvOption(), mujoco.MjvPerturb(), moving, scene)
+        for geom in scene.geoms[first : scene.ngeom]:
+            geom.rgba, geom.transparent, geom.category = rgba, 1, mujoco.mjtCatBit.mjCAT_DECOR
 
     def _follow(self, cut: bool) -> None:
         camera, places = self._camera, self._data.xpos[self._roots, :2]

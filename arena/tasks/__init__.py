@@ -8,12 +8,14 @@ from arena.registry import Registry
 from arena.settings import merge
 from arena.tasks import set_ups  # noqa: F401 (it registers its starts)
 from arena.tasks.foreign import Brax, Playground
+from arena.tasks.imitation import ViewMotion
 from arena.tasks.kicking import KickAndDefend
 from arena.tasks.running import RunToGoal, YouShallNotPass
 from arena.tasks.soccer import Soccer
 from arena.tasks.stand import Stand
 from arena.tasks.steer import Steer
 from arena.tasks.sumo import Sumo
+from arena.tasks.tracking import DeepMimic
 from arena.tasks.walk import Walk
 
 TASKS: Registry[type[Task]] = Registry(
@@ -27,6 +29,8 @@ TASKS: Registry[type[Task]] = Registry(
         "you_shall_not_pass": YouShallNotPass,
         "kick_and_defend": KickAndDefend,
         "soccer": Soccer,
+        "view_motion": ViewMotion,
+        "deepmimic": DeepMimic,
         "brax": Brax,
         "playground": Playground,
     },

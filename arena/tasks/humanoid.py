@@ -98,6 +98,10 @@ class HumanoidTask(Task[S]):
         """For each painted disc that moves or shrinks, its x, y and radius. Only pictures use them."""
         return {}
 
+    def ghost(self, world: World) -> Float[Array, " nq"] | None:
+        """A pose that pictures show faintly, beside the real one."""
+        return None
+
     def first_memory(self, key: Array, players: Players) -> Any:
         return ()
 
@@ -115,6 +119,10 @@ class HumanoidTask(Task[S]):
         """What each player gets of a reward term."""
         return term
 
+    def metrics(self, now: Moment) -> dict[str, Array]:
+        """Figures for this step."""
+        return {}
+
     def summary(self, now: Moment) -> dict[str, Array]:
         """Figures for the episode so far."""
         return {}
@@ -124,7 +132,7 @@ class HumanoidTask(Task[S]):
         raise DohyoError(f"The task {self.settings.name!r} has no target, which one of its reward terms needs.")
 
     def reset(self, key: Array) -> State:
-        now = self._first_moment(key)
+        now = self.first_moment(key)
         return self._blank().replace(world=now.world, obs=self._observe(now))
 
     def step(self, state: State, action: Float[Array, "players joints"]) -> State:
@@ -132,15 +140,22 @@ class HumanoidTask(Task[S]):
         if action.shape != world.action.shape:
             raise DohyoError(f"One world's action has shape {world.action.shape}, not {action.shape}.")
         action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
-        physics = self.engine.step(world.physics, self.servo_targets(action).reshape(-1))
+        physics = self.simulate(world, action)
         after = self._moment(world.replace(physics=physics, steps=world.steps + 1, action=action))
         stepped = self._judge(self._moment(world), after)
         # A broken step says nothing: no reward, no result, and the last sound observation.
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
         return trees.select(physics.broken, void.replace(metrics=stepped.metrics), stepped)
 
-    def servo_targets(self, action: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
-        return action * self.settings.body.action_scale + self.scene.stance[None]
+    def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
+        return self.engine.step(world.physics, self.servo_targets(world, action).reshape(-1))
+
+    def servo_targets(self, world: World, action: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
+        return action * self.settings.body.action_scale + self.neutral_targets(world)
+
+    def neutral_targets(self, world: World) -> Float[Array, "1 joints"]:
+        """The joint angles that action zero asks for."""
+        return jnp.asarray(self.scene.stance[None])
 
     def players(self, physics: Physics) -> Players:
         return Players.read(self.scene.model, self.num_players, physics.qpos, physics.qvel, physics.contacts)
@@ -152,7 +167,7 @@ class HumanoidTask(Task[S]):
         qpos = jnp.concatenate([roots, self.scene.model.qpos0[len(roots) :].astype(np.float32)])
         return Physics.at(self.scene, qpos, jnp.zeros(self.scene.model.nv, jnp.float32))
 
-    def _first_moment(self, key: Array) -> Moment:
+    def first_moment(self, key: Array) -> Moment:
         key, choice_key, start_key, memory_key = jax.random.split(key, 4)
         weights = {name: weight for name, weight in sorted(self.settings.starts.items()) if weight}
         choice = jax.random.categorical(choice_key, jnp.log(jnp.array(list(weights.values()))))
@@ -186,7 +201,7 @@ class HumanoidTask(Task[S]):
             broken=jnp.zeros((), bool),
             outcome=step.outcome,
             reward_terms=terms,
-            metrics={"overflow": after.world.physics.overflow.astype(jnp.float32)},
+            metrics={"overflow": after.world.physics.overflow.astype(jnp.float32)} | self.metrics(now),
             summary={name: value.astype(jnp.float32) for name, value in (reasons | self.summary(now)).items()},
         )
 
@@ -219,7 +234,7 @@ class HumanoidTask(Task[S]):
         entity_signs: dict[str, float] = {}
 
         def judge_a_start(key: Array) -> State:
-            now = self._first_moment(key)
+            now = self.first_moment(key)
             for feature in self.features(now):
                 signs.update(feature.signs)
             if (seen := self.entities(now)) is not None:

@@ -68,7 +68,8 @@ def energy(task: "HumanoidTask", step: Step) -> PerPlayer:
     gains, limits = (
         np.array([[getattr(each, axis.kind) for axis in body.axes]], "f") for each in (body.gains, body.torque_limits)
     )
-    torque = jnp.clip(gains * (task.servo_targets(step.after.world.action) - players.joint_angles), -limits, limits)
+    targets = task.servo_targets(step.before.world, step.after.world.action)
+    torque = jnp.clip(gains * (targets - players.joint_angles), -limits, limits)
     return -jnp.sum(jnp.abs(torque * players.joint_speeds), axis=1) / 1000
 
 

@@ -9,7 +9,7 @@ from jax.scipy.stats import poisson
 from jaxtyping import Array, Float, Int
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from arena import entities, observations
+from arena import entities, frames, observations
 from arena.ball import add_walls, touching_ball
 from arena.players import Players
 from arena.settings import Names, Share
@@ -22,6 +22,7 @@ from arena.world import Moment, World
 
 _GOALS_A_MATCH = 3.0  # that a team expects
 _MOST_GOALS = 16  # more are too rare to matter
+_RESTING = 0.2  # m/s
 
 
 class SoccerSettings(BallGameSettings):
@@ -35,10 +36,10 @@ class SoccerSettings(BallGameSettings):
         "alignment": 1.0,
         "touch": 0.05,
         "knock_down": 1.0,
-        "energy": 0.002,
+        "energy": 0.0005,
     }
     starts: dict[str, NonNegativeFloat] = {"kick_off": 0.4, "scatter": 0.4, "goalkeeping": 0.2}
-    endings: Names = ("goal", "idle", "clock")
+    endings: Names = ("goal", "idle", "dead_ball", "clock")
     team_size: int = pydantic.Field(default=1, ge=1, le=entities.MAX_PLAYERS // 2)
     line: float = pydantic.Field(default=4.5, ge=3.5, le=60)
     width: float = pydantic.Field(default=6.0, ge=5, le=90)
@@ -133,6 +134,13 @@ def idle(task: HumanoidTask, now: Moment) -> Ending:
     return Ending(truncated=game.idle_steps(now) >= round(game.settings.idle_seconds / game.dt))
 
 
+def dead_ball(task: HumanoidTask, now: Moment) -> Ending:
+    """Everyone has fallen, and the ball is at rest."""
+    game = task.require(Soccer, "dead_ball")
+    resting = frames.length(game.ball(now.world.physics).velocity) < _RESTING
+    return Ending(terminated=game.field(now).out.all() & resting)
+
+
 @potential
 def win_probability(task: HumanoidTask, now: Moment) -> PerPlayer:
     """The rise in one's chance of winning the match, if both teams score at one steady rate. A draw counts half."""
@@ -145,5 +153,5 @@ def win_probability(task: HumanoidTask, now: Moment) -> PerPlayer:
         return 0.5 + jnp.sum(jnp.outer(chances, chances) * jnp.sign(margins), axis=(1, 2)) / 2
 
 
-ENDINGS["idle"] = idle
+ENDINGS["idle"], ENDINGS["dead_ball"] = idle, dead_ball
 REWARDS["win_probability"] = win_probability

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from arena.errors import DohyoError
-from selfplay.cli import playing, showing, training
+from selfplay.cli import importing, playing, showing, training
 from selfplay.cli.reports import Report
 from selfplay.config import MAX_EPISODES, MAX_SEED
 from selfplay.judging.tournament import MAX_PLAYERS
 from selfplay.workers.broker import PASSWORD_VARIABLE
 
-POSITIONAL = ("command", "player", "players", "opponent", "replay", "runs")
+POSITIONAL = ("command", "player", "players", "opponent", "replay", "runs", "file")
 _POLICY = "a run folder, RUN@STEP, RUN@50%%, a policy file or an export, pretrained:NAME, random, still or pusher"
 _EPILOG = "--config.KEY=VALUE overrides a setting, and --flagfile=FILE reads arguments from a file."
 _DEFAULT = "(default: %(default)s)"
@@ -40,7 +40,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         subparser.add_argument("--json", action="store_true", help="print the result as one JSON object")
         return subparser
 
-    for add_commands in (_add_training, _add_playing, _add_showing):
+    for add_commands in (_add_training, _add_playing, _add_showing, _add_importing):
         add_commands(add)
     return parser, dict(subparsers.choices)
 
@@ -83,7 +83,7 @@ def _add_playing(add: Add) -> None:
 
 def _add_showing(add: Add) -> None:
     render, report, watch, export = map(add, (showing.render, showing.report, showing.watch, showing.export))
-    render.add_argument("replay", metavar="REPLAY.npz", help="as `match --save` writes it")
+    render.add_argument("replay", metavar="REPLAY.npz", help="as `match --save` writes it, or a motion")
     render.add_argument("--out", metavar="FILE", help="an .mp4, a .gif, or a .png of stills (default: REPLAY.mp4)")
     render.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), default=5, help=f"at most {_DEFAULT}")
     render.add_argument("--first", type=_whole_number(0, MAX_EPISODES), default=0, help=f"episode {_DEFAULT}")
@@ -99,6 +99,22 @@ def _add_showing(add: Add) -> None:
     export.add_argument("player", metavar="POLICY", help="a trained policy")
     export.add_argument("--out", metavar="FILE.onnx", default="policy.onnx", help=_DEFAULT)
     export.set_defaults(engine=None, seed=None)
+
+
+def _add_importing(add: Add) -> None:
+    motion = add(importing.motion)
+    kinds = "BVH, DeepMimic's JSON, MimicKit's pickle, a data set in YAML, a replay, a clip, or generated:NAME"
+    motion.add_argument("file", metavar="FILE", help=kinds)
+    motion.add_argument("--out", metavar="FILE.npz", help="write the clip")
+    motion.add_argument("--start", metavar="SECONDS", type=float, help="leave out what comes before")
+    motion.add_argument("--end", metavar="SECONDS", type=float, help="leave out what comes after")
+    motion.add_argument("--loop", action=argparse.BooleanOptionalAction, help="(default: as the file says)")
+    motion.add_argument("--mirror", action="store_true", help="swap left and right")
+    motion.add_argument("--up", type=str.lower, help="a BVH file's axis, such as y or -z (default: detected)")
+    motion.add_argument("--joints", metavar="PART=NAME,…", help="a BVH file's joints (default: detected)")
+    for name in ("episode", "player"):
+        motion.add_argument(f"--{name}", type=_whole_number(0, MAX_EPISODES), help="of a replay (default: 0)")
+    motion.set_defaults(engine=None, seed=None)
 
 
 def _plays(command: argparse.ArgumentParser, episodes: int | None = None) -> None:

@@ -14,7 +14,7 @@ from selfplay import compile_cache, hosts, recipe_files
 from selfplay.cli import flagfiles, flags, overrides, training
 from selfplay.config import Config
 
-_SWITCHES = ("--json", "--no_video")
+_SWITCHES = ("--json", "--no_video", "--loop", "--no-loop", "--mirror")
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,5 +1,6 @@
 """The commands that play frozen policies. Each takes the parsed options, and its docstring is its help."""
 
+import dataclasses
 import logging
 from argparse import Namespace
 from typing import Any
@@ -10,12 +11,14 @@ import arena
 from agents import SCRIPTED
 from agents.beta import temper
 from agents.policy import Player
+from arena.tasks.tracking import DeepMimic
 from selfplay.cli.reports import Report, table, to_csv
 from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.episodes import Results, play, worlds_for
 from selfplay.files import absolute, write_whole
 from selfplay.judging import ratings
 from selfplay.judging import tournament as round_robin
+from selfplay.judging.poses import PoseError
 from selfplay.players import load_trained, seat, spread_over
 from selfplay.replay import Recorder
 
@@ -96,7 +99,15 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
     entrants = list(zip(names, betas_for(options, len(names)), strict=True))
     task, (player, *opponents), seed = _set_up(options, entrants, needs_game, options.episodes)
     recorder = Recorder(task, options.episodes) if options.save else None
-    results = play(task, player, next(iter(opponents), None), options.episodes, seed, recorder)
+    judge = PoseError(task) if isinstance(task, DeepMimic) else None
+
+    def watch(numbers: np.ndarray, before: arena.State, after: arena.State) -> None:
+        for watcher in filter(None, (recorder, judge)):
+            watcher(numbers, before, after)
+
+    results = play(task, player, next(iter(opponents), None), options.episodes, seed, watch)
+    if judge is not None:
+        results = dataclasses.replace(results, summary=results.summary | {"pose_error": judge.errors})
     _warn_of_broken(results.broken)
     if results.summary.get("overflow", np.zeros(1)).any():
         _log.warning("The engine may have dropped contacts. Raise task.physics.max_contacts.")

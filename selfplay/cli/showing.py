@@ -6,17 +6,19 @@ Their libraries are imported when they run, so that training starts no later for
 import logging
 from argparse import Namespace
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import arena
 from agents.storage import StoredPolicy
+from arena import archives
+from arena.body import Lengths
 from arena.errors import DohyoError, needing_extra
-from selfplay.cli.reports import Report
+from arena.motion import sources
+from selfplay.cli.reports import Report, ending_in
 from selfplay.cli.venue import betas_for, choose_venue, is_game
-from selfplay.files import absolute, write_whole
+from selfplay.files import absolute, in_bucket, write_whole
 from selfplay.players import EXPORT_SUFFIX, fit, load_trained
 from selfplay.replay import Replay
 from selfplay.report import Judging, write_report
@@ -26,11 +28,11 @@ _log = logging.getLogger("dohyo")
 
 
 def render(options: Namespace) -> Report:
-    """Turns a replay into an MP4, a GIF or a sheet of stills."""
+    """Turns a replay or a motion into an MP4, a GIF or a sheet of stills."""
     from selfplay import video
 
     _refuse_overrides(options, "A replay holds its own scene")
-    replay = Replay.load(options.replay)
+    replay = _replay_of(options.replay)
     out, numbers = (
         absolute(options.out or absolute(options.replay).with_suffix(".mp4")),
         np.unique(replay.frames.episode),
@@ -50,7 +52,7 @@ def report(options: Namespace) -> Report:
     (beta,) = betas_for(options, 1)
     judging = Judging(options.snapshots, options.episodes, options.seed or 0, options.engine or "auto", beta)
     out = write_report(
-        options.runs, options.out and _ending_in(options.out, ".html", ".htm"), judging, not options.no_video
+        options.runs, options.out and ending_in(options.out, ".html", ".htm"), judging, not options.no_video
     )
     return Report({"out": str(out)}, f"Wrote {out}")
 
@@ -68,7 +70,8 @@ def watch(options: Namespace) -> Report:
         needs_game = (len(options.players) > 1 or has_fighter) and "task.name" not in settings
         return choose_venue(options, trained, needs_game, settings).task
 
-    names = (options.players or ["pretrained:sumo"])[:2]
+    is_clip = (options.config or options.overrides) and choose_task(None, {})["name"] == "view_motion"
+    names = (options.players or ["still" if is_clip else "pretrained:sumo"])[:2]
     for name in names:
         wait_for_policy(name)
     others = {key: value for key, value in options.overrides.items() if key.partition(".")[0] != "task"}
@@ -87,18 +90,19 @@ def export(options: Namespace) -> Report:
     """Writes a policy as ONNX, which plays without JAX."""
     from selfplay.export import encode
 
-    out, stored = _ending_in(options.out, EXPORT_SUFFIX), load_trained(options.player)
+    out, stored = ending_in(options.out, EXPORT_SUFFIX), load_trained(options.player)
     task = arena.make(engine="native", **choose_venue(options, {options.player: stored}, needs_game=False).task)
     write_whole(out, encode(stored._replace(policy=fit(options.player, stored, task)), task))
     figures = {"out": str(out), "task": task.settings.name, "step": stored.step}
     return Report(figures, f"Exported {options.player} for {task.settings.name} to {out}")
 
 
-def _ending_in(name: str, *suffixes: str) -> Path:
-    """So that a slip doesn't overwrite a file of another kind."""
-    if absolute(name).suffix.lower() not in suffixes:
-        raise DohyoError(f"--out must end in {suffixes[0]}, and {name!r} doesn't.")
-    return absolute(name)
+def _replay_of(name: str) -> Replay:
+    path = absolute(name)
+    is_clip = path.suffix.lower() == ".npz" and not in_bucket(path) and archives.kind_of(path, "replay") == "clip"
+    if is_clip or sources.is_motion(name):
+        return Replay.of_clips([each.clip for each in sources.load(name, Lengths())])
+    return Replay.load(name)
 
 
 def _refuse_overrides(options: Namespace, reason: str) -> None:

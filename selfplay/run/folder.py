@@ -52,6 +52,9 @@ class RunFolder:
     def seed(self, index: int) -> Path:
         return self.path / "seeds" / f"{index}.npz"
 
+    def motion(self, stage: int) -> Path:
+        return self.path / "motions" / f"{stage}.npz"
+
     def read_record(self) -> Record | None:
         """None if no run has started here."""
         with reaching(self.path):

@@ -25,6 +25,7 @@ from selfplay.league.exploiters import League
 from selfplay.players import load_player
 from selfplay.recipes import Recipe
 from selfplay.report import close_run
+from selfplay.run import motions
 from selfplay.run.checkpoint import Checkpoint
 from selfplay.run.checkpoints import checkpoints_in
 from selfplay.run.folder import RunFolder, require_finite
@@ -84,7 +85,7 @@ class _Run:
         self._checkpoints = checkpoints_in(folder.checkpoints, config.keep_checkpoints)
         self._logs: Logs | None = None
         # Every stage is built now, so that a mistake in the last doesn't surface an hour in.
-        self._trainers = [Trainer(config, stage, plan.seeds, plan.controller) for stage in range(len(config.stages))]
+        self._trainers = [self._trainer(stage, plan) for stage in range(len(config.stages))]
         if (plan.seeds or config.league.exploiters.share) and not any(trainer.has_pool for trainer in self._trainers):
             raise DohyoError("league.seeds and league.exploiters need a game, and no stage of this recipe is one.")
         self._routines = [self._routine(trainer, plan) for trainer in self._trainers]
@@ -95,7 +96,7 @@ class _Run:
         self._state = self._resume(checkpoint) if checkpoint else self._begin(plan.parent)
         self._ledger = Ledger(folder, self._claim, config.stage_at(self._step) if checkpoint else -1, self._step)
         hosts.meet()  # all have read the folder before the first writes to it
-        commit_plan(folder, plan)
+        commit_plan(folder, plan, [trainer.task for trainer in self._trainers])
 
     def finish(self, hooks: Sequence[Hook]) -> range:
         """Trains to the end, and returns the steps that were still to do."""
@@ -115,6 +116,10 @@ class _Run:
         if self._broker is not None:
             self._broker.announce_end()
         return range(began, self._step)
+
+    def _trainer(self, stage: int, plan: Plan) -> Trainer:
+        files = {} if plan.is_new else motions.kept(self._folder, stage)
+        return Trainer(self._config, stage, plan.seeds, plan.controller, files)
 
     def _routine(self, trainer: Trainer, plan: Plan) -> _Routine:
         if self._broker is not None:

@@ -1,7 +1,7 @@
 """Deciding what a folder's run is: a new one from a recipe, or the stored one if the recipe agrees with it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,11 +10,13 @@ from agents import storage
 from agents.controller import Controller
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
+from arena.protocol import Task
 from selfplay import hosts
 from selfplay.config import Config
 from selfplay.files import absolute
 from selfplay.players import load_trained
 from selfplay.recipes import Recipe, complete, plain, resolve
+from selfplay.run import motions
 from selfplay.run.folder import Record, RunFolder
 
 _log = logging.getLogger("dohyo")
@@ -59,13 +61,16 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     return Plan(Record(config, stored.init_from, platform), parent, seeds, controller, is_new=False)
 
 
-def commit_plan(folder: RunFolder, plan: Plan) -> None:
+def commit_plan(folder: RunFolder, plan: Plan, tasks: Sequence[Task]) -> None:
+    """`tasks` has each stage's."""
     if plan.is_new:  # copies, because their sources may move or train on
         for path, policy in ((folder.parent_policy, plan.parent), (folder.controller, plan.controller)):
             if policy is not None:
                 folder.write_policy(path, policy)
         for index, seed in enumerate(plan.seeds):
             folder.write_policy(folder.seed(index), seed)
+        for stage, task in enumerate(tasks):
+            motions.keep(folder, stage, task)
     if hosts.is_first() and plan.record != folder.read_record():
         folder.write_record(plan.record)
 

@@ -102,8 +102,9 @@ class Show:
         del self._held[self.cursor + 1 :]
         self._outcomes.pop(self.episode, None)
 
-    def marks(self) -> dict[str, np.ndarray]:
-        return jax.device_get(_marks(self.task, self.state.world))
+    def extras(self) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+        """The task's marks, and its ghost."""
+        return jax.device_get(_extras(self.task, self.state.world))
 
     def _begin(self, cast: Cast, episode: int) -> None:
         trained = {name: load_trained(name) for name in cast.names if name not in SCRIPTED}
@@ -153,8 +154,8 @@ def _reset(task: HumanoidTask, key: Array) -> State:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _marks(task: HumanoidTask, world: Any) -> dict[str, Array]:
-    return task.marks(world)
+def _extras(task: HumanoidTask, world: Any) -> tuple[dict[str, Array], Array | None]:
+    return task.marks(world), task.ghost(world)
 
 
 @functools.partial(jax.jit, static_argnums=0)

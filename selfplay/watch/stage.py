@@ -1,11 +1,14 @@
-"""A show's scene in the browser. mjviser draws the bodies, and the painted discs are ours, because they change."""
+"""A show's scene in the browser. mjviser draws the bodies, and we draw the ghost and the discs that change."""
 
 import copy
 
 import mjviser
 import mujoco
+import numpy as np
+import trimesh
 import viser
 
+from arena.scenery import GHOST
 from arena.tasks.sumo import Sumo
 from selfplay.watch.show import Show
 
@@ -35,11 +38,34 @@ class Stage:
             )
             for site in discs
         }
+        geoms = np.flatnonzero(model.geom_bodyid) if show.extras()[1] is not None else ()
+        self._ghost = {geom: self._add_ghost(server, geom) for geom in geoms}
 
     def draw(self) -> None:
-        self._data.qpos = self._show.state.world.physics.qpos
-        mujoco.mj_kinematics(self._model, self._data)
-        for name, mark in self._show.marks().items():
+        marks, ghost = self._show.extras()
+        if ghost is not None:
+            self._place(ghost)
+            for geom, mesh in self._ghost.items():
+                mujoco.mju_mat2Quat(turn := np.empty(4), self._data.geom_xmat[geom])
+                mesh.position, mesh.wxyz = self._data.geom_xpos[geom].copy(), turn
+        self._place(self._show.state.world.physics.qpos)
+        for name, mark in marks.items():
             x, y, radius = mark.tolist()
             self._discs[name].position, self._discs[name].scale = (x, y, 0.0), (radius, radius, 1.0)
         self._scene.update_from_mjdata(self._data)
+
+    def _place(self, qpos: np.ndarray) -> None:
+        self._data.qpos = qpos
+        mujoco.mj_kinematics(self._model, self._data)
+
+    def _add_ghost(self, server: viser.ViserServer, geom: int) -> viser.MeshHandle:
+        """A body is made of capsules and spheres, and a sphere is a capsule of no length."""
+        radius, half_length, _ = self._model.geom_size[geom]
+        shape, (red, green, blue, opacity) = trimesh.creation.capsule(2 * half_length, radius, (12, 12)), GHOST
+        name, colour = (
+            f"{self._scene.fixed_bodies_frame.name}/ghost/{geom}",
+            (round(255 * red), round(255 * green), round(255 * blue)),
+        )
+        return server.scene.add_mesh_simple(
+            name, shape.vertices, shape.faces, color=colour, opacity=opacity, cast_shadow=False
+        )

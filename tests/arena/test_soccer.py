@@ -57,12 +57,14 @@ def unshared(name, before, after):
         ({"steps": 599}, 0, "clock"),
         ({"idle": 208}, 0, None),
         ({"idle": 209}, 0, "idle"),
+        ({"lying": (0, 1)}, 0, "dead_ball"),
+        ({"lying": (0, 1), "speed": (1, 0, 0)}, 0, None),
     ],
 )
 def test_rules(stage, first_wins, ending):
     state = step(staged(**stage))
     assert state.outcome.tolist() == [first_wins] * 2 + [-first_wins] * 2
-    assert (state.terminated, state.truncated) == (ending in ("goal", "clock"), ending == "idle")
+    assert (state.terminated, state.truncated) == (ending in ("goal", "dead_ball", "clock"), ending == "idle")
     reasons = [name for name, value in state.summary.items() if value and name.startswith("ended_by/")]
     assert reasons == [f"ended_by/{ending}"] * bool(ending)
 

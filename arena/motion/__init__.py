@@ -1,0 +1,1 @@
+"""Motion clips: reading them, fitting them to the body, and playing them on the device."""

@@ -1,0 +1,81 @@
+"""A motion of the whole body, and the archive that holds one or several."""
+
+import dataclasses
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from arena import archives, frames
+from arena.body import HumanoidSpec, Lengths
+from arena.kinematics import Skeleton
+
+FORMAT, MAX_BYTES = 1, 2**31
+MAX_FRAMES = 1_000_000
+RATES = (1.0, 10_000.0)
+"""The least and the most frames per second."""
+AXES = HumanoidSpec().axes
+JOINTS = [axis.name for axis in AXES]
+
+
+@dataclasses.dataclass(frozen=True)
+class Clip:
+    name: str
+    fps: float
+    qpos: Float[np.ndarray, "frames nq"]
+    """The root's position and orientation, and then every one of `JOINTS`."""
+    lengths: Lengths
+    loop: bool = False
+    """Whether the last frame is the first again, somewhere else on the floor."""
+    weight: float = 1.0
+    """How often it is drawn, relative to the others of a data set."""
+
+    @property
+    def seconds(self) -> float:
+        return (len(self.qpos) - 1) / self.fps
+
+    @property
+    def skeleton(self) -> Skeleton:
+        return Skeleton(HumanoidSpec(lengths=self.lengths))
+
+    def moving(self, qpos: np.ndarray) -> "Clip":
+        """With other frames. Of a rotation's two quaternions each takes the one nearer the last, so they blend."""
+        qpos, turns = np.array(qpos, float), frames.direction(qpos[:, 3:7])
+        flips = np.where(np.sum(turns[1:] * turns[:-1], axis=1) < 0, -1, 1)
+        qpos[:, 3:7] = turns * np.cumprod(np.r_[1, flips])[:, None]
+        return dataclasses.replace(self, qpos=qpos)
+
+
+def encode(clips: Sequence[Clip]) -> bytes:
+    listed = [{"name": c.name, "frames": len(c.qpos), "loop": c.loop, "weight": c.weight} for c in clips]
+    header = {"kind": "clip", "format": FORMAT, "lengths": clips[0].lengths.to_dict(), "clips": listed}
+    skeleton, qpos = clips[0].skeleton, np.concatenate([clip.qpos for clip in clips])
+    np.savez(
+        buffer := io.BytesIO(),
+        allow_pickle=False,
+        header=json.dumps(header),
+        fps=np.squeeze([clip.fps for clip in clips]),
+        qpos=qpos,
+        joint_names=JOINTS,
+        body_names=skeleton.names,
+        body_pos=skeleton.pose(qpos.astype(np.float32)).positions,
+    )
+    return buffer.getvalue()
+
+
+def read(path: Path) -> list[Clip]:
+    with archives.explaining_damage(path, "clip"):
+        header, arrays = archives.read(path, "clip", FORMAT, MAX_BYTES)
+        qpos, rates, counts = arrays["qpos"], arrays["fps"].reshape(-1), [each["frames"] for each in header["clips"]]
+        if qpos.shape != (sum(counts), 7 + len(JOINTS)) or min(counts) < 2 or not np.isfinite(qpos).all():
+            raise ValueError("its frames are too few, aren't finite or don't fit the body")
+        if not all(RATES[0] <= fps <= RATES[1] for fps in rates):
+            raise ValueError(f"its fps is {arrays['fps']}")
+        lengths, pieces = Lengths.parse(header["lengths"]), np.split(qpos, np.cumsum(counts)[:-1])
+        return [
+            Clip(str(each["name"]), float(fps), rows, lengths, bool(each["loop"]), float(each["weight"]))
+            for each, fps, rows in zip(header["clips"], rates, pieces, strict=True)
+        ]

@@ -1,0 +1,123 @@
+"""DeepMimic's JSON and MimicKit's pickle: joint rotations of a body with our default proportions."""
+
+import json
+import pickle
+import pickletools
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation, Slerp
+
+from arena.body import ROOT, SIDES, HumanoidSpec
+from arena.errors import DohyoError
+from arena.motion.capture import Capture, X, Y, tidy_rate
+from arena.motion.clip import MAX_FRAMES, RATES
+
+MAX_BYTES = 2**29
+_ARM, _LEG = ("upper_arm", "forearm"), ("thigh", "shin", "foot")
+_DEEPMIMIC = (ROOT, "torso", "head", *(f"{side}_{part}" for side in SIDES for part in _LEG + _ARM))
+_MIMICKIT = (ROOT, "torso", "head", *(f"{side}_{part}" for limb in (_ARM, _LEG) for side in SIDES for part in limb))
+_Y_TO_Z = Rotation.from_rotvec(np.pi / 2 * X)
+_CODE = {"GLOBAL", "STACK_GLOBAL", "INST", "OBJ", "REDUCE", "BUILD", "NEWOBJ", "NEWOBJ_EX", "PERSID", "BINPERSID"}
+
+
+def read_deepmimic(path: Path) -> Capture:
+    try:
+        content = json.loads(_bytes(path))
+    except json.JSONDecodeError as error:
+        raise DohyoError(f"{path}, line {error.lineno}: {error.msg}. Is it cut off, or not JSON?") from None
+    except (UnicodeError, RecursionError):
+        raise DohyoError(f"{path} is not DeepMimic's JSON.") from None
+    rows, loop = _frames(path, content, "Frames", 44), str(_entry(content, "Loop", "none")).lower()
+    if loop not in ("wrap", "none"):
+        raise DohyoError(f'{path}: Loop is "wrap" or "none", not {loop[:40]!r}.')
+    if not all(1 / RATES[1] <= seconds <= 1 / RATES[0] for seconds in rows[:-1, 0]):
+        raise DohyoError(f"{path}: each frame but the last must last from {1 / RATES[1]:g} to {1 / RATES[0]:g} s.")
+
+    def turn(part: str, values: np.ndarray) -> Rotation:
+        if values.shape[1] == 1:
+            return Rotation.from_rotvec(values * -Y)
+        if (empty := np.linalg.norm(values, axis=1) < 1e-3).any():
+            raise DohyoError(f"{path}: in frame {empty.argmax() + 1}, the quaternion of {part} is zero.")
+        return _Y_TO_Z * Rotation.from_quat(values, scalar_first=True) * _Y_TO_Z.inv()
+
+    times = np.r_[0, np.cumsum(rows[:-1, 0])]
+    even = np.linspace(0, times[-1], 1 + min(round(times[-1] / np.median(rows[:-1, 0])), MAX_FRAMES))
+    local = {part: Slerp(times, turns)(even) for part, turns in _split(rows[:, 4:], _DEEPMIMIC, 4, turn).items()}
+    root = _Y_TO_Z.apply(np.column_stack([np.interp(even, times, column) for column in rows[:, 1:4].T]))
+    return _capture(tidy_rate(1 / even[1]), root, local, loop == "wrap")
+
+
+def read_mimickit(path: Path) -> Capture:
+    content = _unpickle(path)
+    rows, fps, loop = _frames(path, content, "frames", 34), _entry(content, "fps"), _entry(content, "loop_mode", 0)
+    if not isinstance(fps, int | float) or not RATES[0] <= fps <= RATES[1] or loop not in (0, 1):
+        raise DohyoError(f"{path} needs an fps from {RATES[0]:g} to {RATES[1]:g}, and a loop_mode of 0 or 1.")
+
+    def turn(part: str, values: np.ndarray) -> Rotation:
+        side, _, kind = part.partition("_")
+        if kind == "upper_arm":  # whose zero is out to the side
+            return Rotation.from_rotvec(values) * Rotation.from_rotvec(SIDES[side] * np.pi / 2 * X)
+        return Rotation.from_rotvec(values * {"forearm": SIDES.get(side, 0) * Y, "shin": Y}.get(kind, 1))
+
+    return _capture(float(fps), rows[:, :3], _split(rows[:, 3:], _MIMICKIT, 3, turn), loop == 1)
+
+
+def _split(
+    rows: np.ndarray, parts: tuple[str, ...], width: int, turn: Callable[[str, np.ndarray], Rotation]
+) -> dict[str, Rotation]:
+    widths = [1 if part.endswith(("forearm", "shin")) else width for part in parts]
+    return {part: turn(part, own) for part, own in zip(parts, np.hsplit(rows, np.cumsum(widths)[:-1]), strict=True)}
+
+
+def _capture(fps: float, root: np.ndarray, local: Mapping[str, Rotation], loop: bool) -> Capture:
+    body = HumanoidSpec()
+    rotations, positions = {ROOT: local[ROOT]}, {ROOT: root / body.lengths.leg}
+    for part in body.parts[1:]:
+        positions[part.name] = positions[part.parent] + rotations[part.parent].apply(part.offset) / body.lengths.leg
+        if part.name in local:
+            rotations[part.name] = rotations[part.parent] * local[part.name]
+    return Capture(fps, rotations, positions, loop, {})
+
+
+def _unpickle(path: Path) -> Any:
+    content = _bytes(path)
+    try:
+        for code, argument, _ in pickletools.genops(content):
+            if code.name in _CODE or code.name.startswith("EXT"):
+                raise DohyoError(
+                    f"{path} names code, which opening it would run. A motion's pickle may hold only dicts, lists and"
+                    " numbers: save NumPy's arrays with .tolist()."
+                )
+            if code.name.endswith("PUT") and not (isinstance(argument, int) and argument <= len(content)):
+                raise ValueError("its memo is larger than it is")
+        return pickle.loads(content)
+    except DohyoError:
+        raise
+    except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError, EOFError) as error:
+        raise DohyoError(f"{path} is not a pickle, or it is cut off ({str(error)[:200]}).") from None
+
+
+def _frames(path: Path, content: Any, key: str, width: int) -> np.ndarray:
+    rows = _entry(content, key)
+    if not isinstance(rows, list | tuple) or not 2 <= len(rows) <= MAX_FRAMES:
+        raise DohyoError(f"{path} needs a list {key!r} of 2 to {MAX_FRAMES:,} frames.")
+    for number, row in enumerate(rows, start=1):
+        if not isinstance(row, list | tuple) or len(row) != width:
+            raise DohyoError(f"{path}: frame {number} is not a list of {width} numbers. Is it a humanoid's motion?")
+        if not all(isinstance(value, int | float) and abs(value) < 1e9 for value in row):
+            raise DohyoError(f"{path}: frame {number} holds something that is no number.")
+    return np.array(rows, float)
+
+
+def _entry(content: Any, key: str, default: Any = None) -> Any:
+    entries = content.items() if isinstance(content, dict) else ()
+    return next((value for name, value in entries if isinstance(name, str) and name.lower() == key.lower()), default)
+
+
+def _bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_BYTES:
+        raise DohyoError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for its format. Split it.")
+    return path.read_bytes()

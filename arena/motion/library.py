@@ -1,0 +1,100 @@
+"""Clips on the device, to be drawn and played inside `jit`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int
+
+from arena import frames
+from arena.errors import DohyoError
+from arena.kinematics import Skeleton
+from arena.motion.clip import JOINTS, Clip
+
+MAX_FRAMES = 250_000
+"""They are constants of a compiled program."""
+_LEAST_LEFT = 1.0  # seconds of a clip that doesn't loop, after a start
+_TOUCHING, _CLEARANCE = 0.02, 0.001  # metres
+
+
+class Cue(struct.PyTreeNode):
+    """A moment of a clip."""
+
+    clip: Int[Array, "*worlds"]
+    seconds: Float[Array, "*worlds"]
+
+
+class Frames(NamedTuple):
+    qpos: Float[Array, "rows nq"]
+    qvel: Float[Array, "rows nv"]
+    from_root: Float[Array, "rows parts 3"]
+    """Each part's position less the root's."""
+    lift: Float[Array, " rows"]
+    """Metres by which the pose must rise to be clear of the floor."""
+
+
+class Library:
+    """The joints that `skeleton` has locked are left out."""
+
+    def __init__(self, clips: Sequence[Clip], skeleton: Skeleton) -> None:
+        counts, weights = np.array([len(clip.qpos) for clip in clips]), np.array([clip.weight for clip in clips])
+        if counts.sum() > MAX_FRAMES:
+            raise DohyoError(f"A task's motion has up to {MAX_FRAMES:,} frames, not {counts.sum():,}. Trim it.")
+        if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+            raise DohyoError("A task's motion needs a clip with a weight above 0, and none below.")
+        tables, touching = zip(*(_tabulate(clip, skeleton) for clip in clips), strict=True)
+        self._table, self._touching = np.concatenate(tables, dtype=np.float32), np.array(touching)
+        self._firsts, self._intervals = (np.cumsum(counts) - counts).astype(np.int32), (counts - 1).astype(np.int32)
+        self._shares, self._nq = (weights / weights.sum()).astype(np.float32), 7 + len(skeleton.body.axes)
+        self._seconds = np.array([clip.seconds for clip in clips], np.float32)
+        self._loops = np.array([clip.loop for clip in clips])
+        self._strides = np.array([clip.qpos[-1, :2] - clip.qpos[0, :2] for clip in clips], np.float32)
+
+    def draw(self, key: Array) -> Cue:
+        """A clip by its weight, and any moment of it that isn't too near an end."""
+        lot, share = jax.random.uniform(key, (2,))
+        clip = jnp.sum(lot >= np.cumsum(self._shares)[:-1], dtype=jnp.int32)
+        spans = np.where(self._loops, self._seconds, np.maximum(self._seconds - _LEAST_LEFT, 0))
+        return Cue(clip, share * jnp.asarray(spans)[clip])
+
+    def at(self, clip: Int[Array, ""], seconds: Float[Array, " rows"]) -> Frames:
+        """Between frames it blends. A loop goes on across the floor, and any other clip stays at its end."""
+        first, intervals, length, loops, stride = (
+            jnp.asarray(each)[clip]
+            for each in (self._firsts, self._intervals, self._seconds, self._loops, self._strides)
+        )
+        cycles = jnp.where(loops, jnp.floor(seconds / length), 0.0)
+        place = jnp.clip(seconds / length - cycles, 0.0, 1.0) * intervals.astype(jnp.float32)
+        frame = jnp.minimum(place.astype(jnp.int32), intervals - 1)
+        table, share = jnp.asarray(self._table), (place - frame.astype(jnp.float32))[:, None]
+        before, after = table[first + frame], table[first + frame + 1]
+        xy, z, turn, angles, qvel, from_root = jnp.split(
+            (before + share * (after - before))[:, :-1], [2, 3, 7, self._nq, 2 * self._nq - 1], axis=1
+        )
+        qpos = jnp.concatenate([xy + cycles[:, None] * stride[None], z, frames.direction(turn), angles], axis=1)
+        return Frames(qpos, qvel, from_root.reshape(len(seconds), -1, 3), before[:, -1])
+
+    def is_over(self, cue: Cue) -> Bool[Array, ""]:
+        return cue.seconds >= jnp.asarray(np.where(self._loops, np.inf, self._seconds - 1e-4))[cue.clip]
+
+    def may_touch(self, clip: Int[Array, ""]) -> Bool[Array, " parts"]:
+        """Which parts the clip ever has on the floor."""
+        return jnp.asarray(self._touching)[clip]
+
+
+def _tabulate(clip: Clip, skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
+    """A row of `Frames` for each frame, and which parts touch the floor."""
+    qpos = clip.qpos[:, np.r_[:7, [7 + JOINTS.index(axis.name) for axis in skeleton.body.axes]]]
+    moves = np.diff(qpos, axis=0)
+    rates = clip.fps * np.hstack([moves[:, :3], frames.turn_between(qpos[:-1, 3:7], qpos[1:, 3:7]), moves[:, 7:]])
+    rates = np.pad(rates, ((1, 1), (0, 0)), "wrap" if clip.loop else "edge")
+    # A blend of two sound frames can still dip into the floor.
+    blends = (qpos[:-1] + share * moves for share in np.linspace(0, 1, 5))
+    poses = (skeleton.pose(np.hstack([q[:, :3], frames.direction(q[:, 3:7]), q[:, 7:]])) for q in blends)
+    clearance = np.min([skeleton.clearance(pose) for pose in poses], axis=0)
+    lift = np.r_[np.maximum(_CLEARANCE - clearance.min(axis=1), 0), 0]
+    from_root = skeleton.pose(qpos).from_root.reshape(len(qpos), -1)
+    return np.column_stack([qpos, (rates[:-1] + rates[1:]) / 2, from_root, lift]), clearance.min(axis=0) < _TOUCHING

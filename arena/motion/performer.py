@@ -1,0 +1,153 @@
+"""From a BVH skeleton, whatever its units, axes and rest pose, to a `Capture`."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from arena import frames
+from arena.body import FEET, ROOT, SIDES
+from arena.errors import DohyoError
+from arena.motion import rigs
+from arena.motion.bvh import Bvh, Placed
+from arena.motion.capture import Capture, X, Y, Z, swing, tidy_rate
+
+UP_AXES = {
+    sign + name: unit * (-1 if sign else 1) for sign in ("", "-") for name, unit in zip("xyz", (X, Y, Z), strict=True)
+}
+MAX_RATE = 60
+Parts = dict[str, Placed]
+
+_OPENING = 0.2  # seconds
+_CLEAR_BEND = np.radians([8, 25])  # over which a limb's bend, and not its bone's rotation, comes to say how it twists
+_PLANTED_SPEED, _PLANTED_HEIGHT, _MOST_TILT = 0.3, 0.08, math.radians(25)  # in legs, seconds and radians
+
+
+def capture(bvh: Bvh, joints: Mapping[str, str], up: str | None) -> Capture:
+    places, fps = rigs.match(bvh, joints), tidy_rate(bvh.fps)
+
+    def place(bvh: Bvh) -> Parts:
+        placed = bvh.place(places.values())
+        return {part: placed[joint] for part, joint in places.items()}
+
+    opening = place(bvh._replace(values=bvh.values[: max(4, round(_OPENING * fps))]))
+    # A T-pose is dropped. Frames that a filter smeared it into hold the first sound one, which keeps the times.
+    spoiled = _t_pose_frames(opening)
+    first = min(spoiled, 1)
+    stride = min(math.ceil(fps / MAX_RATE - 0.01), len(bvh.values) - first - 1)
+    rows = np.maximum(np.arange(first, len(bvh.values), stride), spoiled)
+    moving, rest = place(bvh._replace(values=bvh.values[rows])), place(bvh.at_rest())
+    if not (leg := float(np.median(_leg(moving)))) > 0:
+        raise DohyoError("its legs have no length.")
+    # Some rigs lay every bone along one axis, so their rest pose is no pose at all.
+    is_standing = _straightness(rest)[0] > 0.8
+    neutral = rest if is_standing else _straightest(opening if first else moving)
+    axes = _body_axes(neutral, snap=is_standing)
+    up = up or _up_axis(moving, leg, axes.apply(Z) if is_standing else np.zeros(3))
+    level = swing(UP_AXES[up], Z) if up != "-z" else Rotation.from_rotvec(np.pi * X)
+    moving = {part: Placed(level.apply(at) / leg, level * turn) for part, (at, turn) in moving.items()}
+    neutral = {part: Placed(at / leg, turn) for part, (at, turn) in neutral.items()}
+    rotations = _rotations(moving, neutral, axes, fps / stride)
+    positions = {part: moving[part].position for limb in rigs.LIMBS for part in limb} | {ROOT: _mid(moving, "thigh")}
+    found: dict[str, str | float] = {"up": up, "leg_units": leg, "t_pose_frames": spoiled}
+    return Capture(fps / stride, rotations, positions, False, found)
+
+
+def _rotations(moving: Parts, neutral: Parts, axes: Rotation, fps: float) -> dict[str, Rotation]:
+    since = {part: moving[part].rotation * neutral[part].rotation[0].inv() for part in moving}
+    rotations = {part: since[part] * axes for part in (ROOT, "head")}
+    # One joint stands for a whole spine, so the torso points from the waist to between the shoulders.
+    collar = _mid(neutral, "upper_arm")[0]
+    waist = (collar + _mid(neutral, "thigh")[0]) / 2
+    top, bottom = (
+        moving[part].position + since[part].apply(point - neutral[part].position[0])
+        for part, point in (("torso", collar), (ROOT, waist))
+    )
+    rotations["torso"] = swing(since["torso"].apply(collar - waist), top - bottom) * since["torso"] * axes
+    for limb in rigs.LIMBS:
+        is_leg = limb[-1] in FEET
+        rotations |= _limb(moving, limb, rotations[ROOT if is_leg else "torso"], bend_sign=1 if is_leg else -1)
+        if is_leg:  # whose foot rolls with it, in a rest pose that splays the legs
+            _, y, z = axes.inv().apply(neutral[limb[-1]].position[0] - neutral[limb[0]].position[0])
+            foot = since[limb[-1]] * axes * Rotation.from_rotvec(math.atan2(y, -z) * X)
+            rotations[limb[-1]] = _flattened(foot, moving[limb[-1]].position, fps)
+    return rotations
+
+
+def _limb(moving: Parts, limb: tuple[str, ...], trunk: Rotation, bend_sign: int) -> dict[str, Rotation]:
+    """Both bones point as the performer's do, and the hinge between them is square to the two."""
+    top, middle, end = (moving[part].position for part in limb)
+    upper, lower, bone = frames.direction(middle - top), frames.direction(end - middle), moving[limb[0]].rotation
+    normal = bend_sign * np.cross(upper, lower)
+    bend = np.arccos(np.clip(np.sum(upper * lower, axis=1), -1, 1))
+    clarity = np.interp(bend, _CLEAR_BEND, [0, 1])[:, None]
+    # A straight limb's hinge is where its bone had it when bent. If it never bends, it is taken to be untwisted.
+    untwisted = swing(trunk.apply(-Z), upper) * trunk
+    usual = bone.apply(bone.inv().apply(clarity * normal + 1e-4 * untwisted.apply(Y)).mean(axis=0))
+    usual = frames.direction(np.cross(np.cross(upper, usual), upper))
+    hinge = Rotation.from_rotvec(clarity * swing(usual, normal).as_rotvec()).apply(usual)
+    rotation = Rotation.from_matrix(np.stack([np.cross(upper, hinge), hinge, -upper], axis=-1))
+    return {limb[0]: rotation, limb[1]: swing(upper, lower) * rotation}
+
+
+def _flattened(foot: Rotation, ankle: np.ndarray, fps: float) -> Rotation:
+    """Less its usual tilt when it stands still on the floor, if that is small enough to be the rig's."""
+    up, speed = foot.inv().apply(Z), frames.length(np.gradient(ankle, axis=0)) * fps
+    is_planted = (speed < _PLANTED_SPEED) & (ankle[:, 2] < ankle[:, 2].min() + _PLANTED_HEIGHT)
+    is_planted &= up[:, 2] > math.cos(_MOST_TILT)
+    return foot * swing(Z, np.median(up[is_planted], axis=0)) if is_planted.any() else foot
+
+
+def _up_axis(moving: Parts, leg: float, at_rest: np.ndarray) -> str:
+    """Up is where the body stands and the rest pose points, and from a floor that stays put, near zero."""
+    standing = frames.direction(_mid(moving, "upper_arm") - _mid(moving, "foot")).mean(axis=0)
+
+    def score(name: str) -> float:
+        lowest = np.min([part.position @ UP_AXES[name] for part in moving.values()], axis=0) / leg
+        floor, typical = np.percentile(lowest, [5, 60])
+        return (standing + 0.6 * at_rest) @ UP_AXES[name] - min(3 * (typical - floor), 0.5) - 0.6 * min(abs(floor), 1)
+
+    return max(UP_AXES, key=score)
+
+
+def _body_axes(pose: Parts, snap: bool) -> Rotation:
+    """Forward, left and up. In a rest pose they are the file's own axes, if they are near those."""
+    up = frames.direction(_mid(pose, "upper_arm") - _mid(pose, "foot" if snap else "thigh"))[0]
+    left = frames.direction(pose["left_thigh"].position - pose["right_thigh"].position)[0]
+    if not np.cross(left, up).any():
+        raise DohyoError("its two hips are in one place, so it faces no way.")
+    if snap and min(np.abs(up).max(), np.abs(left).max()) > 0.95:
+        up, left = np.round(up), np.round(left)
+    return Rotation.align_vectors([up, left], [Z, Y])[0]
+
+
+def _t_pose_frames(opening: Parts) -> int:
+    """How many frames a converter's added T-pose spoils. It shows as a jump away from straight limbs."""
+    steps = np.mean([frames.length(np.diff(part.position, axis=0)) for part in opening.values()], axis=0)
+    bones = frames.direction(np.diff([[opening[part].position[0] for part in limb] for limb in rigs.LIMBS], axis=1))
+    usual, leg = np.median(steps[len(steps) // 2 :]), _leg(opening)[0]
+    if np.sum(bones[:, 0] * bones[:, 1], axis=1).min() < 0.9 or steps[0] <= max(2.5 * usual, 0.05 * leg):
+        return 0
+    return int(np.argmax(steps <= 1.5 * usual + 0.005 * leg))
+
+
+def _straightness(pose: Parts) -> np.ndarray:
+    """Near 1 if both legs hang straight below the trunk."""
+    up = frames.direction(_mid(pose, "upper_arm") - _mid(pose, "thigh"))
+    bones = [pose[a].position - pose[b].position for limb in rigs.LIMBS[2:] for a, b in (limb[:2], limb[1:])]
+    return np.min([np.sum(frames.direction(bone) * up, axis=1) for bone in bones], axis=0)
+
+
+def _straightest(pose: Parts) -> Parts:
+    frame = [int(_straightness(pose).argmax())]
+    return {part: Placed(at[frame], turn[frame]) for part, (at, turn) in pose.items()}
+
+
+def _leg(pose: Parts) -> np.ndarray:
+    legs = [[pose[part].position for part in limb] for limb in rigs.LIMBS[2:]]
+    return frames.length(np.diff(legs, axis=1)).sum(axis=1).mean(axis=0)
+
+
+def _mid(pose: Parts, kind: str) -> np.ndarray:
+    return np.mean([pose[f"{side}_{kind}"].position for side in SIDES], axis=0)

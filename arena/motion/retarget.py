@@ -1,0 +1,82 @@
+"""The joint angles that come nearest a capture, within the body's limits."""
+
+import numpy as np
+import scipy.linalg
+import scipy.ndimage
+from scipy.spatial.transform import Rotation
+
+from arena import frames
+from arena.body import ROOT, Lengths
+from arena.kinematics import HINGES
+from arena.motion import rigs
+from arena.motion.capture import Capture, Z
+from arena.motion.clip import AXES, Clip
+
+_LIMITS = np.array([(axis.low, axis.high) for axis in AXES])
+_STEADYING = 0.015  # seconds over which the first hinge is smoothed at 45 degrees from gimbal lock. Nearer, it is more.
+_DWELL = 0.25  # seconds
+
+
+def retarget(name: str, capture: Capture, lengths: Lengths) -> tuple[Clip, dict[str, np.ndarray]]:
+    """The clip, and for each frame how far it is from the capture."""
+    root = capture.positions[ROOT] * lengths.leg
+    qpos = np.hstack([root, capture.rotations[ROOT].as_quat(scalar_first=True), np.zeros((len(root), len(AXES)))])
+    clip = Clip(name, capture.fps, qpos, lengths, capture.loop)
+    skeleton, reached = clip.skeleton, {ROOT: capture.rotations[ROOT]}
+    for index, part in enumerate(skeleton.names):
+        if (free := skeleton.signs[index] != 0).any():
+            # From where the parent got to, so that a child makes up for what a limit withheld.
+            parent, columns, signs = (
+                reached[skeleton.names[skeleton.parents[index]]],
+                skeleton.columns[index],
+                skeleton.signs[index],
+            )
+            limits = np.sort(_LIMITS[columns] * signs[:, None])
+            angles = _hinge_angles(parent.inv() * capture.rotations[part], limits, capture.fps)
+            qpos[:, 7 + columns[free]] = (angles * signs)[:, free]
+            reached[part] = parent * Rotation.from_euler(HINGES.upper(), angles)
+    return clip.moving(qpos), _misfit(clip, capture)
+
+
+def _hinge_angles(wanted: Rotation, limits: np.ndarray, fps: float) -> np.ndarray:
+    """The first two hinges point the part's Z axis, and the last twists about it. `limits` has a row for each."""
+    bone = wanted.apply(Z)
+    y, x = np.arctan2(bone[:, 0], bone[:, 2]), -np.arcsin(np.clip(bone[:, 1], -1, 1))
+    if np.abs(limits[1]).max() > np.pi / 2:  # then there are two ways to point, and which is better seldom changes
+        near, far = (_finish(wanted, _within(each, limits[0]), limits)[1] for each in (y, y + np.pi))
+        is_far = scipy.ndimage.uniform_filter1d(near - far, 1 + 2 * round(_DWELL * fps)) > 0
+        y = y + np.pi * is_far
+    return _finish(wanted, _steadied(_within(y, limits[0]), x, fps), limits)[0]
+
+
+def _finish(wanted: Rotation, y: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All three angles, given the first, and the radians that they miss by."""
+    left = Rotation.from_euler("Y", y[:, None]).inv() * wanted
+    bone = left.apply(Z)
+    x = _within(np.arctan2(-bone[:, 1], bone[:, 2]), limits[1])
+    w, _, _, twist = (left := Rotation.from_euler("X", x[:, None]).inv() * left).as_quat(scalar_first=True).T
+    z = _within(2 * np.arctan2(twist, w), limits[2])
+    return np.column_stack([y, x, z]), (Rotation.from_euler("Z", z[:, None]).inv() * left).magnitude()
+
+
+def _steadied(y: np.ndarray, x: np.ndarray, fps: float) -> np.ndarray:
+    """Near gimbal lock, as with an arm out to the side, `y` swings wildly to no effect. There it is smoothed."""
+    weights, stiffness = 1 / np.maximum(np.tan(x) ** 4, 1e-6), (_STEADYING * fps) ** 2
+    neighbours = np.r_[1, np.full(len(y) - 2, 2), 1]
+    bands = [np.full(len(y), -stiffness), weights + 1e-6 + stiffness * neighbours]
+    return scipy.linalg.solveh_banded(bands, weights * y)
+
+
+def _within(angles: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """The nearest, going round either way."""
+    middle = limits.mean()
+    return np.clip((angles - middle + np.pi) % (2 * np.pi) - np.pi + middle, *limits)
+
+
+def _misfit(clip: Clip, capture: Capture) -> dict[str, np.ndarray]:
+    ours = dict(zip(clip.skeleton.names, clip.skeleton.pose(clip.qpos).positions.swapaxes(0, 1), strict=True))
+    here = np.array([[ours[part] for part in limb] for limb in rigs.LIMBS])
+    there = np.array([[capture.positions[part] for part in limb] for limb in rigs.LIMBS]) * clip.lengths.leg
+    cosines = np.sum(frames.direction(np.diff(here, axis=1)) * frames.direction(np.diff(there, axis=1)), axis=-1)
+    degrees = np.degrees(np.arccos(np.clip(cosines, -1, 1)))
+    return {"error": frames.length(here - there).mean(axis=(0, 1)), "limb_degrees": degrees.mean(axis=(0, 1))}

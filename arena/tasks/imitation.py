@@ -1,0 +1,92 @@
+"""What the tasks with a reference motion share, and the one that only plays it back."""
+
+from typing import Annotated, TypeVar
+
+import jax
+import jax.numpy as jnp
+import pydantic
+from jaxtyping import Array, Float
+
+from arena.body import BODIES, HumanoidSpec, by_name
+from arena.engines import Physics
+from arena.kinematics import Skeleton
+from arena.motion import sources
+from arena.motion.library import Cue, Frames, Library
+from arena.scene import PhysicsSettings
+from arena.settings import Names
+from arena.tasks.endings import ENDINGS, Ending
+from arena.tasks.humanoid import HumanoidSettings, HumanoidTask, Seconds
+from arena.world import Moment, World
+
+
+class ImitationSettings(HumanoidSettings):
+    body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["agile"]
+    physics: PhysicsSettings = PhysicsSettings(substeps=4, contact_time=0.017)
+    motion: str = "generated:walk"
+    """A clip or a data set, in any format that `dohyo motion` reads."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_starts(self) -> "ImitationSettings":
+        if self.bank or self.starts != HumanoidSettings().starts:
+            raise ValueError("its episodes start from its motion, so it takes no bank and no other starts")
+        return self
+
+
+S = TypeVar("S", bound=ImitationSettings)
+
+
+class Imitation(HumanoidTask[S]):
+    """Its memory is the cue at which the episode began, in the reference's pose and at its speed."""
+
+    def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
+        self.clips = [each.clip for each in sources.load(settings.motion, settings.body.lengths)]
+        self.skeleton = Skeleton(settings.body)
+        self.library = Library(self.clips, self.skeleton)
+        super().__init__(settings, engine, max_worlds)
+
+    def cue(self, world: World) -> Cue:
+        return world.memory.replace(seconds=world.memory.seconds + world.steps.astype(jnp.float32) * self.dt)
+
+    def reference(self, world: World, ahead: tuple[int, ...] = (0,)) -> Frames:
+        """A row for each of those numbers of steps from now."""
+        cue = self.cue(world)
+        return self.library.at(cue.clip, cue.seconds + jnp.array(ahead, jnp.float32) * self.dt)
+
+    def first_cue(self, key: Array) -> Cue:
+        return self.library.draw(key)
+
+    def first_moment(self, key: Array) -> Moment:
+        key, cue_key = jax.random.split(key)
+        cue = self.first_cue(cue_key)
+        qpos, qvel, _, lift = self.library.at(cue.clip, cue.seconds[None])
+        physics = Physics.at(self.scene, qpos[0].at[2].add(lift[0]), qvel[0])
+        players = self.players(physics)
+        return Moment(World(physics, jnp.zeros((), jnp.int32), jnp.zeros_like(players.joint_angles), cue, key), players)
+
+
+class ViewMotionSettings(ImitationSettings):
+    name: str = "view_motion"
+    seconds: Seconds = 20.0
+    endings: Names = ("clip_end", "time_limit")
+
+
+class ViewMotion(Imitation[ViewMotionSettings]):
+    """Plays clips from their start. There is no physics, and actions do nothing."""
+
+    Settings = ViewMotionSettings
+
+    def first_cue(self, key: Array) -> Cue:
+        return self.library.draw(key).replace(seconds=jnp.zeros((), jnp.float32))
+
+    def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
+        coming = self.reference(world, ahead=(1,))
+        return Physics.at(self.scene, coming.qpos[0], coming.qvel[0])
+
+
+def clip_end(task: HumanoidTask, now: Moment) -> Ending:
+    """A clip that doesn't loop has run out."""
+    imitation = task.require(Imitation, "clip_end")
+    return Ending(truncated=imitation.library.is_over(imitation.cue(now.world)))
+
+
+ENDINGS["clip_end"] = clip_end

@@ -1,0 +1,42 @@
+"""The command that imports motion. It takes the parsed options, and its docstring is its help."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from arena.body import HumanoidSpec
+from arena.errors import DohyoError
+from arena.motion import clip, sources
+from selfplay.cli.reports import Report, ending_in, table
+from selfplay.cli.venue import choose_venue
+from selfplay.files import absolute, write_whole
+
+_COLUMNS = {
+    "seconds": ("seconds", 1),
+    "fps": ("fps", 1),
+    "speed": ("m/s", 1),
+    "error": ("error, cm", 100),
+    "limb_degrees": ("limbs, °", 1),
+    "penetration": ("penetration, cm", 100),
+    "foot_slide": ("slide, cm/s", 100),
+    "clipped": ("at limits, %", 100),
+}
+
+
+def motion(options: Namespace) -> Report:
+    """Imports a clip or a data set, and reports how well it fits the body."""
+    out = options.out and ending_in(options.out, ".npz")
+    if out and out == absolute(options.file):
+        raise DohyoError(f"--out would overwrite {options.file}. Choose another name.")
+    given = {key: value for key in sources.Options.model_fields if (value := getattr(options, key)) is not None}
+    body = HumanoidSpec.parse(choose_venue(options, {}, needs_game=False).task.get("body", {}))
+    clips, figures = zip(*sources.load(options.file, body.lengths, sources.Options.parse(given)), strict=True)
+    if out:
+        write_whole(out, clip.encode(clips))
+    rows = [
+        [each["name"], *(f"{each[key] * scale:.1f}" if key in each else "" for key, (_, scale) in _COLUMNS.items())]
+        for each in figures
+    ]
+    verdict = f"Wrote {out}" if out else f"Nothing was written. --out={Path(options.file).stem}_clip.npz would keep it."
+    text = table([["", *(label for label, _ in _COLUMNS.values())], *rows])
+    alone = figures[0] if len(figures) == 1 else {}
+    return Report(alone | {"out": out and str(out), "clips": list(figures)}, f"{text}\n{verdict}")

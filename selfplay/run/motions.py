@@ -1,0 +1,33 @@
+"""A run's own copies of its motions, with which it resumes and plays once the originals have moved."""
+
+import functools
+import hashlib
+import tempfile
+from pathlib import Path
+
+from arena.motion import clip
+from arena.protocol import Task
+from arena.tasks.imitation import Imitation
+from selfplay.files import in_bucket, reaching
+from selfplay.run.folder import RunFolder
+
+
+def keep(folder: RunFolder, stage: int, task: Task) -> None:
+    if isinstance(task, Imitation):
+        folder.write(folder.motion(stage), clip.encode(task.clips))
+
+
+def kept(folder: RunFolder, stage: int) -> dict[str, str]:
+    """What to lay over a stage's task, so that it reads the run's copy."""
+    with reaching(path := folder.motion(stage)):
+        if not path.exists():
+            return {}
+        if in_bucket(path):  # and tasks read only from a disk
+            content = path.read_bytes()
+            (path := Path(_scratch().name, f"{hashlib.sha256(content).hexdigest()}.npz")).write_bytes(content)
+    return {"motion": str(path)}
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="dohyo-")
