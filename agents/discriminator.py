@@ -41,7 +41,7 @@ class Discriminator:
 
     def __init__(self, settings: DiscriminatorSettings, features: int) -> None:
         self.settings, self._features = settings, features
-        self._network, self._optimiser = MLP(settings.hidden, 1), optax.adam(settings.learning_rate)
+        self._network, self._optimiser = MLP(settings.hidden, 1, output_scale=0.1), optax.adam(settings.learning_rate)
 
     def init(self, key: Array) -> DiscriminatorState:
         params = self._network.init(key, jnp.zeros(self._features, jnp.float32))["params"]

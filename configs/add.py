@@ -8,5 +8,5 @@ from selfplay import default_config
 def get_config() -> ConfigDict:
     config = default_config("deepmimic", agent="add")
     config.agent.update(initial_std=0.1, entropy_weight=0.0, learning_rate=3e-4, discount=0.97)
-    config.sizes.cpu.total_steps = 6_000_000
+    config.sizes.cpu.total_steps = 4_000_000
     return config

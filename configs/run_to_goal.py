@@ -10,5 +10,6 @@ def get_config() -> ConfigDict:
     config.init_from = "pretrained:walk"
     config.sizes.cpu.total_steps = 5_000_000
     config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]
-    config.evaluation.opponent = "pusher"
+    config.league.delta = 0.0  # so that it keeps meeting runners who don't give way
+    config.evaluation.opponent = "still"
     return config

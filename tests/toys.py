@@ -1,5 +1,7 @@
 """Tasks that take seconds to learn. This file is also a recipe, for tests of the command line."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 
@@ -24,6 +26,12 @@ class Reach(arena.Task):
         return state.replace(
             world=(x, steps), obs={"state": x}, reward=near, reward_terms={"near": near}, truncated=steps >= 10
         )
+
+
+class Follow(Reach):
+    """The same, shown as a difference from a reference."""
+
+    spaces = dataclasses.replace(Reach.spaces, features=("difference.x",))
 
 
 class Duel(arena.Task):
@@ -59,11 +67,12 @@ class Quiz(arena.Task):
 
 
 arena.TASKS["reach"], arena.TASKS["duel"], arena.TASKS["quiz"] = Reach, Duel, Quiz
+arena.TASKS["follow"] = Follow
 
 BATCH = 32 * 8
 
 
-def recipe(task="duel", iterations=12, **overrides):
+def recipe(task="duel", iterations=12, learner="ppo", **overrides):
     small = {
         "num_envs": 32,
         "total_steps": iterations * BATCH,
@@ -73,7 +82,7 @@ def recipe(task="duel", iterations=12, **overrides):
         "evaluation": {"every": 0},
         "report": False,
     }
-    return merge(merge(plain(selfplay.default_config(task)), small), overrides)
+    return merge(merge(plain(selfplay.default_config(task, learner)), small), overrides)
 
 
 def get_config():

@@ -64,9 +64,9 @@ def mirror(clip: Clip) -> Clip:
 
 def centre(clip: Clip) -> Clip:
     """Starting at the origin, facing +X."""
-    qpos, facing = clip.qpos.copy(), frames.heading(clip.qpos[:1, 3:7])
+    qpos, facing = clip.qpos.copy(), frames.heading(np.tile(clip.qpos[0, 3:7], (len(clip.qpos), 1)))
     yaw = np.arctan2(facing[:, 1], facing[:, 0])
-    qpos[:, :2] = frames.to_heading(frames.unit(yaw), qpos[:, :2] - qpos[0, :2])
+    qpos[:, :2] = frames.to_heading(facing, qpos[:, :2] - qpos[0, :2])
     qpos[:, 3:7] = frames.compose(frames.from_yaw(-yaw), qpos[:, 3:7])
     return clip.moving(qpos)
 

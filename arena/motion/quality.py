@@ -17,7 +17,7 @@ def measure(clip: Clip) -> dict[str, float]:
     clearance, turns = skeleton.clearance(pose), pose.orientations[:, feet]
     # A foot may roll on its heel or its toe, so it slides only if both move.
     sole = [np.array([share * clip.lengths.foot, 0, -0.04]) for share in (-0.28, 0.72)]
-    ends = np.array([pose.positions[:, feet] + frames.rotate(turns, end) for end in sole])
+    ends = np.array([pose.positions[:, feet] + frames.rotate(turns, np.tile(end, (len(turns), 2, 1))) for end in sole])
     speeds, is_down = (
         frames.length(np.diff(ends[..., :2], axis=1)).min(axis=0) * clip.fps,
         clearance[:, feet] < _TOUCHING,

@@ -6,6 +6,7 @@ import pydantic
 from jaxtyping import Array
 from pydantic import NonNegativeFloat
 
+from arena import frames
 from arena.engines import Physics
 from arena.field import FORWARD
 from arena.settings import Names
@@ -16,12 +17,21 @@ from arena.tasks.rewards import GAIT, REWARDS, PerPlayer
 from arena.tasks.starts import STARTS, Gap
 from arena.world import Moment, Step
 
+_LANE = 0.9  # metres to either side
+
 
 class RunToGoalSettings(FieldSettings):
     name: str = "run_to_goal"
     seconds: Seconds = 8.0
-    # Unless contact costs, runners learn to bowl each other over, and trip on whoever falls.
-    rewards: dict[str, float] = {"result": 30.0, "draw": 30.0, "lead": 5.0, "collision": 1.5, "approach": 0.5} | GAIT
+    # Without the last two, runners count on the other to give way or fall, and trip over one who stays put.
+    rewards: dict[str, float] = GAIT | {
+        "result": 30.0,
+        "draw": 30.0,
+        "lead": 5.0,
+        "approach": 0.5,
+        "collision": 1.5,
+        "head_on": 1.5,
+    }
     starts: dict[str, NonNegativeFloat] = {"line_up": 1.0}
     endings: Names = ("finish", "runners_down", "clock")
     start_gap: tuple[Gap, Gap] = (2.0, 3.0)
@@ -82,6 +92,13 @@ def lead(task: HumanoidTask, step: Step) -> PerPlayer:
     return gain - gain[::-1]
 
 
+def head_on(task: HumanoidTask, step: Step) -> PerPlayer:
+    """The cost of having the opponent ahead in one's own lane, from 1 in its middle to 0 at its edge."""
+    game, xy = task.require(FieldGame, "head_on"), step.after.players.xy
+    ahead, aside = jnp.unstack(frames.to_heading(jnp.asarray(game.forward), xy[::-1] - xy), axis=1)
+    return jnp.where(ahead > 0, jnp.minimum(jnp.abs(aside) / _LANE - 1, 0), 0.0)
+
+
 STARTS["line_up"] = line_up
 ENDINGS["finish"], ENDINGS["runners_down"] = finish, runners_down
-REWARDS["lead"] = lead
+REWARDS["lead"], REWARDS["head_on"] = lead, head_on

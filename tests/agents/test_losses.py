@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from agents.distributions import Categorical, Gaussian
-from agents.losses import clipped_surrogate
+from agents.losses import clipped_surrogate, weighted_likelihood
 
 
 def test_the_surrogate_clips_only_changes_that_pay():
@@ -13,6 +13,11 @@ def test_the_surrogate_clips_only_changes_that_pay():
     np.testing.assert_allclose(loss, [-2.4, 3, -1, 1.6, -1.1], rtol=1e-6)
     assert metrics["clip_fraction"].tolist() == [1, 1, 1, 1, 0]
     assert metrics["kl"][0] == pytest.approx(0.5 - np.log(1.5), abs=1e-6)
+
+
+def test_awr_weighs_the_likelihood_by_the_advantage_up_to_a_cap():
+    loss, _ = weighted_likelihood(jnp.array([-1.0, -2, -3]), jnp.array([0.0, -2, 9]), temperature=2.0, max_weight=20.0)
+    np.testing.assert_allclose(loss, [1, 2 / np.e, 60], rtol=1e-6)
 
 
 def test_gaussian_matches_scipy():

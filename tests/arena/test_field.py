@@ -68,6 +68,13 @@ def test_rules(name, stage, first_wins, ending):
     assert reasons == [f"ended_by/{rule}" for rule in (ending or "").split()]
 
 
+@pytest.mark.parametrize(("xs", "aside", "cost"), [((-1, 1), 0.3, 1.0), ((-1, 1), 1.0, 0), ((1, -1), 0.3, 0)])
+def test_only_an_opponent_ahead_in_one_s_lane_costs(xs, aside, cost):
+    state = staged(RACE, xs)
+    state.world.physics.qpos[[1, 29]] = (0, aside)
+    np.testing.assert_allclose(step(RACE, state).reward_terms["head_on"], -cost, atol=0.02)
+
+
 def test_a_knock_down_pays_once():
     first = step(PASS, staged(PASS, lying=[1]))
     assert first.reward_terms["knock_down"].tolist() == [10, -10]

@@ -29,6 +29,15 @@ def test_ppo_learns(task, untrained, learned):
     assert after > learned
 
 
+@pytest.mark.parametrize(
+    ("learner", "agent"),
+    [("awr", {}), ("add", {"discount": 0.5, "discriminator": {"learning_rate": 1e-2, "gradient_penalty": 0.1}})],
+)
+def test_ppo_s_relatives_learn(learner, agent):
+    trainer, _, last, _ = trained(toys.recipe("follow", 100, learner, agent=agent), 100)
+    assert play(trainer.task, trainer.policy(last)).returns.mean() > -1.5
+
+
 @pytest.mark.parametrize("self_play_share", [0.0, 0.5, 1.0])
 def test_self_play_learns_from_results_alone(self_play_share):
     trainer, first, last, _ = trained(toys.recipe("duel", 100, league={"self_play_share": self_play_share}), 100)

@@ -1,0 +1,159 @@
+import json
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from arena import DohyoError
+from arena.body import Lengths
+from arena.motion import clip as clip_files
+from arena.motion import edits
+from arena.motion.sources import Options, load
+from tests.arena.motion.performers import as_bvh, stroll
+from tests.helpers import ROOT
+
+CAPTURES = Path(os.environ.get("DOHYO_MOTIONS", ROOT / "motions"))
+needs_captures = pytest.mark.skipif(not CAPTURES.is_dir(), reason="DOHYO_MOTIONS names no folder of real captures")
+QUARTER = float(np.pi / 2)
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(name, lengths=None, **options):
+    return load(str(name), lengths or Lengths(), Options(**options))[0].clip
+
+
+def places(clip):
+    return dict(zip(clip.skeleton.names, clip.skeleton.pose(clip.qpos).from_root.swapaxes(0, 1), strict=True))
+
+
+def assert_right_knee_up_and_forearms_forward(clip):
+    at = {part: rows[0] for part, rows in places(clip).items()}
+    np.testing.assert_allclose(at["right_foot"], (0.422, -0.085, -0.41), atol=1e-4)
+    np.testing.assert_allclose(at["left_foot"], (0, 0.085, -0.832), atol=1e-4)
+    for side in ("left", "right"):
+        np.testing.assert_allclose(at[f"{side}_hand"] - at[f"{side}_forearm"], (0.259, 0, 0), atol=1e-4)
+
+
+def test_deepmimic_s_json():
+    none, hip = [1, 0, 0, 0], [0.4, 0, 0, 0.4]  # as short as some in real files
+    limbs = [*hip, -QUARTER, *none, *none, QUARTER, *none, 0, *none, *none, QUARTER]
+    rows = [[seconds, x, 0.9, 0, *3 * none, *limbs] for seconds, x in ((0.1, 0), (0.2, 0.1), (0.1, 0.3), (0, 0.4))]
+    Path("a.txt").write_text(json.dumps({"Loop": "wrap", "Frames": rows}), encoding="utf-8-sig")
+    assert_right_knee_up_and_forearms_forward(clip := read("a.txt"))
+    assert (clip.fps, clip.loop) == (10, True)
+    np.testing.assert_allclose(clip.qpos[:, 0], [0, 0.1, 0.2, 0.3, 0.4], atol=1e-6)
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+def test_mimickit_s_pickle(protocol):
+    arms = [0, 0, 0, QUARTER, -QUARTER, 0, 0, -QUARTER]  # the right one is left in its T, and the left one hangs
+    row = [0, 0, 0.9, *[0] * 9, *arms, 0, -QUARTER, 0, QUARTER, *[0] * 10]
+    Path("a.pkl").write_bytes(pickle.dumps({"loop_mode": 0, "fps": 24, "frames": [row] * 3}, protocol))
+    assert_right_knee_up_and_forearms_forward(clip := read("a.pkl"))
+    assert (clip.fps, clip.loop) == (24, False)
+    np.testing.assert_allclose(
+        [places(clip)[f"{s}_forearm"][0] for s in ("right", "left")], [(0, -0.458, 0.48), (0, 0.183, 0.205)], atol=1e-4
+    )
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("sprung",)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        *(("a.pkl", pickle.dumps({"frames": Trap()}, protocol), "names code") for protocol in (0, 5)),
+        ("a.pkl", pickle.dumps({"fps": 30, "frames": [[0] * 34] * 2})[:-9], "cut off"),
+        ("a.pkl", pickle.dumps({"fps": 30, "frames": [[0] * 34, [0] * 19]}), "frame 2 is not a list of 34"),
+        ("a.pkl", pickle.dumps({"frames": [[0] * 34] * 2}), "needs an fps"),
+        ("a.txt", b'{"Frames":\n[[0.1,\n', "line 3"),
+        ("a.txt", json.dumps({"Frames": [[1] * 44, ["x"] * 44]}).encode(), "frame 2 holds something that is no number"),
+        ("a.txt", json.dumps({"Frames": [[1] + [0] * 43] * 2}).encode(), "quaternion of pelvis is zero"),
+        ("a.yaml", b"motions: [{file: gone.bvh}]", "gone.bvh: No such file"),
+        ("a.yaml", b"motions: [{file: a.yaml}]", "can't hold another"),
+        ("a.yaml", b"motions: [{file: 'generated:walk', wieght: 2}]", "Did you mean 'motions.0.weight'"),
+        ("a.yaml", b"motions: [{file: 'generated:walk', weight: 0}]", "weight above 0"),
+        ("a.yaml", b"motions: [{file: 'generated:walk', start: 9}]", "lasts 1.10 s"),
+        ("a.yaml", b"motions: [", "not YAML"),
+        ("a.npz", b"PK", "not a Dohyo clip"),
+        ("a.fbx", b"", "A motion is a file that ends in"),
+    ],
+    ids=range(16),
+)
+def test_a_bad_file_is_refused(name, content, message):
+    Path(name).write_bytes(content)
+    with pytest.raises(DohyoError, match=message):
+        read(name)
+    assert not Path("sprung").exists()
+
+
+def test_a_data_set_is_stored_whole_and_read_back_unchanged():
+    Path("data/sets").mkdir(parents=True)
+    Path("data/a.bvh").write_text(as_bvh(stroll()))
+    Path("data/sets/a.yml").write_text("motions:\n- {file: data\\a.bvh, weight: 3, end: 0.5}\n- file: generated:wave")
+    clips = [each.clip for each in load("data/sets/a.yml", Lengths())]
+    assert [(clip.weight, clip.seconds, clip.loop) for clip in clips] == [(3, 0.5, False), (1, 1, True)]
+    Path("a.npz").write_bytes(clip_files.encode(clips))
+    for clip, (again, _) in zip(clips, load("a.npz", Lengths()), strict=True):
+        np.testing.assert_equal(vars(clip), vars(again))
+    assert np.load("a.npz")["body_pos"].shape == (16 + 31, 15, 3)
+
+
+def test_a_mirror_swaps_the_sides():
+    Path("a.bvh").write_text(as_bvh(stroll()))
+    plain, mirrored = places(read("a.bvh")), places(read("a.bvh", mirror=True))
+    for one, other in (("left_hand", "right_hand"), ("right_foot", "left_foot"), ("head", "head")):
+        np.testing.assert_allclose(mirrored[one], plain[other] * (1, -1, 1), atol=1e-6)
+
+
+def test_a_loop_is_cut_at_a_whole_cycle_and_closed():
+    cycle = stroll()
+    qpos = np.vstack([cycle.qpos[:-1] + lap * (cycle.qpos[-1] - cycle.qpos[0]) for lap in range(3)])[:80]
+    Path("a.bvh").write_text(as_bvh(cycle.moving(qpos)))
+    clip = read("a.bvh", loop=True)
+    assert clip.loop
+    assert len(clip.qpos) % 33 == 1
+    np.testing.assert_allclose(clip.qpos[-1, 2:], clip.qpos[0, 2:], atol=1e-6)
+
+
+def test_root_motion_follows_the_legs_and_a_sloping_floor_is_levelled():
+    clip, tall = stroll(), Lengths(thigh=0.633, shin=0.615)
+    qpos = np.vstack([clip.qpos[:-1] + lap * (clip.qpos[-1] - clip.qpos[0]) for lap in range(4)])
+    qpos[:, 2] += 0.2 + 0.02 * qpos[:, 0]
+    Path("a.bvh").write_text(as_bvh(clip.moving(qpos)))
+    ((clip, figures),) = load("a.bvh", tall)
+    assert clip.qpos[-1, 0] == pytest.approx(1.5 * qpos[-1, 0], rel=1e-3)
+    assert -1e-9 < edits.lowest(clip).min() <= edits.lowest(clip).max() < 0.02
+    assert figures["foot_slide"] < 0.1
+
+
+def test_limits_are_kept_and_reported():
+    clip = stroll()
+    clip.qpos[:, 7 + clip_files.JOINTS.index("neck_z")] = 1.6
+    clip.qpos[:, 3:7] = Rotation.from_euler("z", 2).as_quat(scalar_first=True)  # so that it also walks crabwise
+    Path("a.bvh").write_text(as_bvh(clip))
+    ((clip, figures),) = load("a.bvh", Lengths())
+    np.testing.assert_allclose(clip.qpos[:, 7 + clip_files.JOINTS.index("neck_z")], 1.2)
+    assert (figures["clipped"], figures["foot_slide"] > 0.5) == (pytest.approx(1 / 28), True)
+
+
+@needs_captures
+def test_real_captures_come_in_the_right_way_up_and_at_a_human_speed():
+    for file in (*CAPTURES.rglob("*.bvh"), *CAPTURES.rglob("*.txt")):
+        ((clip, figures),) = load(str(file), Lengths())
+        assert (clip.qpos[:, 2].max() > 0.7, figures["speed"] < 4, figures["limb_degrees"] < 2) == (True,) * 3, file
+
+
+@needs_captures
+def test_one_take_on_two_skeletons_is_one_motion():
+    one, other = (np.array(list(places(read(file)).values())) for file in CAPTURES.rglob("05_20*.bvh"))
+    assert np.linalg.norm(one - other, axis=-1).mean() < 0.05
