@@ -63,7 +63,8 @@ def _bone_above(bvh: Bvh, joint: int) -> int | None:
     has_moved = False
     for below, above in itertools.pairwise(bvh.lineage(joint)):
         child = bvh.joints[below]
-        has_moved |= child.offset.any() or bvh.values[0, [c for n, c in child.channels.items() if "pos" in n]].any()
+        shift = bvh.values[0, [column for name, column in child.channels.items() if name.endswith("position")]]
+        has_moved = has_moved or any(child.offset) or any(shift)
         if has_moved and not _HELPER.search(bvh.joints[above].name):
             return above
     return None

@@ -102,8 +102,9 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
     judge = PoseError(task) if isinstance(task, DeepMimic) else None
 
     def watch(numbers: np.ndarray, before: arena.State, after: arena.State) -> None:
-        for watcher in filter(None, (recorder, judge)):
-            watcher(numbers, before, after)
+        for watcher in (recorder, judge):
+            if watcher is not None:
+                watcher(numbers, before, after)
 
     results = play(task, player, next(iter(opponents), None), options.episodes, seed, watch)
     if judge is not None:

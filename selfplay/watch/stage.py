@@ -38,7 +38,7 @@ class Stage:
             )
             for site in discs
         }
-        geoms = np.flatnonzero(model.geom_bodyid) if show.extras()[1] is not None else ()
+        geoms = np.flatnonzero(model.geom_bodyid).tolist() if show.extras()[1] is not None else ()
         self._ghost = {geom: self._add_ghost(server, geom) for geom in geoms}
 
     def draw(self) -> None:
