@@ -34,8 +34,10 @@ def read(path: Path, kind: str, newest: int, max_bytes: int) -> tuple[dict[str, 
 
 def kind_of(path: Path, expected: str) -> str:
     """What an archive says that it is. `expected` is for the error if it says nothing."""
-    with explaining_damage(path, expected), zipfile.ZipFile(path) as archive, archive.open("header.npy") as header:
-        return json.loads(str(np.load(io.BytesIO(header.read(_HEADER_BYTES)))))["kind"]
+    with explaining_damage(path, expected), zipfile.ZipFile(path) as archive:
+        members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+        with archive.open(members["header"]) as header:
+            return json.loads(str(np.load(io.BytesIO(header.read(_HEADER_BYTES)))))["kind"]
 
 
 def check_header(path: Path, header: dict[str, Any], kind: str, newest: int) -> None:

@@ -14,12 +14,13 @@ from arena.tasks.tracking import DeepMimic
 _STARTS = 256
 
 
-def encode(stored: StoredPolicy, task: arena.Task) -> bytes:
-    """The policy as ONNX, for playing `task`."""
+def encode(stored: StoredPolicy, task: arena.Task, motion: str | None = None) -> bytes:
+    """The policy as ONNX, for playing `task`. `motion` is the name to give the task's, if that is a run's copy."""
     if stored.controller is not None:  # which reads the same row, and may find more of its features in this task
         stored = stored._replace(policy=stored.policy.adapt(stored.controller.spaces(task.spaces)))
     extras = _describe(task) if isinstance(task, HumanoidTask) else {}
-    return export.encode(stored._replace(task=task.settings.to_dict()), extras)
+    settings = task.settings.to_dict() | ({"motion": motion} if motion else {})
+    return export.encode(stored._replace(task=settings), extras)
 
 
 def _describe(task: HumanoidTask) -> dict[str, Any]:

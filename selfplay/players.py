@@ -54,7 +54,9 @@ def warn_of_changes(name: str, stored: StoredPolicy, task: Task) -> None:
         _log.warning("%s was trained with other %s settings than it plays with here.", name, " and ".join(changed))
 
 
-def load_trained(name: str) -> StoredPolicy:
+def load_trained(name: str, portable: bool = False) -> StoredPolicy:
+    """A run's policy reads the run's copy of its motion, unless it must be `portable`, and keep the name."""
+    in_run = (lambda _, stored: stored) if portable else _in_run
     if name in SCRIPTED:
         raise DohyoError(f"{name!r} is a script, and has no weights. Name a trained policy.")
     if name in SHIPPED:
@@ -63,7 +65,7 @@ def load_trained(name: str) -> StoredPolicy:
         raise unknown("policy", name, SHIPPED)
     with reaching(path := absolute(name)):
         if path.is_dir():
-            return _in_run(RunFolder(path), _latest(RunFolder(path)))
+            return in_run(RunFolder(path), _latest(RunFolder(path)))
         if path.is_file():
             return _load_export(path) if path.suffix.lower() == EXPORT_SUFFIX else storage.load(path)
         run, at, moment = name.rpartition("@")
@@ -71,7 +73,7 @@ def load_trained(name: str) -> StoredPolicy:
             snapshot = _snapshot(RunFolder(run), moment)
             if moment != str(snapshot.step):
                 _log.info("%s is the policy at step %s.", name, f"{snapshot.step:,}")
-            return _in_run(RunFolder(run), snapshot)
+            return in_run(RunFolder(run), snapshot)
     if at or Path(name).name != name or path.suffix:
         raise DohyoError(f"There is no run folder or policy file at {absolute(run or name)}.")
     raise unknown("policy", name, [*SCRIPTED, *SHIPPED, "a run folder", "a policy file"])

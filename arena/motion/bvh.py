@@ -48,9 +48,6 @@ class Bvh(NamedTuple):
             line.append(parent)
         return line
 
-    def at_rest(self) -> "Bvh":
-        return self._replace(values=np.zeros_like(self.values[:1]))
-
     def place(self, wanted: Iterable[int]) -> dict[int, Placed]:
         """Those joints and their ancestors, in every frame."""
         placed = {-1: Placed(np.zeros((len(self.values), 3)), Rotation.identity(len(self.values)))}

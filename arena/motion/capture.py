@@ -1,6 +1,6 @@
 """A performer's motion in the body's own terms, before it is held to the body's joints."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -19,7 +19,7 @@ class Capture(NamedTuple):
     positions: dict[str, Float[np.ndarray, "frames 3"]]
     """Of the root and the limbs' parts, in lengths of the performer's leg."""
     loop: bool
-    found: dict[str, str | float]
+    found: dict[str, Any]
     """What was detected about the file."""
 
 

@@ -27,7 +27,7 @@ def span(clip: Clip, start: float, end: float | None) -> slice:
     return slice(first, last + 1)
 
 
-def trim(clip: Clip, rows: slice) -> Clip:
+def trim(clip: Clip, rows: np.ndarray) -> Clip:
     qpos = clip.qpos[rows]
     return dataclasses.replace(clip, qpos=qpos, loop=clip.loop and len(qpos) == len(clip.qpos))
 

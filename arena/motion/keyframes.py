@@ -1,6 +1,7 @@
 """DeepMimic's JSON and MimicKit's pickle: joint rotations of a body with our default proportions."""
 
 import json
+import math
 import pickle
 import pickletools
 from collections.abc import Callable, Mapping
@@ -28,7 +29,9 @@ def read_deepmimic(path: Path) -> Capture:
         content = json.loads(_bytes(path))
     except json.JSONDecodeError as error:
         raise DohyoError(f"{path}, line {error.lineno}: {error.msg}. Is it cut off, or not JSON?") from None
-    except (UnicodeError, RecursionError):
+    except DohyoError:
+        raise
+    except (ValueError, RecursionError):
         raise DohyoError(f"{path} is not DeepMimic's JSON.") from None
     rows, loop = _frames(path, content, "Frames", 44), str(_entry(content, "Loop", "none")).lower()
     if loop not in ("wrap", "none"):
@@ -44,7 +47,7 @@ def read_deepmimic(path: Path) -> Capture:
         return _Y_TO_Z * Rotation.from_quat(values, scalar_first=True) * _Y_TO_Z.inv()
 
     times = np.r_[0, np.cumsum(rows[:-1, 0])]
-    even = np.linspace(0, times[-1], 1 + min(round(times[-1] / np.median(rows[:-1, 0])), MAX_FRAMES))
+    even = np.linspace(0, times[-1], 1 + min(math.ceil(times[-1] / np.median(rows[:-1, 0]) - 0.01), MAX_FRAMES))
     local = {part: Slerp(times, turns)(even) for part, turns in _split(rows[:, 4:], _DEEPMIMIC, 4, turn).items()}
     root = _Y_TO_Z.apply(np.column_stack([np.interp(even, times, column) for column in rows[:, 1:4].T]))
     return _capture(tidy_rate(1 / even[1]), root, local, loop == "wrap")

@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from arena import frames
+from arena.body import FEET
 from arena.errors import DohyoError
 from arena.kinematics import Skeleton
 from arena.motion.clip import JOINTS, Clip
@@ -17,7 +18,7 @@ from arena.motion.clip import JOINTS, Clip
 MAX_FRAMES = 250_000
 """They are constants of a compiled program."""
 _LEAST_LEFT = 1.0  # seconds of a clip that doesn't loop, after a start
-_TOUCHING, _CLEARANCE = 0.02, 0.001  # metres
+_TOUCHING, _NEARLY, _CLEARANCE = 0.02, 0.15, 0.001  # metres
 
 
 class Cue(struct.PyTreeNode):
@@ -81,12 +82,12 @@ class Library:
         return cue.seconds >= jnp.asarray(np.where(self._loops, np.inf, self._seconds - 1e-4))[cue.clip]
 
     def may_touch(self, clip: Int[Array, ""]) -> Bool[Array, " parts"]:
-        """Which parts the clip ever has on the floor."""
+        """The feet and, if the clip has any other part on the floor, all that it has near it."""
         return jnp.asarray(self._touching)[clip]
 
 
 def _tabulate(clip: Clip, skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
-    """A row of `Frames` for each frame, and which parts touch the floor."""
+    """A row of `Frames` for each frame, and which parts may touch the floor."""
     qpos = clip.qpos[:, np.r_[:7, [7 + JOINTS.index(axis.name) for axis in skeleton.body.axes]]]
     moves = np.diff(qpos, axis=0)
     rates = clip.fps * np.hstack([moves[:, :3], frames.turn_between(qpos[:-1, 3:7], qpos[1:, 3:7]), moves[:, 7:]])
@@ -97,4 +98,6 @@ def _tabulate(clip: Clip, skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
     clearance = np.min([skeleton.clearance(pose) for pose in poses], axis=0)
     lift = np.r_[np.maximum(_CLEARANCE - clearance.min(axis=1), 0), 0]
     from_root = skeleton.pose(qpos).from_root.reshape(len(qpos), -1)
-    return np.column_stack([qpos, (rates[:-1] + rates[1:]) / 2, from_root, lift]), clearance.min(axis=0) < _TOUCHING
+    lowest, is_foot = clearance.min(axis=0), np.isin(skeleton.names, FEET)
+    touching = is_foot | ((lowest < _NEARLY) & (lowest[~is_foot].min() < _TOUCHING))
+    return np.column_stack([qpos, (rates[:-1] + rates[1:]) / 2, from_root, lift]), touching

@@ -1,7 +1,7 @@
 """From a BVH skeleton, whatever its units, axes and rest pose, to a `Capture`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -19,39 +19,43 @@ UP_AXES = {
 MAX_RATE = 60
 Parts = dict[str, Placed]
 
-_OPENING = 0.2  # seconds
+_OPENING = 0.25  # seconds
+_LEAST_JUMP, _JITTER = 0.05, 0.005  # legs in a frame
 _CLEAR_BEND = np.radians([8, 25])  # over which a limb's bend, and not its bone's rotation, comes to say how it twists
 _PLANTED_SPEED, _PLANTED_HEIGHT, _MOST_TILT = 0.3, 0.08, math.radians(25)  # in legs, seconds and radians
+_TOE = np.array([0.92, 0, -0.39])  # its usual direction from the ankle
 
 
 def capture(bvh: Bvh, joints: Mapping[str, str], up: str | None) -> Capture:
     places, fps = rigs.match(bvh, joints), tidy_rate(bvh.fps)
+    wanted = places | rigs.toes(bvh, places)
 
-    def place(bvh: Bvh) -> Parts:
-        placed = bvh.place(places.values())
-        return {part: placed[joint] for part, joint in places.items()}
+    def place(values: np.ndarray) -> Parts:
+        placed = bvh._replace(values=values).place(wanted.values())
+        return {part: placed[joint] for part, joint in wanted.items()}
 
-    opening = place(bvh._replace(values=bvh.values[: max(4, round(_OPENING * fps))]))
+    opening, rest = place(bvh.values[: max(4, round(_OPENING * fps))]), place(np.zeros_like(bvh.values[:1]))
     # A T-pose is dropped. Frames that a filter smeared it into hold the first sound one, which keeps the times.
-    spoiled = _t_pose_frames(opening)
-    first = min(spoiled, 1)
+    first, sound = _t_pose(opening, rest)
     stride = min(math.ceil(fps / MAX_RATE - 0.01), len(bvh.values) - first - 1)
-    rows = np.maximum(np.arange(first, len(bvh.values), stride), spoiled)
-    moving, rest = place(bvh._replace(values=bvh.values[rows])), place(bvh.at_rest())
+    moving = place(bvh.values[np.maximum(np.arange(first, len(bvh.values), stride), sound)])
     if not (leg := float(np.median(_leg(moving)))) > 0:
         raise DohyoError("its legs have no length.")
-    # Some rigs lay every bone along one axis, so their rest pose is no pose at all.
-    is_standing = _straightness(rest)[0] > 0.8
-    neutral = rest if is_standing else _straightest(opening if first else moving)
+    is_standing = _is_a_stance(rest, moving)
+    neutral = rest if is_standing else _straightest(opening, moving)
     axes = _body_axes(neutral, snap=is_standing)
     up = up or _up_axis(moving, leg, axes.apply(Z) if is_standing else np.zeros(3))
     level = swing(UP_AXES[up], Z) if up != "-z" else Rotation.from_rotvec(np.pi * X)
-    moving = {part: Placed(level.apply(at) / leg, level * turn) for part, (at, turn) in moving.items()}
-    neutral = {part: Placed(at / leg, turn) for part, (at, turn) in neutral.items()}
-    rotations = _rotations(moving, neutral, axes, fps / stride)
-    positions = {part: moving[part].position for limb in rigs.LIMBS for part in limb} | {ROOT: _mid(moving, "thigh")}
-    found: dict[str, str | float] = {"up": up, "leg_units": leg, "t_pose_frames": spoiled}
+    upright = _converted(moving, leg, level)
+    rotations = _rotations(upright, _converted(neutral, leg, Rotation.identity()), axes, fps / stride)
+    positions = {part: upright[part].position for limb in rigs.LIMBS for part in limb} | {ROOT: _mid(upright, "thigh")}
+    names = {part: bvh.joints[places[part]].name for part in rigs.PARTS}
+    found = {"up": up, "leg_units": leg, "t_pose_frames": sound, "joints": names}
     return Capture(fps / stride, rotations, positions, False, found)
+
+
+def _converted(pose: Parts, unit: float, turn: Rotation) -> Parts:
+    return {part: Placed(turn.apply(own.position) / unit, turn * own.rotation) for part, own in pose.items()}
 
 
 def _rotations(moving: Parts, neutral: Parts, axes: Rotation, fps: float) -> dict[str, Rotation]:
@@ -71,7 +75,8 @@ def _rotations(moving: Parts, neutral: Parts, axes: Rotation, fps: float) -> dic
         if is_leg:  # whose foot rolls with it, in a rest pose that splays the legs
             _, y, z = axes.inv().apply(neutral[limb[-1]].position[0] - neutral[limb[0]].position[0])
             foot = since[limb[-1]] * axes * Rotation.from_rotvec(math.atan2(y, -z) * X)
-            rotations[limb[-1]] = _flattened(foot, moving[limb[-1]].position, fps)
+            ankle, toe = moving[limb[-1]].position, moving.get(f"{limb[-1]}_toe")
+            rotations[limb[-1]] = _flattened(foot if toe is None else _pointed(foot, toe.position - ankle), ankle, fps)
     return rotations
 
 
@@ -91,6 +96,12 @@ def _limb(moving: Parts, limb: tuple[str, ...], trunk: Rotation, bend_sign: int)
     return {limb[0]: rotation, limb[1]: swing(upper, lower) * rotation}
 
 
+def _pointed(foot: Rotation, toe: np.ndarray) -> Rotation:
+    """Toward its toe, if the neutral pose didn't have it about flat."""
+    own = frames.direction(foot.inv().apply(toe).mean(axis=0))
+    return foot if own @ _TOE > math.cos(_MOST_TILT) else foot * swing(_TOE, own)
+
+
 def _flattened(foot: Rotation, ankle: np.ndarray, fps: float) -> Rotation:
     """Less its usual tilt when it stands still on the floor, if that is small enough to be the rig's."""
     up, speed = foot.inv().apply(Z), frames.length(np.gradient(ankle, axis=0)) * fps
@@ -106,7 +117,9 @@ def _up_axis(moving: Parts, leg: float, at_rest: np.ndarray) -> str:
     def score(name: str) -> float:
         lowest = np.min([part.position @ UP_AXES[name] for part in moving.values()], axis=0) / leg
         floor, typical = np.percentile(lowest, [5, 60])
-        return (standing + 0.6 * at_rest) @ UP_AXES[name] - min(3 * (typical - floor), 0.5) - 0.6 * min(abs(floor), 1)
+        # Each hint is worth less than standing, and the rest pose with the floor outweighs it, for someone who lies.
+        wandering, far = min(3 * (typical - floor), 0.5), 0.6 * min(abs(floor), 1)
+        return (standing + 0.6 * at_rest) @ UP_AXES[name] - wandering - far
 
     return max(UP_AXES, key=score)
 
@@ -122,14 +135,35 @@ def _body_axes(pose: Parts, snap: bool) -> Rotation:
     return Rotation.align_vectors([up, left], [Z, Y])[0]
 
 
-def _t_pose_frames(opening: Parts) -> int:
-    """How many frames a converter's added T-pose spoils. It shows as a jump away from straight limbs."""
+def _t_pose(opening: Parts, rest: Parts) -> tuple[int, int]:
+    """For how many frames a converter's added T-pose or rest pose is held, and how many it spoils in all.
+
+    It shows as a jump away from a still body with straight limbs.
+    """
     steps = np.mean([frames.length(np.diff(part.position, axis=0)) for part in opening.values()], axis=0)
-    bones = frames.direction(np.diff([[opening[part].position[0] for part in limb] for limb in rigs.LIMBS], axis=1))
     usual, leg = np.median(steps[len(steps) // 2 :]), _leg(opening)[0]
-    if np.sum(bones[:, 0] * bones[:, 1], axis=1).min() < 0.9 or steps[0] <= max(2.5 * usual, 0.05 * leg):
-        return 0
-    return int(np.argmax(steps <= 1.5 * usual + 0.005 * leg))
+    jump, bones = int(np.argmax(steps > _JITTER * leg)), _bones(opening)
+    is_posed = np.sum(bones[:, 0] * bones[:, 1], axis=1).min() > 0.9 or np.allclose(bones, _bones(rest), atol=0.01)
+    if not is_posed or steps[jump] <= max(2.5 * usual, _LEAST_JUMP * leg):
+        return 0, 0
+    return jump + 1, jump + int(np.argmax(steps[jump:] <= 1.5 * usual + _JITTER * leg))
+
+
+def _is_a_stance(rest: Parts, moving: Parts) -> bool:
+    """Some rigs lay every bone along one axis, so that their rest pose is no pose, or only looks like one."""
+
+    def agreement(part: str, line: Callable[[Parts], np.ndarray]) -> float:
+        foreseen = moving[part].rotation.apply(frames.direction(line(rest))[0])
+        return np.sum(foreseen * frames.direction(line(moving)), axis=1).mean()
+
+    trunk = agreement(ROOT, lambda pose: _mid(pose, "upper_arm") - _mid(pose, "thigh"))
+    shoulders = agreement("torso", lambda pose: pose["left_upper_arm"].position - pose["right_upper_arm"].position)
+    return _straightness(rest)[0] > 0.8 and trunk > 0.4 and shoulders > 0.8
+
+
+def _bones(pose: Parts) -> np.ndarray:
+    """The directions of each limb's two, in the first frame."""
+    return frames.direction(np.diff([[pose[part].position[0] for part in limb] for limb in rigs.LIMBS], axis=1))
 
 
 def _straightness(pose: Parts) -> np.ndarray:
@@ -139,7 +173,8 @@ def _straightness(pose: Parts) -> np.ndarray:
     return np.min([np.sum(frames.direction(bone) * up, axis=1) for bone in bones], axis=0)
 
 
-def _straightest(pose: Parts) -> Parts:
+def _straightest(*poses: Parts) -> Parts:
+    pose = max(poses, key=lambda each: _straightness(each).max())
     frame = [int(_straightness(pose).argmax())]
     return {part: Placed(at[frame], turn[frame]) for part, (at, turn) in pose.items()}
 

@@ -1,5 +1,9 @@
 """How well a clip suits the body and the floor."""
 
+import logging
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from arena import frames
@@ -8,6 +12,8 @@ from arena.motion.clip import AXES, Clip
 
 _TOUCHING = 0.015  # metres
 _AT_LIMIT = 1e-3  # radians
+_ODD_ERROR, _ODD_SEAM = 0.2, 0.15  # metres
+_log = logging.getLogger("dohyo")
 
 
 def measure(clip: Clip) -> dict[str, float]:
@@ -25,11 +31,27 @@ def measure(clip: Clip) -> dict[str, float]:
     # Of two that are down, one may be skimming past the other.
     slowest = np.where(is_down[1:] & is_down[:-1], speeds, np.inf).min(axis=1)
     sliding = slowest[np.isfinite(slowest)]
+    at_limit = (angles < low + _AT_LIMIT) | (angles > high - _AT_LIMIT)
     return {
         "seconds": clip.seconds,
         "fps": clip.fps,
         "speed": float(frames.length(np.diff(clip.qpos[:, :2], axis=0)).mean() * clip.fps),
         "penetration": float(max(0, -clearance.min())),
         "foot_slide": float(sliding.mean()) if len(sliding) else 0.0,
-        "clipped": float(np.mean((angles < low + _AT_LIMIT) | (angles > high - _AT_LIMIT))),
+        "joint_speed": float(np.abs(np.diff(angles, axis=0)).max() * clip.fps),
+        "clipped": float(np.mean(at_limit & (np.abs(angles) > _AT_LIMIT))),  # a straight knee is at one by nature
     }
+
+
+def seam(clip: Clip) -> float:
+    """The mean metres between the parts in the first frame and the last, each from its root."""
+    first, last = clip.skeleton.pose(clip.qpos[[0, -1]]).from_root
+    return float(frames.length(last - first).mean())
+
+
+def warn(figures: Mapping[str, Any]) -> None:
+    if figures.get("error", 0) > _ODD_ERROR:
+        cure = "If these are the wrong joints, name the right ones with --joints"
+        _log.warning("%r fits the body badly. %s: %s", figures["name"], cure, figures.get("joints"))
+    if figures.get("seam", 0) > _ODD_SEAM:
+        _log.warning("%r ends in another pose or heading than it starts in, so its loop will jerk.", figures["name"])

@@ -8,7 +8,7 @@ import itertools
 import re
 from collections.abc import Mapping
 
-from arena.body import ROOT, SIDES
+from arena.body import FEET, ROOT, SIDES
 from arena.errors import DohyoError, unknown
 from arena.motion.bvh import Bvh
 
@@ -19,14 +19,18 @@ LIMBS = [
 ]
 PARTS = (ROOT, "torso", "head", *itertools.chain(*LIMBS))
 _WORDS = {"hand": "hand|wrist", "foot": "foot|ankle", "forearm": "fore_?arm|lower_?arm|elbow|radius"}
-_HELPER = re.compile(r"twist|roll|(^|[\W_])ik([\W_]|$)", re.IGNORECASE)
+_SUFFIX = r"(_?(\d+|jnt|joint|m))?$"
+_HELPER = re.compile(r"(arm|leg|thigh|shin|calf|shldr|shoulder|elbow|knee|hip|hand|foot|_)(twist|roll)|(^|_)ik(_|$)")
+_LONG_BONE = re.compile(r"(upper|lower|fore)_?(arm|leg)|thigh|shin|calf")
 
 
 def match(bvh: Bvh, given: Mapping[str, str]) -> dict[str, int]:
     """For each of `PARTS`, its joint. `given` names some outright. A rig without a head has its torso stand in."""
     found = {part: _named(bvh, part, name) for part, name in given.items()}
-    missing = [limb[-1] for limb in LIMBS if not _place_limb(bvh, limb, found)]
-    if missing:
+    for limb in LIMBS:
+        _place_limb(bvh, limb, found)
+    # The parts above a missing one would follow from it.
+    if missing := [part for limb in LIMBS for part in [each for each in limb if each not in found][-1:]]:
         names = [joint.name for joint in bvh.joints if joint.name]
         raise DohyoError(
             f"no joint could be placed as {', '.join(missing)}. Name each, as in"
@@ -38,24 +42,29 @@ def match(bvh: Bvh, given: Mapping[str, str]) -> dict[str, int]:
         raise DohyoError("two parts of its limbs fall on one joint. Name them with --joints=PART=NAME,….")
     found.setdefault(ROOT, _fork(bvh, *legs))
     found.setdefault("torso", _fork(bvh, *arms))
-    head = _search(bvh, r"head\d*$")
+    head = _search(bvh, f"head{_SUFFIX}")
     found.setdefault("head", found["torso"] if head is None else head)
     return found
 
 
-def _place_limb(bvh: Bvh, limb: tuple[str, ...], found: dict[str, int]) -> bool:
+def toes(bvh: Bvh, places: Mapping[str, int]) -> dict[str, int]:
+    """For each foot that has one, the first joint or end site that stands off from it, as `FOOT_toe`."""
+    children = [(joint.parent, index) for index, joint in enumerate(bvh.joints) if joint.offset.any()]
+    return {f"{foot}_toe": index for parent, index in reversed(children) for foot in FEET if parent == places[foot]}
+
+
+def _place_limb(bvh: Bvh, limb: tuple[str, ...], found: dict[str, int]) -> None:
     upper, lower, end = limb
     tip = found[end] if end in found else _sided(bvh, end)
     if tip is None and (middle := found[lower] if lower in found else _sided(bvh, lower)) is not None:
         tip = next((index for index, joint in enumerate(bvh.joints) if joint.parent == middle), None)
     if tip is None:
-        return False
+        return
     found[end] = tip
     for part, below in ((lower, end), (upper, lower)):
         if (joint := found[part] if part in found else _bone_above(bvh, found[below])) is None:
-            return False
+            return
         found[part] = joint
-    return True
 
 
 def _bone_above(bvh: Bvh, joint: int) -> int | None:
@@ -65,25 +74,34 @@ def _bone_above(bvh: Bvh, joint: int) -> int | None:
         child = bvh.joints[below]
         shift = bvh.values[0, [column for name, column in child.channels.items() if name.endswith("position")]]
         has_moved = has_moved or any(child.offset) or any(shift)
-        if has_moved and not _HELPER.search(bvh.joints[above].name):
+        if has_moved and not _is_helper(bvh, above):
             return above
     return None
+
+
+def _is_helper(bvh: Bvh, index: int) -> bool:
+    """A joint that only twists a bone or steers it, or that is the second half of one."""
+    joint = bvh.joints[index]
+    name, above = _plain(joint.name), _plain(bvh.joints[joint.parent].name) if joint.parent >= 0 else ""
+    is_half = _LONG_BONE.search(name) and re.sub(r"[\d_]", "", name) == re.sub(r"[\d_]", "", above)
+    return bool(is_half or _HELPER.search(name))
 
 
 def _sided(bvh: Bvh, part: str) -> int | None:
     side, _, kind = part.partition("_")
     if kind not in _WORDS:
         return None
-    return _search(
-        bvh,
-        rf"({side}|(^|_){side[0]})_?({_WORDS[kind]})(_?(\d+|jnt|joint))?$|({_WORDS[kind]})_?({side}|{side[0]})(_?(\d+|jnt|joint))?$",
-    )
+    before, after = f"({side}|(^|_){side[0]})_?({_WORDS[kind]})", rf"({_WORDS[kind]})\d*_?({side}|{side[0]})"
+    return _search(bvh, f"({before}|{after}){_SUFFIX}")
 
 
 def _search(bvh: Bvh, pattern: str) -> int | None:
-    """The first joint whose name fits, whatever its case and its separators."""
-    names = (re.sub(r"[\W_]+", "_", joint.name.lower()) for joint in bvh.joints)
-    return next((i for i, name in enumerate(names) if re.search(pattern, name) and not _HELPER.search(name)), None)
+    fitting = (index for index, joint in enumerate(bvh.joints) if re.search(pattern, _plain(joint.name)))
+    return next((index for index in fitting if not _is_helper(bvh, index)), None)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.lower())
 
 
 def _named(bvh: Bvh, part: str, name: str) -> int:

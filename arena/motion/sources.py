@@ -1,6 +1,7 @@
 """From the name of a motion, in any format, to clips that fit a body."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -23,6 +24,7 @@ from arena.settings import Settings
 
 MAX_SET_BYTES = 2**20
 _SETS = (".yaml", ".yml")
+_ONLY_FOR = {"up": ".bvh", "joints": ".bvh", "episode": "replay", "player": "replay"}
 
 
 def _split_pairs(value: Any) -> Any:
@@ -30,6 +32,10 @@ def _split_pairs(value: Any) -> Any:
     if isinstance(value, str):
         return {key.strip(): name.strip() for key, _, name in (pair.partition("=") for pair in value.split(","))}
     return value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
 
 
 class Options(Settings):
@@ -41,7 +47,7 @@ class Options(Settings):
     loop: bool | None = None
     """By default, as the file says."""
     mirror: bool = False
-    up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
+    up: Annotated[Literal["x", "y", "z", "-x", "-y", "-z"] | None, pydantic.BeforeValidator(_lower)] = None
     joints: Annotated[dict[str, str], pydantic.BeforeValidator(_split_pairs)] = {}
     """Of a BVH file: for a part of the body, its joint."""
     episode: NonNegativeInt = 0
@@ -61,18 +67,18 @@ class Imported(NamedTuple):
 
 class _Raw(NamedTuple):
     clip: Clip
-    is_captured: bool = False
+    is_finished: bool = False
     found: Mapping[str, Any] = {}
     misfit: Mapping[str, np.ndarray] = {}
-    """For each frame."""
+    """For each frame, if it was retargeted."""
 
 
-def load(name: str, lengths: Lengths, options: Options | None = None) -> list[Imported]:
-    """A file, a data set or a generated clip. `options` that aren't defaults count for every clip of a data set."""
-    options, path = options or Options(), Path(name).expanduser()
+def load(name: str, lengths: Lengths, given: Mapping[str, Any] | None = None) -> list[Imported]:
+    """A file, a data set or a generated clip. `given` sets `Options`, for every clip of a data set."""
+    options, path = Options.parse(given or {}), _path(name)
     try:
         if path.suffix.lower() in _SETS:
-            return list(_load_set(path, lengths, options.model_dump(exclude_defaults=True)))
+            return list(_load_set(path, lengths, dict(given or {})))
         return [_finish(raw, lengths, options) for raw in _read(name, lengths, options)]
     except OSError as error:
         raise DohyoError(f"Can't read the motion {error.filename or path}: {error.strerror or error}.") from None
@@ -84,21 +90,32 @@ def is_motion(name: str) -> bool:
 
 
 def _read(name: str, lengths: Lengths, options: Options) -> list[_Raw]:
-    if name.startswith(PREFIX):
-        return [_Raw(GENERATED[name](lengths))]
-    path = Path(name).expanduser()
-    if path.suffix.lower() == ".npz":
-        is_replay = archives.kind_of(path, "clip") == "replay"
-        clips = [replays.read(path, options.episode, options.player)] if is_replay else clip_files.read(path)
-        return [_Raw(clip) for clip in clips]
-    if path.suffix.lower() not in _READERS:
+    path = _path(name)
+    kind = PREFIX if name.startswith(PREFIX) else path.suffix.lower()
+    if kind == ".npz" and archives.kind_of(path, "clip") == "replay":
+        kind = "replay"
+    for option, only_for in _ONLY_FOR.items():
+        if getattr(options, option) and kind != only_for:
+            raise DohyoError(f"The option {option!r} is for a {only_for} file, and {name} is none.")
+    if kind == "replay":
+        return [_Raw(replays.read(path, options.episode, options.player))]
+    if kind in (PREFIX, ".npz"):
+        clips = [GENERATED[name](lengths)] if kind == PREFIX else clip_files.read(path)
+        return [_Raw(clip, is_finished=True) for clip in clips]
+    if kind not in _READERS:
         formats = ", ".join([*_READERS, *_SETS, ".npz"])
         raise DohyoError(
             f"A motion is a file that ends in {formats}, or one of {', '.join(GENERATED)}. {name!r} isn't."
         )
-    capture = _READERS[path.suffix.lower()](path, options)
+    capture = _READERS[kind](path, options)
     clip, misfit = retarget(path.name, capture, lengths)
-    return [_Raw(clip, True, capture.found, misfit)]
+    return [_Raw(clip, found=capture.found, misfit=misfit)]
+
+
+def _path(name: str) -> Path:
+    if "\0" in name:
+        raise DohyoError(f"{name!r} is no file's name.")
+    return Path(os.path.expanduser(name))
 
 
 def _read_bvh(path: Path, options: Options) -> Capture:
@@ -118,22 +135,22 @@ _READERS: dict[str, Callable[[Path, Options], Capture]] = {
 
 
 def _finish(raw: _Raw, lengths: Lengths, options: Options) -> Imported:
-    """A clip that is ours already, and that no option changes, stays exactly as it is."""
-    is_foreign = raw.is_captured or raw.clip.lengths != lengths
-    clip = edits.raise_toes(edits.find_floor(edits.resize(raw.clip, lengths))) if is_foreign else raw.clip
-    rows = edits.span(clip, options.start, options.end)
-    clip = edits.trim(clip, rows)
-    if needs_seam := options.loop and not clip.loop:
-        clip = edits.trim(clip, edits.best_cycle(clip))
-    if needs_seam or (is_foreign and clip.loop):
-        clip = edits.close_loop(clip)
-    clip = dataclasses.replace(clip, loop=clip.loop and options.loop is not False)
+    """A clip that was imported already, and that no option changes, stays exactly as it is."""
+    needs_floor = bool(raw.misfit) or raw.clip.lengths != lengths
+    clip = edits.raise_toes(edits.find_floor(edits.resize(raw.clip, lengths))) if needs_floor else raw.clip
+    kept = np.arange(len(clip.qpos))[edits.span(clip, options.start, options.end)]
+    if options.loop and not edits.trim(clip, kept).loop:
+        kept = kept[edits.best_cycle(edits.trim(clip, kept))]
+    clip = edits.trim(clip, kept)
+    loops = clip.loop if options.loop is None else options.loop
+    figures = {"name": clip.name, "loop": loops, **raw.found} | ({"seam": quality.seam(clip)} if loops else {})
+    figures |= {name: float(values[kept].mean()) for name, values in raw.misfit.items()}
+    clip = edits.close_loop(clip) if loops and (needs_floor or not clip.loop) else dataclasses.replace(clip, loop=loops)
     clip = edits.mirror(clip) if options.mirror else clip
-    figures = {"name": clip.name, "loop": clip.loop, **raw.found, **quality.measure(clip)}
-    figures |= {name: float(values[rows].mean()) for name, values in raw.misfit.items()}
-    if is_foreign or options != Options():
-        clip = edits.centre(edits.lift(clip))
-    return Imported(clip, figures)
+    figures |= quality.measure(clip)
+    quality.warn(figures)
+    is_untouched = raw.is_finished and not needs_floor and options == Options()
+    return Imported(clip if is_untouched else edits.centre(edits.lift(clip)), figures)
 
 
 def _load_set(path: Path, lengths: Lengths, shared: dict[str, Any]) -> Iterator[Imported]:
@@ -172,6 +189,6 @@ def _locate(name: str, listing: Path) -> str:
         raise DohyoError(f"{listing} names {name}, and a data set can't hold another.")
     if name.startswith(PREFIX):
         return name
-    file = Path(name.replace("\\", "/")).expanduser()
+    file = _path(name.replace("\\", "/"))
     places = [folder / file for folder in (*listing.absolute().parents, Path.cwd())]
     return str(next((place for place in places if place.exists()), places[0]))

@@ -115,7 +115,7 @@ class DeepMimic(Imitation[DeepMimicSettings]):
 
 
 def stumble(task: HumanoidTask, now: Moment) -> Ending:
-    """A part that the clip never has on the floor touches it."""
+    """A part touches the floor that the clip doesn't allow to."""
     mimic = task.require(DeepMimic, "stumble")
     # Contacts tell only that some part but the feet is down. It is the lowest of them.
     heights = jnp.where(np.isin(mimic.skeleton.names, FEET), jnp.inf, mimic.skeleton.clearance(mimic.pose(now))[0])

@@ -109,8 +109,8 @@ def _add_importing(add: Add) -> None:
     motion.add_argument("--start", metavar="SECONDS", type=float, help="leave out what comes before")
     motion.add_argument("--end", metavar="SECONDS", type=float, help="leave out what comes after")
     motion.add_argument("--loop", action=argparse.BooleanOptionalAction, help="(default: as the file says)")
-    motion.add_argument("--mirror", action="store_true", help="swap left and right")
-    motion.add_argument("--up", type=str.lower, help="a BVH file's axis, such as y or -z (default: detected)")
+    motion.add_argument("--mirror", action="store_true", default=None, help="swap left and right")
+    motion.add_argument("--up", help="a BVH file's axis, such as y or -z (default: detected)")
     motion.add_argument("--joints", metavar="PART=NAME,…", help="a BVH file's joints (default: detected)")
     for name in ("episode", "player"):
         motion.add_argument(f"--{name}", type=_whole_number(0, MAX_EPISODES), help="of a replay (default: 0)")

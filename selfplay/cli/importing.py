@@ -18,6 +18,7 @@ _COLUMNS = {
     "limb_degrees": ("limbs, °", 1),
     "penetration": ("penetration, cm", 100),
     "foot_slide": ("slide, cm/s", 100),
+    "joint_speed": ("joints, rad/s", 1),
     "clipped": ("at limits, %", 100),
 }
 
@@ -29,7 +30,7 @@ def motion(options: Namespace) -> Report:
         raise DohyoError(f"--out would overwrite {options.file}. Choose another name.")
     given = {key: value for key in sources.Options.model_fields if (value := getattr(options, key)) is not None}
     body = HumanoidSpec.parse(choose_venue(options, {}, needs_game=False).task.get("body", {}))
-    clips, figures = zip(*sources.load(options.file, body.lengths, sources.Options.parse(given)), strict=True)
+    clips, figures = zip(*sources.load(options.file, body.lengths, given), strict=True)
     if out:
         write_whole(out, clip.encode(clips))
     rows = [

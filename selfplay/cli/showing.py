@@ -92,7 +92,9 @@ def export(options: Namespace) -> Report:
 
     out, stored = ending_in(options.out, EXPORT_SUFFIX), load_trained(options.player)
     task = arena.make(engine="native", **choose_venue(options, {options.player: stored}, needs_game=False).task)
-    write_whole(out, encode(stored._replace(policy=fit(options.player, stored, task)), task))
+    is_own = "motion" in stored.task and stored.task["motion"] == task.settings.to_dict().get("motion")
+    motion = load_trained(options.player, portable=True).task["motion"] if is_own else None
+    write_whole(out, encode(stored._replace(policy=fit(options.player, stored, task)), task, motion))
     figures = {"out": str(out), "task": task.settings.name, "step": stored.step}
     return Report(figures, f"Exported {options.player} for {task.settings.name} to {out}")
 

@@ -39,7 +39,8 @@ def test_a_run_resumes_plays_and_exports_without_its_motion_s_file(dohyo):
     figures = dohyo("test", "moved", "--episodes=2", "--save=played.npz")
     assert 0 < figures["pose_error"] <= figures["tracking_error"] < 0.4
     dohyo("export", "moved")
-    assert Export("policy.onnx").metadata["offsets_from"] == "reference"
+    metadata = Export("policy.onnx").metadata
+    assert (metadata["offsets_from"], metadata["task"]["motion"]) == ("reference", "a.bvh")
     replay = Replay.load("played.npz")
     with_ghost, without = (
         np.array(Image.open(io.BytesIO(video.render(each, [0], ".png", (64, 64)))))

@@ -19,6 +19,7 @@ RIGS = {
     "unreal": "upperarm_{s} lowerarm_{s} hand_{s} thigh_{s} calf_{s} foot_{s}",
     "biped": "Bip01~{s}~UpperArm Bip01~{s}~Forearm Bip01~{s}~Hand Bip01~{s}~Thigh Bip01~{s}~Calf Bip01~{s}~Foot",
     "rigify": "DEF-upper_arm.{s} DEF-forearm.{s} DEF-hand.{s} DEF-thigh.{s} DEF-shin.{s} DEF-foot.{s}",
+    "troll": "Troll:{Side}Arm Troll:{Side}ForeArm Troll:{Side}Hand Troll:{Side}UpLeg Troll:{Side}Leg Troll:{Side}Foot",
     "unknown": "{s}1 {s}2 {s}3 {s}4 {s}5 {s}6",
 }
 Y_UP = Rotation.from_matrix([[0, 1, 0], [0, 0, 1], [1, 0, 0]])
@@ -33,7 +34,7 @@ def stroll():
     return edits.centre(clip.moving(qpos))
 
 
-def as_bvh(clip, rig="mixamo", units=100, axes=Y_UP, orders=("ZXY",), rest="T", six=False, dummy=False, t_pose=False):
+def as_bvh(clip, rig="mixamo", units=100, axes=Y_UP, orders=("ZXY",), rest="T", six=False, dummy=False, t_pose=0):
     skeleton, frames = clip.skeleton, len(clip.qpos)
     positions, orientations = skeleton.pose(clip.qpos)
     names = {"pelvis": "Hips", "torso": "Chest", "head": "Head"} | {
@@ -60,13 +61,14 @@ def as_bvh(clip, rig="mixamo", units=100, axes=Y_UP, orders=("ZXY",), rest="T", 
         children = [child for child, above in enumerate(skeleton.parents) if above == index]
         for child in children:
             write(child, "JOINT")
-        lines.extend(["End Site", "{", "OFFSET 0 0 0", "}"] * (not children) + ["}"])
+        tip = "OFFSET {:f} {:f} {:f}".format(*units * at_rest[index].apply([0.13, 0, -0.05]))
+        lines.extend(["End Site", "{", tip, "}"] * (not children) + ["}"])
 
     lines += ["ROOT Reference", "{", "OFFSET 0 0 0", "CHANNELS 0"] * dummy
     write(0, "JOINT" if dummy else "ROOT")
     rows = np.hstack(columns)
     if t_pose:
-        rows = np.vstack([np.r_[rows[0, :3], np.zeros(rows.shape[1] - 3)], rows])
+        rows = np.vstack([*[np.r_[rows[0, :3], np.zeros(rows.shape[1] - 3)]] * t_pose, rows])
     lines += ["}"] * dummy + ["MOTION", f"Frames: {len(rows)}", f"Frame Time: {1 / clip.fps:.7f}"]
     return "\n".join([*lines, *(" ".join(f"{value:.5f}" for value in row) for row in rows), ""])
 

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from arena import DohyoError
 from arena.body import Lengths
-from arena.motion.sources import Options, load
+from arena.motion.sources import load
 from tests.arena.motion.performers import RIGS, as_bvh, stroll
 
 CLIP = stroll()
@@ -20,7 +20,7 @@ ORDERS = ["".join(order) for order in itertools.permutations("XYZ")]
 def read(tmp_path):
     def read(content, **options):
         (path := tmp_path / "é a.BVH").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load(str(path), Lengths(), Options(**options))[0]
+        return load(str(path), Lengths(), options)[0]
 
     return read
 
@@ -37,21 +37,23 @@ def distance(clip):
         {"orders": ORDERS, "six": True, "dummy": True},
         {"units": 1, "axes": Rotation.identity()},
         {"units": 39.37, "axes": Rotation.from_euler("zx", [180, 180], degrees=True)},
-        {"rest": "A", "t_pose": True},
+        {"rest": "A", "t_pose": 1},
+        {"t_pose": 3},
         {"rest": "I"},
     ],
     ids=str,
 )
 def test_any_rig_gives_back_the_motion(read, rig):
     clip, figures = read(as_bvh(CLIP, **rig))
-    assert (clip.fps, len(clip.qpos), figures["t_pose_frames"]) == (30, len(CLIP.qpos), "t_pose" in rig)
+    assert (clip.fps, len(clip.qpos), figures["t_pose_frames"]) == (30, len(CLIP.qpos), rig.get("t_pose", 0))
     assert distance(clip) < 0.003
     np.testing.assert_allclose(clip.qpos[:, 7:], CLIP.qpos[:, 7:], atol=0.04)
     assert max(figures["error"], figures["penetration"], figures["clipped"]) < 0.003
 
 
 def test_a_rest_pose_that_is_no_pose_still_gives_the_limbs_directions(read):
-    clip, figures = read(as_bvh(CLIP, rest="scrambled"))
+    clip, figures = read(as_bvh(CLIP, rest="scrambled", t_pose=1))
+    np.testing.assert_allclose(clip.qpos[:, -3], CLIP.qpos[:, -3], atol=0.1)  # an ankle
     assert (figures["up"], figures["limb_degrees"] < 0.5, distance(clip) < 0.04) == ("y", True, True)
 
 
@@ -61,8 +63,9 @@ def test_someone_who_lies_all_along_is_not_stood_up(read):
     assert read(as_bvh(CLIP.moving(qpos)))[1]["up"] == "y"
 
 
-def test_a_twist_joint_is_no_elbow(read):
-    helper = "JOINT LeftForeArmRoll { OFFSET 9 0 0 CHANNELS 0\nJOINT LeftHand { OFFSET 16.9 0 0"
+@pytest.mark.parametrize("name", ["LeftForeArmRoll", "mixamorig:LeftForeArm.001"])
+def test_a_joint_along_a_bone_is_no_elbow(read, name):
+    helper = f"JOINT {name} {{ OFFSET 9 0 0 CHANNELS 0\nJOINT LeftHand {{ OFFSET 16.9 0 0"
     text = re.sub(r"JOINT mixamorig:LeftHand\n{\nOFFSET.*(\n.*)", rf"{helper}\1 }}", TEXT)
     assert text != TEXT
     assert distance(read(text)[0]) < 0.003

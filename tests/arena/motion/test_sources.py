@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import pickle
 from pathlib import Path
@@ -11,7 +12,7 @@ from arena import DohyoError
 from arena.body import Lengths
 from arena.motion import clip as clip_files
 from arena.motion import edits
-from arena.motion.sources import Options, load
+from arena.motion.sources import load
 from tests.arena.motion.performers import as_bvh, stroll
 from tests.helpers import ROOT
 
@@ -26,7 +27,7 @@ def in_scratch(tmp_path, monkeypatch):
 
 
 def read(name, lengths=None, **options):
-    return load(str(name), lengths or Lengths(), Options(**options))[0].clip
+    return load(str(name), lengths or Lengths(), options)[0].clip
 
 
 def places(clip):
@@ -83,11 +84,13 @@ class Trap:
         ("a.yaml", b"motions: [{file: 'generated:walk', wieght: 2}]", "Did you mean 'motions.0.weight'"),
         ("a.yaml", b"motions: [{file: 'generated:walk', weight: 0}]", "weight above 0"),
         ("a.yaml", b"motions: [{file: 'generated:walk', start: 9}]", "lasts 1.10 s"),
+        ("a.yaml", b"motions: [{file: ~nobody_/a.bvh}]", "No such file"),
+        ("a.yaml", b"motions: [{file: 'generated:walk', up: Y}]", "'up' is for a .bvh file"),
         ("a.yaml", b"motions: [", "not YAML"),
         ("a.npz", b"PK", "not a Dohyo clip"),
         ("a.fbx", b"", "A motion is a file that ends in"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_bad_file_is_refused(name, content, message):
     Path(name).write_bytes(content)
@@ -123,6 +126,15 @@ def test_a_loop_is_cut_at_a_whole_cycle_and_closed():
     assert clip.loop
     assert len(clip.qpos) % 33 == 1
     np.testing.assert_allclose(clip.qpos[-1, 2:], clip.qpos[0, 2:], atol=1e-6)
+
+
+def test_a_loop_that_would_jerk_is_warned_of(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("dohyo"), "propagate", True)
+    qpos = stroll().qpos
+    qpos[:, 3:7] = Rotation.from_euler("z", np.linspace(0, 5, len(qpos))[:, None]).as_quat(scalar_first=True)
+    Path("a.bvh").write_text(as_bvh(stroll().moving(qpos)))
+    read("a.bvh", loop=True, end=0.7)
+    assert "its loop will jerk" in caplog.text
 
 
 def test_root_motion_follows_the_legs_and_a_sloping_floor_is_levelled():
