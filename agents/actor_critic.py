@@ -90,6 +90,16 @@ class ActorCritic(Agent[S]):
         """The advantages come standardised."""
         raise NotImplementedError
 
+    def further_loss(
+        self, policy: Policy, features: Array, entities: Entities | None, action: Array
+    ) -> tuple[PerSample, Metrics]:
+        """What else an agent asks of its actor, whose best action is `action`."""
+        return jnp.zeros(len(features), jnp.float32), {}
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self._mirror is not None
+
     def init(self, key: Array, parent: Policy | None = None) -> ActorCriticState:
         actor_key, critic_key = jax.random.split(key)
         zeros = jnp.zeros(len(self.spaces.features), jnp.float32)
@@ -185,17 +195,19 @@ class ActorCritic(Agent[S]):
         """The loss and the metrics, each summed over the valid samples."""
         settings = self.settings
         inputs = samples.features, samples.entities
-        distribution = self._policy(params, observations).distribution(*inputs)
+        distribution = (policy := self._policy(params, observations)).distribution(*inputs)
+        further_loss, further = self.further_loss(policy, *inputs, distribution.mode())
         log_prob, entropy = distribution.log_prob(samples.action), distribution.entropy()
         policy_loss, metrics = self.actor_loss(log_prob, samples.log_prob, samples.advantage)
         value_loss = losses.value_error(self._value(params, observations, *inputs), samples.target)
         loss = (
             policy_loss
+            + further_loss
             + value_loss
             + settings.overshoot_weight * distribution.overshoot()
             - settings.entropy_weight * entropy
         )
-        metrics |= {
+        metrics |= further | {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
@@ -219,7 +231,7 @@ class ActorCritic(Agent[S]):
             features=self.spaces.features,
             actions=self.spaces.actions,
             discrete=self.spaces.discrete,
-            symmetric=self._mirror is not None,
+            symmetric=self.is_symmetric,
             entities=self.spaces.entities if self.settings.attention else (),
         )
 

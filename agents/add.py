@@ -10,7 +10,8 @@ from pydantic import NonNegativeFloat
 from agents import normaliser
 from agents.actor_critic import ActorCriticState
 from agents.agent import Agent, Experience, Metrics
-from agents.discriminator import Discriminator, DiscriminatorSettings, DiscriminatorState
+from agents.discriminator import Discriminator, DiscriminatorSettings
+from agents.fitting import Fit
 from agents.normaliser import Normaliser
 from agents.policy import Policy
 from agents.ppo import PPO, PPOSettings
@@ -31,7 +32,7 @@ class ADDSettings(PPOSettings):
 
 class ADDState(struct.PyTreeNode):
     ppo: ActorCriticState
-    discriminator: DiscriminatorState
+    discriminator: Fit
     magnitudes: Normaliser
     """Of the differences. They are scaled by its mean and never centred, so that zero stays zero."""
 
@@ -46,7 +47,8 @@ class ADD(Agent[ADDSettings]):
             raise DohyoError(
                 "The agent 'add' needs a task that shows its difference from a reference, as deepmimic does."
             )
-        self._ppo, self.discriminator = PPO(settings, spaces), Discriminator(settings.discriminator, len(self._columns))
+        self._ppo = PPO(settings, spaces)
+        self.discriminator = Discriminator(settings.discriminator, len(self._columns), slope_at="fake")
 
     def init(self, key: Array, parent: Policy | None = None) -> ADDState:
         (ppo_key, key), ones = jax.random.split(key), jnp.ones(len(self._columns), jnp.float32)

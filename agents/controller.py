@@ -9,7 +9,8 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from agents.policy import Policy
-from arena.commands import PREFIX, Table
+from arena import frames
+from arena.commands import LATENT, PREFIX, Table, latents
 from arena.errors import DohyoError
 from arena.protocol import Mirror, Observation, Spaces
 
@@ -25,10 +26,13 @@ class Controller(struct.PyTreeNode):
 
     @classmethod
     def of(cls, policy: Policy, table: Table | None, repeat: int) -> "Controller":
-        """Without a table, the policy above sets each command in [-1, 1]."""
+        """Without a table, the policy above sets each command in [-1, 1]. Latents need no table, and take none."""
         commands = tuple(name for name in policy.features if name.startswith(PREFIX))
         if not commands:
             raise DohyoError(f"it takes no commands: none of its features is {PREFIX}NAME.")
+        if all(name.startswith(LATENT) for name in commands):
+            table = latents(len(commands))
+            table = table if policy.symmetric else table.model_copy(update={"signs": ()})
         if table is not None and set(table.columns) != set(commands):
             raise DohyoError(f"it takes {', '.join(commands)}, and the table has {', '.join(table.columns)}.")
         if policy.entities or policy.roles:
@@ -40,11 +44,17 @@ class Controller(struct.PyTreeNode):
         absent = tuple(name for name in self.policy.features if name.startswith(_NEARBY))
         self.policy.check_fits(dataclasses.replace(below, features=below.features + self.table.columns + absent))
         actions = tuple(name for name, _ in self.table.rows) or self.table.columns
-        return dataclasses.replace(below, actions=actions, discrete=bool(self.table.rows), action_mirror=self._mirror())
+        style = below.style and dataclasses.replace(below.style, example=None)  # whose actions aren't commands
+        return dataclasses.replace(
+            below, style=style, actions=actions, discrete=bool(self.table.rows), action_mirror=self._mirror()
+        )
 
     def command(self, choice: Array) -> Command:
         """What an action of the policy above stands for."""
-        return jnp.asarray(self.table.values)[choice] if self.table.rows else jnp.clip(choice, -1.0, 1.0)
+        if self.table.rows:
+            return jnp.asarray(self.table.values)[choice]
+        clipped = jnp.clip(choice, -1.0, 1.0)
+        return frames.direction(clipped) if self.table.unit else clipped
 
     def act(self, obs: Observation, spaces: Spaces, command: Command) -> Array:
         known = jnp.concatenate([obs["state"], command, jnp.zeros_like(command[..., :1])], axis=-1)

@@ -48,7 +48,10 @@ def build(policy: Policy, controller: Controller | None, arrays: dict[str, np.nd
         outputs.append(_tensor(std, TensorProto.FLOAT, per_action if policy.roles else per_action[1:]))
     if controller is not None:
         inputs.append(_tensor("command", TensorProto.FLOAT, ["batch", len(controller.table.columns)]))
-        known = nodes.add("Pad", nodes.add("Concat", "obs", "command", axis=1), [0, 0, 0, 1])
+        command = "command"
+        if controller.table.unit:
+            command = nodes.add("Div", command, nodes.add("Max", nodes.add("ReduceL2", command, axes=[1]), 1e-6))
+        known = nodes.add("Pad", nodes.add("Concat", "obs", command, axis=1), [0, 0, 0, 1])
         features = nodes.add("Gather", known, controller.sources(policy.features), axis=1)
         below, _ = _network(nodes, controller.policy, features, "controller/{}".format)
         outputs.append(_best(nodes, controller.policy, below, "controller_action"))

@@ -24,5 +24,16 @@ def weighted_likelihood(
     return -weight * log_prob, {"weight": weight}
 
 
+def diversity(
+    action: Float[Array, "samples actions"],
+    other_action: Float[Array, "samples actions"],
+    latent: Float[Array, "samples size"],
+    other_latent: Float[Array, "samples size"],
+) -> PerSample:
+    """Zero where two actions' mean squared difference equals their unit latents' distance, which runs from 0 to 1."""
+    distance = (1 - jnp.sum(latent * other_latent, axis=1)) / 2
+    return (jnp.mean((action - other_action) ** 2, axis=1) / (distance + 1e-5) - 1) ** 2
+
+
 def value_error(value: PerSample, target: PerSample) -> PerSample:
     return (value - target) ** 2 / 2

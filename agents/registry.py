@@ -5,6 +5,8 @@ from typing import Any
 
 from agents.add import ADD
 from agents.agent import Agent, AgentSettings
+from agents.amp import AMP
+from agents.ase import ASE
 from agents.awr import AWR
 from agents.policy import Player
 from agents.ppo import PPO
@@ -12,7 +14,7 @@ from agents.scripted import Random, Still
 from arena.errors import DohyoError
 from arena.registry import Registry
 
-AGENTS: Registry[type[Agent]] = Registry("agent", {"ppo": PPO, "awr": AWR, "add": ADD})
+AGENTS: Registry[type[Agent]] = Registry("agent", {"ppo": PPO, "awr": AWR, "add": ADD, "amp": AMP, "ase": ASE})
 SCRIPTED: Registry[Player] = Registry("scripted policy", {"random": Random(), "still": Still()})
 
 

@@ -2,7 +2,8 @@ from .autoreset import AutoReset
 from .body import BODIES, HumanoidSpec
 from .commands import TABLES, Table
 from .errors import DohyoError
-from .protocol import Mirror, Spaces, State, Task, TaskSettings
+from .protocol import Mirror, Spaces, State, Style, Task, TaskSettings
+from .style import Styled
 from .tasks import TASKS, make
 from .tasks.endings import ENDINGS, Ending
 from .tasks.rewards import REWARDS
@@ -22,6 +23,8 @@ __all__ = [
     "Mirror",
     "Spaces",
     "State",
+    "Style",
+    "Styled",
     "Table",
     "Task",
     "TaskSettings",

@@ -12,6 +12,7 @@ from arena.settings import Settings
 
 PREFIX = "command."
 """Of the features that a controller is told, and doesn't see."""
+LATENT = PREFIX + "latent."
 
 
 class Table(Settings):
@@ -21,6 +22,8 @@ class Table(Settings):
     """Whether a left-right reflection keeps (1) or negates (-1) each, if that is known."""
     rows: tuple[tuple[str, tuple[float, ...]], ...] = ()
     """Each one's name and values. The first should do nothing."""
+    unit: bool = False
+    """Whether a command that is set freely is then scaled to a length of 1."""
 
     @pydantic.model_validator(mode="after")
     def _check_widths(self) -> "Table":
@@ -31,6 +34,12 @@ class Table(Settings):
     @property
     def values(self) -> np.ndarray:
         return np.array([row for _, row in self.rows], np.float32)
+
+
+def latents(size: int) -> Table:
+    """Any unit vector. A reflection negates every second entry, so a symmetric policy can be told left from right."""
+    signs = tuple((-1.0) ** index for index in range(size))
+    return Table(columns=tuple(f"{LATENT}{index}" for index in range(size)), signs=signs, unit=True)
 
 
 class Move(NamedTuple):

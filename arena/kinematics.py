@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from arena import frames
 from arena.arrays import Array, library
-from arena.body import HumanoidSpec
+from arena.body import FEET, SIDES, HumanoidSpec
 
 HINGES = "yxz"
 """The order of a joint's axes, from the outermost in."""
@@ -25,6 +25,8 @@ class Pose(NamedTuple):
 
 
 class Skeleton:
+    KEY_PARTS = ("head", *(f"{side}_hand" for side in SIDES), *FEET)
+
     def __init__(self, body: HumanoidSpec) -> None:
         self.body, parts = body, body.parts
         self.names = [part.name for part in parts]
@@ -52,6 +54,9 @@ class Skeleton:
             positions.append(positions[parent] + frames.rotate(orientations[parent], offset))
             orientations.append(frames.compose(orientations[parent], local[:, part]))
         return Pose(xp.stack(positions, axis=1), xp.stack(orientations, axis=1))
+
+    def at_key_parts(self, values: Float[Array, "rows parts 3"]) -> Float[Array, "rows keys 3"]:
+        return values[:, np.array([self.names.index(part) for part in self.KEY_PARTS])]
 
     def clearance(self, pose: Pose) -> Float[Array, "rows parts"]:
         """The height of each part's lowest point."""

@@ -1,7 +1,7 @@
 """What a learner may know about a task."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
 import jax
@@ -38,6 +38,18 @@ class Mirror:
 
 
 @dataclasses.dataclass(frozen=True)
+class Style:
+    """What `obs["motion"]` is to be compared with."""
+
+    features: tuple[str, ...]
+    mirror: Mirror | None
+    demonstrate: Callable[[Array], Array]
+    """From a random key to those features, for some moment of the clips."""
+    example: Callable[[Array], tuple[Array, Array]] | None = None
+    """From a random key to `obs["state"]` at some moment of the clips, and an action that would go on as they do."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Spaces:
     """The names of what a player sees and does. Policies are matched to tasks by these names."""
 
@@ -52,6 +64,7 @@ class Spaces:
     entities: tuple[str, ...] = ()
     """One name for each entry of a row of `obs["entities"]`, if there are any. `obs["mask"]` says which rows count."""
     entity_mirror: Mirror | None = None
+    style: Style | None = None
 
 
 class State(struct.PyTreeNode):

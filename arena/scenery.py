@@ -7,6 +7,7 @@ import mujoco
 TEAM_NAMES = ("red", "blue")
 TEAM_COLOURS = ((0.85, 0.22, 0.18), (0.2, 0.45, 0.9))
 CHALK = (0.97, 0.95, 0.88)
+GOLD = (0.95, 0.75, 0.2)
 GHOST = (0.7, 0.9, 1.0, 0.35)
 _NIGHT = (0.07, 0.08, 0.11)
 _COAT, _THICK_COAT = 0.001, 0.004  # metres between layers of paint. From afar, thin ones flicker.

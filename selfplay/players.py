@@ -102,7 +102,8 @@ def _in_run(folder: RunFolder, stored: StoredPolicy) -> StoredPolicy:
     """With its task reading the run's copy of its motion."""
     if "motion" not in stored.task or (record := folder.read_record()) is None:
         return stored
-    return stored._replace(task=stored.task | motions.kept(folder, record.config.stage_at(stored.step)))
+    copy = motions.kept(folder, record.config.stage_at(stored.step))
+    return stored._replace(task=stored.task | {"motion": copy}) if copy else stored
 
 
 def _latest(folder: RunFolder) -> StoredPolicy:

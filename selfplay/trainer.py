@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -14,6 +14,7 @@ from jaxtyping import Array, Float
 import arena
 from agents import AGENTS, Policy, beta
 from agents.agent import Metrics
+from agents.amp import AMPSettings
 from agents.controller import Controller
 from agents.registry import agent_settings
 from agents.roles import EachRole
@@ -21,6 +22,9 @@ from agents.stacking import Stacked
 from agents.storage import StoredPolicy
 from arena import trees
 from arena.errors import DohyoError
+from arena.style import Styled
+from arena.tasks.humanoid import HumanoidTask
+from arena.tasks.imitation import Imitation
 from selfplay.collector import Collector
 from selfplay.config import Config
 from selfplay.episodes import worlds_for
@@ -38,7 +42,7 @@ class Trainer:
     """`init`, `collect` and `update` for one stage of a recipe. A one-player task is a game with no opponent.
 
     `seeds` and `controller` stand in for the policies that `league.seeds` and `control.controller` name, which
-    are otherwise loaded. `files` does the same for settings of the task that name a file.
+    are otherwise loaded. `motion` does the same for the clips that the task or the agent names.
     """
 
     def __init__(
@@ -47,7 +51,7 @@ class Trainer:
         stage: int = -1,
         seeds: Sequence[StoredPolicy] | None = None,
         controller: StoredPolicy | None = None,
-        files: Mapping[str, str] | None = None,
+        motion: str | None = None,
     ) -> None:
         self.config = config = config if isinstance(config, Config) else resolve(config)
         self.stage = range(len(config.stages))[stage]
@@ -56,16 +60,21 @@ class Trainer:
         self.mesh = Mesh(devices, (AXIS,))
         self._axis = AXIS if len(devices) > 1 else None
         worlds = max(config.num_envs // len(devices), worlds_for(config.evaluation.episodes))
-        self._named = {key: value for key, value in config.stage_task(stage).items() if key in (files or {})}
-        self.task = arena.make(engine=config.engine, max_worlds=worlds, **{**config.stage_task(stage), **(files or {})})
+        task, agent, self.motion = config.stage_task(stage), agent_settings(config.agent), motion
+        self._named = {"motion": task["motion"]} if motion and "motion" in task else {}
+        self.task = arena.make(engine=config.engine, max_worlds=worlds, **task | dict.fromkeys(self._named, motion))
+        self.shown = (
+            self._with_style(agent) if isinstance(agent, AMPSettings) and not self.task.spaces.style else self.task
+        )
+        """The task, with all that the learner is shown of it."""
         self.controller = self._fit_controller(controller) if config.control.controller else None
-        self._env = arena.AutoReset(Stacked(self.task, self.controller) if self.controller else self.task)
+        self._env = arena.AutoReset(Stacked(self.shown, self.controller) if self.controller else self.shown)
         self.spaces = self._env.task.spaces
         """The learner's. With a controller, its actions are not the task's."""
         beta.check(config.league.opponent_beta, self.spaces.discrete)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
         self._lineup = Lineup(self.task, config.num_envs // self._groups, config.league.self_play_share)
-        self.agent = AGENTS[config.agent["name"]](agent_settings(config.agent), self.spaces)
+        self.agent = AGENTS[agent.name](agent, self.spaces)
         if self._lineup.frozen_roles:
             self.agent = EachRole(self.agent, self._lineup.learner_roles.tolist())
         self._collector = Collector(
@@ -134,6 +143,15 @@ class Trainer:
         """Where each part of the state belongs: worlds are split between devices, and the rest is on all."""
         return jax.tree.map(functools.partial(NamedSharding, self.mesh), STATE_LAYOUT)
 
+    def _with_style(self, agent: AMPSettings) -> arena.Task:
+        name = self.task.settings.name
+        if not isinstance(self.task, HumanoidTask):
+            raise DohyoError(f"The agent {agent.name!r} learns a humanoid's style, and the task {name!r} has none.")
+        if isinstance(self.task, Imitation) == bool(agent.motion):
+            fault = "has its own: set task.motion, not" if agent.motion else "has none: name some in"
+            raise DohyoError(f"The agent {agent.name!r} needs clips, and the task {name!r} {fault} agent.motion.")
+        return Styled(self.task, agent.motion and (self.motion or agent.motion), agent.window)
+
     def _fit_controller(self, named: StoredPolicy | None) -> Controller:
         name = self.config.control.controller
         named = named or load_trained(name)
@@ -165,7 +183,7 @@ class Trainer:
     def _check_memory(self) -> None:
         """Refuses a rollout whose observations alone, before and after each step, can't fit."""
         learners = len(self._lineup.learners[0]) * self._groups
-        obs = jax.eval_shape(self.task.reset, jax.random.PRNGKey(0)).obs
+        obs = jax.eval_shape(self.shown.reset, jax.random.PRNGKey(0)).obs
         per_player = sum(leaf.size * leaf.dtype.itemsize for leaf in obs.values()) / self.task.num_players
         needed = 2 * learners * self.agent.settings.unroll * per_player
         limit = (self.mesh.local_devices[0].memory_stats() or {}).get("bytes_limit")

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 import arena
+import arena.frames
 import selfplay
 from arena.settings import merge
 from selfplay.recipes import plain
@@ -32,6 +33,26 @@ class Follow(Reach):
     """The same, shown as a difference from a reference."""
 
     spaces = dataclasses.replace(Reach.spaces, features=("difference.x",))
+
+
+class Mime(arena.Task):
+    """It pays nothing, and the action is the motion. The clips have motions on a circle, and it shows a latent."""
+
+    spaces = arena.Spaces(
+        ("command.latent.0", "command.latent.1"),
+        ("a", "b"),
+        style=arena.Style(("a", "b"), None, lambda key: 0.3 + 0.3 * _on_a_circle(key)),
+    )
+
+    def reset(self, key):
+        return arena.State.start((), {"state": _on_a_circle(key)[None], "motion": jnp.zeros((1, 2))})
+
+    def step(self, state, action):
+        return state.replace(obs=state.obs | {"motion": action}, terminated=jnp.ones((), bool))
+
+
+def _on_a_circle(key):
+    return arena.frames.direction(jax.random.normal(key, (2,)))
 
 
 class Duel(arena.Task):
@@ -67,7 +88,7 @@ class Quiz(arena.Task):
 
 
 arena.TASKS["reach"], arena.TASKS["duel"], arena.TASKS["quiz"] = Reach, Duel, Quiz
-arena.TASKS["follow"] = Follow
+arena.TASKS["follow"], arena.TASKS["mime"] = Follow, Mime
 
 BATCH = 32 * 8
 

@@ -9,6 +9,7 @@ from arena.motion.clip import JOINTS, Clip
 from arena.registry import Registry
 
 PREFIX = "generated:"
+ALL = PREFIX + "all"
 _FPS, _ANKLE = 30.0, 0.048  # and the metres from the sole to the ankle
 Curves = dict[str, np.ndarray | float]
 

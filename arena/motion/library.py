@@ -54,11 +54,11 @@ class Library:
         self._loops = np.array([clip.loop for clip in clips])
         self._strides = np.array([clip.qpos[-1, :2] - clip.qpos[0, :2] for clip in clips], np.float32)
 
-    def draw(self, key: Array) -> Cue:
-        """A clip by its weight, and any moment of it that isn't too near an end."""
+    def draw(self, key: Array, to_the_end: bool = False) -> Cue:
+        """A clip by its weight, and any moment of it. By default that leaves some of the clip to play."""
         lot, share = jax.random.uniform(key, (2,))
         clip = jnp.sum(lot >= np.cumsum(self._shares)[:-1], dtype=jnp.int32)
-        spans = np.where(self._loops, self._seconds, np.maximum(self._seconds - _LEAST_LEFT, 0))
+        spans = np.where(self._loops | to_the_end, self._seconds, np.maximum(self._seconds - _LEAST_LEFT, 0))
         return Cue(clip, share * jnp.asarray(spans)[clip])
 
     def at(self, clip: Int[Array, ""], seconds: Float[Array, " rows"]) -> Frames:

@@ -18,7 +18,7 @@ from arena.motion import bvh, edits, keyframes, performer, quality, replays
 from arena.motion import clip as clip_files
 from arena.motion.capture import Capture
 from arena.motion.clip import Clip
-from arena.motion.generated import GENERATED, PREFIX
+from arena.motion.generated import ALL, GENERATED, PREFIX
 from arena.motion.retarget import retarget
 from arena.settings import Settings
 
@@ -100,7 +100,8 @@ def _read(name: str, lengths: Lengths, options: Options) -> list[_Raw]:
     if kind == "replay":
         return [_Raw(replays.read(path, options.episode, options.player))]
     if kind in (PREFIX, ".npz"):
-        clips = [GENERATED[name](lengths)] if kind == PREFIX else clip_files.read(path)
+        names = list(GENERATED) if name == ALL else [name]
+        clips = [GENERATED[each](lengths) for each in names] if kind == PREFIX else clip_files.read(path)
         return [_Raw(clip, is_finished=True) for clip in clips]
     if kind not in _READERS:
         formats = ", ".join([*_READERS, *_SETS, ".npz"])

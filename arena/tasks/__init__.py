@@ -10,6 +10,7 @@ from arena.tasks import set_ups  # noqa: F401 (it registers its starts)
 from arena.tasks.foreign import Brax, Playground
 from arena.tasks.imitation import ViewMotion
 from arena.tasks.kicking import KickAndDefend
+from arena.tasks.roaming import AMPTask, ASETask, Location
 from arena.tasks.running import RunToGoal, YouShallNotPass
 from arena.tasks.soccer import Soccer
 from arena.tasks.stand import Stand
@@ -31,6 +32,9 @@ TASKS: Registry[type[Task]] = Registry(
         "soccer": Soccer,
         "view_motion": ViewMotion,
         "deepmimic": DeepMimic,
+        "amp": AMPTask,
+        "ase": ASETask,
+        "location": Location,
         "brax": Brax,
         "playground": Playground,
     },

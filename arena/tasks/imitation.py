@@ -4,14 +4,16 @@ from typing import Annotated, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pydantic
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
-from arena.body import BODIES, HumanoidSpec, by_name
+from arena.body import BODIES, FEET, HumanoidSpec, by_name
 from arena.engines import Physics
-from arena.kinematics import Skeleton
+from arena.kinematics import Pose, Skeleton
 from arena.motion import sources
 from arena.motion.library import Cue, Frames, Library
+from arena.players import Players
 from arena.scene import PhysicsSettings
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
@@ -55,13 +57,24 @@ class Imitation(HumanoidTask[S]):
     def first_cue(self, key: Array) -> Cue:
         return self.library.draw(key)
 
+    def remember(self, key: Array, cue: Cue, players: Players) -> Cue:
+        """The first memory. A task that has more to remember extends the cue."""
+        return cue
+
+    def pose(self, now: Moment) -> Pose:
+        return self.skeleton.pose(now.world.physics.qpos[None])
+
+    def has_failed(self, now: Moment) -> Bool[Array, ""]:
+        return jnp.array([ENDINGS[name](self, now).terminated for name in self.settings.endings]).any()
+
     def first_moment(self, key: Array) -> Moment:
-        key, cue_key = jax.random.split(key)
+        key, cue_key, memory_key = jax.random.split(key, 3)
         cue = self.first_cue(cue_key)
         qpos, qvel, _, lift = self.library.at(cue.clip, cue.seconds[None])
         physics = Physics.at(self.scene, qpos[0].at[2].add(lift[0]), qvel[0])
         players = self.players(physics)
-        return Moment(World(physics, jnp.zeros((), jnp.int32), jnp.zeros_like(players.joint_angles), cue, key), players)
+        action, memory = jnp.zeros_like(players.joint_angles), self.remember(memory_key, cue, players)
+        return Moment(World(physics, jnp.zeros((), jnp.int32), action, memory, key), players)
 
 
 class ViewMotionSettings(ImitationSettings):
@@ -83,10 +96,18 @@ class ViewMotion(Imitation[ViewMotionSettings]):
         return Physics.at(self.scene, coming.qpos[0], coming.qvel[0])
 
 
+def stumble(task: HumanoidTask, now: Moment) -> Ending:
+    """A part touches the floor that the clip doesn't allow to."""
+    mimic = task.require(Imitation, "stumble")
+    # Contacts tell only that some part but the feet is down. It is the lowest of them.
+    heights = jnp.where(np.isin(mimic.skeleton.names, FEET), jnp.inf, mimic.skeleton.clearance(mimic.pose(now))[0])
+    return Ending(terminated=now.players.fallen[0] & ~mimic.library.may_touch(now.world.memory.clip)[heights.argmin()])
+
+
 def clip_end(task: HumanoidTask, now: Moment) -> Ending:
     """A clip that doesn't loop has run out."""
     imitation = task.require(Imitation, "clip_end")
     return Ending(truncated=imitation.library.is_over(imitation.cue(now.world)))
 
 
-ENDINGS["clip_end"] = clip_end
+ENDINGS["stumble"], ENDINGS["clip_end"] = stumble, clip_end

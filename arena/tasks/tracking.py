@@ -3,13 +3,10 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 from pydantic import PositiveFloat
 
 from arena import frames, observations
-from arena.body import FEET, SIDES
-from arena.kinematics import Pose
 from arena.observations import PER_RADIAN_PER_SECOND, Feature, per_joint, vector
 from arena.protocol import DIFFERENCE
 from arena.settings import Names
@@ -20,7 +17,6 @@ from arena.tasks.rewards import REWARDS, PerPlayer
 from arena.world import Moment, Step, World
 
 _AHEAD = (1, 2, 3)
-_KEY_PARTS = ("head", *(f"{side}_hand" for side in SIDES), *FEET)
 _TURN_WEIGHT = 0.1  # of a squared radian, against a squared metre
 
 
@@ -53,9 +49,6 @@ class Difference(NamedTuple):
 class DeepMimic(Imitation[DeepMimicSettings]):
     Settings = DeepMimicSettings
 
-    def pose(self, now: Moment) -> Pose:
-        return self.skeleton.pose(now.world.physics.qpos[None])
-
     def difference(self, now: Moment) -> Difference:
         (qpos, qvel, from_root, _), own = self.reference(now.world), now.players
         return Difference(
@@ -67,9 +60,6 @@ class DeepMimic(Imitation[DeepMimicSettings]):
             speeds=qvel[:, 6:] - own.joint_speeds,
             from_root=from_root - self.pose(now).from_root,
         )
-
-    def at_key_parts(self, values: Float[Array, "1 parts 3"]) -> Float[Array, "1 keys 3"]:
-        return values[:, np.array([self.skeleton.names.index(part) for part in _KEY_PARTS])]
 
     def neutral_targets(self, world: World) -> Float[Array, "1 joints"]:
         """The reference's next pose, so that a policy has only to correct it."""
@@ -85,12 +75,11 @@ class DeepMimic(Imitation[DeepMimicSettings]):
         return {"tracking_error": frames.length(self.difference(now).from_root).mean()}
 
     def summary(self, now: Moment) -> dict[str, Array]:
-        failed = [ENDINGS[name](self, now).terminated for name in self.settings.endings]
-        return {"success_rate": ~jnp.array(failed).any()}
+        return {"success_rate": ~self.has_failed(now)}
 
     def _differences(self, now: Moment) -> list[Feature]:
         gap, facing, axes = self.difference(now), now.players.heading, self.settings.body.axes
-        keys = zip(_KEY_PARTS, jnp.unstack(self.at_key_parts(gap.from_root), axis=1), strict=True)
+        keys = zip(self.skeleton.KEY_PARTS, jnp.unstack(self.skeleton.at_key_parts(gap.from_root), axis=1), strict=True)
         vectors = {"position": gap.position, "velocity": gap.velocity, **dict(keys)}
         return [
             *(vector(DIFFERENCE + name, frames.to_heading(facing, each)) for name, each in vectors.items()),
@@ -112,14 +101,6 @@ class DeepMimic(Imitation[DeepMimicSettings]):
                 per_joint(f"{name}angle", self.settings.body.axes, move[:, 7:]),
             ]
         return features
-
-
-def stumble(task: HumanoidTask, now: Moment) -> Ending:
-    """A part touches the floor that the clip doesn't allow to."""
-    mimic = task.require(DeepMimic, "stumble")
-    # Contacts tell only that some part but the feet is down. It is the lowest of them.
-    heights = jnp.where(np.isin(mimic.skeleton.names, FEET), jnp.inf, mimic.skeleton.clearance(mimic.pose(now))[0])
-    return Ending(terminated=now.players.fallen[0] & ~mimic.library.may_touch(now.world.memory.clip)[heights.argmin()])
 
 
 def stray(task: HumanoidTask, now: Moment) -> Ending:
@@ -148,7 +129,7 @@ def root_velocity(task: HumanoidTask, step: Step) -> PerPlayer:
 
 def key_points(task: HumanoidTask, step: Step) -> PerPlayer:
     mimic = task.require(DeepMimic, "key_points")
-    return jnp.exp(-10 * _squares(mimic.at_key_parts(mimic.difference(step.after).from_root)))
+    return jnp.exp(-10 * _squares(mimic.skeleton.at_key_parts(mimic.difference(step.after).from_root)))
 
 
 def _gap(task: HumanoidTask, step: Step, term: str) -> Difference:
@@ -159,6 +140,6 @@ def _squares(values: Float[Array, "1 ..."]) -> PerPlayer:
     return jnp.sum(values**2)[None]
 
 
-ENDINGS["stumble"], ENDINGS["stray"] = stumble, stray
+ENDINGS["stray"] = stray
 for _term in (joint_angles, joint_speeds, root_pose, root_velocity, key_points):
     REWARDS[_term.__name__] = _term

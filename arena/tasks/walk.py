@@ -49,7 +49,7 @@ class Walk(HumanoidTask[WalkSettings]):
         return now.world.memory.target
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
-        scenery.paint(spec, "target", self.settings.target_radius, (0.95, 0.75, 0.2))
+        scenery.paint(spec, "target", self.settings.target_radius, scenery.GOLD)
 
     def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
         return {"target": jnp.append(world.memory.target[0], self.settings.target_radius)}

@@ -11,14 +11,13 @@ import arena
 from agents import SCRIPTED
 from agents.beta import temper
 from agents.policy import Player
-from arena.tasks.tracking import DeepMimic
 from selfplay.cli.reports import Report, table, to_csv
 from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.episodes import Results, play, worlds_for
 from selfplay.files import absolute, write_whole
 from selfplay.judging import ratings
 from selfplay.judging import tournament as round_robin
-from selfplay.judging.poses import PoseError
+from selfplay.judging.poses import judge_for
 from selfplay.players import load_trained, seat, spread_over
 from selfplay.replay import Recorder
 
@@ -99,7 +98,7 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
     entrants = list(zip(names, betas_for(options, len(names)), strict=True))
     task, (player, *opponents), seed = _set_up(options, entrants, needs_game, options.episodes)
     recorder = Recorder(task, options.episodes) if options.save else None
-    judge = PoseError(task) if isinstance(task, DeepMimic) else None
+    judge = judge_for(task)
 
     def watch(numbers: np.ndarray, before: arena.State, after: arena.State) -> None:
         for watcher in (recorder, judge):

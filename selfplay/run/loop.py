@@ -96,7 +96,7 @@ class _Run:
         self._state = self._resume(checkpoint) if checkpoint else self._begin(plan.parent)
         self._ledger = Ledger(folder, self._claim, config.stage_at(self._step) if checkpoint else -1, self._step)
         hosts.meet()  # all have read the folder before the first writes to it
-        commit_plan(folder, plan, [trainer.task for trainer in self._trainers])
+        commit_plan(folder, plan, [trainer.shown for trainer in self._trainers])
 
     def finish(self, hooks: Sequence[Hook]) -> range:
         """Trains to the end, and returns the steps that were still to do."""
@@ -118,8 +118,8 @@ class _Run:
         return range(began, self._step)
 
     def _trainer(self, stage: int, plan: Plan) -> Trainer:
-        files = {} if plan.is_new else motions.kept(self._folder, stage)
-        return Trainer(self._config, stage, plan.seeds, plan.controller, files)
+        motion = None if plan.is_new else motions.kept(self._folder, stage)
+        return Trainer(self._config, stage, plan.seeds, plan.controller, motion)
 
     def _routine(self, trainer: Trainer, plan: Plan) -> _Routine:
         if self._broker is not None:

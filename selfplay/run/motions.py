@@ -7,25 +7,26 @@ from pathlib import Path
 
 from arena.motion import clip
 from arena.protocol import Task
+from arena.style import Styled
 from arena.tasks.imitation import Imitation
 from selfplay.files import in_bucket, reaching
 from selfplay.run.folder import RunFolder
 
 
 def keep(folder: RunFolder, stage: int, task: Task) -> None:
-    if isinstance(task, Imitation):
+    if isinstance(task, Imitation | Styled):
         folder.write(folder.motion(stage), clip.encode(task.clips))
 
 
-def kept(folder: RunFolder, stage: int) -> dict[str, str]:
-    """What to lay over a stage's task, so that it reads the run's copy."""
+def kept(folder: RunFolder, stage: int) -> str | None:
+    """The name of the run's copy of a stage's motion, if it has one."""
     with reaching(path := folder.motion(stage)):
         if not path.exists():
-            return {}
+            return None
         if in_bucket(path):  # and tasks read only from a disk
             content = path.read_bytes()
             (path := Path(_scratch().name, f"{hashlib.sha256(content).hexdigest()}.npz")).write_bytes(content)
-    return {"motion": str(path)}
+    return str(path)
 
 
 @functools.cache

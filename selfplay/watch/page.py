@@ -2,6 +2,7 @@
 
 import functools
 import html
+import itertools
 import queue
 import time
 from collections.abc import Callable, Sequence
@@ -12,10 +13,11 @@ import viser
 from arena.errors import DohyoError
 from arena.scenery import TEAM_COLOURS, TEAM_NAMES
 from selfplay.config import MAX_SEED
-from selfplay.watch.show import SHOVES, Cast, Show, games
+from selfplay.watch.show import SHOVES, Blend, Cast, Show, games
 from selfplay.watch.stage import Stage
 
 _AS_TRAINED = "as trained"
+_ENDS = ("A", "B")
 _INTERVAL = 1.0  # seconds between episodes
 
 
@@ -35,6 +37,7 @@ class Page:
         self._stage, self._board, self._error = Stage(server, show), server.gui.add_html(""), ""
         self._is_playing, self._due = True, 0.0
         self._add_transport()
+        self._add_latents()
         self._add_cast()
         self._add_shoves()
 
@@ -81,6 +84,7 @@ class Page:
         if self._work.empty():  # or it would pull the handle from under a drag
             self._frame.value = show.cursor
         self._blue.visible = self._shove_buttons[1].visible = show.task.is_game
+        self._latents.visible = show.has_latents
 
     def _later(self, work: Callable[..., object]) -> Callable[[Any], None]:
         """A callback that queues `work` with the control's value, if a person changed it."""
@@ -131,6 +135,26 @@ class Page:
         for control in controls:
             control.on_update(self._later(recast))
 
+    def _add_latents(self) -> None:
+        gui, seeds, fresh = self._server.gui, [0, 1], itertools.count(2)
+        with gui.add_folder("Latent") as self._latents:
+            is_held: Any = gui.add_checkbox("Hold", False, hint="Otherwise the task draws a new one every few seconds.")
+            buttons = gui.add_button_group("Draw", _ENDS)
+            share: Any = gui.add_slider("From A to B", min=0.0, max=1.0, step=0.05, initial_value=0.0, marks=())
+
+        def hold(wanted: bool) -> None:
+            is_held.value = wanted
+            self._show.hold(Blend((seeds[0], seeds[1]), float(share.value)) if wanted else None)
+
+        def draw(end: str) -> None:
+            share.value = float(is_second := end != _ENDS[0])
+            seeds[is_second] = next(fresh)
+            hold(True)
+
+        is_held.on_update(self._later(hold))
+        buttons.on_click(self._later(draw))
+        share.on_update(self._later(lambda _: hold(True)))
+
     def _add_shoves(self) -> None:
         gui = self._server.gui
         with gui.add_folder("Shove"):
@@ -154,6 +178,8 @@ def _scoreboard(show: Show, error: str) -> str:
     status = f"{show.task.settings.name}, episode {show.episode + 1}, {state.world.steps * show.task.dt:.1f} s"
     if show.task.is_game:
         status += f", {score['draws']} drawn"
+    if show.has_latents:
+        status += ", latent " + " ".join(f"{entry:.2f}" for entry in state.world.memory.latent[:3]) + " …"
     verdict = "&nbsp;"  # it keeps its line, so that the controls below stay put
     if state.done:
         rules = [name.removeprefix("ended_by/") for name, hit in state.summary.items() if hit and "ended_by/" in name]

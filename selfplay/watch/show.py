@@ -19,10 +19,11 @@ from agents.beta import temper
 from agents.policy import Player
 from agents.stacking import act_in_turn, nothing_held
 from agents.storage import StoredPolicy
-from arena import trees
+from arena import frames, trees
 from arena.errors import DohyoError
 from arena.protocol import State
 from arena.tasks.humanoid import HumanoidTask
+from arena.tasks.roaming import ASETask
 from selfplay.files import children
 from selfplay.players import SHIPPED, load_trained, seat
 from selfplay.run.folder import RunFolder
@@ -42,6 +43,18 @@ class Cast(NamedTuple):
     seed: int
 
 
+class Blend(NamedTuple):
+    """A latent on the way between two random ones."""
+
+    seeds: tuple[int, int] = (0, 1)
+    share: float = 0.0
+    """Of the second."""
+
+    def latent(self, size: int) -> np.ndarray:
+        first, second = (frames.direction(np.random.default_rng(seed).normal(size=size)) for seed in self.seeds)
+        return frames.direction(first + self.share * (second - first)).astype(np.float32)
+
+
 class Show:
     """Policies are read again for every episode, so a run that is training is followed."""
 
@@ -50,6 +63,7 @@ class Show:
     def __init__(self, choose_task: ChooseTask, engine: str, cast: Cast) -> None:
         self._choose_task, self._engine = choose_task, engine
         self._make_task = functools.lru_cache(maxsize=8)(self._build)
+        self.blend: Blend | None = None
         self.recast(cast)
 
     def recast(self, cast: Cast) -> None:
@@ -96,15 +110,29 @@ class Show:
         push = speed * SHOVES[direction] * complex(*self.task.players(world.physics).heading[player])
         qvel, root = world.physics.qvel.copy(), player * (6 + self.task.action_size)
         qvel[root : root + 2] += (push.real, push.imag)
-        self.history[self.cursor :] = [
-            self.state.replace(world=world.replace(physics=world.physics.replace(qvel=qvel)))
-        ]
-        del self._held[self.cursor + 1 :]
+        self._branch(self.state.replace(world=world.replace(physics=world.physics.replace(qvel=qvel))))
         self._outcomes.pop(self.episode, None)
+
+    @property
+    def has_latents(self) -> bool:
+        return isinstance(self.task, ASETask)
+
+    def hold(self, blend: Blend | None) -> None:
+        """Gives the policy this latent from now on. With None, the task draws its own again."""
+        self.blend = blend
+        if isinstance(self.task, ASETask) and not self.state.done:
+            skill, size = self.state.world.memory, self.task.settings.latent_size
+            latent, seconds = (blend.latent(size), np.inf) if blend else (skill.latent, 0.0)
+            self._branch(jax.device_get(_holding(self.task, self.state, latent, np.float32(seconds))))
 
     def extras(self) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
         """The task's marks, and its ghost."""
         return jax.device_get(_extras(self.task, self.state.world))
+
+    def _branch(self, state: State) -> None:
+        """Puts `state` in place of this frame, and forgets what had followed."""
+        self.history[self.cursor :] = [state]
+        del self._held[self.cursor + 1 :]
 
     def _begin(self, cast: Cast, episode: int) -> None:
         trained = {name: load_trained(name) for name in cast.names if name not in SCRIPTED}
@@ -117,6 +145,8 @@ class Show:
         self._key = jax.random.fold_in(jax.random.PRNGKey(cast.seed), episode)
         self.history, self.cursor = [jax.device_get(_reset(task, self._key))], 0
         self._held = [[nothing_held(player, task.num_players) for player in self._players]]
+        if self.blend is not None:
+            self.hold(self.blend)
 
     def _build(self, settings: str) -> HumanoidTask:
         task = arena.make(engine=self._engine, max_worlds=1, **json.loads(settings))
@@ -151,6 +181,9 @@ def wait_for_policy(name: str) -> None:
 @functools.partial(jax.jit, static_argnums=0)
 def _reset(task: HumanoidTask, key: Array) -> State:
     return task.reset(key)
+
+
+_holding = jax.jit(ASETask.holding, static_argnums=0)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -48,3 +48,14 @@ def test_a_run_resumes_plays_and_exports_without_its_motion_s_file(dohyo):
     )
     assert (with_ghost != without).any(axis=-1).sum() > 100
     assert json.loads(str(np.load("moved/policy.npz")["header"]))["task"]["motion"] == "a.bvh"
+
+
+def test_a_game_takes_a_style_and_its_policy_plays_without_the_clips(dohyo):
+    Path("a.bvh").write_text(as_bvh(stroll()))
+    styled = ("--config=sumo", "--config.agent.name=amp", "--config.total_steps=16", *SMALL)
+    assert "name some in agent.motion" in dohyo(*styled, status=2)
+    dohyo(*styled, "--config.agent.motion=a.bvh", "--config.agent.replay_size=64", "--init_from=pretrained:sumo")
+    Path("a.bvh").unlink()
+    assert dohyo("--workdir=runs/sumo", "--config.total_steps=32")["step"] == 32
+    assert rows("runs/sumo")[-1]["agent/discriminator/reward"] > 0
+    assert "motion" not in json.loads(str(np.load("runs/sumo/policy.npz")["header"]))["task"]

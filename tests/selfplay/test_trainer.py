@@ -38,6 +38,21 @@ def test_ppo_s_relatives_learn(learner, agent):
     assert play(trainer.task, trainer.policy(last)).returns.mean() > -1.5
 
 
+@pytest.mark.parametrize("learner", ["amp", "ase"])
+def test_a_style_is_learned_and_with_ase_its_latents_tell_its_motions_apart(learner):
+    small = {"hidden": [16], "learning_rate": 1e-2, "minibatch_size": 128}
+    agent = {"learning_rate": 2e-3, "judged_share": 0.5, "discriminator": small} | (
+        {"encoder": small} if learner == "ase" else {}
+    )
+    trainer, _, last, metrics = trained(toys.recipe("mime", 150, learner, agent=agent), 150)
+    actions = trainer.policy(last).best(arena.frames.unit(jnp.arange(8.0) * np.pi / 4))
+    np.testing.assert_allclose(actions.mean(axis=0), 0.3, atol=0.15)
+    assert metrics["agent/discriminator/reward"][-20:].mean() > metrics["agent/discriminator/reward"].min() + 0.05
+    if learner == "ase":
+        assert metrics["agent/encoder/similarity"][-1] > 0.8
+        assert np.linalg.norm(actions[:4] - actions[4:], axis=1).min() > 0.3
+
+
 @pytest.mark.parametrize("self_play_share", [0.0, 0.5, 1.0])
 def test_self_play_learns_from_results_alone(self_play_share):
     trainer, first, last, _ = trained(toys.recipe("duel", 100, league={"self_play_share": self_play_share}), 100)

@@ -3,7 +3,7 @@ import functools
 import numpy as np
 import pytest
 
-from selfplay.judging.poses import warped_distance
+from selfplay.judging.poses import nearest_distance, warped_distance
 
 
 def test_warping_matches_the_plain_recursion():
@@ -23,3 +23,9 @@ def test_a_slower_performance_is_no_error_and_a_shifted_one_is():
     poses = np.random.default_rng(0).normal(size=(9, 4, 3))
     assert warped_distance(poses, np.repeat(poses, 2, axis=0)) == pytest.approx(0)
     assert warped_distance(poses, poses + np.array([0, 0.03, 0.04])) == pytest.approx(0.05)
+
+
+def test_any_stretch_of_a_loop_at_any_pace_is_no_error_but_one_played_backward_is():
+    loop, before = np.random.default_rng(0).normal(size=(9, 4, 3)), np.roll(np.arange(9), 1)
+    assert nearest_distance(loop[[6, 6, 8, 0, 2]] + np.array([0, 0.03, 0.04]), loop, before) == pytest.approx(0.05)
+    assert nearest_distance(loop[::-1], loop, before) > 0.5

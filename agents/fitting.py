@@ -1,0 +1,40 @@
+"""Training the networks that stand beside an actor and a critic."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, Bool
+
+from agents.actor_critic import minibatches
+from agents.agent import Metrics
+from agents.networks import Params
+from agents.reductions import per_valid
+
+
+class Fit(struct.PyTreeNode):
+    params: Params
+    optimiser: optax.OptState
+
+
+def one_pass(
+    state: Fit,
+    optimiser: optax.GradientTransformation,
+    loss: Callable[[Params, Array], tuple[Array, Metrics]],
+    valid: Bool[Array, " samples"],
+    minibatch_size: int,
+    key: Array,
+    axis_name: str | None,
+) -> tuple[Fit, Metrics]:
+    """`loss` takes a minibatch's row numbers, and sums itself and its metrics over the valid ones."""
+
+    def descend(state: Fit, rows: Array) -> tuple[Fit, Metrics]:
+        gradient, metrics = per_valid(jax.grad(loss, has_aux=True)(state.params, rows), valid[rows], axis_name)
+        with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
+            steps, moments = optimiser.update(gradient, state.optimiser)
+        return Fit(optax.apply_updates(state.params, steps), moments), metrics
+
+    state, metrics = jax.lax.scan(descend, state, minibatches(key, len(valid), minibatch_size, 1, axis_name))
+    return state, jax.tree.map(jnp.mean, metrics)
