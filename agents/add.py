@@ -48,7 +48,7 @@ class ADD(Agent[ADDSettings]):
                 "The agent 'add' needs a task that shows its difference from a reference, as deepmimic does."
             )
         self._ppo = PPO(settings, spaces)
-        self.discriminator = Discriminator(settings.discriminator, len(self._columns), slope_at="fake")
+        self.discriminator = Discriminator(settings.discriminator, len(self._columns), slope_at="fakes")
 
     def init(self, key: Array, parent: Policy | None = None) -> ADDState:
         (ppo_key, key), ones = jax.random.split(key), jnp.ones(len(self._columns), jnp.float32)

@@ -29,7 +29,7 @@ _UPDATES_REMEMBERED = 64
 
 class StyleDiscriminatorSettings(DiscriminatorSettings):
     minibatch_size: PositiveInt = 512
-    gradient_penalty: NonNegativeFloat = 20.0
+    gradient_penalty: NonNegativeFloat = 5.0
 
 
 class AMPSettings(PPOSettings):
@@ -73,7 +73,7 @@ class AMP(Agent[S]):
         if spaces.style is None:
             raise DohyoError(f"The agent {settings.name!r} needs clips to compare with. Wrap the task in arena.Styled.")
         self.style, self.ppo = spaces.style, PPO(settings, spaces)
-        self.discriminator = Discriminator(settings.discriminator, len(self.style.features), slope_at="both")
+        self.discriminator = Discriminator(settings.discriminator, len(self.style.features), slope_at="between")
 
     def init(self, key: Array, parent: Policy | None = None) -> AMPState:
         (ppo_key, key), zeros = jax.random.split(key), jnp.zeros(len(self.style.features), jnp.float32)

@@ -33,7 +33,7 @@ class DiscriminatorSettings(Settings):
 class Discriminator:
     """Its samples come normalised. A high logit means real. `slope_at` says where the gradient penalty is paid."""
 
-    def __init__(self, settings: DiscriminatorSettings, features: int, slope_at: Literal["fake", "both"]) -> None:
+    def __init__(self, settings: DiscriminatorSettings, features: int, slope_at: Literal["fakes", "between"]) -> None:
         self.settings, self._features, self._slope_at = settings, features, slope_at
         self._network, self._optimiser = MLP(settings.hidden, 1, output_scale=0.1), optax.adam(settings.learning_rate)
 
@@ -53,9 +53,10 @@ class Discriminator:
     ) -> tuple[Array, Metrics]:
         """The loss and the metrics, each summed over the valid fakes. The real samples weigh as much as the fakes."""
         settings, real_logits, fake_logits = self.settings, self.logits(params, real), self.logits(params, fake)
-        slopes = self._squared_slopes(params, fake)
-        if self._slope_at == "both":
-            slopes = (slopes + self._squared_slopes(params, real).mean()) / 2
+        # Minibatches are in random order, so evenly spread shares serve as random ones.
+        shares = (jnp.arange(len(fake), dtype=jnp.float32)[:, None] + 0.5) / len(fake)
+        places = fake + shares * (real - fake) if self._slope_at == "between" else fake
+        slopes = jnp.sum(jax.grad(lambda samples: self.logits(params, samples).sum())(places) ** 2, axis=1)
         entropy = (jax.nn.softplus(-real_logits).mean() + jax.nn.softplus(fake_logits)) / 2
         last = jnp.sum(params[layer_name(len(settings.hidden))]["kernel"] ** 2)
         loss = entropy + settings.gradient_penalty * slopes + settings.logit_penalty * last
@@ -78,6 +79,3 @@ class Discriminator:
             return self.loss(params, real if len(real) == 1 else real[rows], fake[rows], valid[rows])
 
         return one_pass(state, self._optimiser, loss, valid, self.settings.minibatch_size, key, axis_name)
-
-    def _squared_slopes(self, params: Params, samples: Samples) -> Float[Array, " samples"]:
-        return jnp.sum(jax.grad(lambda inputs: self.logits(params, inputs).sum())(samples) ** 2, axis=1)

@@ -7,5 +7,5 @@ from selfplay import default_config
 
 def get_config() -> ConfigDict:
     config = default_config("location", agent="amp")
-    config.sizes.cpu.total_steps = 12_000_000
+    config.sizes.cpu.total_steps = 8_000_000
     return config

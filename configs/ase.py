@@ -7,5 +7,5 @@ from selfplay import default_config
 
 def get_config() -> ConfigDict:
     config = default_config("ase", agent="ase")
-    config.sizes.cpu.total_steps = 16_000_000
+    config.sizes.cpu.total_steps = 12_000_000
     return config

@@ -8,7 +8,7 @@ from agents.agent import Experience
 from agents.discriminator import Discriminator, DiscriminatorSettings
 from arena import DohyoError, Spaces, trees
 
-LINEAR = Discriminator(DiscriminatorSettings(hidden=()), 2, slope_at="fake")
+LINEAR = Discriminator(DiscriminatorSettings(hidden=()), 2, slope_at="fakes")
 PARAMS = {"layer_0": {"kernel": jnp.array([[1.0], [-2.0]]), "bias": jnp.array([0.5])}}
 
 

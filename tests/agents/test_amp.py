@@ -18,12 +18,12 @@ from tests.toys import Mime
 KEY = jax.random.key(0)
 
 
-def test_the_gradient_penalty_by_hand_is_paid_at_both_kinds_of_sample():
-    network = Discriminator(AMPSettings().discriminator.model_copy(update={"hidden": (1,)}), 1, slope_at="both")
+def test_the_gradient_penalty_by_hand_is_paid_between_the_samples():
+    network = Discriminator(AMPSettings().discriminator.model_copy(update={"hidden": (1,)}), 1, slope_at="between")
     params = {f"layer_{i}": {"kernel": jnp.full((1, 1), k), "bias": jnp.zeros(1)} for i, k in enumerate((2.0, 3.0))}
     loss, _ = network.loss(params, jnp.array([[0.5]]), jnp.array([[-1.0]]), jnp.array([True]))
     entropy = (np.log1p(np.exp(-3)) + np.log1p(np.exp(3 * np.expm1(-2)))) / 2
-    assert loss == pytest.approx(entropy + 20 * (6**2 + (6 * np.exp(-2)) ** 2) / 2 + 0.01 * 3**2)
+    assert loss == pytest.approx(entropy + 5 * (6 * np.exp(-0.5)) ** 2 + 0.01 * 3**2)
 
 
 def test_the_diversity_loss_and_the_encoder_s_similarity_by_hand():
