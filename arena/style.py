@@ -34,6 +34,8 @@ class Styled(Task):
     """
 
     def __init__(self, task: HumanoidTask, motion: str = "", window: int = 4) -> None:
+        if window < 1:
+            raise DohyoError(f"A window has at least one step, not {window}.")
         super().__init__(task.settings)
         self.task, self.teams, self._window = task, task.teams, window
         self._skeleton = Skeleton(body := task.settings.body)

@@ -2,7 +2,7 @@
 
     python benchmarks/style.py FOLDER --cases amp_location
 
-FOLDER holds the files that `GAITS` names, at any depth. It resumes, and exits with 1 if a case misses a bound.
+FOLDER holds the files that `GAITS` names, at any depth. It resumes, and exits with 1 if AMP reaches too few targets.
 """
 
 import argparse
@@ -81,7 +81,7 @@ def main() -> int:
     for name in options.cases:
         figures = CASES[name](options.workdir / name, walk, gaits)
         print(json.dumps({"case": name} | figures), flush=True)
-        missed |= name == "amp_location" and figures["success_rate"] < 0.8
+        missed |= name == "amp_location" and figures["targets_reached"] < 0.8 * figures["targets"]
     return int(missed)
 
 

@@ -18,7 +18,9 @@ from selfplay.run.folder import RunFolder
 PUSHER = "pusher"
 """A walker. Games show the opponent as its target, so it heads straight for them."""
 _PREFIX = "pretrained:"
-SHIPPED = {PUSHER: "pusher.npz"} | {_PREFIX + name: f"{name}.npz" for name in ("walk", "steer", "sumo", "soccer")}
+SHIPPED = {PUSHER: "pusher.npz"} | {
+    _PREFIX + name: f"{name}.npz" for name in ("walk", "steer", "sumo", "soccer", "ase")
+}
 EXPORT_SUFFIX = ".onnx"
 _log = logging.getLogger("dohyo")
 

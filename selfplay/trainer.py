@@ -147,10 +147,15 @@ class Trainer:
         name = self.task.settings.name
         if not isinstance(self.task, HumanoidTask):
             raise DohyoError(f"The agent {agent.name!r} learns a humanoid's style, and the task {name!r} has none.")
-        if isinstance(self.task, Imitation) == bool(agent.motion):
-            fault = "has its own: set task.motion, not" if agent.motion else "has none: name some in"
-            raise DohyoError(f"The agent {agent.name!r} needs clips, and the task {name!r} {fault} agent.motion.")
-        return Styled(self.task, agent.motion and (self.motion or agent.motion), agent.window)
+        if not isinstance(self.task, Imitation):
+            if not agent.motion:
+                raise DohyoError(
+                    f"The agent {agent.name!r} needs clips, and {name} has none: name some in agent.motion."
+                )
+            return Styled(self.task, self.motion or agent.motion, agent.window)
+        if agent.motion and all("motion" in self.config.stage_task(i) for i in range(len(self.config.stages))):
+            raise DohyoError(f"The task {name!r} has clips of its own. Set task.motion, and not agent.motion.")
+        return Styled(self.task, window=agent.window)
 
     def _fit_controller(self, named: StoredPolicy | None) -> Controller:
         name = self.config.control.controller

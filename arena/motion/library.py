@@ -81,7 +81,7 @@ class Library:
     def is_over(self, cue: Cue) -> Bool[Array, ""]:
         return cue.seconds >= jnp.asarray(np.where(self._loops, np.inf, self._seconds - 1e-4))[cue.clip]
 
-    def may_touch(self, clip: Int[Array, ""]) -> Bool[Array, " parts"]:
+    def may_touch(self, clip: Int[Array, "*clips"]) -> Bool[Array, "*clips parts"]:
         """The feet and, if the clip has any other part on the floor, all that it has near it."""
         return jnp.asarray(self._touching)[clip]
 

@@ -64,6 +64,9 @@ class Imitation(HumanoidTask[S]):
     def pose(self, now: Moment) -> Pose:
         return self.skeleton.pose(now.world.physics.qpos[None])
 
+    def may_touch(self, world: World) -> Bool[Array, " parts"]:
+        return self.library.may_touch(world.memory.clip)
+
     def has_failed(self, now: Moment) -> Bool[Array, ""]:
         return jnp.array([ENDINGS[name](self, now).terminated for name in self.settings.endings]).any()
 
@@ -101,7 +104,7 @@ def stumble(task: HumanoidTask, now: Moment) -> Ending:
     mimic = task.require(Imitation, "stumble")
     # Contacts tell only that some part but the feet is down. It is the lowest of them.
     heights = jnp.where(np.isin(mimic.skeleton.names, FEET), jnp.inf, mimic.skeleton.clearance(mimic.pose(now))[0])
-    return Ending(terminated=now.players.fallen[0] & ~mimic.library.may_touch(now.world.memory.clip)[heights.argmin()])
+    return Ending(terminated=now.players.fallen[0] & ~mimic.may_touch(now.world)[heights.argmin()])
 
 
 def clip_end(task: HumanoidTask, now: Moment) -> Ending:

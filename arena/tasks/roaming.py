@@ -25,6 +25,10 @@ Span = tuple[NonNegativeFloat, PositiveFloat]
 
 
 class Roaming(Imitation[S]):
+    def may_touch(self, world: World) -> Bool[Array, " parts"]:
+        """What any of the clips allows, since the body isn't held to one."""
+        return self.library.may_touch(jnp.arange(len(self.clips))).any(axis=0)
+
     def renew(self, key: Array, now: Moment) -> Any:
         """A memory that has `seconds_left`, one step on. If they have run out, it is drawn afresh."""
         memory = now.world.memory
@@ -132,14 +136,17 @@ class Location(Roaming[LocationSettings]):
     def advance(self, key: Array, now: Moment) -> World:
         errand = now.world.memory.replace(arrived=now.world.memory.arrived | self.is_there(now)[0])
         renewed = self.renew(key, now.replace(world=now.world.replace(memory=errand)))
-        return now.world.replace(memory=renewed.replace(earlier=_tally(errand, errand.seconds_left <= self.dt)))
+        is_over = errand.seconds_left <= self.dt
+        earlier = errand.earlier + jnp.stack([is_over & errand.arrived, is_over]).astype(jnp.float32)
+        return now.world.replace(memory=renewed.replace(earlier=earlier))
 
     def features(self, now: Moment) -> list[observations.Feature]:
         return [*super().features(now), *observations.target(now.players, self.target(now))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
-        """A target counts once its time is up or the body has fallen. One that the episode cuts short doesn't."""
-        reached, targets = _tally(now.world.memory, self.has_failed(now))
+        """A target counts once its time is up, or as missed if the body falls first. One that is cut short doesn't."""
+        reached, targets = now.world.memory.earlier
+        targets += self.has_failed(now).astype(jnp.float32)
         return {"targets_reached": reached, "targets": targets, "success_rate": reached / jnp.maximum(targets, 1.0)}
 
 
@@ -163,10 +170,6 @@ def facing_target(task: HumanoidTask, step: Step) -> PerPlayer:
 
 def _along_the_way(task: Location, step: Step, vector: Float[Array, "players 2"]) -> PerPlayer:
     return jnp.sum(vector * frames.direction(task.target(step.after) - step.before.players.xy), axis=1)
-
-
-def _tally(errand: Errand, counts: Bool[Array, ""]) -> Float[Array, " 2"]:
-    return errand.earlier + jnp.stack([counts & errand.arrived, counts]).astype(jnp.float32)
 
 
 def _draw(key: Array, span: tuple[float, float]) -> Float[Array, ""]:

@@ -35,13 +35,15 @@ def warped_distance(one: Poses, other: Poses) -> float:
 
 
 def nearest_distance(poses: Poses, clips: Poses, before: Int[np.ndarray, " clip_frames"]) -> float:
-    """The least mean distance from any stretch of `clips`, played at any varying pace from none to double.
+    """The least mean distance from any stretch of `clips`, played at any varying pace from half to double.
 
     `before` says which frame each one follows.
     """
-    best = np.zeros(len(clips))
+    best = moved = np.zeros(len(clips))  # the second is of the ways whose last step left its frame
     for pose in poses:
-        best = np.min([best, best[before], best[before[before]]], axis=0) + frames.length(clips - pose).mean(axis=-1)
+        costs, stayed = frames.length(clips - pose).mean(axis=-1), moved
+        moved = np.minimum(best[before], best[before[before]]) + costs
+        best = np.minimum(moved, stayed + costs)
     return float(best.min() / len(poses))
 
 
@@ -121,4 +123,5 @@ def judge_for(task: Task) -> PoseError | StyleError | None:
 
 
 def _facing_ahead(skeleton: Skeleton, qpos: Float[np.ndarray, "frames nq"]) -> Poses:
-    return frames.to_heading(frames.heading(qpos[:, 3:7])[:, None], skeleton.pose(qpos).from_root)
+    parts = skeleton.pose(qpos).from_root
+    return frames.to_heading(np.repeat(frames.heading(qpos[:, 3:7])[:, None], parts.shape[1], axis=1), parts)

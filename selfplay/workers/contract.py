@@ -5,9 +5,11 @@ import json
 import math
 from typing import Any
 
+import jax
 from flax import struct
 from jaxtyping import Array, Int
 
+from agents.reservoir import Reservoir
 from arena.errors import DohyoError
 from selfplay.config import Config
 from selfplay.league.pool import Pool
@@ -26,7 +28,11 @@ class Orders(struct.PyTreeNode):
 
     @classmethod
     def of(cls, state: TrainState) -> "Orders":
-        return cls(state.agent, state.pool and state.pool.replace(policies=None), state.iteration)
+        def is_replay(node: Any) -> bool:  # which is large, and of no use in acting
+            return isinstance(node, Reservoir)
+
+        agent = jax.tree.map(lambda node: None if is_replay(node) else node, state.agent, is_leaf=is_replay)
+        return cls(agent, state.pool and state.pool.replace(policies=None), state.iteration)
 
 
 class Delivery(struct.PyTreeNode):

@@ -46,7 +46,7 @@ def test_location_s_reward_by_hand_and_which_targets_count():
     assert counts(go(0.4, 0.0, seconds=0.01)) == (1, 1)
     assert counts(missed := go(0.6, 0.0, seconds=0.01)) == (0, 1)
     assert 5 <= missed.world.memory.seconds_left <= 10
-    assert counts(go(0.6, 0.0, falls=1.0)) == (0, 1)
+    assert counts(go(0.4, 0.0, falls=1.0)) == (0, 1)
 
 
 def test_latents_are_unit_vectors_that_change_every_few_seconds_unless_held():

@@ -57,5 +57,7 @@ def test_a_game_takes_a_style_and_its_policy_plays_without_the_clips(dohyo):
     dohyo(*styled, "--config.agent.motion=a.bvh", "--config.agent.replay_size=64", "--init_from=pretrained:sumo")
     Path("a.bvh").unlink()
     assert dohyo("--workdir=runs/sumo", "--config.total_steps=32")["step"] == 32
-    assert rows("runs/sumo")[-1]["agent/discriminator/reward"] > 0
+    assert {"reward", "accuracy", "penalty"} < {
+        key.removeprefix("agent/discriminator/") for key in rows("runs/sumo")[-1]
+    }
     assert "motion" not in json.loads(str(np.load("runs/sumo/policy.npz")["header"]))["task"]

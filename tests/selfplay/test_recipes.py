@@ -8,6 +8,7 @@ from selfplay.cli import overrides
 from selfplay.players import load_trained
 from selfplay.recipes import resolve
 from tests import toys
+from tests.helpers import ROOT
 
 
 def shipped(name="arena", **settings):
@@ -15,7 +16,7 @@ def shipped(name="arena", **settings):
 
 
 @pytest.mark.parametrize(
-    "name", ["arena", "sumo.py", "configs/walk.py", "stand", "run_to_goal", "you_shall_not_pass", "kick_and_defend"]
+    "name", ["sumo.py", "configs/walk.py", *sorted(path.stem for path in ROOT.glob("configs/[!_]*.py"))]
 )
 def test_shipped_recipes_are_found_from_anywhere_and_resolve(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -25,7 +25,8 @@ def test_a_slower_performance_is_no_error_and_a_shifted_one_is():
     assert warped_distance(poses, poses + np.array([0, 0.03, 0.04])) == pytest.approx(0.05)
 
 
-def test_any_stretch_of_a_loop_at_any_pace_is_no_error_but_one_played_backward_is():
+def test_any_stretch_of_a_loop_is_no_error_unless_it_is_frozen_or_backward():
     loop, before = np.random.default_rng(0).normal(size=(9, 4, 3)), np.roll(np.arange(9), 1)
     assert nearest_distance(loop[[6, 6, 8, 0, 2]] + np.array([0, 0.03, 0.04]), loop, before) == pytest.approx(0.05)
+    assert nearest_distance(loop[[3] * 9], loop, before) > 0.5
     assert nearest_distance(loop[::-1], loop, before) > 0.5
