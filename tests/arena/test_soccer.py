@@ -57,8 +57,8 @@ def unshared(name, before, after):
         ({"steps": 599}, 0, "clock"),
         ({"idle": 208}, 0, None),
         ({"idle": 209}, 0, "idle"),
-        ({"lying": (0, 1)}, 0, "dead_ball"),
-        ({"lying": (0, 1), "speed": (1, 0, 0)}, 0, None),
+        ({"lying": range(4)}, 0, "dead_ball"),
+        ({"lying": range(4), "speed": (1, 0, 0)}, 0, None),
     ],
 )
 def test_rules(stage, first_wins, ending):

@@ -12,6 +12,7 @@ import orbax.checkpoint as ocp
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
+import arena
 from arena import DohyoError
 from arena.settings import merge
 from selfplay import Trainer, train
@@ -88,7 +89,8 @@ def test_a_humanoid_run_resumes_bit_for_bit(tmp_path):
 
 
 def test_a_run_whose_features_have_moved_does_not_resume(finished, monkeypatch):
-    monkeypatch.setattr(toys.Duel, "spaces", dataclasses.replace(toys.Duel.spaces, features=("side", "x")))
+    duel = arena.TASKS["duel"]  # not `toys.Duel`, since running that file as a recipe registers another class
+    monkeypatch.setattr(duel, "spaces", dataclasses.replace(duel.spaces, features=("side", "x")))
     with pytest.raises(DohyoError, match="features or actions have changed"):
         train(two_stages(total_steps=15 * BATCH), finished)
 
