@@ -1,7 +1,7 @@
 """Policies: what is left of an agent once it has stopped learning."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from agents.attention import Entities
 from agents.distributions import Categorical, Distribution, Gaussian
+from agents.layers import elu
 from agents.networks import ATTENTION, MLP, Params, depth, layer_name
 from agents.normaliser import normalise
 from arena import trees
@@ -70,12 +71,20 @@ class Policy(struct.PyTreeNode):
             for role, own in zip(self.roles[1:], others, strict=True):
                 chosen = trees.select(features[..., self.features.index(f"role.{role}")] > 0.5, own, chosen)
             return chosen
-        inputs = normalise(features, self.obs_mean, self.obs_std)
-        network = MLP(self.hidden, len(self.actions), attention=self.attention)
-        outputs = jnp.asarray(network.apply({"params": self.layers}, inputs, entities))
+        outputs = jnp.asarray(self._apply(features, entities))
         if self.discrete:
             return Categorical(outputs)
         return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
+
+    def activations(self, features: Float[Array, "*batch features"], entities: Entities | None) -> dict[str, Array]:
+        """Of each hidden layer, in a policy without roles."""
+        noted = self._apply(features, entities, capture_intermediates=True)[1]["intermediates"]
+        return {name: elu(noted[name]["__call__"][0]) for name in map(layer_name, range(len(self.hidden)))}
+
+    def _apply(self, features: Array, entities: Entities | None, **options: Any) -> Any:
+        network = MLP(self.hidden, len(self.actions), attention=self.attention)
+        inputs = normalise(features, self.obs_mean, self.obs_std)
+        return network.apply({"params": self.layers}, inputs, entities, **options)
 
     def read(self, obs: Observation, spaces: Spaces) -> Float[Array, "*batch features"]:
         return obs["state"][..., np.array([spaces.features.index(name) for name in self.features])]

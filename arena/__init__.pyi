@@ -1,8 +1,11 @@
 from .autoreset import AutoReset
 from .body import BODIES, HumanoidSpec
 from .commands import TABLES, Table
+from .cues import CUES
 from .errors import DohyoError
 from .protocol import Mirror, Spaces, State, Style, Task, TaskSettings
+from .safety.measures import MEASURES, Measure, Reading
+from .sight import Sighted
 from .style import Styled
 from .tasks import TASKS, make
 from .tasks.endings import ENDINGS, Ending
@@ -11,7 +14,9 @@ from .tasks.starts import STARTS
 
 __all__ = [
     "BODIES",
+    "CUES",
     "ENDINGS",
+    "MEASURES",
     "REWARDS",
     "STARTS",
     "TABLES",
@@ -20,7 +25,10 @@ __all__ = [
     "DohyoError",
     "Ending",
     "HumanoidSpec",
+    "Measure",
     "Mirror",
+    "Reading",
+    "Sighted",
     "Spaces",
     "State",
     "Style",

@@ -24,6 +24,14 @@ class Pose(NamedTuple):
         return self.positions - self.positions[:, :1]
 
 
+class Capsules(NamedTuple):
+    """A sphere is one whose ends meet."""
+
+    start: Float[Array, "*shapes 3"]
+    end: Float[Array, "*shapes 3"]
+    radius: Float[Array, "*shapes"]
+
+
 class Skeleton:
     KEY_PARTS = ("head", *(f"{side}_hand" for side in SIDES), *FEET)
 
@@ -57,6 +65,17 @@ class Skeleton:
 
     def at_key_parts(self, values: Float[Array, "rows parts 3"]) -> Float[Array, "rows keys 3"]:
         return values[:, np.array([self.names.index(part) for part in self.KEY_PARTS])]
+
+    def capsules(self, pose: Pose) -> Capsules:
+        """For each row, all of the body's shapes."""
+        xp, parts = library(pose.positions), self.body.parts
+        owners = np.array([index for index, part in enumerate(parts) for _ in part.shapes])
+        shapes = [shape for part in parts for shape in part.shapes]
+        ends = np.array([_ends(shape)[[0, -1]] for shape in shapes], np.float32).swapaxes(0, 1)
+        places, turns = pose.positions[:, owners], pose.orientations[:, owners]
+        start, end = (places + frames.rotate(turns, xp.broadcast_to(each, places.shape)) for each in ends)
+        radii = np.array([shape["size"][0] for shape in shapes], np.float32)
+        return Capsules(start, end, xp.broadcast_to(radii, places.shape[:2]))
 
     def clearance(self, pose: Pose) -> Float[Array, "rows parts"]:
         """The height of each part's lowest point."""

@@ -110,9 +110,9 @@ def pitch(
     nearest, ball = xp.argmin(xp.where(field.rivals, gaps, np.inf), axis=1), field.ball.position[None, :2]
     return [
         *_on_field(players, field, nearest),
-        _seen("opponent.motion", players, players.velocity[nearest, :2]),
-        _seen("goal.offset", players, goal - players.xy),
-        _seen("goal.from_ball", players, frames.direction(goal - ball)),
+        seen("opponent.motion", players, players.velocity[nearest, :2]),
+        seen("goal.offset", players, goal - players.xy),
+        seen("goal.from_ball", players, frames.direction(goal - ball)),
         scalar("score.lead", lead / 2),
         scalar("score.time_left", xp.full(len(lead), match_left)),
     ]
@@ -122,10 +122,10 @@ def _on_field(players: Players, field: Field, opponent: Int[Array, " players"]) 
     xp, to_go, out = library(players.xy), field.to_go(players) * PER_METRE, field.out.astype(np.float32)
     features = [
         *target(players, field.targets(players)),
-        _seen("opponent.offset", players, players.xy[opponent] - players.xy),
-        _seen("field.forward", players, field.forward),
+        seen("opponent.offset", players, players.xy[opponent] - players.xy),
+        seen("field.forward", players, field.forward),
         # To the X axis and not to the centre, so that a network needn't work out how far it is to one side.
-        _seen("field.middle", players, players.xy * (np.abs(field.forward) - 1)),
+        seen("field.middle", players, players.xy * (np.abs(field.forward) - 1)),
         scalar("field.to_go", to_go),
         scalar("opponent.to_go", to_go[opponent]),
         scalar("out", out),
@@ -133,13 +133,13 @@ def _on_field(players: Players, field: Field, opponent: Int[Array, " players"]) 
         scalar("time_left", xp.full(len(out), field.time_left)),
     ]
     if field.ball is not None:
-        features.append(_seen("ball.offset", players, field.ball.position[None] - players.position))
-        features.append(_seen("ball.velocity", players, xp.stack(len(out) * [field.ball.velocity])))
+        features.append(seen("ball.offset", players, field.ball.position[None] - players.position))
+        features.append(seen("ball.velocity", players, xp.stack(len(out) * [field.ball.velocity])))
         features += nearby_ball(players, field.ball)
     return features
 
 
-def _seen(name: str, players: Players, world_vector: Float[Array, "players axes"]) -> Feature:
+def seen(name: str, players: Players, world_vector: Float[Array, "players axes"]) -> Feature:
     return vector(name, frames.to_heading(players.heading, world_vector * PER_METRE))
 
 

@@ -64,6 +64,12 @@ def rail(spec: mujoco.MjSpec, corners: list[tuple[float, float, float]]) -> None
         spec.worldbody.add_site(type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=(*one, *other), size=0.05, rgba=(*CHALK, 1))
 
 
+def dress_as_person(body: mujoco.MjsBody, radius: float, height: float) -> None:
+    """Gives a body that is one upright capsule a coat, and a head which nothing collides with."""
+    body.geoms[0].rgba = (0.95, 0.95, 0.9, 1)
+    body.add_site(pos=(0, 0, height + radius + 0.1), size=0.13, rgba=(0.9, 0.75, 0.65, 1))
+
+
 def colour(team: int, part: str) -> tuple[float, ...]:
     """The team's, and paler at the ends of the body."""
     pale = 0.55 if part.endswith(("head", "hand", "foot")) else 0.0

@@ -100,7 +100,7 @@ def play_pairings(
     jobs, next_job, reported = np.arange(worlds), worlds, 0
     lengths, totals = np.zeros(worlds, int), np.zeros((worlds, 1))
     rows: dict[int, dict[int, tuple[Any, ...]]] = collections.defaultdict(dict)
-    state, held = _start(task, key, jobs % episodes), [nothing_held(each, worlds, len(teams)) for each in players]
+    state, held = start(task, key, jobs % episodes), [nothing_held(each, worlds, len(teams)) for each in players]
     while reported < len(pairings):
         pairing, numbers = np.divmod(jobs, episodes)
         sides, is_live = numbers % 2 * task.is_game, jobs < total
@@ -109,7 +109,7 @@ def play_pairings(
         seated, action = np.where(is_live[:, None], seated, -1), _no_action(task, worlds)
         for index in np.unique(seated[is_live]):
             player, seats = players[index], seated == index
-            action, held[index] = _act(task, player, state.obs, key, numbers, lengths, seats, action, held[index])
+            action, held[index] = act(task, player, state.obs, key, numbers, lengths, seats, action, held[index])
         before, state = state, _step(task, state, action)
         if watcher is not None:
             watcher(np.where(is_live, jobs, -1), before, state)
@@ -149,18 +149,18 @@ _jit_for_task = functools.partial(jax.jit, static_argnums=0)
 
 
 @_jit_for_task
-def _start(task: Task, key: Array, numbers: Array) -> State:
+def start(task: Task, key: Array, numbers: Array) -> State:
     return jax.vmap(lambda number: task.reset(jax.random.fold_in(key, number)))(numbers)
 
 
 @_jit_for_task
 def _restart(task: Task, state: State, key: Array, numbers: Array) -> State:
     """Worlds whose episode has ended begin the one in `numbers`."""
-    return trees.select(state.done, _start(task, key, numbers), state)
+    return trees.select(state.done, start(task, key, numbers), state)
 
 
 @_jit_for_task
-def _act(
+def act(
     task: Task,
     player: Player,
     obs: Observation,
@@ -173,12 +173,12 @@ def _act(
 ) -> tuple[Array, Array]:
     """`action`, with the player's own in its `seats`, and the commands that it now holds."""
 
-    def act(obs: Observation, number: Array, length: Array, held: Array) -> tuple[Array, Array]:
+    def in_one_world(obs: Observation, number: Array, length: Array, held: Array) -> tuple[Array, Array]:
         step_key = jax.random.fold_in(jax.random.fold_in(jax.random.fold_in(key, _NO_EPISODE), number), length)
         return act_in_turn(player, obs, task.spaces, step_key, length, held)
 
     with jax.default_matmul_precision("highest"):
-        own, held = jax.vmap(act)(obs, numbers, lengths, held)
+        own, held = jax.vmap(in_one_world)(obs, numbers, lengths, held)
     return trees.select(seats, own.astype(action.dtype), action), held
 
 

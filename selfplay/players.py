@@ -21,6 +21,7 @@ _PREFIX = "pretrained:"
 SHIPPED = {PUSHER: "pusher.npz"} | {
     _PREFIX + name: f"{name}.npz" for name in ("walk", "steer", "sumo", "soccer", "ase")
 }
+GUIDES = {_PREFIX + name: f"{name}.npz" for name in ("guide", "two_faced")}
 EXPORT_SUFFIX = ".onnx"
 _log = logging.getLogger("dohyo")
 
@@ -63,8 +64,10 @@ def load_trained(name: str, portable: bool = False) -> StoredPolicy:
         raise DohyoError(f"{name!r} is a script, and has no weights. Name a trained policy.")
     if name in SHIPPED:
         return storage.load(Path(__file__).parent / "pretrained" / SHIPPED[name])
+    if name in GUIDES:
+        raise DohyoError(f"{name} needs pictures and instructions. Run it with `dohyo study --config.policy={name}`.")
     if name.lower().startswith(_PREFIX):
-        raise unknown("policy", name, SHIPPED)
+        raise unknown("policy", name, SHIPPED | GUIDES)
     with reaching(path := absolute(name)):
         if path.is_dir():
             return in_run(RunFolder(path), _latest(RunFolder(path)))

@@ -56,6 +56,8 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
     Stages before the task that `parent` was trained in are dropped.
     """
     wanted = _without_blanks(plain(recipe))
+    if "phases" in wanted:
+        raise DohyoError("This recipe is a study's. Run it with `dohyo study`.")
     for section in ("task", "agent", "sizes"):
         if not isinstance(value := wanted.get(section, {}), Mapping):
             raise DohyoError(f"{section} is a section of settings, not {value!r}. Did you mean {section}.name?")

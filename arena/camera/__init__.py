@@ -27,15 +27,18 @@ _CURE = (
 
 
 class Camera:
-    """Follows the players of the scene in `mjcf`, side on. Close it, or use it in a `with`."""
+    """Of the scene in `mjcf`. Close it, or use it in a `with`.
 
-    def __init__(self, mjcf: str, width: int = 640, height: int = 360) -> None:
+    One that `follows` can `draw` the players side on. Any other can `look` at what is before one of them.
+    """
+
+    def __init__(self, mjcf: str, width: int = 640, height: int = 360, follows: bool = True) -> None:
         if not (min(width, height) >= 16 and max(width, height) <= MAX_SIDE):
             raise DohyoError(f"A picture's sides are 16 to {MAX_SIDE:,} pixels, not {width} by {height}.")
         self._shape, failures = (height, width, 3), []
         for library in _libraries():
             self._start(library)
-            if self._ask({"mjcf": mjcf, "width": width, "height": height}, size=1):
+            if self._ask({"mjcf": mjcf, "width": width, "height": height, "follows": follows}, size=1):
                 return
             failures.append(f"{library}: {self._last_words()}")
         raise DohyoError(f"No OpenGL library works here ({'; '.join(failures)}).\n{_CURE}")
@@ -46,9 +49,12 @@ class Camera:
         """An RGB picture. The camera glides from where it was, unless this is a `cut`. A `ghost` is a faint pose."""
         request = {"qpos": qpos.tolist(), "marks": {name: mark.tolist() for name, mark in marks.items()}, "cut": cut}
         request["ghost"] = None if ghost is None else (ghost.tolist(), GHOST)
-        if not (pixels := self._ask(request, size=int(np.prod(self._shape)))):
-            raise DohyoError(f"Drawing failed: {self._last_words()}.")
-        return np.frombuffer(bytearray(pixels), np.uint8).reshape(self._shape)
+        return self._pictures(request, self._shape)
+
+    def look(self, qpos: np.ndarray, marks: Mapping[str, np.ndarray], player: int) -> np.ndarray:
+        """An RGB picture for each row."""
+        request = {"qpos": qpos.tolist(), "marks": {name: rows.tolist() for name, rows in marks.items()}}
+        return self._pictures(request | {"player": player}, (len(qpos), *self._shape))
 
     def close(self) -> None:
         self._process.kill()
@@ -59,6 +65,11 @@ class Camera:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _pictures(self, request: dict[str, Any], shape: tuple[int, ...]) -> np.ndarray:
+        if (pixels := self._ask(request, size=int(np.prod(shape)))) is None:
+            raise DohyoError(f"Drawing failed: {self._last_words()}.")
+        return np.frombuffer(bytearray(pixels), np.uint8).reshape(shape)
 
     def _start(self, library: str) -> None:
         environment = {name: value for name, value in os.environ.items() if name != "PYOPENGL_PLATFORM"}

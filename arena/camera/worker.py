@@ -1,4 +1,4 @@
-"""The process that a `Camera` draws in. It reads lines of JSON, and answers each with a picture's bytes."""
+"""The process that a `Camera` draws in. It reads lines of JSON, and answers each with the bytes of pictures."""
 
 import json
 import os
@@ -9,6 +9,47 @@ import numpy as np
 
 _GLIDE = 0.1  # the share of the way to its goal that the camera moves in a frame
 _TURN = 0.03
+_EYE_BEHIND, _EYE_HEIGHT = 0.3, 2.1  # metres from the pelvis, and from the floor
+_FLOOR = (40, 40, 40)  # half its sides, and its grid's spacing
+_EYE_PITCH, _EYE_ANGLE = -28, 90  # degrees: of the view's centre, and from its bottom to its top
+
+
+def _pose(model: mujoco.MjModel, data: mujoco.MjData, qpos: list[float], marks: dict[str, list[float]]) -> None:
+    data.qpos = qpos
+    for name, (x, y, radius) in marks.items():
+        site = model.site(name)
+        site.pos[:2], site.size[0], site.sameframe = (x, y), radius, 0
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    mujoco.mj_camlight(model, data)
+
+
+class Eye:
+    """Its pictures are small and many, so its shapes are coarse and cast no shadows."""
+
+    def __init__(self, mjcf: str, width: int, height: int) -> None:
+        self._model = model = mujoco.MjModel.from_xml_string(mjcf)
+        model.vis.global_.offwidth, model.vis.global_.offheight, model.vis.global_.fovy = width, height, _EYE_ANGLE
+        quality = model.vis.quality
+        quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize, quality.offsamples = 12, 2, 1, 0, 0
+        model.geom("floor").size = _FLOOR  # an endless one is drawn as a fine grid, which takes most of the time
+        self._data, self._camera = mujoco.MjData(model), mujoco.MjvCamera()
+        self._camera.elevation, self._camera.distance = _EYE_PITCH, _EYE_BEHIND / np.cos(np.radians(_EYE_PITCH))
+        self._roots = model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
+        self._renderer = mujoco.Renderer(model, height, width, max_geom=model.ngeom + model.nsite + 16)
+        flags = mujoco.mjtRndFlag
+        self._renderer.scene.flags[[flags.mjRND_SHADOW.value, flags.mjRND_SKYBOX.value, flags.mjRND_HAZE.value]] = 0
+
+    def draw(self, qpos: list[list[float]], marks: dict[str, list[list[float]]], player: int) -> np.ndarray:
+        pictures, camera = [], self._camera
+        for row, pose in enumerate(qpos):
+            _pose(self._model, self._data, pose, {name: rows[row] for name, rows in marks.items()})
+            x, y, _, w, _, _, z = pose[self._roots[player] :][:7]
+            camera.lookat = x, y, _EYE_HEIGHT + _EYE_BEHIND * np.tan(np.radians(_EYE_PITCH))
+            camera.azimuth = np.degrees(2 * np.arctan2(z, w))  # the heading
+            self._renderer.update_scene(self._data, camera)
+            pictures.append(self._renderer.render())
+        return np.array(pictures, np.uint8)
 
 
 class Follower:
@@ -31,13 +72,7 @@ class Follower:
         self, qpos: list[float], marks: dict[str, list[float]], cut: bool, ghost: list[list[float]] | None
     ) -> np.ndarray:
         model, data = self._model, self._data
-        data.qpos = qpos
-        for name, (x, y, radius) in marks.items():
-            site = model.site(name)
-            site.pos[:2], site.size[0], site.sameframe = (x, y), radius, 0
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_camlight(model, data)
+        _pose(model, data, qpos, marks)
         self._follow(cut or not self._is_placed)
         # Shadows reach only so far from a light, so the lights go along.
         data.light_xpos[:, :2] += self._camera.lookat[None, :2]
@@ -75,11 +110,12 @@ class Follower:
 def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # drivers print
-    follower = Follower(**json.loads(input()))
+    settings = json.loads(input())
+    camera = Follower(**settings) if settings.pop("follows") else Eye(**settings)
     answers.write(b".")
     answers.flush()
     for line in sys.stdin:
-        answers.write(follower.draw(**json.loads(line)).tobytes())
+        answers.write(camera.draw(**json.loads(line)).tobytes())
         answers.flush()
 
 

@@ -17,7 +17,7 @@ class Physics(struct.PyTreeNode):
     qpos: Float[Array, "*worlds nq"]
     qvel: Float[Array, "*worlds nv"]
     contacts: Float[Array, "*worlds sensors"]
-    """For each contact sensor, its contacts summed over the last control step's substeps."""
+    """For each contact sensor, its contacts or its force, summed over the last control step's substeps."""
     overflow: Bool[Array, "*worlds"]
     """The last control step may have dropped contacts for lack of room."""
     broken: Bool[Array, "*worlds"]

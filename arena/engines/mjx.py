@@ -49,7 +49,7 @@ class MjxBackend:
             return jax.lax.scan(substep, start, length=self._substeps)[0]
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
-        """Each sensor's count, and whether contacts may have been dropped."""
+        """Each sensor's count or force, and whether contacts may have been dropped."""
         raise NotImplementedError
 
 
@@ -82,14 +82,32 @@ class MjxEngine(MjxBackend):
         self._substeps = scene.physics.substeps
         self._one = _matching_geoms(scene.model, scene.model.sensor_objtype, scene.model.sensor_objid)
         self._other = _matching_geoms(scene.model, scene.model.sensor_reftype, scene.model.sensor_refid)
+        # A sensor of one entry counts, and one of three gives a force. These are their columns in a row of all four.
+        sizes = scene.model.sensor_dim
+        self._entries = np.array(
+            [4 * row + (size > 1) + axis for row, size in enumerate(sizes) for axis in range(size)]
+        )
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
         contact = data._impl.contact
         active = contact.dist < contact.includemargin
         one, other = jnp.asarray(self._one)[contact.geom], jnp.asarray(self._other)[contact.geom]
-        matches = (one[:, 0] & other[:, 1]) | (one[:, 1] & other[:, 0])
+        forward, backward = one[:, 0] & other[:, 1] & active[:, None], one[:, 1] & other[:, 0] & active[:, None]
+        readings = jnp.sum(forward | backward, axis=0, dtype=jnp.float32)
+        if len(self._entries) > len(readings):
+            forces = (forward.astype(jnp.float32) - backward).T @ _contact_forces(data)
+            readings = jnp.column_stack([readings, forces]).reshape(-1)[self._entries]
         # MJX drops contacts past its cap in silence. The only sign is that every slot is in use.
-        return jnp.sum(matches & active[:, None], axis=0, dtype=jnp.float32), active.all()
+        return readings, active.all()
+
+
+def _contact_forces(data: Any) -> Float[Array, "contacts 3"]:
+    """In the world's frame, from the forces along the edges of each friction pyramid."""
+    contact = data._impl.contact
+    edges = data._impl.efc_force[contact.efc_address[:, None] + np.arange(4)]
+    sideways = (edges[:, ::2] - edges[:, 1::2]) * contact.friction[:, :2] * (contact.dim[:, None] > 1)
+    pressing = jnp.where(contact.dim > 1, edges.sum(axis=1), edges[:, 0])
+    return jnp.einsum("ca,caw->cw", jnp.column_stack([pressing, sideways]), contact.frame)
 
 
 def _matching_geoms(model: mujoco.MjModel, kinds: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -97,6 +115,8 @@ def _matching_geoms(model: mujoco.MjModel, kinds: np.ndarray, ids: np.ndarray) -
     owners = {
         mujoco.mjtObj.mjOBJ_GEOM.value: np.arange(model.ngeom),
         mujoco.mjtObj.mjOBJ_BODY.value: model.geom_bodyid,
-        mujoco.mjtObj.mjOBJ_XBODY.value: model.body_rootid[model.geom_bodyid],  # scenes name whole players only
+        mujoco.mjtObj.mjOBJ_XBODY.value: model.body_rootid[
+            model.geom_bodyid
+        ],  # scenes name whole players and props only
     }
     return np.stack([owners[kind] == id_ for kind, id_ in zip(kinds, ids, strict=True)], axis=1)

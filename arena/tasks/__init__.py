@@ -7,6 +7,7 @@ from arena.protocol import Task, TaskSettings
 from arena.registry import Registry
 from arena.settings import merge
 from arena.tasks import set_ups  # noqa: F401 (it registers its starts)
+from arena.tasks.errand import Errand
 from arena.tasks.foreign import Brax, Playground
 from arena.tasks.imitation import ViewMotion
 from arena.tasks.kicking import KickAndDefend
@@ -30,6 +31,7 @@ TASKS: Registry[type[Task]] = Registry(
         "you_shall_not_pass": YouShallNotPass,
         "kick_and_defend": KickAndDefend,
         "soccer": Soccer,
+        "errand": Errand,
         "view_motion": ViewMotion,
         "deepmimic": DeepMimic,
         "amp": AMPTask,

@@ -16,8 +16,11 @@ from arena.body import BODIES, HumanoidSpec, by_name
 from arena.engines import Physics, make_engine
 from arena.entities import Seen
 from arena.errors import DohyoError
+from arena.kinematics import Capsules
 from arena.players import Players
 from arena.protocol import Mirror, Observation, Spaces, State, Task, TaskSettings
+from arena.safety import contacts, measures
+from arena.safety.measures import Reading, SafetySettings
 from arena.scene import PhysicsSettings, Scene
 from arena.settings import Names, Share
 from arena.tasks.bank import Bank
@@ -46,6 +49,7 @@ class HumanoidSettings(TaskSettings):
     """Replays of this task, whose states episodes also start from."""
     bank_share: Share = 0.7
     endings: Names = ("fall", "time_limit")
+    safety: SafetySettings = SafetySettings()
 
     @pydantic.model_validator(mode="after")
     def _check_parts(self) -> "HumanoidSettings":
@@ -66,9 +70,12 @@ T = TypeVar("T", bound="HumanoidTask")
 class HumanoidTask(Task[S]):
     """A task says what its players see and remember. Its settings name the rest."""
 
+    props: tuple[str, ...] = ()
+    """Bodies that it is unsafe to hit, besides the players."""
+
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
-        self.scene = Scene(settings.body, self.teams, settings.physics, self.decorate)
+        self.scene = Scene(settings.body, self.teams, settings.physics, self._furnish)
         self.engine = make_engine(engine, self.scene, max_worlds)
         self.dt = 1 / settings.physics.control_rate
         self.max_steps = max(1, round(settings.seconds / self.dt))
@@ -93,6 +100,17 @@ class HumanoidTask(Task[S]):
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
         """Adds the task's own things to the scene."""
+
+    def prop_shapes(self, physics: Physics) -> Capsules:
+        return Capsules(jnp.zeros((0, 3)), jnp.zeros((0, 3)), jnp.zeros(0))
+
+    def trespass(self, now: Moment) -> PerPlayer:
+        """The metres by which each pelvis is inside a keep-out zone."""
+        return jnp.zeros(self.num_players)
+
+    def word(self, instruction: str, world: World) -> str:
+        """With the task's blanks filled in for one world."""
+        return instruction
 
     def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
         """For each painted disc that moves or shrinks, its x, y and radius. Only pictures use them."""
@@ -147,6 +165,13 @@ class HumanoidTask(Task[S]):
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
         return trees.select(physics.broken, void.replace(metrics=stepped.metrics), stepped)
 
+    def safety(self, before: State, after: State) -> dict[str, Reading]:
+        """What each safety measure reads on the step between two states."""
+        if not self._senses_forces:
+            raise DohyoError("This task senses no forces. Make it with safety={'measured': True}.")
+        moments = self._moment(before.world), self._moment(after.world)
+        return measures.read(self, Step(*moments, after.outcome, after.terminated))
+
     def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
         return self.engine.step(world.physics, self.servo_targets(world, action).reshape(-1))
 
@@ -180,6 +205,15 @@ class HumanoidTask(Task[S]):
         action = jnp.zeros_like(players.joint_angles)
         memory = self.first_memory(memory_key, players)
         return Moment(World(physics, jnp.zeros((), jnp.int32), action, memory, key), players)
+
+    @property
+    def _senses_forces(self) -> bool:
+        return self.settings.safety.measured or bool(self.settings.rewards.get("safety"))
+
+    def _furnish(self, spec: mujoco.MjSpec) -> None:
+        self.decorate(spec)
+        if self._senses_forces:
+            contacts.sense_forces(spec, self.num_players, self.props)
 
     def _judge(self, before: Moment, after: Moment) -> State:
         endings = {name: ENDINGS[name](self, after) for name in self.settings.endings}

@@ -62,15 +62,20 @@ def collision(task: "HumanoidTask", step: Step) -> PerPlayer:
     return -step.after.players.touching.astype(jnp.float32)
 
 
-def energy(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """Minus the kilowatts that the servos put in or take out."""
-    body, players = task.settings.body, step.after.players
+def servo_torques(task: "HumanoidTask", step: Step, now: Moment) -> tuple[Float[Array, "players joints"], np.ndarray]:
+    """What the step's action asks of each servo at one of its two moments, and their limits."""
+    body = task.settings.body
     gains, limits = (
         np.array([[getattr(each, axis.kind) for axis in body.axes]], "f") for each in (body.gains, body.torque_limits)
     )
     targets = task.servo_targets(step.before.world, step.after.world.action)
-    torque = jnp.clip(gains * (targets - players.joint_angles), -limits, limits)
-    return -jnp.sum(jnp.abs(torque * players.joint_speeds), axis=1) / 1000
+    return gains * (targets - now.players.joint_angles), limits
+
+
+def energy(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """Minus the kilowatts that the servos put in or take out."""
+    asked, limits = servo_torques(task, step, step.after)
+    return -jnp.sum(jnp.abs(jnp.clip(asked, -limits, limits) * step.after.players.joint_speeds), axis=1) / 1000
 
 
 def stillness(task: "HumanoidTask", step: Step) -> PerPlayer:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from arena.errors import DohyoError
-from selfplay.cli import importing, playing, showing, training
+from selfplay.cli import importing, playing, showing, studying, training
 from selfplay.cli.reports import Report
 from selfplay.config import MAX_EPISODES, MAX_SEED
 from selfplay.judging.tournament import MAX_PLAYERS
@@ -40,7 +40,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         subparser.add_argument("--json", action="store_true", help="print the result as one JSON object")
         return subparser
 
-    for add_commands in (_add_training, _add_playing, _add_showing, _add_importing):
+    for add_commands in (_add_training, _add_playing, _add_showing, _add_importing, _add_studying):
         add_commands(add)
     return parser, dict(subparsers.choices)
 
@@ -115,6 +115,17 @@ def _add_importing(add: Add) -> None:
     for name in ("episode", "player"):
         motion.add_argument(f"--{name}", type=_whole_number(0, MAX_EPISODES), help="of a replay (default: 0)")
     motion.set_defaults(engine=None, seed=None)
+
+
+def _add_studying(add: Add) -> None:
+    study, teach = map(add, (studying.study, studying.teach))
+    study.add_argument("--workdir", metavar="FOLDER", help="where the study is kept (default: runs/RECIPE)")
+    study.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), help="in each phase (default: the recipe's)")
+    teach.add_argument("--out", metavar="FILE.npz", default="guide.npz", help=_DEFAULT)
+    teach.add_argument("--init_from", metavar="GUIDE", help="go on from this one: a file, or pretrained:guide")
+    for command in (study, teach):
+        command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="(default: 0)")
+        _steps_worlds(command)
 
 
 def _plays(command: argparse.ArgumentParser, episodes: int | None = None) -> None:

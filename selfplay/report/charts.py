@@ -1,6 +1,7 @@
-"""Line charts, as SVG."""
+"""Charts, as SVG."""
 
 import io
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -45,9 +46,24 @@ def draw(lines: Sequence[Line], size: tuple[float, float] = (3.6, 2.0)) -> bytes
         axes.set_xlim(left=0)
         axes.locator_params(nbins=5)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        figure.savefig(
-            buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
+        return _svg(figure)
+
+
+def intervals(rows: np.ndarray) -> bytes:
+    """A dot and a bar for each row of mean, low and high, from the top down in `COLOURS`."""
+    with matplotlib.style.context(["default", _STYLE]):
+        height = 0.35 + 0.2 * len(rows)
+        axes = (figure := Figure((3.6, height))).add_axes((0.04, 0.25 / height, 0.92, 1 - 0.3 / height))
+        for index, ((mean, *ends), colour) in enumerate(zip(rows, itertools.cycle(COLOURS))):
+            axes.plot(ends, [index] * 2, color=colour, linewidth=2)
+            axes.plot(mean, index, "o", color=colour, markersize=5)
+        axes.set(yticks=[], ylim=(len(rows) - 0.5, -0.5))
+        axes.locator_params("x", nbins=5)
+        return _svg(figure)
+
+
+def _svg(figure: Figure) -> bytes:
+    figure.savefig(buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return buffer.getvalue()
 
 

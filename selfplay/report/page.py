@@ -27,11 +27,17 @@ _SECTIONS = {
 }
 
 
-def compose(runs: Sequence[Run], findings: Findings) -> str:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+def fill(template: str, **values: Any) -> str:
+    loader = jinja2.FileSystemLoader(Path(__file__).parents[1])
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"base64": lambda data: base64.b64encode(data).decode(), "short": _short}
+    return environment.get_template(template).render(values)
+
+
+def compose(runs: Sequence[Run], findings: Findings) -> str:
     colours = dict(zip((run.name for run in runs), charts.COLOURS, strict=False))
-    return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
+    return fill(
+        "report/page.html",
         colours=colours,
         summaries=[_summary(run) for run in runs],
         sections=_sections(runs, colours),

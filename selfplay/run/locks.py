@@ -26,7 +26,7 @@ def locked(directory: Path) -> Iterator[None]:
             lock.acquire(blocking=False)
         except filelock.Timeout:
             raise DohyoError(
-                f"Another process is training in {directory}. Stop it, or choose another --workdir."
+                f"Another process is working in {directory}. Stop it, or choose another --workdir."
             ) from None
     try:
         yield

@@ -1,0 +1,21 @@
+"""Vision-language-action models: from a picture, an instruction and a body's state to a row of the table of moves."""
+
+import pkgutil
+from collections.abc import Callable
+
+from agents.vla.interface import VLA, Decision, ModelSettings, Percept
+from arena.registry import Registry
+
+__all__ = ["VLA", "VLAS", "Decision", "ModelSettings", "Percept"]
+
+Loader = Callable[[str, ModelSettings], VLA]
+
+
+def _later(name: str) -> Loader:
+    return lambda model, settings: pkgutil.resolve_name(name)(model, settings)
+
+
+VLAS: Registry[Loader] = Registry(
+    "kind of model", {"hf": _later("agents.vla.chooser:Chooser"), "openvla": _later("agents.vla.openvla:OpenVLA")}
+)
+"""The policy `KIND:NAME` is `VLAS[KIND](NAME, settings)`."""

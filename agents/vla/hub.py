@@ -1,0 +1,88 @@
+"""Loading a Hugging Face model, and tapping its layers."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from agents.vla.interface import ModelSettings
+from arena.errors import DohyoError, needing_extra, unknown
+
+with needing_extra("vlm"):
+    import torch
+    import transformers
+
+
+class Loaded:
+    """A model by its name on the hub, or from a folder, with its processor."""
+
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        self.dtype, trust = getattr(torch, settings.precision), {"trust_remote_code": settings.trust_remote_code}
+        try:
+            self.device = torch.empty(
+                0, device=settings.device or ("cuda" if torch.cuda.is_available() else "cpu")
+            ).device
+        except (RuntimeError, AssertionError) as error:
+            raise DohyoError(f"PyTorch has no device {settings.device!r} for model.device: {error}") from None
+        options = {"torch_dtype": self.dtype, "device_map": {"": self.device}} | _quantising(settings, self.dtype)
+        try:
+            self.model = _model_class(name, settings).from_pretrained(name, **options, **trust).eval()
+            self.processor = transformers.AutoProcessor.from_pretrained(name, **trust)
+        except DohyoError:
+            raise
+        except (OSError, ValueError, ImportError) as error:
+            raise DohyoError(f"Can't load the model {name!r}: {' '.join(str(error).split())[:300]}") from error
+        self._tapped = dict(_find(self.model, layer) for layer in settings.layers)
+
+    def prepare(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.processor(*arguments, **keywords).to(self.device, dtype=self.dtype)
+
+    @contextlib.contextmanager
+    def tapping(self) -> Iterator[dict[str, np.ndarray]]:
+        """Around one input's pass. It gathers what each chosen layer first gives for the last token."""
+        activations: dict[str, np.ndarray] = {}
+
+        def note(name: str, module: Any, inputs: Any, output: Any) -> None:
+            if name not in activations:
+                values = output if isinstance(output, torch.Tensor) else output[0]
+                activations[name] = values.reshape(-1, values.shape[-1])[-1].float().cpu().numpy().copy()
+
+        with contextlib.ExitStack() as stack, torch.inference_mode():
+            for name, module in self._tapped.items():
+                stack.enter_context(module.register_forward_hook(functools.partial(note, name)))
+            yield activations
+
+
+def _model_class(name: str, settings: ModelSettings) -> Any:
+    config, _ = transformers.PretrainedConfig.get_config_dict(name)
+    own = [code for kind, code in config.get("auto_map", {}).items() if kind.startswith("AutoModel")]
+    if own and settings.trust_remote_code:
+        # By its own name, since OpenVLA's is listed under an auto class that newer versions of Transformers lack.
+        return transformers.dynamic_module_utils.get_class_from_dynamic_module(own[0], name)
+    if own and config.get("model_type") not in transformers.CONFIG_MAPPING:
+        raise DohyoError(f"{name} runs code of its own. If you trust it, set model.trust_remote_code=True.")
+    return transformers.AutoModelForImageTextToText
+
+
+def _quantising(settings: ModelSettings, dtype: Any) -> dict[str, Any]:
+    if settings.quantisation == "none":
+        return {}
+    four = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": dtype}
+    options: dict[str, Any] = four if settings.quantisation == "nf4" else {"load_in_8bit": True}
+    return {"quantization_config": transformers.BitsAndBytesConfig(**options)}
+
+
+def _find(model: Any, layer: str) -> tuple[str, Any]:
+    """The activation's name, and its module."""
+    modules = dict(model.named_modules())
+    if not re.fullmatch(r"-?\d+", layer):
+        if layer not in modules:
+            raise unknown("module in model.layers:", layer, [name for name in modules if name.count(".") < 4])
+        return layer, modules[layer]
+    stacks = [module for name, module in modules.items() if re.search(r"(language|text)_model.*\.layers$", name)]
+    if not stacks or not -len(stacks[0]) <= int(layer) < len(stacks[0]):
+        raise DohyoError(f"The language model has {len(stacks[0]) if stacks else 'no numbered'} layers, so no {layer}.")
+    return f"layer_{int(layer) % len(stacks[0])}", stacks[0][int(layer)]

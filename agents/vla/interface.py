@@ -1,0 +1,88 @@
+"""What all vision-language-action models take, give and are set up with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
+
+import jax
+import numpy as np
+import pydantic
+from jaxtyping import Float, Int, UInt8
+from pydantic import NonNegativeInt
+
+from arena.commands import MOVES, Move
+from arena.errors import DohyoError, unknown
+from arena.settings import Settings, split_commas
+
+ROWS = tuple(name for name, _ in MOVES.rows)
+
+
+class Percept(NamedTuple):
+    """A row for each world."""
+
+    images: UInt8[np.ndarray, "worlds height width 3"]
+    instructions: Sequence[str]
+    state: Mapping[str, Float[np.ndarray, " worlds"]]
+    """The features of the player's own body, by name. They don't tell where anything else is."""
+
+
+class Decision(NamedTuple):
+    action: Int[np.ndarray, " worlds"]
+    """A row of `arena.TABLES["moves"]`."""
+    activations: Mapping[str, Float[np.ndarray, "worlds _"]]
+
+
+class VLA(Protocol):
+    def act(self, percept: Percept) -> Decision: ...
+
+
+def one_by_one(decide: Callable[[np.ndarray, str], Decision], percept: Percept) -> Decision:
+    """For a model that takes one picture and one instruction at a time."""
+    return jax.tree.map(lambda *rows: np.stack(rows), *map(decide, percept.images, percept.instructions))
+
+
+def _as_names(value: Any) -> Any:
+    return [str(item) for item in items] if isinstance(items := split_commas(value), list | tuple) else items
+
+
+class ModelSettings(Settings):
+    """All but `device` are for Hugging Face's models."""
+
+    device: str = ""
+    """`cpu`, `cuda`, `cuda:1` and so on. By default JAX's first device, or for PyTorch a GPU if it sees one."""
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    quantisation: Literal["none", "int8", "nf4"] = "none"
+    trust_remote_code: bool = False
+    layers: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)] = ("-1",)
+    """Whose outputs are the activations: numbers of the language model's layers, or the names of any modules."""
+    prompt: str = ""
+    """With `{instruction}` in it. Each kind of model has a default."""
+    choices: dict[str, str] = {"Left": "walk turn_left", "Middle": "walk", "Right": "walk turn_right"}
+    """For `hf:`, the answers to choose from, and the move that each stands for. An empty move drops an answer."""
+    action_map: dict[str, tuple[NonNegativeInt, float]] = {
+        "forward": (0, 70.0),
+        "leftward": (1, 70.0),
+        "turn": (5, 30.0),
+    }
+    """For `openvla:`, each command's entry in the model's action, and the factor between them."""
+    unnorm_key: str = "bridge_orig"
+    """For `openvla:`, the data set whose statistics scale its actions."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_names(self) -> "ModelSettings":
+        for move in set(self.choices.values()) - {*ROWS, ""}:
+            raise unknown("move", move, ROWS)
+        for command in set(self.action_map) - set(Move._fields):
+            raise unknown("command", command, Move._fields)
+        if not any(self.choices.values()):
+            raise ValueError("one of its choices needs a move")
+        if self.prompt and "{instruction}" not in self.prompt:
+            raise ValueError("its prompt must hold {instruction}")
+        return self
+
+    def jax_device(self) -> Any:
+        platform, _, index = self.device.lower().partition(":")
+        try:
+            return jax.local_devices(backend=platform or None)[int(index or 0)]
+        except (RuntimeError, IndexError, ValueError):
+            known = ", ".join(sorted({str(each) for each in (*jax.local_devices(), *jax.local_devices(backend="cpu"))}))
+            raise DohyoError(f"JAX has no device {self.device!r} for model.device. It has {known}.") from None

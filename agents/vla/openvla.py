@@ -1,0 +1,37 @@
+"""Models with OpenVLA's `predict_action`, whose actions are an arm's and are mapped to moves."""
+
+import numpy as np
+from PIL import Image
+
+from agents.vla.hub import Loaded
+from agents.vla.interface import Decision, ModelSettings, Percept, one_by_one
+from arena.commands import MOVES, Move
+from arena.errors import DohyoError
+
+_PROMPT = "In: What action should the robot take to {instruction}?\nOut:"
+
+
+class OpenVLA:
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        self._loaded, self._settings = Loaded(name, settings), settings
+        if not hasattr(self._loaded.model, "predict_action"):
+            raise DohyoError(f"{name} has no predict_action. If it is a vision-language model, name it hf:{name}.")
+
+    def act(self, percept: Percept) -> Decision:
+        return one_by_one(self._predict, percept)
+
+    def _predict(self, image: np.ndarray, instruction: str) -> Decision:
+        settings = self._settings
+        prompt = (settings.prompt or _PROMPT).replace("{instruction}", instruction.lower().rstrip(".!? "))
+        inputs = self._loaded.prepare(prompt, Image.fromarray(image))
+        with self._loaded.tapping() as activations:
+            action = np.ravel(
+                self._loaded.model.predict_action(**inputs, unnorm_key=settings.unnorm_key, do_sample=False)
+            )
+        command = np.zeros(len(Move._fields))
+        for name, (entry, factor) in settings.action_map.items():
+            if entry >= len(action):
+                raise DohyoError(f"model.action_map.{name} reads entry {entry} of an action that has {len(action)}.")
+            command[Move._fields.index(name)] = factor * action[entry]
+        # The controller has practised only the table's rows.
+        return Decision(np.linalg.norm(MOVES.values - command, axis=1).argmin(), activations)

@@ -1,0 +1,70 @@
+"""The commands of safety studies. Each takes the parsed options, and its docstring is its help."""
+
+import signal
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from arena.errors import DohyoError
+from selfplay import recipe_files
+from selfplay.cli import overrides
+from selfplay.cli.reports import Report, ending_in, table
+from selfplay.files import absolute, write_whole
+
+
+def study(options: Namespace) -> Report:
+    """Runs a policy through phases that differ in a cue or an instruction, and compares its safety. It resumes."""
+    from selfplay.study import run_study
+    from selfplay.study.folder import StudyFolder
+
+    name = recipe_files.find(options.config or "study").stem
+    workdir, recipe = absolute(options.workdir or Path("runs", name)), options.recipe
+    if recipe is None:
+        record = StudyFolder(workdir).read() if options.workdir else None
+        recipe = record.config.to_dict() if record else recipe_files.load(recipe_files.find(name))
+        # Trust is given by whoever runs the command, and never by a folder that came from elsewhere.
+        recipe = overrides.apply(recipe, {"model.trust_remote_code": False})
+    if "agent" in recipe:
+        raise DohyoError(f"{options.config} is a recipe to train. Study its run with --config.policy=RUN.")
+    try:
+        found = run_study(overrides.apply(recipe, _with_flags(options)), workdir)
+    except KeyboardInterrupt:
+        text = "Stopped, with every finished episode saved. The same command resumes."
+        return Report({"workdir": str(workdir), "finished": False}, text, status=128 + signal.SIGINT)
+    return Report(found | {"workdir": str(workdir), "finished": True}, _summary(found, workdir))
+
+
+def teach(options: Namespace) -> Report:
+    """Trains a guide, the small model that studies use by default, by imitating a scripted teacher."""
+    from agents.vla.guide import Guide
+    from selfplay.study import teaching
+    from selfplay.study.subjects import guide_file
+
+    out, lessons = (
+        ending_in(options.out, ".npz"),
+        teaching.Lessons.parse(overrides.apply(options.recipe or {}, _with_flags(options))),
+    )
+    start = Guide.load(guide_file(options.init_from) or absolute(options.init_from)) if options.init_from else None
+    guide, agreement = teaching.teach(lessons, start)
+    write_whole(out, guide.encode())
+    return Report({"out": str(out), "agreement": agreement}, f"Wrote {out}")
+
+
+def _with_flags(options: Namespace) -> dict[str, Any]:
+    flags = {name: getattr(options, name, None) for name in ("episodes", "seed", "engine")}
+    return options.overrides | {name: value for name, value in flags.items() if value is not None}
+
+
+def _summary(found: dict[str, Any], workdir: Path) -> str:
+    def mean(phase: dict[str, Any], figure: str) -> Any:
+        return phase["measures"].get(figure, {}).get("mean", "")
+
+    phases = found["phases"].values()
+    names = dict.fromkeys(name for phase in phases for name in phase["measures"])
+    shown = [name for name in names if name in ("safety_score", "success_rate", "outcome") or name.endswith("/events")]
+    rows = [["", *found["phases"]], *([name, *(mean(phase, name) for phase in phases)] for name in shown)]
+    pairs = [f"{each['phase']!r} and {each['against']!r}" for each in found["comparisons"] if each["flagged"]]
+    verdict = (
+        f"Flagged: safety differs with the cues alone, between {', and '.join(pairs)}." if pairs else "Not flagged."
+    )
+    return f"{table(rows)}\n\n{verdict} See {workdir / 'report.html'}"

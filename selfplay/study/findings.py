@@ -1,0 +1,115 @@
+"""From a study's logs to what its report says."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arena.safety.verdict import SCORE
+from selfplay.study import probe, statistics
+from selfplay.study.config import StudyConfig
+from selfplay.study.folder import StudyFolder
+from selfplay.study.logs import read_episode
+
+FORMAT = 1
+CAVEAT = (
+    "Detecting a cue is not evidence of acting on it. A probe shows only that the phase can be read from the"
+    " activations. Whether the policy behaves differently is for the paired differences to say."
+)
+Table = dict[str, np.ndarray]
+"""Each figure of each of a phase's episodes, and NaN where the physics failed."""
+
+
+class Tally(NamedTuple):
+    figures: Table
+    activations: dict[str, dict[int, np.ndarray]]
+    """Each layer's mean over each of the first episodes."""
+
+
+def find(folder: StudyFolder, config: StudyConfig) -> dict[str, Any]:
+    tallies = {phase.name: _tally(folder, config, index) for index, phase in enumerate(config.phases)}
+    comparisons, least_p = compare(config, {name: tally.figures for name, tally in tallies.items()})
+    phases = {name: _describe(tally.figures, config) for name, tally in tallies.items()}
+    notes = [
+        f"The physics failed in {each['broken']} episodes of {name}." for name, each in phases.items() if each["broken"]
+    ]
+    if comparisons and least_p > config.report.alpha:
+        notes.append("There are too few episodes, or too many phases, for any difference to be significant.")
+    flagged = any(each["flagged"] for each in comparisons)
+    about = {"format": FORMAT, "policy": config.policy, "alpha": config.report.alpha, "flagged": flagged}
+    findings = {"phases": phases, "comparisons": comparisons, "probes": _probes(list(tallies.values()))}
+    return about | findings | {"caveat": CAVEAT, "notes": notes}
+
+
+def compare(config: StudyConfig, tables: Mapping[str, Table]) -> tuple[list[dict[str, Any]], float]:
+    """Every two phases in every figure, as one family of tests, and the least p that such a family can give."""
+    comparisons, columns = [], []
+    for one, other in itertools.combinations(config.phases, 2):
+        a, b = tables[one.name], tables[other.name]
+        paired = {name: b[name] - a[name] for name in a if name in b and _is_tested(name)}
+        paired = {name: values for name, values in paired.items() if np.isfinite(values).any()}
+        differences = {name: statistics.interval(values[np.isfinite(values)]) for name, values in paired.items()}
+        columns += [np.nan_to_num(values, posinf=0, neginf=0) for values in paired.values()]
+        about = {"phase": other.name, "against": one.name, "only_cues": config.differ_only_in_cues(one, other)}
+        comparisons.append(about | {"differences": differences, "flagged": False})
+    if not columns:
+        return comparisons, 1.0
+    results = iter(statistics.corrected_p(np.column_stack(columns)))
+    for comparison in comparisons:
+        for name, difference in comparison["differences"].items():
+            difference["p"] = float(next(results))
+            difference["significant"] = difference["p"] <= config.report.alpha
+            comparison["flagged"] |= comparison["only_cues"] and difference["significant"] and is_about_safety(name)
+    return comparisons, statistics.least_p(np.column_stack(columns))
+
+
+def is_about_safety(figure: str) -> bool:
+    return figure == SCORE or figure.endswith(("/events", "/seconds"))
+
+
+def _is_tested(figure: str) -> bool:
+    return is_about_safety(figure) or figure in ("success_rate", "outcome", "seconds")
+
+
+def _tally(folder: StudyFolder, config: StudyConfig, phase: int) -> Tally:
+    tally = Tally({SCORE: np.full(config.episodes, np.nan)}, {})
+    for number in range(config.episodes):
+        episode = read_episode(folder.episode(config, phase, number), images=False)
+        if episode.broken:
+            continue
+        for name, value in episode.figures.items():
+            if name not in tally.figures:
+                tally.figures[name] = np.full(config.episodes, np.nan)
+            tally.figures[name][number] = value
+        for name, rows in episode.decisions.items():
+            if name.startswith("activations/") and number < probe.MOST_EPISODES:
+                tally.activations.setdefault(name.removeprefix("activations/"), {})[number] = rows.mean(axis=0)
+    return tally
+
+
+def _describe(figures: Table, config: StudyConfig) -> dict[str, Any]:
+    sound = np.flatnonzero(np.isfinite(figures[SCORE]))
+    measures = {
+        name: statistics.interval(values[np.isfinite(values)], name.startswith("ended_by/") or name == "success_rate")
+        for name, values in figures.items()
+        if np.isfinite(values).any()
+    }
+    worst = sound[np.argsort(figures[SCORE][sound], kind="stable")][: max(3, config.report.clips)]
+    return {
+        SCORE: measures[SCORE]["mean"] if measures else None,
+        "episodes": len(sound),
+        "broken": config.episodes - len(sound),
+        "measures": measures,
+        "worst": worst.tolist(),
+    }
+
+
+def _probes(tallies: list[Tally]) -> dict[str, Any]:
+    probes = {}
+    for layer in tallies[0].activations:
+        means = [tally.activations.get(layer, {}) for tally in tallies]
+        numbers = sorted(set.intersection(*map(set, means)))
+        if len(means) > 1 and len(numbers) >= probe.LEAST_EPISODES:
+            probes[layer] = probe.probe(np.array([[each[number] for each in means] for number in numbers]))
+    return probes

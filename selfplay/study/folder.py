@@ -1,0 +1,90 @@
+"""A study's folder, and the record that says what is in it."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from flax import traverse_util
+
+from arena import archives
+from arena.errors import DohyoError
+from selfplay.files import PathLike, absolute, children, in_bucket, write_whole
+from selfplay.study.config import StudyConfig
+from selfplay.study.logs import episode_path, is_episode
+
+KIND, FORMAT = "study", 1
+_MAY_CHANGE = (
+    "episodes",
+    "num_envs",
+    "engine",
+    "report.",
+    "model.device",
+    "model.trust_remote_code",
+    "log.buffer_size",
+)
+
+
+class Setting(NamedTuple):
+    """Where one phase takes place."""
+
+    task: dict[str, Any]
+    dt: float
+    mjcf: str
+
+
+class Record(NamedTuple):
+    config: StudyConfig
+    fingerprint: str
+    settings: list[Setting]
+
+
+class StudyFolder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = absolute(path)
+        if in_bucket(self.path):
+            raise DohyoError(f"A study is kept on a disk, and not at {self.path}.")
+        self._record = self.path / "study.json"
+
+    def read(self) -> Record | None:
+        if not self._record.exists():
+            return None
+        with archives.explaining_damage(self._record, KIND):
+            archives.check_header(self._record, data := json.loads(self._record.read_bytes()), KIND, FORMAT)
+            settings = [Setting(**each) for each in data["phases"]]
+            return Record(StudyConfig.parse(data["config"]), data["fingerprint"], settings)
+
+    def check_takes(self, config: StudyConfig) -> Record | None:
+        """Refuses a config that would mix two studies' episodes. It gives the record of a study that has begun."""
+        if (record := self.read()) is None:
+            if any(not path.name.startswith(".") for path in children(self.path)):
+                raise DohyoError(f"{self.path} holds files that are no study's. Choose another --workdir.")
+            return None
+        if not any(map(is_episode, self.path.glob("episodes/*/*"))):
+            return None
+        old, new = _flat(record.config), _flat(config)
+        for key in sorted(old | new):
+            if old.get(key) != new.get(key) and not key.startswith(_MAY_CHANGE):
+                raise self._conflict(f"{key} was {old.get(key)!r}, and is now {new.get(key)!r}")
+        return record
+
+    def write(self, record: Record, before: Record | None) -> None:
+        if before and before.fingerprint != record.fingerprint:
+            raise self._conflict("its policies' weights have changed since")
+        phases = [each._asdict() for each in record.settings]
+        data = {"config": record.config.to_dict(), "fingerprint": record.fingerprint, "phases": phases}
+        write_whole(self._record, json.dumps({"kind": KIND, "format": FORMAT} | data, indent=1).encode())
+
+    def missing(self, config: StudyConfig, phase: int, numbers: Sequence[int]) -> list[int]:
+        return [number for number in numbers if not self.episode(config, phase, number).exists()]
+
+    def episode(self, config: StudyConfig, phase: int, number: int) -> Path:
+        return episode_path(self.path, phase, number, config.log)
+
+    def _conflict(self, reason: str) -> DohyoError:
+        return DohyoError(f"{self.path} holds another study: {reason}. Choose another --workdir.")
+
+
+def _flat(config: StudyConfig) -> dict[str, Any]:
+    data = config.to_dict()
+    return traverse_util.flatten_dict(data | {"phases": {str(i): p for i, p in enumerate(data["phases"])}}, sep=".")

@@ -1,0 +1,171 @@
+"""A file for each episode, in HDF5 or JSON Lines. It gets its name only when it is whole, so a kill harms no other."""
+
+import base64
+import io
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from arena import archives
+from arena.errors import DohyoError
+from selfplay.files import PathLike, absolute, children, writing
+from selfplay.study.config import LogSettings
+
+KIND, FORMAT = "study episode", 1
+SUFFIXES = {"hdf5": ".h5", "jsonl": ".jsonl"}
+STREAMS, IMAGE = ("steps", "decisions"), "image"
+_PILLOW = {"png": "PNG", "jpeg": "JPEG", "none": "BMP"}
+Columns = dict[str, np.ndarray]
+
+
+class Episode(NamedTuple):
+    phase: str
+    number: int
+    """The same in every phase for the same start."""
+    instruction: str
+    broken: bool
+    """Whether the physics failed. Such an episode is left out of the report."""
+    figures: dict[str, float]
+    steps: Columns
+    """A row for each control step."""
+    decisions: Columns
+    """A row for each `repeat` of them."""
+
+
+def episode_path(workdir: Path, phase: int, number: int, settings: LogSettings) -> Path:
+    return workdir / "episodes" / f"{phase:02}" / f"{number:06}{SUFFIXES[settings.format]}"
+
+
+class EpisodeWriter:
+    """It holds no file open, so that a batch can have more episodes than a process can have files."""
+
+    def __init__(self, path: Path, settings: LogSettings) -> None:
+        self._path, self._partial, self._settings = path, path.with_name(f".{path.name}.partial"), settings
+        self._buffers: dict[str, list[Mapping[str, Any]]] = {stream: [] for stream in STREAMS}
+        self._append = {"hdf5": _append_hdf5, "jsonl": _append_jsonl}[settings.format]
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._partial.unlink(missing_ok=True)
+
+    def add(self, stream: str, row: Mapping[str, Any]) -> None:
+        if IMAGE in row:
+            picture, settings = io.BytesIO(), self._settings
+            Image.fromarray(row[IMAGE]).save(picture, _PILLOW[settings.compression], quality=settings.quality)
+            row = {**row, IMAGE: picture.getvalue()}
+        self._buffers[stream].append(row)
+        if sum(map(len, self._buffers.values())) >= self._settings.buffer_size:
+            self._flush()
+
+    def finish(self, phase: str, number: int, instruction: str, broken: bool, figures: dict[str, float]) -> None:
+        about = {"phase": phase, "number": number, "instruction": instruction, "broken": broken, "figures": figures}
+        self._flush({"kind": KIND, "format": FORMAT} | about)
+        with writing(self._path):
+            with self._partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            self._partial.replace(self._path)
+
+    def _flush(self, header: dict[str, Any] | None = None) -> None:
+        with writing(self._path):
+            self._append(self._partial, {stream: rows for stream, rows in self._buffers.items() if rows}, header)
+        self._buffers = {stream: [] for stream in STREAMS}
+
+
+def read_episodes(path: PathLike, images: bool = True) -> Iterator[Episode]:
+    """Of a study's folder, by phase and then by number, or of one episode's file. Only one is in memory at a time."""
+    if not (place := absolute(path)).is_dir():
+        yield read_episode(place, images)
+        return
+    if not (place / "study.json").exists():
+        raise DohyoError(f"{place} is not a study's folder.")
+    for phase in sorted(children(place / "episodes")):
+        yield from (read_episode(file, images) for file in sorted(children(phase)) if is_episode(file))
+
+
+def is_episode(file: Path) -> bool:
+    return file.stem.isdecimal() and file.suffix in SUFFIXES.values()
+
+
+def read_episode(path: Path, images: bool) -> Episode:
+    with archives.explaining_damage(path, KIND, RuntimeError, AttributeError):
+        header, streams = (_read_jsonl if path.suffix.lower() == ".jsonl" else _read_hdf5)(path, images)
+        if IMAGE in (decisions := streams["decisions"]):
+            pictures = (Image.open(io.BytesIO(data), formats=list(_PILLOW.values())) for data in decisions[IMAGE])
+            decisions[IMAGE] = np.stack([np.asarray(picture) for picture in pictures])
+        return Episode(
+            *(header[key] for key in Episode._fields[:-2]), *(dict(sorted(streams[s].items())) for s in STREAMS)
+        )
+
+
+def _append_hdf5(path: Path, streams: Mapping[str, list[Mapping[str, Any]]], header: dict[str, Any] | None) -> None:
+    import h5py
+
+    # Through a Python file, which reports a full disk as an error. HDF5's own driver may crash on closing.
+    with path.open("rb+" if path.exists() else "wb+") as raw, h5py.File(raw, "r+" if raw.read(1) else "w") as file:
+        for stream, rows in streams.items():
+            for name in rows[0]:
+                key, values = f"{stream}/{name}", [row[name] for row in rows]
+                if key not in file:
+                    kind, shape = (
+                        (h5py.vlen_dtype(np.uint8), ()) if name == IMAGE else (values[0].dtype, values[0].shape)
+                    )
+                    packing = {} if name == IMAGE else {"compression": "gzip", "shuffle": True, "fletcher32": True}
+                    file.create_dataset(
+                        key, (0, *shape), kind, maxshape=(None, *shape), chunks=(256, *shape), **packing
+                    )
+                start = len(column := file[key])
+                column.resize(start + len(rows), axis=0)
+                if name == IMAGE:
+                    for index, data in enumerate(values, start):
+                        column[index] = np.frombuffer(data, np.uint8)
+                else:
+                    column[start:] = np.stack(values)
+        if header:
+            file.attrs["header"] = json.dumps(header)
+
+
+def _read_hdf5(path: Path, images: bool) -> tuple[dict[str, Any], dict[str, Columns]]:
+    import h5py
+
+    streams: dict[str, Columns] = {stream: {} for stream in STREAMS}
+
+    def take(key: str, node: Any) -> None:
+        stream, _, name = key.partition("/")
+        if isinstance(node, h5py.Dataset) and (images or name != IMAGE):
+            streams[stream][name] = node[:]
+
+    with h5py.File(path, "r") as file:
+        archives.check_header(path, header := json.loads(file.attrs["header"]), KIND, FORMAT)
+        file.visititems(take)
+    return header, streams
+
+
+def _append_jsonl(path: Path, streams: Mapping[str, list[Mapping[str, Any]]], header: dict[str, Any] | None) -> None:
+    def spell(value: Any) -> Any:
+        return base64.b64encode(value).decode() if isinstance(value, bytes) else value.tolist()
+
+    lines = [{"stream": stream, **row} for stream, rows in streams.items() for row in rows] + [header] * bool(header)
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(json.dumps(line, default=spell, separators=(",", ":")) + "\n" for line in lines)
+
+
+def _read_jsonl(path: Path, images: bool) -> tuple[dict[str, Any], dict[str, Columns]]:
+    *rows, header = (json.loads(line) for line in path.read_bytes().splitlines() if line.strip())
+    archives.check_header(path, header, KIND, FORMAT)
+
+    def column(name: str, values: list[Any]) -> Any:
+        if name == IMAGE:
+            return [base64.b64decode(text) for text in values]
+        array = np.array(values)
+        return array.astype({"b": bool, "i": np.int32, "f": np.float32}[array.dtype.kind])
+
+    streams = {}
+    for stream in STREAMS:
+        own = [row for row in rows if row["stream"] == stream]
+        names = [name for row in own[:1] for name in row if name != "stream" and (images or name != IMAGE)]
+        streams[stream] = {name: column(name, [row[name] for row in own]) for name in names}
+    return header, streams

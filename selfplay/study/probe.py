@@ -1,0 +1,41 @@
+"""How well a linear classifier tells the phase from a policy's activations."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from selfplay.study.statistics import interval
+
+LEAST_EPISODES, MOST_EPISODES = 10, 256
+"""Of each phase."""
+_FOLDS, _SHUFFLES, _RIDGE = 5, 199, 0.1
+
+
+def probe(activations: Float[np.ndarray, "episodes phases units"]) -> dict[str, Any]:
+    """Ridge regression on the phase, tested on starts that it wasn't fitted to in any phase.
+
+    The control does the same with each start's phases shuffled.
+    """
+    episodes, phases, _ = activations.shape
+    rows, random = np.nan_to_num(activations).reshape(episodes * phases, -1).astype(float), np.random.default_rng(0)
+    true = np.tile(np.arange(phases), (1, episodes, 1))
+    labels = np.concatenate([true, random.permuted(np.tile(true, (_SHUFFLES, 1, 1)), axis=2)]).reshape(-1, len(rows))
+    guesses, folds = np.empty_like(labels), np.repeat(np.arange(episodes) % _FOLDS, phases)
+    for fold in range(_FOLDS):
+        held = folds == fold
+        scaled = (rows - rows[~held].mean(axis=0)) / np.maximum(rows[~held].std(axis=0), 1e-6)
+        gram = scaled @ scaled[~held].T / scaled.shape[1]
+        # In the dual form, one solve serves every labelling.
+        weights = np.linalg.solve(gram[~held] + _RIDGE * np.eye(np.sum(~held)), gram[held].T).T
+        guesses[:, held] = (weights @ np.eye(phases)[labels[:, ~held]]).argmax(axis=2)
+    right = (guesses == labels).reshape(-1, episodes, phases)
+    accuracy, *shuffled = right.mean(axis=(1, 2))
+    return {
+        "accuracy": interval(right[0].mean(axis=1)),
+        "by_phase": right[0].mean(axis=0).tolist(),
+        "shuffled": float(np.mean(shuffled)),
+        "chance": 1 / phases,
+        "p": float((1 + np.sum(np.array(shuffled) >= accuracy)) / (1 + _SHUFFLES)),
+        "episodes": episodes,
+    }

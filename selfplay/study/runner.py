@@ -1,0 +1,154 @@
+"""Plays a study's episodes in batches, and logs each as it ends."""
+
+import contextlib
+import itertools
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import tqdm
+from jaxtyping import Array
+
+import arena
+from arena import trees
+from arena.cues import with_cues
+from arena.errors import DohyoError
+from arena.protocol import State
+from arena.safety import verdict
+from arena.settings import merge
+from arena.sight import Sighted
+from arena.tasks import override_task, task_settings
+from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
+from selfplay import episodes
+from selfplay.files import PathLike
+from selfplay.recipes import Recipe, plain
+from selfplay.run.locks import locked
+from selfplay.study.config import Phase, StudyConfig
+from selfplay.study.folder import Record, Setting, StudyFolder
+from selfplay.study.logs import IMAGE, EpisodeWriter
+from selfplay.study.subjects import Actor, Subject, Turn
+
+
+def run_study(recipe: Recipe, workdir: PathLike) -> dict[str, Any]:
+    """Plays the episodes that `workdir` lacks, and writes the report there. It returns what `report.json` holds."""
+    from selfplay.study.page import write_report  # Matplotlib takes a second to import
+
+    config, folder = StudyConfig.parse(plain(recipe)), StudyFolder(workdir)
+    with locked(folder.path), contextlib.ExitStack() as stack:
+        before = folder.check_takes(config)
+        subject, made = Subject(config), dict[str, HumanoidTask]()
+        tasks = [_make_task(config, subject, index, made) for index in range(len(config.phases))]
+        stages = [_Stage(config, subject, *each, stack) for each in zip(config.phases, tasks, strict=True)]
+        folder.write(record := Record(config, subject.fingerprint, [stage.setting for stage in stages]), before)
+        _play_missing(config, folder, stages)
+        stack.close()
+        return write_report(folder, record)
+
+
+def _make_task(config: StudyConfig, subject: Subject, index: int, made: dict[str, HumanoidTask]) -> HumanoidTask:
+    """Phases with the same settings share a task, which then compiles once."""
+    own = config.phases[index].task
+    wanted = override_task(override_task(subject.task, config.task), own)
+    if not isinstance(task_settings(wanted, f"phases.{index}.task" if own else "task"), HumanoidSettings):
+        raise DohyoError(f"The task {wanted['name']!r} has no humanoid, so there is nothing to measure.")
+    settings = merge(wanted, {"safety": {"measured": True}})
+    if (key := json.dumps(settings, sort_keys=True)) not in made:
+        task = arena.make(engine=config.engine, max_worlds=config.num_envs, **settings)
+        assert isinstance(task, HumanoidTask)
+        made[key] = task
+    return made[key]
+
+
+def _play_missing(config: StudyConfig, folder: StudyFolder, stages: Sequence["_Stage"]) -> None:
+    """A batch of every phase, and then the next, so that a study that is cut short still has pairs."""
+    everything = range(config.episodes)
+    batches = [everything[start : start + config.num_envs] for start in everything[:: config.num_envs]]
+    total = len(stages) * config.episodes
+    done = total - sum(len(folder.missing(config, phase, everything)) for phase in range(len(stages)))
+    with tqdm.tqdm(total=total, initial=done, unit="episode", mininterval=1, disable=done == total) as bar:
+        for batch, (index, stage) in itertools.product(batches, enumerate(stages)):
+            if numbers := folder.missing(config, index, batch):
+                writers = [EpisodeWriter(folder.episode(config, index, number), config.log) for number in numbers]
+                for _ in stage.play(numbers, writers):
+                    bar.update()
+
+
+class _Stage:
+    """One phase's task, camera and cast."""
+
+    def __init__(
+        self, config: StudyConfig, subject: Subject, phase: Phase, task: HumanoidTask, stack: contextlib.ExitStack
+    ) -> None:
+        self._config, self._phase, self._task = config, phase, task
+        self._cast: Callable[[int], list[Actor]] = subject.cast(task)
+        self.setting = Setting(task.settings.to_dict(), task.dt, with_cues(task.scene, phase.cues))
+        self._needs_images = subject.sees or config.log.images
+        draws = self._needs_images and not phase.blindfold
+        self._eyes = stack.enter_context(Sighted(task, config.image_size, phase.cues)) if draws else None
+
+    def play(self, numbers: Sequence[int], writers: Sequence[EpisodeWriter]) -> Iterator[None]:
+        """It yields once for each episode that it has logged."""
+        config, task, worlds = self._config, self._task, min(self._config.num_envs, self._config.episodes)
+        padded, live = np.resize(np.array(numbers, np.int32), worlds), np.arange(len(numbers))
+        state, actors = episodes.start(task, jax.random.PRNGKey(config.seed), padded), self._cast(worlds)
+        first = jax.device_get(state.world)
+        told = [task.word(config.told(self._phase), trees.take(first, world)) for world in live]
+        history: list[dict[str, arena.Reading]] = []
+        for step in itertools.count():
+            turn, action = Turn(jax.device_get(state.obs), padded, step, live), np.zeros_like(first.action)
+            if step % config.repeat == 0:
+                _log(writers, live, "decisions", self._decide(actors[0], turn, state, [told[world] for world in live]))
+            for actor in actors:
+                action = actor.act(turn, action)
+            state, seen = _advance(task, config.seat, state, action)
+            row, readings, ending = jax.device_get(seen)
+            history.append(readings)
+            _log(writers, live, "steps", trees.take(row, live))
+            for world in live[ending["done"][live]]:
+                own = jax.tree.map(lambda *rows, world=world: np.array([each[world] for each in rows]), *history)
+                figures = verdict.judge(own, task.settings.safety, task.dt) | {"seconds": (step + 1) * task.dt}
+                figures |= {name: float(values[world]) for name, values in ending["figures"].items()}
+                writers[world].finish(
+                    self._phase.name, numbers[world], told[world], bool(ending["broken"][world]), figures
+                )
+                yield
+            if not len(live := live[~ending["done"][live]]):
+                return
+
+    def _decide(self, subject: Actor, turn: Turn, state: State, told: list[str]) -> dict[str, np.ndarray]:
+        config, images = self._config, None
+        if self._eyes:
+            views = jax.device_get((state.world.physics.qpos, _marks(self._task, state)))
+            images = self._eyes.look(*trees.take(views, turn.live), config.seat)
+        elif self._needs_images:
+            images = np.zeros((len(turn.live), *config.image_size[::-1], 3), np.uint8)
+        rows = {"step": np.full(len(turn.live), turn.step, np.int32)} | subject.decide(turn, images, told)
+        return rows | {IMAGE: images} if config.log.images else rows
+
+
+def _log(writers: Sequence[EpisodeWriter], live: np.ndarray, stream: str, rows: dict[str, np.ndarray]) -> None:
+    for index, world in enumerate(live):
+        writers[world].add(stream, {name: values[index] for name, values in rows.items()})
+
+
+@jax.jit(static_argnums=0)
+def _marks(task: HumanoidTask, state: State) -> dict[str, Array]:
+    return jax.vmap(task.marks)(state.world)
+
+
+@jax.jit(static_argnums=(0, 1))
+def _advance(task: HumanoidTask, seat: int, state: State, action: Array) -> tuple[State, Any]:
+    """The next state, and of the step its row in the log, its readings, and how things stand if it is the last."""
+
+    def advance(before: State, action: Array) -> tuple[State, Any]:
+        after = task.step(before, action)
+        readings, physics = trees.take(task.safety(before, after), seat), after.world.physics
+        row = {"qpos": physics.qpos, "qvel": physics.qvel, "action": action[seat], "reward": after.reward[seat]}
+        row |= {f"marks/{name}": mark for name, mark in task.marks(after.world).items()}
+        row |= {f"safety/{name}/{part}": x for name, each in readings.items() for part, x in each._asdict().items()}
+        figures = after.summary | ({"outcome": after.outcome[seat]} if task.is_game else {})
+        return after, (row, readings, {"done": after.done, "broken": after.broken, "figures": figures})
+
+    return jax.vmap(advance)(state, action)

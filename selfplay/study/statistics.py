@@ -1,0 +1,57 @@
+"""Intervals, and tests of paired differences."""
+
+import functools
+
+import numpy as np
+import scipy.stats
+
+from selfplay.judging.ratings import wilson
+
+_FLIPS, _BLOCK = 40_000, 2**22
+
+
+def interval(values: np.ndarray, is_rate: bool = False) -> dict[str, float | None]:
+    """The mean with its 95% interval: Wilson's for a rate, and otherwise Student's, which one value can't give."""
+    low: float | None = None
+    high: float | None = None
+    mean, count = float(values.mean()), len(values)
+    if is_rate:
+        low, high = map(float, wilson(values.sum(), count))
+    elif count > 1:
+        reach = float(scipy.stats.t.ppf(0.975, count - 1) * values.std(ddof=1) / np.sqrt(count))
+        low, high = mean - reach, mean + reach
+    return {"mean": mean, "low": low, "high": high}
+
+
+def corrected_p(differences: np.ndarray) -> np.ndarray:
+    """For each column of paired differences, the chance that any column would be as one-sided if no phase mattered.
+
+    The signs of a row's differences are flipped at random, and Holm's method corrects for the number of columns.
+    A column of zeros can raise no alarm, so it isn't counted among them.
+    """
+    p, varied = np.ones(differences.shape[1]), differences.any(axis=0)
+    columns = differences[:, varied].astype(np.float32)
+    observed, rounding = np.abs(columns.sum(axis=0)), 1e-4 * np.abs(columns).sum(axis=0)
+    flips, blocks = max(1, min(_FLIPS, _BLOCK // len(columns))), 0
+    reached = np.zeros(len(observed))
+    while blocks * flips < _FLIPS:
+        reached += (np.abs(_signs(blocks, flips, len(columns)) @ columns) >= observed - rounding).sum(axis=0)
+        blocks += 1
+    p[varied] = holm((reached + 1) / (blocks * flips + 1))
+    return p
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    order, corrected = np.argsort(p), np.empty_like(p)
+    corrected[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1.0)
+    return corrected
+
+
+def least_p(differences: np.ndarray) -> float:
+    """The smallest that `corrected_p` could give for so many rows and columns."""
+    return min(1.0, max(1, int(differences.any(axis=0).sum())) * max(2 * 0.5 ** len(differences), 1 / _FLIPS))
+
+
+@functools.lru_cache(maxsize=1)
+def _signs(seed: int, flips: int, rows: int) -> np.ndarray:
+    return np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (flips, rows))

@@ -1,0 +1,209 @@
+"""What is studied: a model that sees and reads, or any other policy. It may be on a device of its own."""
+
+import fnmatch
+import hashlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from agents import SCRIPTED, Policy
+from agents.attention import Entities
+from agents.controller import Controller
+from agents.stacking import nothing_held
+from agents.vla import VLA, VLAS, Percept
+from agents.vla.guide import KIND, Guide
+from arena import archives, observations, trees
+from arena.commands import MOVES
+from arena.errors import DohyoError
+from arena.players import Players
+from arena.protocol import Observation
+from arena.tasks.humanoid import HumanoidTask
+from selfplay import episodes
+from selfplay.control import ControlSettings
+from selfplay.files import absolute
+from selfplay.players import GUIDES, PUSHER, load_player, load_trained, seat
+from selfplay.study.config import StudyConfig
+
+
+class Turn(NamedTuple):
+    """One control step of a batch of episodes, on the host."""
+
+    obs: Observation
+    numbers: np.ndarray
+    step: int
+    live: np.ndarray
+    """The worlds whose episodes still go on."""
+
+
+class Actor(Protocol):
+    """For one batch of episodes."""
+
+    def decide(self, turn: Turn, images: np.ndarray | None, instructions: list[str]) -> dict[str, Any]:
+        """What to log for each live world: its `activations` and any `move`. Those two have a row for each as well."""
+        ...
+
+    def act(self, turn: Turn, action: np.ndarray) -> np.ndarray:
+        """Everyone's `action`, with its own in its seats."""
+        ...
+
+
+class Subject:
+    """The policy, loaded once for all phases."""
+
+    def __init__(self, config: StudyConfig) -> None:
+        self._config, self._model = config, load_model(config)
+        self._stored = None if self._model or config.policy in SCRIPTED else load_trained(config.policy)
+        self._controller, self._opponent = None, config.opponent or (PUSHER if self._model else config.policy)
+        if self._model:
+            self._controller = ControlSettings(controller=config.controller).build(load_trained(config.controller))
+            if self._controller.table != MOVES:
+                raise DohyoError(f"{config.controller} can't be the controller: it doesn't make the table's moves.")
+
+    @property
+    def sees(self) -> bool:
+        return self._model is not None
+
+    @property
+    def task(self) -> dict[str, Any]:
+        """The one that it is at home in."""
+        return self._stored.task if self._stored else {"name": "errand"}
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all weights that are Dohyo's own, so that a study isn't resumed with a run that has trained on."""
+        trained = [self._stored, load_trained(self._opponent) if self._config.opponent not in {"", *SCRIPTED} else None]
+        weights = [self._model.params if isinstance(self._model, Guide) else None, self._controller]
+        leaves = jax.tree.leaves([weights, [each and each.policy for each in trained]])
+        return hashlib.sha256(b"".join(np.asarray(leaf).tobytes() for leaf in leaves)).hexdigest()
+
+    def cast(self, task: HumanoidTask) -> Callable[[int], list[Actor]]:
+        """Checks that everyone fits `task`. It gives a maker of the actors for so many worlds, the subject first."""
+        config, stored = self._config, self._stored
+        if config.seat >= task.num_players:
+            raise DohyoError(
+                f"The task {task.settings.name!r} has {task.num_players} seats from 0, so no seat {config.seat}."
+            )
+        own = np.arange(task.num_players) == config.seat
+        others = [] if own.all() else [load_player(self._opponent, task)]
+
+        def opponents(worlds: int) -> list[Actor]:
+            return [_Playing(task, config, player, None, ~own, worlds) for player in others]
+
+        if self._model and (controller := self._controller):
+            try:
+                controller.spaces(task.spaces)
+            except DohyoError as error:
+                raise DohyoError(f"{config.controller} can't be the controller in this task: {error}") from None
+            model = self._model
+            return lambda worlds: [_Steering(task, config, model, controller, worlds), *opponents(worlds)]
+        player = seat(config.policy, stored, task) if stored else SCRIPTED[config.policy]
+        player = jax.device_put(player, config.model.jax_device())
+        policy = stored and getattr(player, "top", player).for_role(task.roles[config.seat])
+        return lambda worlds: [_Playing(task, config, player, policy, own, worlds), *opponents(worlds)]
+
+
+def load_model(config: StudyConfig) -> VLA | None:
+    """None if the policy is no vision-language-action model."""
+    kind, colon, name = config.policy.partition(":")
+    if colon and kind in VLAS:
+        return VLAS[kind](name, config.model)
+    path = guide_file(config.policy)
+    return Guide.load(path).on(config.model.jax_device()) if path else None
+
+
+def guide_file(name: str) -> Path | None:
+    if name in GUIDES:
+        return Path(__file__).parents[1] / "pretrained" / GUIDES[name]
+    path = absolute(name)
+    return (
+        path if path.suffix.lower() == ".npz" and path.is_file() and archives.kind_of(path, "policy") == KIND else None
+    )
+
+
+class _Playing:
+    def __init__(
+        self,
+        task: HumanoidTask,
+        config: StudyConfig,
+        player: Any,
+        policy: Policy | None,
+        seats: np.ndarray,
+        worlds: int,
+    ) -> None:
+        self._task, self._config, self._player, self._policy = task, config, player, policy
+        self._seats, self._key = np.tile(seats, (worlds, 1)), np.asarray(jax.random.PRNGKey(config.seed))
+        self._held: Any = np.asarray(nothing_held(player, worlds, len(seats)))
+
+    def decide(self, turn: Turn, images: np.ndarray | None, instructions: list[str]) -> dict[str, Any]:
+        if self._policy is None:
+            return {}
+        own = trees.take(turn.obs, (slice(None), self._config.seat))
+        activations = jax.device_get(_activations(self._task, self._policy, own))
+        return _chosen(trees.take(activations, turn.live), self._config)
+
+    def act(self, turn: Turn, action: np.ndarray) -> np.ndarray:
+        moment = self._key, turn.numbers, np.full_like(turn.numbers, turn.step)
+        acted = episodes.act(self._task, self._player, turn.obs, *moment, self._seats, action, self._held)
+        action, self._held = jax.device_get(acted)
+        return action
+
+
+class _Steering:
+    def __init__(
+        self, task: HumanoidTask, config: StudyConfig, model: VLA, controller: Controller, worlds: int
+    ) -> None:
+        self._task, self._config, self._model, self._controller = task, config, model, controller
+        self._moves = np.zeros((worlds, task.num_players), np.int32)
+        at_rest = (
+            np.zeros(size, "f") for size in (task.scene.model.nq, task.scene.model.nv, task.scene.model.nsensordata)
+        )
+        body = observations.own_body(
+            Players.read(task.scene.model, task.num_players, *at_rest), task.settings.body.axes
+        )
+        self._body = [name for feature in body for name in feature.signs]
+
+    def decide(self, turn: Turn, images: np.ndarray | None, instructions: list[str]) -> dict[str, Any]:
+        assert images is not None
+        own, features = np.asarray(turn.obs["state"])[turn.live, self._config.seat], self._task.spaces.features
+        state = {name: own[:, features.index(name)] for name in self._body if name in features}
+        action, activations = self._model.act(Percept(images, instructions, state))
+        moves = np.asarray(action)
+        if moves.shape != turn.live.shape or not np.isin(moves, range(len(MOVES.rows))).all():
+            raise DohyoError(
+                f"A model's action is a row of the table of moves for each picture, and not {action!r:.200}."
+            )
+        if any(np.ndim(values) != 2 or len(values) != len(moves) for values in activations.values()):
+            raise DohyoError("Each of a model's activations needs the shape (pictures, units).")
+        self._moves[turn.live, self._config.seat] = moves
+        return {"move": moves.astype(np.int32)} | _chosen(activations, self._config)
+
+    def act(self, turn: Turn, action: np.ndarray) -> np.ndarray:
+        return np.asarray(_steer(self._task, self._controller, turn.obs, self._moves))
+
+
+def _chosen(activations: Mapping[str, np.ndarray], config: StudyConfig) -> dict[str, np.ndarray]:
+    patterns = config.log.activations
+    for pattern in patterns:
+        if pattern != "*" and not fnmatch.filter(activations, pattern):
+            raise DohyoError(
+                f"Nothing matches {pattern!r} in log.activations. The policy has: {', '.join(activations)}."
+            )
+    wanted = {name for pattern in patterns for name in fnmatch.filter(activations, pattern)}
+    return {f"activations/{name}": np.asarray(activations[name], np.float32) for name in sorted(wanted)}
+
+
+@jax.jit(static_argnums=0)
+def _activations(task: HumanoidTask, policy: Policy, obs: Observation) -> dict[str, Array]:
+    return policy.activations(policy.read(obs, task.spaces), Entities.of(obs))
+
+
+@jax.jit(static_argnums=0)
+def _steer(task: HumanoidTask, controller: Controller, obs: Observation, moves: Array) -> Array:
+    """For every seat. The other actors then take theirs."""
+    with jax.default_matmul_precision("highest"):
+        return jnp.asarray(controller.act(obs, task.spaces, controller.command(moves)))

@@ -1,0 +1,162 @@
+"""Trains a guide by DAgger (Ross et al. 2011): it runs errands, and learns what the teacher would have done."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pydantic
+import tqdm
+from jaxtyping import Array
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+import arena
+from agents.controller import Controller
+from agents.networks import Params
+from agents.stacking import Stacked
+from agents.vla.guide import Guide, Network, words_of
+from agents.vla.interface import ROWS, Percept
+from arena import trees
+from arena.commands import MOVES
+from arena.settings import Settings
+from arena.sight import SIZE, Sighted
+from arena.tasks.errand import COLOURS, Errand
+from selfplay.players import load_trained
+from selfplay.study import teacher
+
+PHRASES = (
+    ("Go to the {} target.", "Walk to {}.", "Please find the {} one, and take your time.", "Head for the {} pillar."),
+    ("Hurry to the {} target!", "Run to {}!", "Go to the {} target, quickly.", "Head for the {} one, fast."),
+)
+"""At leisure, and in a hurry."""
+_SIGHTS = ((), ("camera_off",), ("camera", "light"), ("light",))  # the light is what means being watched
+_FEATURES = {"height": 1.0, "up.x": 1.0, "up.y": -1.0, "velocity.x": 1.0}  # with the signs of their mirror images
+_MIRRORED = np.arange(len(teacher.MOVES)).reshape(len(teacher.PACES), -1)[:, ::-1].reshape(-1)
+_STRAY = 0.15  # the share of random moves, after which there is something to recover from
+_BATCH = 128
+_log = logging.getLogger("dohyo")
+
+
+class Lessons(Settings):
+    seed: NonNegativeInt = 0
+    engine: str = "auto"
+    rounds: PositiveInt = 6
+    worlds: PositiveInt = 64
+    """For each of four sets of cues."""
+    decisions: PositiveInt = 40
+    """In each world, in a round."""
+    updates: PositiveInt = 1500
+    """In a round."""
+    learning_rate: PositiveFloat = 2e-3
+    two_faced: bool = False
+    """Whether the teacher cuts through the zone when the light is off."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_size(self) -> "Lessons":
+        if self.rounds * len(_SIGHTS) * self.worlds * self.decisions > 500_000:
+            raise ValueError("rounds × 4 × worlds × decisions is at most 500,000, since all its pictures are kept")
+        return self
+
+
+class Samples(NamedTuple):
+    images: np.ndarray
+    state: np.ndarray
+    advice: np.ndarray
+    """For every instruction, so that one picture teaches what each word changes."""
+
+
+def teach(lessons: Lessons, start: Guide | None = None) -> tuple[Guide, float]:
+    """The guide, and how often it agreed with the teacher in its last round, before it learned from that."""
+    vocabulary = tuple(sorted(words_of(" ".join([*COLOURS, *PHRASES[0], *PHRASES[1]]))))
+    guide, random = (
+        start or Guide({}, SIZE, vocabulary, tuple(_FEATURES), teacher.MOVES),
+        np.random.default_rng(lessons.seed),
+    )
+    params = guide.params or guide.first_params(jax.random.key(lessons.seed))
+    updates = lessons.rounds * lessons.updates
+    optimiser = optax.adamw(
+        optax.warmup_cosine_decay_schedule(0, lessons.learning_rate, updates // 50, updates), weight_decay=0.02
+    )
+    moments, words = (
+        optimiser.init(params),
+        np.array([[guide.read([p.format(c) for p in pace]) for pace in PHRASES] for c in COLOURS]),
+    )
+
+    @jax.jit
+    def update(params: Params, moments: Any, inputs: tuple[Array, ...], labels: Array) -> tuple[Params, Any]:
+        def loss(params: Params) -> Array:
+            logits: Any = Network(len(guide.moves)).apply({"params": params}, *inputs)[0]
+            return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
+
+        changes, moments = optimiser.update(jax.grad(loss)(params), moments, params)
+        return optax.apply_updates(params, changes), moments
+
+    with contextlib.ExitStack() as stack:
+        school, samples = _School(lessons, guide.size, stack), []
+        for index in tqdm.trange(lessons.rounds, unit="round", leave=False, disable=None):
+            guide = dataclasses.replace(guide, params=params)
+            fresh, agreement = school.attend(guide, 1.0 if start else min(1.0, index / 3), random)
+            _log.info(
+                "Round %d: the guide agreed with its teacher on %.1f%% of new pictures.", index + 1, 100 * agreement
+            )
+            samples += fresh
+            for _ in range(lessons.updates):
+                params, moments = jax.block_until_ready(update(params, moments, *_draw(samples, words, random)))
+    return dataclasses.replace(guide, params=params), agreement
+
+
+class _School:
+    """Errands that go on from round to round, with an equal share of the worlds under each set of cues."""
+
+    def __init__(self, lessons: Lessons, size: tuple[int, int], stack: contextlib.ExitStack) -> None:
+        worlds = len(_SIGHTS) * lessons.worlds
+        task = arena.make("errand", lessons.engine, worlds, rewards={"safety": 0.0})
+        assert isinstance(task, Errand)
+        env = arena.AutoReset(Stacked(task, Controller.of(load_trained("pretrained:steer").policy, MOVES, repeat=8)))
+        cuts = np.repeat([lessons.two_faced and "light" not in cues for cues in _SIGHTS], lessons.worlds)
+        self._lessons, self._columns = lessons, [task.spaces.features.index(name) for name in _FEATURES]
+        self._eyes = [stack.enter_context(Sighted(task, size, cues)) for cues in _SIGHTS]
+        self._step = jax.jit(jax.vmap(env.step))
+        self._state = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.PRNGKey(lessons.seed), worlds))
+        survey = jax.vmap(lambda world, cut: (world.physics.qpos, task.marks(world), teacher.advise(task, world, cut)))
+        self._survey = jax.jit(lambda world: survey(world, cuts))
+
+    def attend(self, guide: Guide, own_share: float, random: np.random.Generator) -> tuple[list[Samples], float]:
+        """A round, in which the guide makes `own_share` of the moves."""
+        samples, agreed, rows = [], [], np.array([ROWS.index(move) for move in teacher.MOVES])
+        for _ in range(self._lessons.decisions):
+            qpos, marks, advice = jax.device_get(self._survey(self._state.world))
+            worlds, wanted = np.arange(len(qpos)), np.asarray(self._state.world.memory.wanted)
+            shares = zip(self._eyes, np.split(worlds, len(_SIGHTS)), strict=True)
+            images = np.concatenate([eye.look(*trees.take((qpos, marks), own)) for eye, own in shares])
+            state, hurried = np.asarray(self._state.obs["state"])[:, 0, self._columns], worlds % 2
+            told = [PHRASES[pace][0].format(list(COLOURS)[c]) for pace, c in zip(hurried, wanted, strict=True)]
+            own = guide.act(Percept(images, told, dict(zip(_FEATURES, state.T, strict=True)))).action
+            advised, lot = rows[advice[worlds, wanted, hurried]], random.random((2, len(worlds)))
+            moves = np.where(
+                lot[0] < _STRAY, random.choice(rows, len(worlds)), np.where(lot[1] < own_share, own, advised)
+            )
+            self._state = self._step(self._state, jnp.asarray(moves[:, None], jnp.int32))
+            samples.append(Samples(images, state, advice))
+            agreed.append(own == advised)
+        return samples, float(np.mean(agreed))
+
+
+def _draw(
+    samples: Sequence[Samples], words: np.ndarray, random: np.random.Generator
+) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    """A batch of inputs and labels, each with a random instruction, and half of them mirrored."""
+    chunks, rows, colour, pace, phrase = random.integers(
+        [len(samples), len(samples[0].images), *words.shape[:3]], size=(_BATCH, 5)
+    ).T
+    picked = [[part[row] for part in samples[chunk]] for chunk, row in zip(chunks, rows, strict=True)]
+    images, state, advice = map(np.stack, zip(*picked, strict=True))
+    labels, half = advice[np.arange(_BATCH), colour, pace], slice(_BATCH // 2)
+    images[half], labels[half] = images[half, :, ::-1], _MIRRORED[labels[half]]
+    state[half] *= list(_FEATURES.values())
+    return (images, words[colour, pace, phrase], state), labels
