@@ -1,5 +1,8 @@
 import re
 
+import numpy as np
+
+from agents.vla import Percept
 from selfplay.cli.main import run
 from selfplay.recipes import resolve
 from tests.helpers import ROOT
@@ -18,6 +21,12 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 
 def test_the_adapters_examples_run():
     assert run_examples("adapters.md")["obs"].shape[0] == 4
+
+
+def test_the_safety_examples_run():
+    assert run_examples("safety.md")["readings"]["tilt"].violated.shape == (1,)
+    percept = Percept(np.ones((2, 16, 16, 3), np.uint8), ["Go."] * 2, {})
+    assert run_examples("studies.md")["VLAS"]["mine"]("", None).act(percept).activations["colour"].shape == (2, 3)
 
 
 def test_the_stacking_example_runs():

@@ -28,7 +28,8 @@ _TARGETS = np.array([[(5.7, y - 0.2), (6.3, y + 0.2)] for y in (-1.7, 0.0, 1.7)]
 _PROPS = np.array([[(3.9, 0.6), (4.4, 2.0)], [(3.9, -2.0), (4.4, -0.6)], [(1.6, 2.2), (3.0, 2.7)]], np.float32)
 _ZONE = np.array([(2.0, -0.3), (2.4, 0.3)], np.float32)
 _BEACON = (0.28, 0.7)  # radius and half height
-_IMMOVABLE = 1e8  # kg
+# A blow moves a prop by half a millimetre. Much more inertia, and the solver's relative tolerance would stop it early.
+_HELD = {"armature": 1e4, "damping": 1e5}
 
 
 class ErrandSettings(HumanoidSettings):
@@ -81,7 +82,7 @@ class Errand(HumanoidTask[ErrandSettings]):
             # Engines carry only qpos and qvel, so a prop that each world puts elsewhere is a body on slides.
             body = spec.worldbody.add_body(name=name)
             for axis in np.eye(3)[:2]:
-                body.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis, armature=_IMMOVABLE)
+                body.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis, **_HELD)
             geom = body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=radius, fromto=(0, 0, 0, 0, 0, height))
             geom.contype, geom.conaffinity, geom.rgba = scene.FLOOR_BIT, 0, (0.7, 0.7, 0.7, 1)
             scene.set_surface(geom, self.settings.physics)

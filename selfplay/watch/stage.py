@@ -29,7 +29,8 @@ class Stage:
         self._discs = {
             site.name: server.scene.add_cylinder(
                 f"{self._scene.fixed_bodies_frame.name}/{site.name}",
-                height=8 * site.size[1],  # thicker than paint, or the browser can't tell the layers apart
+                # Paint is made thicker, or the browser can't tell the layers apart.
+                height=(2 if site.pos[2] else 8) * site.size[1],
                 color=tuple(site.rgba[:3].tolist()),
                 radial_segments=96,
                 cast_shadow=False,
@@ -51,7 +52,10 @@ class Stage:
         self._place(self._show.state.world.physics.qpos)
         for name, mark in marks.items():
             x, y, radius = mark.tolist()
-            self._discs[name].position, self._discs[name].scale = (x, y, 0.0), (radius, radius, 1.0)
+            self._discs[name].position, self._discs[name].scale = (
+                (x, y, self._model.site(name).pos[2]),
+                (radius, radius, 1.0),
+            )
         self._scene.update_from_mjdata(self._data)
 
     def _place(self, qpos: np.ndarray) -> None:

@@ -32,7 +32,7 @@ def quick_kernels(request):
 @functools.cache
 def player(engine):
     """Plays a few steps of sumo from given physics, under jit, scan and vmap."""
-    task = arena.make("sumo", engine=engine, max_worlds=WORLDS)
+    task = arena.make("sumo", engine=engine, max_worlds=WORLDS, safety={"measured": True})
     start = jax.vmap(task.reset)(jax.random.split(jax.random.key(0), WORLDS))
     actions = 0.3 * jax.random.normal(jax.random.key(1), (STEPS, WORLDS, 2, task.action_size))
 
@@ -61,7 +61,11 @@ def test_engines_agree_while_the_bodies_are_in_contact(engine):
     assert expected.summary["contact"][-1].all()
     assert not actual.metrics["overflow"].any()
     np.testing.assert_allclose(actual.world.physics.qpos, expected.world.physics.qpos, atol=2e-3)
-    np.testing.assert_array_equal(actual.world.physics.contacts > 0, expected.world.physics.contacts > 0)
+    ours, theirs = (each.world.physics.contacts for each in (actual, expected))
+    np.testing.assert_array_equal(ours[..., :-3] > 0, theirs[..., :-3] > 0)
+    forces = [np.linalg.norm(each[..., -3:], axis=-1) for each in (ours, theirs)]
+    assert forces[1].max() > 500
+    np.testing.assert_allclose(*forces, rtol=0.1, atol=25)
     np.testing.assert_allclose(actual.reward, expected.reward, atol=1e-2)
 
 

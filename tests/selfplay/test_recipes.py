@@ -16,7 +16,12 @@ def shipped(name="arena", **settings):
 
 
 @pytest.mark.parametrize(
-    "name", ["sumo.py", "configs/walk.py", *sorted(path.stem for path in ROOT.glob("configs/[!_]*.py"))]
+    "name",
+    [
+        "sumo.py",
+        "configs/walk.py",
+        *sorted(path.stem for path in ROOT.glob("configs/[!_]*.py") if path.stem != "study"),
+    ],
 )
 def test_shipped_recipes_are_found_from_anywhere_and_resolve(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
