@@ -33,7 +33,7 @@ class Loaded:
             self.processor = transformers.AutoProcessor.from_pretrained(name, **trust)
         except DohyoError:
             raise
-        except (OSError, ValueError, ImportError) as error:
+        except Exception as error:  # the hub, the formats and a model's own code have no common base
             raise DohyoError(f"Can't load the model {name!r}: {' '.join(str(error).split())[:300]}") from error
         self._tapped = dict(_find(self.model, layer) for layer in settings.layers)
 

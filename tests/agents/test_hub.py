@@ -45,7 +45,7 @@ def chat(tmp_path_factory):
     folder, name = tmp_path_factory.mktemp("chat"), "HuggingFaceTB/SmolVLM-256M-Instruct"
     config, small = transformers.AutoConfig.from_pretrained(name), {"hidden_size": 64, "intermediate_size": 64}
     config.vision_config.update(small | {"num_hidden_layers": 1, "num_attention_heads": 1})
-    config.text_config.update(small | {"num_hidden_layers": 3})
+    config.text_config.update(small | {"num_hidden_layers": 3, "num_attention_heads": 1, "num_key_value_heads": 1})
     torch.manual_seed(0)
     transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
     transformers.AutoProcessor.from_pretrained(name).save_pretrained(folder)

@@ -48,7 +48,7 @@ def test_a_second_process_is_refused_and_sigterm_saves(tmp_path):
     first = launch(*endless)
     try:
         wait_for((tmp_path / "snapshots").exists, first)
-        with pytest.raises(ValueError, match="Another process is training"):
+        with pytest.raises(ValueError, match="Another process is working"):
             selfplay.train(toys.get_config(), tmp_path)
     finally:
         first.terminate()
