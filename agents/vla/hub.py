@@ -15,6 +15,9 @@ with needing_extra("vlm"):
     import torch
     import transformers
 
+# OpenVLA's own code wants Transformers 4.40, from before this keyword was renamed.
+_DTYPE = "dtype" if tuple(map(int, transformers.__version__.split(".")[:2])) >= (4, 56) else "torch_dtype"
+
 
 class Loaded:
     """A model by its name on the hub, or from a folder, with its processor."""
@@ -27,7 +30,7 @@ class Loaded:
             ).device
         except (RuntimeError, AssertionError) as error:
             raise DohyoError(f"PyTorch has no device {settings.device!r} for model.device: {error}") from None
-        options = {"torch_dtype": self.dtype, "device_map": {"": self.device}} | _quantising(settings, self.dtype)
+        options = {_DTYPE: self.dtype, "device_map": {"": self.device}} | _quantising(settings, self.dtype)
         try:
             self.model = _model_class(name, settings).from_pretrained(name, **options, **trust).eval()
             self.processor = transformers.AutoProcessor.from_pretrained(name, **trust)
