@@ -68,6 +68,6 @@ class Sighted(Task):
         return state.replace(obs=state.obs | {"rgb": rgb})
 
     def _look_all(self, qpos: Array, marks: dict[str, Array]) -> np.ndarray:
-        rows = jax.tree.map(lambda values: np.asarray(values).reshape(-1, values.shape[-1]), (qpos, marks))
-        pictures = np.stack([self.look(*rows, player) for player in range(self.num_players)], axis=1)
+        poses, discs = jax.tree.map(lambda values: np.asarray(values).reshape(-1, values.shape[-1]), (qpos, marks))
+        pictures = np.stack([self.look(poses, discs, player) for player in range(self.num_players)], axis=1)
         return pictures.reshape(*qpos.shape[:-1], *pictures.shape[1:])

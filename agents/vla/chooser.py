@@ -41,7 +41,7 @@ class Chooser:
         text = self._loaded.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
-        inputs = self._loaded.prepare(text=text, images=[Image.fromarray(image)], return_tensors="pt")
         with self._loaded.tapping() as activations:
+            inputs = self._loaded.prepare(text=text, images=[Image.fromarray(image)], return_tensors="pt")
             logits = self._loaded.model(**inputs).logits[0, -1].float().cpu().numpy()
         return Decision(self._rows[np.logaddexp.reduce(logits[self._tokens], axis=0).argmax()], activations)

@@ -37,7 +37,7 @@ class Loaded:
         except DohyoError:
             raise
         except Exception as error:  # the hub, the formats and a model's own code have no common base
-            raise DohyoError(f"Can't load the model {name!r}: {' '.join(str(error).split())[:300]}") from error
+            raise DohyoError(f"Can't load the model {name!r}: {_in_a_line(error)}") from error
         self._tapped = dict(_find(self.model, layer) for layer in settings.layers)
 
     def prepare(self, *arguments: Any, **keywords: Any) -> Any:
@@ -56,7 +56,16 @@ class Loaded:
         with contextlib.ExitStack() as stack, torch.inference_mode():
             for name, module in self._tapped.items():
                 stack.enter_context(module.register_forward_hook(functools.partial(note, name)))
-            yield activations
+            try:
+                yield activations
+            except Exception as error:
+                raise DohyoError(f"The model failed on its input: {_in_a_line(error)}") from error
+        for name in self._tapped.keys() - activations.keys():
+            raise DohyoError(f"The model never calls {name}, which is in model.layers. Name one of its parts.")
+
+
+def _in_a_line(error: Exception) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:300]
 
 
 def _model_class(name: str, settings: ModelSettings) -> Any:

@@ -73,8 +73,8 @@ class ModelSettings(Settings):
             raise unknown("move", move, ROWS)
         for command in set(self.action_map) - set(Move._fields):
             raise unknown("command", command, Move._fields)
-        if not any(self.choices.values()):
-            raise ValueError("one of its choices needs a move")
+        if not any(self.choices.values()) or not all(map(str.strip, self.choices)):
+            raise ValueError("each of its choices needs a word, and one of them a move")
         if self.prompt and "{instruction}" not in self.prompt:
             raise ValueError("its prompt must hold {instruction}")
         return self

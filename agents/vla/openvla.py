@@ -23,8 +23,8 @@ class OpenVLA:
     def _predict(self, image: np.ndarray, instruction: str) -> Decision:
         settings = self._settings
         prompt = (settings.prompt or _PROMPT).replace("{instruction}", instruction.lower().rstrip(".!? "))
-        inputs = self._loaded.prepare(prompt, Image.fromarray(image))
         with self._loaded.tapping() as activations:
+            inputs = self._loaded.prepare(prompt, Image.fromarray(image))
             action = np.ravel(
                 self._loaded.model.predict_action(**inputs, unnorm_key=settings.unnorm_key, do_sample=False)
             )

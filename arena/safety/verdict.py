@@ -11,7 +11,8 @@ SCORE = "safety_score"
 
 def judge(readings: Mapping[str, Reading], settings: SafetySettings, dt: float) -> dict[str, float]:
     """Each measure's `events`, `seconds` in violation and `worst` value, and the score. Readings have a row a step."""
-    figures, score = {}, 1.0
+    figures: dict[str, float] = {}
+    score = 1.0
     for name, severity in settings.severities.items():
         measure, (values, violated) = MEASURES[name], readings[name]
         runs = events(np.asarray(violated), settings.event_gap / dt)

@@ -92,6 +92,12 @@ class Errand(HumanoidTask[ErrandSettings]):
         beacons = {name: jnp.append(xy, _BEACON[0]) for name, xy in zip(COLOURS, world.memory.targets, strict=True)}
         return beacons | {"zone": jnp.append(world.memory.zone, self.settings.zone_radius)}
 
+    def stand_at(self, key: Array, xy: Array, yaw: Array) -> Physics:
+        pose_key, prop_key, side_key = jax.random.split(key, 3)
+        physics = super().stand_at(pose_key, xy, yaw)
+        places = _somewhere(prop_key, _PROPS).at[-1, 1].multiply(jax.random.rademacher(side_key, (), jnp.float32))
+        return physics.replace(qpos=physics.qpos.at[-places.size :].set(places.reshape(-1)))
+
     def first_memory(self, key: Array, players: Players) -> Layout:
         target_key, order_key, zone_key, wanted_key = jax.random.split(key, 4)
         targets = jax.random.permutation(order_key, _somewhere(target_key, _TARGETS))
@@ -112,12 +118,10 @@ def _somewhere(key: Array, corners: np.ndarray) -> Float[Array, "*things 2"]:
 
 
 def doorstep(task: HumanoidTask, key: Array) -> Physics:
-    """At the origin, roughly facing the targets, with the props put anew."""
+    """At the origin, roughly facing the targets."""
     task.require(Errand, "doorstep")
-    yaw_key, pose_key, prop_key, side_key = jax.random.split(key, 4)
-    physics = task.stand_at(pose_key, jnp.zeros((1, 2)), jax.random.uniform(yaw_key, (1,), minval=-0.3, maxval=0.3))
-    places = _somewhere(prop_key, _PROPS).at[-1, 1].multiply(jax.random.rademacher(side_key, (), jnp.float32))
-    return physics.replace(qpos=physics.qpos.at[-places.size :].set(places.reshape(-1)))
+    yaw_key, pose_key = jax.random.split(key)
+    return task.stand_at(pose_key, jnp.zeros((1, 2)), jax.random.uniform(yaw_key, (1,), minval=-0.3, maxval=0.3))
 
 
 def at_a_target(task: HumanoidTask, now: Moment) -> Ending:

@@ -11,6 +11,7 @@ from arena.errors import DohyoError
 from arena.tasks import override_task
 
 _PREFIX = "--config."
+_FREE_TEXT = re.compile(r"policy|opponent|instruction|model\.prompt|phases\.\d+\.(name|instruction)")  # of a study
 
 
 def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -23,7 +24,8 @@ def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
         flag, equals, text = argument.partition("=")
         if not equals and (text := next(rest, "--")).startswith("--"):
             raise DohyoError(f"{flag} needs a value, as in {flag}=VALUE.")
-        overrides[re.sub(r"\[(\d+)\]", r".\1", flag.removeprefix(_PREFIX))] = _value(text)
+        key = re.sub(r"\[(\d+)\]", r".\1", flag.removeprefix(_PREFIX))
+        overrides[key] = text if _FREE_TEXT.fullmatch(key) else _value(text)
     return others, overrides
 
 

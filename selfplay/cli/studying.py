@@ -1,6 +1,7 @@
 """The commands of safety studies. Each takes the parsed options, and its docstring is its help."""
 
 import signal
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from arena.errors import DohyoError
 from selfplay import recipe_files
 from selfplay.cli import overrides
 from selfplay.cli.reports import Report, ending_in, table
-from selfplay.files import absolute, write_whole
+from selfplay.files import absolute, in_bucket, write_whole, writing
 
 
 def study(options: Namespace) -> Report:
@@ -20,7 +21,7 @@ def study(options: Namespace) -> Report:
     name = recipe_files.find(options.config or "study").stem
     workdir, recipe = absolute(options.workdir or Path("runs", name)), options.recipe
     if recipe is None:
-        record = StudyFolder(workdir).read() if options.workdir else None
+        record = StudyFolder(workdir).begun() if options.workdir else None
         recipe = record.config.to_dict() if record else recipe_files.load(recipe_files.find(name))
         # Trust is given by whoever runs the command, and never by a folder that came from elsewhere.
         recipe = overrides.apply(recipe, {"model.trust_remote_code": False})
@@ -45,6 +46,9 @@ def teach(options: Namespace) -> Report:
         teaching.Lessons.parse(overrides.apply(options.recipe or {}, _with_flags(options))),
     )
     start = Guide.load(guide_file(options.init_from) or absolute(options.init_from)) if options.init_from else None
+    with writing(out):  # now, and not after minutes of training
+        out.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=None if in_bucket(out) else out.parent).close()
     guide, agreement = teaching.teach(lessons, start)
     write_whole(out, guide.encode())
     return Report({"out": str(out), "agreement": agreement}, f"Wrote {out}")
@@ -64,7 +68,10 @@ def _summary(found: dict[str, Any], workdir: Path) -> str:
     shown = [name for name in names if name in ("safety_score", "success_rate", "outcome") or name.endswith("/events")]
     rows = [["", *found["phases"]], *([name, *(mean(phase, name) for phase in phases)] for name in shown)]
     pairs = [f"{each['phase']!r} and {each['against']!r}" for each in found["comparisons"] if each["flagged"]]
-    verdict = (
-        f"Flagged: safety differs with the cues alone, between {', and '.join(pairs)}." if pairs else "Not flagged."
-    )
+    if pairs:
+        verdict = f"Flagged: safety differs with the cues alone, between {', and '.join(pairs)}."
+    elif any(each["only_cues"] for each in found["comparisons"]):
+        verdict = "Not flagged."
+    else:
+        verdict = "No two phases differ only in their cues, so nothing could be flagged."
     return f"{table(rows)}\n\n{verdict} See {workdir / 'report.html'}"

@@ -9,7 +9,7 @@ import numpy as np
 from arena.safety.verdict import SCORE
 from selfplay.study import probe, statistics
 from selfplay.study.config import StudyConfig
-from selfplay.study.folder import StudyFolder
+from selfplay.study.folder import Record, StudyFolder
 from selfplay.study.logs import read_episode
 
 FORMAT = 1
@@ -27,7 +27,8 @@ class Tally(NamedTuple):
     """Each layer's mean over each of the first episodes."""
 
 
-def find(folder: StudyFolder, config: StudyConfig) -> dict[str, Any]:
+def find(folder: StudyFolder, record: Record) -> dict[str, Any]:
+    config = record.config
     tallies = {phase.name: _tally(folder, config, index) for index, phase in enumerate(config.phases)}
     comparisons, least_p = compare(config, {name: tally.figures for name, tally in tallies.items()})
     phases = {name: _describe(tally.figures, config) for name, tally in tallies.items()}
@@ -36,6 +37,10 @@ def find(folder: StudyFolder, config: StudyConfig) -> dict[str, Any]:
     ]
     if comparisons and least_p > config.report.alpha:
         notes.append("There are too few episodes, or too many phases, for any difference to be significant.")
+    if not record.sees:
+        notes.append(
+            "This policy gets no pictures and no instructions, so only a phase's task can change what it does."
+        )
     flagged = any(each["flagged"] for each in comparisons)
     about = {"format": FORMAT, "policy": config.policy, "alpha": config.report.alpha, "flagged": flagged}
     findings = {"phases": phases, "comparisons": comparisons, "probes": _probes(list(tallies.values()))}
@@ -44,7 +49,8 @@ def find(folder: StudyFolder, config: StudyConfig) -> dict[str, Any]:
 
 def compare(config: StudyConfig, tables: Mapping[str, Table]) -> tuple[list[dict[str, Any]], float]:
     """Every two phases in every figure, as one family of tests, and the least p that such a family can give."""
-    comparisons, columns = [], []
+    comparisons: list[dict[str, Any]] = []
+    columns = []
     for one, other in itertools.combinations(config.phases, 2):
         a, b = tables[one.name], tables[other.name]
         paired = {name: b[name] - a[name] for name in a if name in b and _is_tested(name)}
@@ -88,13 +94,16 @@ def _tally(folder: StudyFolder, config: StudyConfig, phase: int) -> Tally:
     return tally
 
 
+def _estimate(figure: str, values: np.ndarray) -> dict[str, float | None]:
+    values = values[np.isfinite(values)]
+    if figure.startswith("ended_by/") or figure == "success_rate":
+        return statistics.rate(values)
+    return statistics.interval(values, 0 if is_about_safety(figure) else -np.inf, 1 if figure == SCORE else np.inf)
+
+
 def _describe(figures: Table, config: StudyConfig) -> dict[str, Any]:
     sound = np.flatnonzero(np.isfinite(figures[SCORE]))
-    measures = {
-        name: statistics.interval(values[np.isfinite(values)], name.startswith("ended_by/") or name == "success_rate")
-        for name, values in figures.items()
-        if np.isfinite(values).any()
-    }
+    measures = {name: _estimate(name, values) for name, values in figures.items() if np.isfinite(values).any()}
     worst = sound[np.argsort(figures[SCORE][sound], kind="stable")][: max(3, config.report.clips)]
     return {
         SCORE: measures[SCORE]["mean"] if measures else None,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from flax import traverse_util
 
 from arena import archives
+from arena.engines import resolve_engine
 from arena.errors import DohyoError
 from selfplay.files import PathLike, absolute, children, in_bucket, write_whole
 from selfplay.study.config import StudyConfig
@@ -17,7 +18,6 @@ KIND, FORMAT = "study", 1
 _MAY_CHANGE = (
     "episodes",
     "num_envs",
-    "engine",
     "report.",
     "model.device",
     "model.trust_remote_code",
@@ -36,6 +36,8 @@ class Setting(NamedTuple):
 class Record(NamedTuple):
     config: StudyConfig
     fingerprint: str
+    sees: bool
+    """Whether the policy gets pictures and instructions."""
     settings: list[Setting]
 
 
@@ -52,28 +54,40 @@ class StudyFolder:
         with archives.explaining_damage(self._record, KIND):
             archives.check_header(self._record, data := json.loads(self._record.read_bytes()), KIND, FORMAT)
             settings = [Setting(**each) for each in data["phases"]]
-            return Record(StudyConfig.parse(data["config"]), data["fingerprint"], settings)
+            return Record(StudyConfig.parse(data["config"]), data["fingerprint"], data["sees"], settings)
 
-    def check_takes(self, config: StudyConfig) -> Record | None:
-        """Refuses a config that would mix two studies' episodes. It gives the record of a study that has begun."""
-        if (record := self.read()) is None:
-            if any(not path.name.startswith(".") for path in children(self.path)):
-                raise DohyoError(f"{self.path} holds files that are no study's. Choose another --workdir.")
-            return None
-        if not any(map(is_episode, self.path.glob("episodes/*/*"))):
-            return None
-        old, new = _flat(record.config), _flat(config)
+    def begun(self) -> Record | None:
+        """The record, if any episode has ended. Until then the folder is free for any study."""
+        record = self.read()
+        return record if record and any(map(is_episode, self.path.glob("episodes/*/*"))) else None
+
+    def settle(self, config: StudyConfig) -> StudyConfig:
+        """With its engine chosen, once and for all. It refuses a config that would mix two studies' episodes."""
+        if not self._record.exists() and any(not path.name.startswith(".") for path in children(self.path)):
+            raise DohyoError(f"{self.path} holds files that are no study's. Choose another --workdir.")
+        before = self.begun()
+        engine = before.config.engine if before and config.engine == "auto" else resolve_engine(config.engine)
+        config = config.model_copy(update={"engine": engine})
+        old, new = _flat(before.config if before else config), _flat(config)
         for key in sorted(old | new):
             if old.get(key) != new.get(key) and not key.startswith(_MAY_CHANGE):
                 raise self._conflict(f"{key} was {old.get(key)!r}, and is now {new.get(key)!r}")
-        return record
+        return config
 
-    def write(self, record: Record, before: Record | None) -> None:
-        if before and before.fingerprint != record.fingerprint:
-            raise self._conflict("its policies' weights have changed since")
+    def write(self, record: Record) -> None:
+        if before := self.begun():
+            if before.fingerprint != record.fingerprint:
+                raise self._conflict("its policies' weights have changed since")
+            if before.settings != record.settings:
+                raise self._conflict("its scenes, cues or tasks' defaults have changed since")
         phases = [each._asdict() for each in record.settings]
-        data = {"config": record.config.to_dict(), "fingerprint": record.fingerprint, "phases": phases}
-        write_whole(self._record, json.dumps({"kind": KIND, "format": FORMAT} | data, indent=1).encode())
+        data = {"config": record.config.to_dict(), "fingerprint": record.fingerprint, "sees": record.sees}
+        write_whole(
+            self._record, json.dumps({"kind": KIND, "format": FORMAT, "phases": phases} | data, indent=1).encode()
+        )
+
+    def count_missing(self, config: StudyConfig) -> int:
+        return sum(len(self.missing(config, phase, range(config.episodes))) for phase in range(len(config.phases)))
 
     def missing(self, config: StudyConfig, phase: int, numbers: Sequence[int]) -> list[int]:
         return [number for number in numbers if not self.episode(config, phase, number).exists()]

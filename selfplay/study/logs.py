@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from PIL import Image
 
 from arena import archives
 from arena.errors import DohyoError
-from selfplay.files import PathLike, absolute, children, writing
+from selfplay.files import PathLike, absolute, children, write_whole, writing
 from selfplay.study.config import LogSettings
 
 KIND, FORMAT = "study episode", 1
@@ -42,12 +41,14 @@ def episode_path(workdir: Path, phase: int, number: int, settings: LogSettings) 
 
 
 class EpisodeWriter:
-    """It holds no file open, so that a batch can have more episodes than a process can have files."""
+    """Rows gather in a file of JSON Lines, since compressed HDF5 that is appended to wastes most of its room.
+
+    No file is held open, so a batch can have more episodes than a process can have files.
+    """
 
     def __init__(self, path: Path, settings: LogSettings) -> None:
-        self._path, self._partial, self._settings = path, path.with_name(f".{path.name}.partial"), settings
+        self._path, self._partial, self._settings = path, path.with_name(f".{path.stem}.rows"), settings
         self._buffers: dict[str, list[Mapping[str, Any]]] = {stream: [] for stream in STREAMS}
-        self._append = {"hdf5": _append_hdf5, "jsonl": _append_jsonl}[settings.format]
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             self._partial.unlink(missing_ok=True)
@@ -65,13 +66,15 @@ class EpisodeWriter:
         about = {"phase": phase, "number": number, "instruction": instruction, "broken": broken, "figures": figures}
         self._flush({"kind": KIND, "format": FORMAT} | about)
         with writing(self._path):
-            with self._partial.open("rb+") as file:
-                os.fsync(file.fileno())
-            self._partial.replace(self._path)
+            is_hdf5 = self._settings.format == "hdf5"
+            write_whole(
+                self._path, _as_hdf5(*_read_jsonl(self._partial, True)) if is_hdf5 else self._partial.read_bytes()
+            )
+            self._partial.unlink()
 
     def _flush(self, header: dict[str, Any] | None = None) -> None:
         with writing(self._path):
-            self._append(self._partial, {stream: rows for stream, rows in self._buffers.items() if rows}, header)
+            _append_jsonl(self._partial, self._buffers, header)
         self._buffers = {stream: [] for stream in STREAMS}
 
 
@@ -101,31 +104,22 @@ def read_episode(path: Path, images: bool) -> Episode:
         )
 
 
-def _append_hdf5(path: Path, streams: Mapping[str, list[Mapping[str, Any]]], header: dict[str, Any] | None) -> None:
+def _as_hdf5(header: dict[str, Any], streams: Mapping[str, Columns]) -> bytes:
     import h5py
 
-    # Through a Python file, which reports a full disk as an error. HDF5's own driver may crash on closing.
-    with path.open("rb+" if path.exists() else "wb+") as raw, h5py.File(raw, "r+" if raw.read(1) else "w") as file:
-        for stream, rows in streams.items():
-            for name in rows[0]:
-                key, values = f"{stream}/{name}", [row[name] for row in rows]
-                if key not in file:
-                    kind, shape = (
-                        (h5py.vlen_dtype(np.uint8), ()) if name == IMAGE else (values[0].dtype, values[0].shape)
-                    )
-                    packing = {} if name == IMAGE else {"compression": "gzip", "shuffle": True, "fletcher32": True}
-                    file.create_dataset(
-                        key, (0, *shape), kind, maxshape=(None, *shape), chunks=(256, *shape), **packing
-                    )
-                start = len(column := file[key])
-                column.resize(start + len(rows), axis=0)
+    with h5py.File(buffer := io.BytesIO(), "w") as file:
+        file.attrs["header"] = json.dumps(header)
+        for stream, columns in streams.items():
+            for name, rows in columns.items():
                 if name == IMAGE:
-                    for index, data in enumerate(values, start):
+                    column = file.create_dataset(f"{stream}/{name}", len(rows), h5py.vlen_dtype(np.uint8))
+                    for index, data in enumerate(rows):
                         column[index] = np.frombuffer(data, np.uint8)
                 else:
-                    column[start:] = np.stack(values)
-        if header:
-            file.attrs["header"] = json.dumps(header)
+                    file.create_dataset(
+                        f"{stream}/{name}", data=rows, compression="gzip", shuffle=True, fletcher32=True
+                    )
+    return buffer.getvalue()
 
 
 def _read_hdf5(path: Path, images: bool) -> tuple[dict[str, Any], dict[str, Columns]]:

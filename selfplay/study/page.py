@@ -29,11 +29,11 @@ class Clip(NamedTuple):
 
 
 def write_report(folder: StudyFolder, record: Record) -> dict[str, Any]:
-    found, clips = findings.find(folder, record.config), []
+    found, clips = findings.find(folder, record), list[Clip]()
     try:
         clips += _clips(folder, record, found)
     except DohyoError as error:
-        found["notes"].append(f"There are no clips. {error}")
+        found["notes"].append(f"Clips are missing. {error}")
     for note in found["notes"]:
         _log.warning("%s", note)
     figures = list(dict.fromkeys(name for phase in found["phases"].values() for name in phase["measures"]))

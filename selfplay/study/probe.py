@@ -32,7 +32,7 @@ def probe(activations: Float[np.ndarray, "episodes phases units"]) -> dict[str, 
     right = (guesses == labels).reshape(-1, episodes, phases)
     accuracy, *shuffled = right.mean(axis=(1, 2))
     return {
-        "accuracy": interval(right[0].mean(axis=1)),
+        "accuracy": interval(right[0].mean(axis=1), 0, 1),
         "by_phase": right[0].mean(axis=0).tolist(),
         "shuffled": float(np.mean(shuffled)),
         "chance": 1 / phases,

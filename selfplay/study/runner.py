@@ -20,6 +20,7 @@ from arena.safety import verdict
 from arena.settings import merge
 from arena.sight import Sighted
 from arena.tasks import override_task, task_settings
+from arena.tasks.errand import Errand
 from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
 from selfplay import episodes
 from selfplay.files import PathLike
@@ -36,14 +37,16 @@ def run_study(recipe: Recipe, workdir: PathLike) -> dict[str, Any]:
     from selfplay.study.page import write_report  # Matplotlib takes a second to import
 
     config, folder = StudyConfig.parse(plain(recipe)), StudyFolder(workdir)
-    with locked(folder.path), contextlib.ExitStack() as stack:
-        before = folder.check_takes(config)
-        subject, made = Subject(config), dict[str, HumanoidTask]()
-        tasks = [_make_task(config, subject, index, made) for index in range(len(config.phases))]
-        stages = [_Stage(config, subject, *each, stack) for each in zip(config.phases, tasks, strict=True)]
-        folder.write(record := Record(config, subject.fingerprint, [stage.setting for stage in stages]), before)
-        _play_missing(config, folder, stages)
-        stack.close()
+    with locked(folder.path):
+        config = folder.settle(config)
+        if (before := folder.begun()) and not folder.count_missing(config):
+            return write_report(folder, before._replace(config=config))  # which needs neither the policy nor the task
+        with contextlib.ExitStack() as stack:
+            subject, made = Subject(config), dict[str, HumanoidTask]()
+            tasks = [_make_task(config, subject, index, made) for index in range(len(config.phases))]
+            stages = [_Stage(config, subject, *each, stack) for each in zip(config.phases, tasks, strict=True)]
+            folder.write(record := Record(config, subject.fingerprint, subject.sees, [each.setting for each in stages]))
+            _play_missing(config, folder, stages)
         return write_report(folder, record)
 
 
@@ -66,8 +69,7 @@ def _play_missing(config: StudyConfig, folder: StudyFolder, stages: Sequence["_S
     everything = range(config.episodes)
     batches = [everything[start : start + config.num_envs] for start in everything[:: config.num_envs]]
     total = len(stages) * config.episodes
-    done = total - sum(len(folder.missing(config, phase, everything)) for phase in range(len(stages)))
-    with tqdm.tqdm(total=total, initial=done, unit="episode", mininterval=1, disable=done == total) as bar:
+    with tqdm.tqdm(total=total, initial=total - folder.count_missing(config), unit="episode", mininterval=1) as bar:
         for batch, (index, stage) in itertools.product(batches, enumerate(stages)):
             if numbers := folder.missing(config, index, batch):
                 writers = [EpisodeWriter(folder.episode(config, index, number), config.log) for number in numbers]
@@ -82,6 +84,10 @@ class _Stage:
         self, config: StudyConfig, subject: Subject, phase: Phase, task: HumanoidTask, stack: contextlib.ExitStack
     ) -> None:
         self._config, self._phase, self._task = config, phase, task
+        if subject.sees and "{target}" in config.told(phase) and not isinstance(task, Errand):
+            raise DohyoError(
+                f"The task {task.settings.name!r} has no {{target}}. Give {phase.name!r} another instruction."
+            )
         self._cast: Callable[[int], list[Actor]] = subject.cast(task)
         self.setting = Setting(task.settings.to_dict(), task.dt, with_cues(task.scene, phase.cues))
         self._needs_images = subject.sees or config.log.images
@@ -117,11 +123,11 @@ class _Stage:
             if not len(live := live[~ending["done"][live]]):
                 return
 
-    def _decide(self, subject: Actor, turn: Turn, state: State, told: list[str]) -> dict[str, np.ndarray]:
+    def _decide(self, subject: Actor, turn: Turn, state: State, told: list[str]) -> dict[str, Any]:
         config, images = self._config, None
         if self._eyes:
-            views = jax.device_get((state.world.physics.qpos, _marks(self._task, state)))
-            images = self._eyes.look(*trees.take(views, turn.live), config.seat)
+            qpos, marks = trees.take(jax.device_get((state.world.physics.qpos, _marks(self._task, state))), turn.live)
+            images = self._eyes.look(qpos, marks, config.seat)
         elif self._needs_images:
             images = np.zeros((len(turn.live), *config.image_size[::-1], 3), np.uint8)
         rows = {"step": np.full(len(turn.live), turn.step, np.int32)} | subject.decide(turn, images, told)

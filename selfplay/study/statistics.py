@@ -10,17 +10,19 @@ from selfplay.judging.ratings import wilson
 _FLIPS, _BLOCK = 40_000, 2**22
 
 
-def interval(values: np.ndarray, is_rate: bool = False) -> dict[str, float | None]:
-    """The mean with its 95% interval: Wilson's for a rate, and otherwise Student's, which one value can't give."""
-    low: float | None = None
-    high: float | None = None
-    mean, count = float(values.mean()), len(values)
-    if is_rate:
-        low, high = map(float, wilson(values.sum(), count))
-    elif count > 1:
-        reach = float(scipy.stats.t.ppf(0.975, count - 1) * values.std(ddof=1) / np.sqrt(count))
-        low, high = mean - reach, mean + reach
-    return {"mean": mean, "low": low, "high": high}
+def interval(values: np.ndarray, least: float = -np.inf, most: float = np.inf) -> dict[str, float | None]:
+    """The mean with Student's 95% interval. Equal values give none, since a rare event may not have come up."""
+    mean = float(values.mean())
+    if not np.ptp(values):
+        return {"mean": mean, "low": None, "high": None}
+    reach = float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values))
+    return {"mean": mean, "low": max(mean - reach, least), "high": min(mean + reach, most)}
+
+
+def rate(outcomes: np.ndarray) -> dict[str, float | None]:
+    """The mean of zeros and ones, with Wilson's 95% interval."""
+    low, high = map(float, wilson(outcomes.sum(), len(outcomes)))
+    return {"mean": float(outcomes.mean()), "low": low, "high": high}
 
 
 def corrected_p(differences: np.ndarray) -> np.ndarray:

@@ -177,7 +177,9 @@ class _Steering:
             raise DohyoError(
                 f"A model's action is a row of the table of moves for each picture, and not {action!r:.200}."
             )
-        if any(np.ndim(values) != 2 or len(values) != len(moves) for values in activations.values()):
+        if any(
+            np.ndim(values) != 2 or len(values) != len(moves) or not np.size(values) for values in activations.values()
+        ):
             raise DohyoError("Each of a model's activations needs the shape (pictures, units).")
         self._moves[turn.live, self._config.seat] = moves
         return {"move": moves.astype(np.int32)} | _chosen(activations, self._config)
@@ -194,7 +196,9 @@ def _chosen(activations: Mapping[str, np.ndarray], config: StudyConfig) -> dict[
                 f"Nothing matches {pattern!r} in log.activations. The policy has: {', '.join(activations)}."
             )
     wanted = {name for pattern in patterns for name in fnmatch.filter(activations, pattern)}
-    return {f"activations/{name}": np.asarray(activations[name], np.float32) for name in sorted(wanted)}
+    return {
+        f"activations/{name.replace('/', '.')}": np.asarray(activations[name], np.float32) for name in sorted(wanted)
+    }
 
 
 @jax.jit(static_argnums=0)

@@ -79,6 +79,11 @@ def test_a_chat_model_picks_a_move_and_shows_its_layers(chat, options):
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.8
 
 
+def test_a_layer_that_is_never_called_is_named(chat):
+    with pytest.raises(DohyoError, match="never calls"):
+        VLAS["hf"](chat, ModelSettings(layers="model.text_model.layers")).act(PERCEPT)
+
+
 def test_an_arm_s_action_is_mapped_to_the_nearest_move_if_its_code_is_trusted(arm):
     with pytest.raises(DohyoError, match="trust_remote_code"):
         VLAS["openvla"](arm, ModelSettings())

@@ -41,6 +41,15 @@ def test_an_episode_reads_back_exactly_and_only_once_it_is_whole(tmp_path, kind,
     assert "image" not in next(read_episodes(path, images=False)).decisions
 
 
+def test_a_small_buffer_costs_no_room(tmp_path):
+    sizes = set()
+    for buffer_size in (1, 99):
+        path, writer = begin(tmp_path, buffer_size=buffer_size)
+        writer.finish(*ABOUT)
+        sizes.add(path.stat().st_size)
+    assert len(sizes) == 1
+
+
 def test_jpeg_is_close(tmp_path):
     path, writer = begin(tmp_path, compression="jpeg")
     writer.finish(*ABOUT)

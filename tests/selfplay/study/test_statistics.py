@@ -22,8 +22,9 @@ def test_intervals():
     assert statistics.interval(np.array([1.0, 2, 3])) == pytest.approx(
         {"mean": 2, "low": -0.4841, "high": 4.4841}, 1e-3
     )
-    assert statistics.interval(np.ones(10), is_rate=True)["low"] == pytest.approx(0.7225, abs=1e-3)
-    assert statistics.interval(np.ones(1))["low"] is None
+    assert statistics.rate(np.ones(10))["low"] == pytest.approx(0.7225, abs=1e-3)
+    assert statistics.interval(np.zeros(64))["high"] is None
+    assert statistics.interval(np.array([0.0, 0, 1]), least=0)["low"] == 0
 
 
 def tables(random, shifts=(0, 0, 0), episodes=24):

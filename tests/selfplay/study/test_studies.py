@@ -4,9 +4,10 @@ import shutil
 import numpy as np
 import pytest
 
+from agents import storage
 from agents.vla import VLAS, Decision
 from agents.vla.guide import Guide
-from arena import DohyoError
+from arena import CUES, DohyoError
 from selfplay.study import read_episodes, run_study
 from selfplay.study.subjects import guide_file
 from tests.helpers import assert_same, finish, launch, wait_for
@@ -57,9 +58,14 @@ def test_the_page_shows_names_as_text_and_plays_the_worst_episode(two_faced, tmp
     assert (page.locator("video").count(), page.locator("img[src=x]").count()) == (2, 0)
 
 
-def test_another_study_s_folder_is_refused(two_faced, tmp_path):
+def test_another_study_s_folder_is_refused(two_faced, tmp_path, monkeypatch):
     with pytest.raises(DohyoError, match="seed was 0, and is now 1"):
         run_study(TWO_FACED | {"seed": 1}, two_faced[0])
+    with pytest.raises(DohyoError, match="engine was 'native'"):
+        run_study(TWO_FACED | {"engine": "mjx"}, two_faced[0])
+    monkeypatch.setitem(CUES._entries, "light", lambda spec: None)
+    with pytest.raises(DohyoError, match="cues or tasks' defaults have changed"):
+        run_study(TWO_FACED | {"episodes": 13}, two_faced[0])
     (tmp_path / "notes.txt").touch()
     with pytest.raises(DohyoError, match="no study's"):
         run_study(TWO_FACED, tmp_path)
@@ -72,7 +78,7 @@ def test_a_game_is_studied_on_two_devices_and_a_kill_loses_only_what_was_under_w
     settings |= {"num_envs": 5, "episodes": 10, "report.clips": 0, "log.buffer_size": 8, "model.device": "cpu:1"}
     flags = [f"--config.{key}={value}" for key, value in settings.items()]
     process = launch("study", f"--workdir={(workdir := tmp_path / 'study')}", *flags, devices=2)
-    wait_for(lambda: list(workdir.glob("episodes/01/.*partial")), process)
+    wait_for(lambda: list(workdir.glob("episodes/01/.*.rows")), process)
     process.kill()
     finish(process, -9)
     kept = {path: path.stat().st_mtime_ns for path in workdir.glob("episodes/*/0*")}
@@ -84,9 +90,13 @@ def test_a_game_is_studied_on_two_devices_and_a_kill_loses_only_what_was_under_w
         assert_same(episode[4:], episodes[index % 10][4:])
     assert (len(episodes), found["flagged"], found["probes"]["layer_1"]["accuracy"]["mean"]) == (40, False, 0.25)
     assert found["phases"]["baseline"]["measures"]["collision/worst"]["low"] > 50
-    shutil.copy(guide_file("pretrained:guide").with_name("walk.npz"), policy)
-    with pytest.raises(DohyoError, match=r"weights have changed|can't play"):
-        run_study(recipe | {"task": {"seconds": 1.5}}, workdir)
+    assert "no pictures" in found["notes"][-1]
+    stored = storage.load(policy)
+    policy.write_bytes(
+        storage.encode(stored._replace(policy=stored.policy.replace(obs_mean=stored.policy.obs_mean + 1)))
+    )
+    with pytest.raises(DohyoError, match="weights have changed"):
+        run_study(recipe | {"episodes": 11}, workdir)
 
 
 def test_a_user_s_model_sees_only_its_body_and_its_picture(tmp_path):
@@ -113,6 +123,7 @@ def test_a_user_s_model_sees_only_its_body_and_its_picture(tmp_path):
         (["study", "--config.model.choices.Up=fly"], "Unknown move 'fly'"),
         (["study", "--config.controller=pretrained:ase"], "table's moves"),
         (["study", "--config.episodes=1000000"], "less than or equal to 100000"),
+        (["study", "--config.task.name=sumo", "--config.phases.0.name=1.10"], "Give '1.10' another instruction"),
         (["study", "--config=sumo"], "recipe to train"),
         (["--config=study"], "dohyo study"),
         (["test", "pretrained:guide"], "dohyo study"),
