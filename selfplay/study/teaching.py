@@ -93,7 +93,8 @@ def teach(lessons: Lessons, start: Guide | None = None) -> tuple[Guide, float]:
             logits: Any = Network(len(guide.moves)).apply({"params": params}, *inputs)[0]
             return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
 
-        changes, moments = optimiser.update(jax.grad(loss)(params), moments, params)
+        with jax.numpy_dtype_promotion("standard"):  # which Optax needs
+            changes, moments = optimiser.update(jax.grad(loss)(params), moments, params)
         return optax.apply_updates(params, changes), moments
 
     with contextlib.ExitStack() as stack:
