@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from arena.errors import DohyoError
-from selfplay.cli import importing, playing, showing, studying, training
+from selfplay.cli import importing, playing, showing, studying, sweeping, training
 from selfplay.cli.reports import Report
 from selfplay.config import MAX_EPISODES, MAX_SEED
 from selfplay.judging.tournament import MAX_PLAYERS
@@ -40,7 +40,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         subparser.add_argument("--json", action="store_true", help="print the result as one JSON object")
         return subparser
 
-    for add_commands in (_add_training, _add_playing, _add_showing, _add_importing, _add_studying):
+    for add_commands in (_add_training, _add_sweeping, _add_playing, _add_showing, _add_importing, _add_studying):
         add_commands(add)
     return parser, dict(subparsers.choices)
 
@@ -62,6 +62,17 @@ def _add_training(add: Add) -> None:
     _plays(exploit, episodes=200)
     worker.add_argument("--redis", metavar="URL", required=True, help=redis)
     _steps_worlds(worker)
+
+
+def _add_sweeping(add: Add) -> None:
+    sweep = add(sweeping.sweep)
+    sweep.add_argument(
+        "--grid", metavar="KEY=VALUE,…", action="append", default=[], help="one axis. It can be repeated."
+    )
+    sweep.add_argument("--seeds", metavar="N", type=_whole_number(1, sweeping.MAX_SEEDS), default=5, help=_DEFAULT)
+    sweep.add_argument("--metric", help="(default: eval/win_rate, or else eval/mean_return, or else episode/return)")
+    sweep.add_argument("--workdir", metavar="FOLDER", help="where the runs are kept (default: runs/RECIPE-sweep)")
+    sweep.add_argument("--init_from", metavar="POLICY", help="start every run from this policy's weights")
 
 
 def _add_playing(add: Add) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import itertools
 import re
 import warnings
 from collections.abc import Mapping, Sequence
@@ -24,9 +25,22 @@ def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
         flag, equals, text = argument.partition("=")
         if not equals and (text := next(rest, "--")).startswith("--"):
             raise DohyoError(f"{flag} needs a value, as in {flag}=VALUE.")
-        key = re.sub(r"\[(\d+)\]", r".\1", flag.removeprefix(_PREFIX))
+        key = dotted(flag.removeprefix(_PREFIX))
         overrides[key] = text if _FREE_TEXT.fullmatch(key) else _value(text)
     return others, overrides
+
+
+def dotted(key: str) -> str:
+    """`stages[0]` as `stages.0`."""
+    return re.sub(r"\[(\d+)\]", r".\1", key)
+
+
+def several(text: str) -> list[Any]:
+    """The values between those commas that are in no brackets."""
+    depths = itertools.accumulate((letter in "([{") - (letter in ")]}") for letter in text)
+    cuts = [index for index, depth in enumerate(depths) if text[index] == "," and not depth]
+    parts = (text[start + 1 : end].strip() for start, end in itertools.pairwise([-1, *cuts, len(text)]))
+    return [_value(part) for part in parts if part]
 
 
 def _value(text: str) -> Any:

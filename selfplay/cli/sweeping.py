@@ -1,0 +1,61 @@
+"""The command that sweeps. It takes the parsed options, and its docstring is its help."""
+
+import itertools
+import math
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from arena.errors import DohyoError
+from selfplay import recipe_files
+from selfplay.cli import overrides
+from selfplay.cli.reports import Report, table
+from selfplay.config import Config
+from selfplay.files import absolute
+from selfplay.run.signals import Stopped
+
+MAX_SEEDS, MAX_CELLS = 100, 200
+
+
+def sweep(options: Namespace) -> Report:
+    """Trains a recipe over seeds and a grid of settings, and reports each one's mean with an interval. It resumes."""
+    from selfplay.sweep import runs
+
+    if not options.config:
+        raise DohyoError("Name a recipe, as in: dohyo sweep --config=walk --grid agent.learning_rate=3e-4,1e-3")
+    root, grid = (
+        absolute(options.workdir or Path("runs", f"{recipe_files.find(options.config).stem}-sweep")),
+        _grid(options.grid),
+    )
+    recipe = options.recipe | {"report": False}  # each run's would take longer than many a run
+    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    cells = [runs.Cell(point, overrides.apply(recipe, options.overrides | point)) for point in points]
+    first = Config.parse({"seed": cells[0].recipe.get("seed") or 0}).seed
+    try:
+        found = runs.sweep(cells, range(first, first + options.seeds), root, options.init_from, options.metric)
+    except Stopped as stop:
+        return Report({"workdir": str(root), "finished": False}, str(stop), status=128 + stop.signal_number)
+    rows = [
+        ["", found["metric"], "low", "high"],
+        *([cell[key] for key in ("label", "iqm", "low", "high")] for cell in found["cells"]),
+    ]
+    warning = " With so few seeds the intervals are too narrow." * (options.seeds < runs.FEW_SEEDS)
+    text = f"{table(rows)}\n\nInterquartile means over {options.seeds} seeds.{warning} See {root / 'sweep.html'}"
+    return Report(found | {"workdir": str(root), "finished": True}, text)
+
+
+def _grid(axes: list[str]) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
+    for axis in axes:
+        key, _, text = axis.removeprefix("config.").partition("=")
+        if not (key := overrides.dotted(key.strip())) or not text.strip(", "):
+            raise DohyoError(f"--grid takes KEY=VALUE,VALUE…, not {axis!r}.")
+        if key == "seed":
+            raise DohyoError(
+                "Seeds aren't part of the grid. Give their number with --seeds, and the first with --config.seed."
+            )
+        for value in overrides.several(text):
+            grid[key] = grid.get(key, []) + [value] * (value not in grid.get(key, []))
+    if (count := math.prod(map(len, grid.values()))) > MAX_CELLS:
+        raise DohyoError(f"A grid has up to {MAX_CELLS} points, and this one has {count:,}.")
+    return grid

@@ -1,0 +1,95 @@
+"""Trains a sweep's runs, and reads them back."""
+
+import hashlib
+import json
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from arena.errors import DohyoError, unknown
+from selfplay.files import write_whole
+from selfplay.report import charts
+from selfplay.report.page import fill
+from selfplay.report.runs import read_runs
+from selfplay.run import loop
+from selfplay.run.folder import RunFolder
+from selfplay.run.opening import plan_run
+from selfplay.sweep.estimates import curve
+
+FORMAT = 1
+FEW_SEEDS = 5
+_METRICS = ("eval/win_rate", "eval/mean_return", "episode/return")  # the default is the first that a run has
+_log = logging.getLogger("dohyo")
+
+
+class Cell(NamedTuple):
+    """One point of the grid."""
+
+    settings: Mapping[str, Any]
+    recipe: Mapping[str, Any]
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{key}={value}" for key, value in self.settings.items()) or "the recipe"
+
+    def workdir(self, root: Path, seed: int) -> Path:
+        """It depends on the settings alone, so a grid can grow or be reordered."""
+        items = sorted(self.settings.items())
+        words = re.sub(
+            r"[^\w.=-]+", "_", "_".join(f"{key.rpartition('.')[2]}={value}" for key, value in items), flags=re.A
+        )
+        digest = hashlib.sha256(json.dumps(items, default=str).encode()).hexdigest()[:8]
+        return root / f"{words[:80] or 'recipe'}-{digest}" / f"seed_{seed}"
+
+
+def sweep(
+    cells: Sequence[Cell], seeds: Sequence[int], root: Path, init_from: str | None, metric: str | None
+) -> dict[str, Any]:
+    """One seed of every cell, and then the next. It writes `sweep.html`, and returns what `sweep.json` holds."""
+    for cell in cells:  # so that a slip in the last doesn't surface hours in
+        plan_run(RunFolder(cell.workdir(root, seeds[0])), {**cell.recipe, "seed": seeds[0]}, init_from)
+    for index, (seed, cell) in enumerate((seed, cell) for seed in seeds for cell in cells):
+        _log.info("Run %d of %d: %s, seed %d.", index + 1, len(cells) * len(seeds), cell.label, seed)
+        folder, recipe = RunFolder(cell.workdir(root, seed)), {**cell.recipe, "seed": seed}
+        if folder.latest_step() < plan_run(folder, recipe, init_from).record.config.boundaries[-1]:
+            loop.train(recipe, folder.path, init_from)
+            jax.clear_caches()  # or every run's programs would stay in memory
+        metric = _series(folder.path, metric)[0]
+    curves = [curve([_series(cell.workdir(root, seed), metric)[1] for seed in seeds]) for cell in cells]
+    rows = [
+        {
+            "label": cell.label,
+            "settings": dict(cell.settings),
+            "runs": [str(cell.workdir(root, s).relative_to(root)) for s in seeds],
+        }
+        | dict(zip(("step", "iqm", "low", "high"), points[-1].tolist(), strict=True))
+        | {"curve": points.tolist()}
+        for cell, points in zip(cells, curves, strict=True)
+    ]
+    found = {"format": FORMAT, "metric": metric, "seeds": list(seeds), "cells": rows}
+    lines = [charts.Line(charts.COLOURS[index % len(charts.COLOURS)], points) for index, points in enumerate(curves)]
+    pictures = [
+        charts.draw(lines[start : start + len(charts.COLOURS)], (7, 3.5))
+        for start in range(0, len(lines), len(charts.COLOURS))
+    ]
+    page = fill(
+        "sweep/page.html", title=root.name, found=found, lines=lines, pictures=pictures, few=len(seeds) < FEW_SEEDS
+    )
+    write_whole(root / "sweep.json", json.dumps(found, default=str).encode())
+    write_whole(root / "sweep.html", page.encode(errors="backslashreplace"))
+    return found
+
+
+def _series(workdir: Path, metric: str | None) -> tuple[str, Any]:
+    """The metric's name, and its rows of step and value in the run's last stage."""
+    (run,) = read_runs([workdir])
+    start = run.record.config.boundaries[-2]
+    series = {name: rows[rows[:, 0] > start] for name, rows in run.series.items() if rows[-1, 0] > start}
+    name = metric or next((name for name in _METRICS if name in series), _METRICS[-1])
+    if name not in series:
+        raise DohyoError(f"In {workdir}: {unknown('metric', name, series)} No training is lost.")
+    return name, series[name]

@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+
+from selfplay.cli import overrides
+from selfplay.run import loop
+from selfplay.sweep.estimates import curve
+from tests.helpers import TOYS
+from tests.toys import BATCH
+
+
+def test_the_mean_ignores_the_outer_quarters_and_its_interval_mostly_covers_the_truth():
+    seeds = [np.array([[1, 0], [2, last]]) for last in (-100, 1, 2, 3, 4, 8, 9, 100)]
+    np.testing.assert_allclose(curve(seeds)[:, :2], [[1, 0], [2, 17 / 4]])
+    noise = np.random.default_rng(0).normal(size=(12, 100))  # a hundred sweeps, as one's steps
+    _, _, low, high = curve([np.column_stack([np.arange(100), row]) for row in noise]).T
+    assert 0.85 <= np.mean((low < 0) & (high > 0)) < 1
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [("3e-4, 1", [3e-4, 1]), ("[8,8],(4,)", [[8, 8], (4,)]), ("quick,full,", ["quick", "full"]), ("[1,2]", [[1, 2]])],
+)
+def test_values_are_split_at_commas_outside_brackets(text, values):
+    assert overrides.several(text) == values
+
+
+def test_a_sweep_resumes_grows_and_tells_a_learner_from_one_that_can_t_learn(dohyo, tmp_path, monkeypatch):
+    trained, train = [], loop.train
+    monkeypatch.setattr(loop, "train", lambda recipe, *rest: trained.append(recipe["seed"]) or train(recipe, *rest))
+    flags = ("sweep", TOYS, "--seeds=2", "--config.stages=[{}]", "--config.task.name=reach")
+    flags += (f"--config.total_steps={12 * BATCH}", "--config.checkpoint_every=1e6")
+    assert "'episode/return'" in dohyo(*flags, "--grid=agent.learning_rate=1e-2", "--metric=episode/retrun", status=2)
+    assert trained == [0]
+    found = dohyo(*flags, "--grid", "agent.learning_rate=1e-9,1e-2")
+    assert trained == [0, 0, 1, 1]
+    stuck, learning = found["cells"]
+    assert stuck["low"] < stuck["iqm"] < stuck["high"] < learning["low"]
+    root = tmp_path / "runs" / "toys-sweep"
+    assert json.loads((root / "sweep.json").read_text())["cells"] == found["cells"]
+    assert "agent.learning_rate=0.01" in (root / "sweep.html").read_text()
+    assert (root / learning["runs"][1] / "policy.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("grid", "words"),
+    [
+        ("agent.learning_rate=1e-3,-1", "Impossible value -1"),
+        ("agent.learning_rat=1", "Did you mean"),
+        ("num_envs", "KEY=VALUE"),
+        ("seed=1,2", "--seeds"),
+        (f"num_envs={','.join(map(str, range(201)))}", "up to 200"),
+    ],
+    ids=range(5),
+)
+def test_a_mistake_anywhere_in_the_grid_stops_it_before_any_run(dohyo, tmp_path, grid, words):
+    assert words in dohyo("sweep", TOYS, f"--grid={grid}", status=2)
+    assert not list(tmp_path.iterdir())
