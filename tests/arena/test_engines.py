@@ -13,9 +13,9 @@ from arena.engines import resolve_engine
 
 needs_warp = pytest.mark.skipif(not importlib.util.find_spec("warp"), reason="the warp extra isn't installed")
 # Each engine's tests share one compilation, so they share a worker.
-WARP = pytest.mark.xdist_group("warp")
+MJX, WARP = pytest.mark.xdist_group("mjx"), pytest.mark.xdist_group("warp")
 OTHERS = [
-    pytest.param("mjx", marks=pytest.mark.xdist_group("mjx")),
+    pytest.param("mjx", marks=MJX),
     pytest.param("warp", marks=[needs_warp, WARP]),
 ]
 ENGINES = ["native", *OTHERS]
@@ -101,7 +101,7 @@ def test_piled_bodies_stay_finite_and_a_full_buffer_is_reported(engine):
     assert states.metrics["overflow"][0].any() == (engine != "native")
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ["native", pytest.param("mjx", marks=[MJX, pytest.mark.slow]), OTHERS[1]])
 def test_a_one_player_scene_steps_without_vmap(engine):
     task = arena.make("walk", engine=engine, max_worlds=1, body="full")
     state, step = task.reset(jax.random.key(0)), jax.jit(task.step)

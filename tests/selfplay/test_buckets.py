@@ -35,6 +35,7 @@ def url(emulator, request):
     return f"gs://runs/{request.node.originalname}"
 
 
+@pytest.mark.slow
 def test_a_run_in_a_bucket_survives_a_stop_a_cut_upload_and_damage(url, unbroken, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(toys.get_config(), url, hooks=[stop_at(5)])

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from dohyo_bot import Export
@@ -29,6 +30,7 @@ def test_a_clip_is_imported_drawn_and_played_back(dohyo):
     np.testing.assert_allclose(again["body_pos"], clip["body_pos"], atol=0.003)
 
 
+@pytest.mark.slow
 def test_a_run_resumes_plays_and_exports_without_its_motion_s_file(dohyo):
     Path("a.bvh").write_text(as_bvh(stroll()))
     dohyo("--config=add", "--config.task.motion=a.bvh", "--config.total_steps=16", *SMALL)

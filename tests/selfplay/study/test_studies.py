@@ -135,6 +135,7 @@ def test_mistakes_are_named_and_leave_nothing(dohyo, tmp_path, arguments, words)
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_new_guide_learns_from_its_teacher(dohyo, tmp_path):
     lessons = {"rounds": 2, "worlds": 4, "decisions": 8, "updates": 25, "learning_rate": 0.005}
     report = dohyo("teach", *(f"--config.{key}={value}" for key, value in lessons.items()))
