@@ -19,7 +19,7 @@ MAX_SEEDS, MAX_CELLS = 100, 200
 
 def sweep(options: Namespace) -> Report:
     """Trains a recipe over seeds and a grid of settings, and reports each one's mean with an interval. It resumes."""
-    from selfplay.sweep import runs
+    from selfplay.sweep import page, runs
 
     if not options.config:
         raise DohyoError("Name a recipe, as in: dohyo sweep --config=walk --grid agent.learning_rate=3e-4,1e-3")
@@ -39,7 +39,7 @@ def sweep(options: Namespace) -> Report:
         ["", found["metric"], "low", "high"],
         *([cell[key] for key in ("label", "iqm", "low", "high")] for cell in found["cells"]),
     ]
-    warning = " With so few seeds the intervals are too narrow." * (options.seeds < runs.FEW_SEEDS)
+    warning = " With so few seeds the intervals are too narrow." * (options.seeds < page.FEW_SEEDS)
     text = f"{table(rows)}\n\nInterquartile means over {options.seeds} seeds.{warning} See {root / 'sweep.html'}"
     return Report(found | {"workdir": str(root), "finished": True}, text)
 

@@ -9,19 +9,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from arena.errors import DohyoError, unknown
-from selfplay.files import write_whole
-from selfplay.report import charts
-from selfplay.report.page import fill
 from selfplay.report.runs import read_runs
 from selfplay.run import loop
 from selfplay.run.folder import RunFolder
 from selfplay.run.opening import plan_run
 from selfplay.sweep.estimates import curve
+from selfplay.sweep.page import write_report
 
 FORMAT = 1
-FEW_SEEDS = 5
 _METRICS = ("eval/win_rate", "eval/mean_return", "episode/return")  # the default is the first that a run has
 _log = logging.getLogger("dohyo")
 
@@ -60,31 +58,23 @@ def sweep(
             jax.clear_caches()  # or every run's programs would stay in memory
         metric = _series(folder.path, metric)[0]
     curves = [curve([_series(cell.workdir(root, seed), metric)[1] for seed in seeds]) for cell in cells]
-    rows = [
-        {
-            "label": cell.label,
-            "settings": dict(cell.settings),
-            "runs": [str(cell.workdir(root, s).relative_to(root)) for s in seeds],
-        }
-        | dict(zip(("step", "iqm", "low", "high"), points[-1].tolist(), strict=True))
-        | {"curve": points.tolist()}
-        for cell, points in zip(cells, curves, strict=True)
-    ]
-    found = {"format": FORMAT, "metric": metric, "seeds": list(seeds), "cells": rows}
-    lines = [charts.Line(charts.COLOURS[index % len(charts.COLOURS)], points) for index, points in enumerate(curves)]
-    pictures = [
-        charts.draw(lines[start : start + len(charts.COLOURS)], (7, 3.5))
-        for start in range(0, len(lines), len(charts.COLOURS))
-    ]
-    page = fill(
-        "sweep/page.html", title=root.name, found=found, lines=lines, pictures=pictures, few=len(seeds) < FEW_SEEDS
-    )
-    write_whole(root / "sweep.json", json.dumps(found, default=str).encode())
-    write_whole(root / "sweep.html", page.encode(errors="backslashreplace"))
+    rows = [_row(cell, seeds, points) for cell, points in zip(cells, curves, strict=True)]
+    write_report(root, found := {"format": FORMAT, "metric": metric, "seeds": list(seeds), "cells": rows})
     return found
 
 
-def _series(workdir: Path, metric: str | None) -> tuple[str, Any]:
+def _row(cell: Cell, seeds: Sequence[int], points: np.ndarray) -> dict[str, Any]:
+    about = {
+        "label": cell.label,
+        "settings": dict(cell.settings),
+        "runs": [str(cell.workdir(Path(), s)) for s in seeds],
+    }
+    return (
+        about | dict(zip(("step", "iqm", "low", "high"), points[-1].tolist(), strict=True)) | {"curve": points.tolist()}
+    )
+
+
+def _series(workdir: Path, metric: str | None) -> tuple[str, np.ndarray]:
     """The metric's name, and its rows of step and value in the run's last stage."""
     (run,) = read_runs([workdir])
     start = run.record.config.boundaries[-2]
