@@ -18,6 +18,11 @@ class Fit(struct.PyTreeNode):
     params: Params
     optimiser: optax.OptState
 
+    def step(self, optimiser: optax.GradientTransformation, gradient: Params) -> "Fit":
+        with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
+            changes, moments = optimiser.update(gradient, self.optimiser, self.params)
+        return Fit(optax.apply_updates(self.params, changes), moments)
+
 
 def one_pass(
     state: Fit,
@@ -32,9 +37,7 @@ def one_pass(
 
     def descend(state: Fit, rows: Array) -> tuple[Fit, Metrics]:
         gradient, metrics = per_valid(jax.grad(loss, has_aux=True)(state.params, rows), valid[rows], axis_name)
-        with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
-            steps, moments = optimiser.update(gradient, state.optimiser)
-        return Fit(optax.apply_updates(state.params, steps), moments), metrics
+        return state.step(optimiser, gradient), metrics
 
     state, metrics = jax.lax.scan(descend, state, minibatches(key, len(valid), minibatch_size, 1, axis_name))
     return state, jax.tree.map(jnp.mean, metrics)

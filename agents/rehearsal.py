@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
+from agents.fitting import Fit
 from agents.networks import Params, symmetrise
 from agents.policy import Policy
 from arena.protocol import Mirror
@@ -37,12 +38,9 @@ def rehearse(
         seen = features[rows] + _NOISE * jax.random.normal(noise_key, features[rows].shape)
         return jnp.mean((policy.replace(layers=layers).distribution(seen).mode() - actions[rows]) ** 2)
 
-    def descend(carry: tuple[Params, optax.OptState], key: Array) -> tuple[tuple[Params, optax.OptState], None]:
-        layers, moments = carry
-        with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
-            change, moments = optimiser.update(jax.grad(loss)(layers, key), moments, layers)
-        layers = optax.apply_updates(layers, change)
-        return (symmetrise(layers, *mirrors) if mirrors else layers, moments), None
+    def descend(fit: Fit, key: Array) -> tuple[Fit, None]:
+        fit = fit.step(optimiser, jax.grad(loss)(fit.params, key))
+        return fit.replace(params=symmetrise(fit.params, *mirrors)) if mirrors else fit, None
 
-    (layers, _), _ = jax.lax.scan(descend, (policy.layers, optimiser.init(policy.layers)), jax.random.split(key, steps))
-    return policy.replace(layers=layers)
+    fit, _ = jax.lax.scan(descend, Fit(policy.layers, optimiser.init(policy.layers)), jax.random.split(key, steps))
+    return policy.replace(layers=fit.params)

@@ -1,7 +1,5 @@
 """Policy files."""
 
-import io
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,9 +32,7 @@ class StoredPolicy(NamedTuple):
 
 def encode(stored: StoredPolicy) -> bytes:
     description, arrays = take_apart(stored)
-    header, buffer = json.dumps({"kind": "policy", "format": FORMAT} | description), io.BytesIO()
-    np.savez(buffer, allow_pickle=False, header=header, **arrays)
-    return buffer.getvalue()
+    return archives.encode({"kind": "policy", "format": FORMAT} | description, arrays)
 
 
 def load(path: Path) -> StoredPolicy:

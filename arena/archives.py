@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,13 @@ from arena.errors import DohyoError
 REPLAY_FORMAT, REPLAY_BYTES = 1, 2**32
 _HEADER_BYTES = 2**24
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def encode(header: dict[str, Any], arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
+    """`header` has the `kind` and the `format`."""
+    save = np.savez_compressed if compressed else np.savez
+    save(buffer := io.BytesIO(), allow_pickle=False, header=json.dumps(header), **arrays)
+    return buffer.getvalue()
 
 
 def read(path: Path, kind: str, newest: int, max_bytes: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

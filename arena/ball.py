@@ -64,7 +64,7 @@ def add_ball(spec: mujoco.MjSpec, ball: BallSettings, physics: scene.PhysicsSett
     scene.set_surface(geom, physics)
     for player in range(players):
         body = (mujoco.mjtObj.mjOBJ_XBODY, f"{player}/{ROOT}")
-        scene.count_contacts(spec, f"{player}/{_NAME}", body, (mujoco.mjtObj.mjOBJ_GEOM, _NAME))
+        scene.sense_contacts(spec, f"{player}/{_NAME}", body, (mujoco.mjtObj.mjOBJ_GEOM, _NAME))
 
 
 def add_walls(spec: mujoco.MjSpec, line: float, width: float, goal_width: float, goal_height: float) -> None:

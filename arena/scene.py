@@ -12,6 +12,9 @@ from arena.body import FEET, ROOT, HumanoidSpec
 from arena.settings import Settings
 
 FLOOR_BIT = 1
+# A contact sensor's data, reduction and slots.
+_COUNT = (1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1)
+NET_FORCE = (1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 3, 1)
 _LEAST_RATE = 60  # Hz
 
 
@@ -76,15 +79,19 @@ class Scene:
         floor = (kind.mjOBJ_GEOM, "floor")
         subtrees = [(kind.mjOBJ_XBODY, f"{player}/{ROOT}") for player in range(self.num_players)]
         for player, subtree in enumerate(subtrees):
-            count_contacts(self.spec, f"{player}/floor", subtree, floor)
+            sense_contacts(self.spec, f"{player}/floor", subtree, floor)
             for foot in FEET:
-                count_contacts(self.spec, f"{player}/{foot}", (kind.mjOBJ_BODY, f"{player}/{foot}"), floor)
+                sense_contacts(self.spec, f"{player}/{foot}", (kind.mjOBJ_BODY, f"{player}/{foot}"), floor)
         for a, b in itertools.combinations(range(self.num_players), 2):
-            count_contacts(self.spec, f"{a}/{b}", subtrees[a], subtrees[b])
+            sense_contacts(self.spec, f"{a}/{b}", subtrees[a], subtrees[b])
 
 
-def count_contacts(
-    spec: mujoco.MjSpec, name: str, one: tuple[mujoco.mjtObj, str], other: tuple[mujoco.mjtObj, str]
+def sense_contacts(
+    spec: mujoco.MjSpec,
+    name: str,
+    one: tuple[mujoco.mjtObj, str],
+    other: tuple[mujoco.mjtObj, str],
+    reading: tuple[int, int, int] = _COUNT,
 ) -> None:
     spec.add_sensor(
         name=name,
@@ -93,7 +100,7 @@ def count_contacts(
         objname=one[1],
         reftype=other[0],
         refname=other[1],
-        intprm=(1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1),  # data, reduction, slots
+        intprm=reading,
     )
 
 

@@ -36,13 +36,17 @@ def dohyo(*arguments: object) -> dict[str, Any]:
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
+def train(run: Path, recipe: str, *flags: str) -> dict[str, Any]:
+    return {"step": dohyo(f"--config={recipe}", f"--workdir={run}", "--config.report=False", *flags)["step"]}
+
+
 def measure(case: Case, motions: Path, run: Path) -> dict[str, Any]:
-    flags = [f"--config={case.recipe}", f"--workdir={run}", "--config.report=False", *case.flags]
+    flags = list(case.flags)
     if case.file:
         clip = run.with_suffix(".npz")
         dohyo("motion", next(motions.rglob(case.file), motions / case.file), "--loop", f"--out={clip}")
         flags.append(f"--config.task.motion={clip}")
-    return {"step": dohyo(*flags)["step"]} | dohyo("test", run, "--seed=1000")
+    return train(run, case.recipe, *flags) | dohyo("test", run, "--seed=1000")
 
 
 def main() -> int:

@@ -17,7 +17,7 @@ import selfplay
 from arena.body import Lengths
 from arena.motion import sources
 from arena.tasks.humanoid import HumanoidTask
-from benchmarks.motion import dohyo
+from benchmarks.motion import dohyo, train
 from selfplay.judging.poses import StyleError
 from selfplay.players import load_trained
 from selfplay.run.logs import read_rows
@@ -25,10 +25,6 @@ from selfplay.run.logs import read_rows
 GAITS = {"walk.bvh": 2, "humanoid3d_zombie_walk.txt": 1, "humanoid3d_stealthy_walk.txt": 1, "humanoid3d_jog.txt": 1}
 """With their weights. The first alone is the style."""
 SEED = 1000  # not one that training evaluates with
-
-
-def train(run: Path, recipe: str, *flags: str) -> dict[str, Any]:
-    return {"step": dohyo(f"--config={recipe}", f"--workdir={run}", "--config.report=False", *flags)["step"]}
 
 
 def pose_error(policy: str, motion: Path) -> float:

@@ -1,7 +1,5 @@
 """Replays: NumPy archives that plain MuJoCo can play back."""
 
-import io
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -45,9 +43,9 @@ class Replay(NamedTuple):
         header = {"kind": "replay", "format": archives.REPLAY_FORMAT, "task": self.task, "players": self.players}
         arrays: dict[str, Any] = {name: rows for name, rows in self.frames._asdict().items() if rows is not None}
         arrays |= {_MARK + name: rows for name, rows in arrays.pop("marks").items()}
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, allow_pickle=False, header=json.dumps(header), mjcf=self.mjcf, dt=self.dt, **arrays)
-        write_whole(absolute(path), buffer.getvalue())
+        write_whole(
+            absolute(path), archives.encode(header, {"mjcf": self.mjcf, "dt": self.dt} | arrays, compressed=True)
+        )
 
     @classmethod
     def load(cls, name: PathLike) -> "Replay":

@@ -1,8 +1,6 @@
 """The guide: a small convolutional model that steers a controller by sight and by word."""
 
 import dataclasses
-import io
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,9 +80,7 @@ class Guide:
 
     def encode(self) -> bytes:
         header = {"kind": KIND, "format": FORMAT} | {key: value for key, value in vars(self).items() if key != "params"}
-        arrays = jax.device_get(traverse_util.flatten_dict(self.params, sep="/"))
-        np.savez(buffer := io.BytesIO(), allow_pickle=False, header=json.dumps(header), **arrays)
-        return buffer.getvalue()
+        return archives.encode(header, jax.device_get(traverse_util.flatten_dict(self.params, sep="/")))
 
     @classmethod
     def load(cls, path: Path) -> "Guide":

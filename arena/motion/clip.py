@@ -1,8 +1,6 @@
 """A motion of the whole body, and the archive that holds one or several."""
 
 import dataclasses
-import io
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,17 +51,14 @@ def encode(clips: Sequence[Clip]) -> bytes:
     listed = [{"name": c.name, "frames": len(c.qpos), "loop": c.loop, "weight": c.weight} for c in clips]
     header = {"kind": "clip", "format": FORMAT, "lengths": clips[0].lengths.to_dict(), "clips": listed}
     skeleton, qpos = clips[0].skeleton, np.concatenate([clip.qpos for clip in clips])
-    np.savez(
-        buffer := io.BytesIO(),
-        allow_pickle=False,
-        header=json.dumps(header),
-        fps=np.squeeze([clip.fps for clip in clips]),
-        qpos=qpos,
-        joint_names=JOINTS,
-        body_names=skeleton.names,
-        body_pos=skeleton.pose(qpos.astype(np.float32)).positions,
-    )
-    return buffer.getvalue()
+    arrays = {
+        "fps": np.squeeze([clip.fps for clip in clips]),
+        "qpos": qpos,
+        "joint_names": JOINTS,
+        "body_names": skeleton.names,
+        "body_pos": skeleton.pose(qpos.astype(np.float32)).positions,
+    }
+    return archives.encode(header, arrays)
 
 
 def read(path: Path) -> list[Clip]:

@@ -12,25 +12,16 @@ from arena import frames
 from arena.body import ROOT
 from arena.engines import Physics
 from arena.kinematics import Capsules, Skeleton
-from arena.scene import Scene
+from arena.scene import NET_FORCE, Scene, sense_contacts
 
 FAR = 10.0
 """Metres. No gap is given as wider, so that a player who is alone has one too."""
-_NET_FORCE = 3  # a contact sensor's reduction
 
 
 def sense_forces(spec: mujoco.MjSpec, players: int, props: Sequence[str]) -> None:
     tree = mujoco.mjtObj.mjOBJ_XBODY
     for one, other in _pairs(players, props):
-        spec.add_sensor(
-            name=f"{one}/force/{other}",
-            type=mujoco.mjtSensor.mjSENS_CONTACT,
-            objtype=tree,
-            objname=one,
-            reftype=tree,
-            refname=other,
-            intprm=(1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, _NET_FORCE, 1),
-        )
+        sense_contacts(spec, f"{one}/force/{other}", (tree, one), (tree, other), NET_FORCE)
 
 
 def forces(scene: Scene, props: Sequence[str], physics: Physics) -> Float[Array, " players"]:

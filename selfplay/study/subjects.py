@@ -1,6 +1,7 @@
 """What is studied: a model that sees and reads, or any other policy. It may be on a device of its own."""
 
 import fnmatch
+import functools
 import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -26,7 +27,7 @@ from arena.tasks.humanoid import HumanoidTask
 from selfplay import episodes
 from selfplay.control import ControlSettings
 from selfplay.files import absolute
-from selfplay.players import GUIDES, PUSHER, load_player, load_trained, seat
+from selfplay.players import GUIDES, PUSHER, load_trained, seat
 from selfplay.study.config import StudyConfig
 
 
@@ -53,11 +54,12 @@ class Actor(Protocol):
 
 
 class Subject:
-    """The policy, loaded once for all phases."""
+    """The policy and its opponent, loaded once for all phases."""
 
     def __init__(self, config: StudyConfig) -> None:
         self._config, self._model = config, load_model(config)
-        self._stored = None if self._model or config.policy in SCRIPTED else load_trained(config.policy)
+        self._load = functools.cache(load_trained)
+        self._stored = None if self._model or config.policy in SCRIPTED else self._load(config.policy)
         self._controller, self._opponent = None, config.opponent or (PUSHER if self._model else config.policy)
         if self._model:
             self._controller = ControlSettings(controller=config.controller).build(load_trained(config.controller))
@@ -76,7 +78,7 @@ class Subject:
     @property
     def fingerprint(self) -> str:
         """Of all weights that are Dohyo's own, so that a study isn't resumed with a run that has trained on."""
-        trained = [self._stored, load_trained(self._opponent) if self._config.opponent not in {"", *SCRIPTED} else None]
+        trained = [self._stored, self._load(self._opponent) if self._config.opponent not in {"", *SCRIPTED} else None]
         weights = [self._model.params if isinstance(self._model, Guide) else None, self._controller]
         leaves = jax.tree.leaves([weights, [each and each.policy for each in trained]])
         return hashlib.sha256(b"".join(np.asarray(leaf).tobytes() for leaf in leaves)).hexdigest()
@@ -89,7 +91,7 @@ class Subject:
                 f"The task {task.settings.name!r} has {task.num_players} seats from 0, so no seat {config.seat}."
             )
         own = np.arange(task.num_players) == config.seat
-        others = [] if own.all() else [load_player(self._opponent, task)]
+        others = [] if own.all() else [self._player(self._opponent, task)]
 
         def opponents(worlds: int) -> list[Actor]:
             return [_Playing(task, config, player, None, ~own, worlds) for player in others]
@@ -101,10 +103,12 @@ class Subject:
                 raise DohyoError(f"{config.controller} can't be the controller in this task: {error}") from None
             model = self._model
             return lambda worlds: [_Steering(task, config, model, controller, worlds), *opponents(worlds)]
-        player = seat(config.policy, stored, task) if stored else SCRIPTED[config.policy]
-        player = jax.device_put(player, config.model.jax_device())
+        player = jax.device_put(self._player(config.policy, task), config.model.jax_device())
         policy = stored and getattr(player, "top", player).for_role(task.roles[config.seat])
         return lambda worlds: [_Playing(task, config, player, policy, own, worlds), *opponents(worlds)]
+
+    def _player(self, name: str, task: HumanoidTask) -> Any:
+        return SCRIPTED[name] if name in SCRIPTED else seat(name, self._load(name), task)
 
 
 def load_model(config: StudyConfig) -> VLA | None:

@@ -17,6 +17,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 import arena
 from agents.controller import Controller
+from agents.fitting import Fit
 from agents.networks import Params
 from agents.stacking import Stacked
 from agents.vla.guide import Guide, Network, words_of
@@ -73,42 +74,36 @@ class Samples(NamedTuple):
 def teach(lessons: Lessons, start: Guide | None = None) -> tuple[Guide, float]:
     """The guide, and how often it agreed with the teacher in its last round, before it learned from that."""
     vocabulary = tuple(sorted(words_of(" ".join([*COLOURS, *PHRASES[0], *PHRASES[1]]))))
-    guide, random = (
-        start or Guide({}, SIZE, vocabulary, tuple(_FEATURES), teacher.MOVES),
-        np.random.default_rng(lessons.seed),
-    )
+    guide = start or Guide({}, SIZE, vocabulary, tuple(_FEATURES), teacher.MOVES)
+    random = np.random.default_rng(lessons.seed)
     params = guide.params or guide.first_params(jax.random.key(lessons.seed))
     updates = lessons.rounds * lessons.updates
     optimiser = optax.adamw(
         optax.warmup_cosine_decay_schedule(0, lessons.learning_rate, updates // 50, updates), weight_decay=0.02
     )
-    moments, words = (
-        optimiser.init(params),
-        np.array([[guide.read([p.format(c) for p in pace]) for pace in PHRASES] for c in COLOURS]),
-    )
+    fit = Fit(params, optimiser.init(params))
+    words = np.array([[guide.read([p.format(c) for p in pace]) for pace in PHRASES] for c in COLOURS])
 
     @jax.jit
-    def update(params: Params, moments: Any, inputs: tuple[Array, ...], labels: Array) -> tuple[Params, Any]:
+    def update(fit: Fit, inputs: tuple[Array, ...], labels: Array) -> Fit:
         def loss(params: Params) -> Array:
             logits: Any = Network(len(guide.moves)).apply({"params": params}, *inputs)[0]
             return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
 
-        with jax.numpy_dtype_promotion("standard"):  # which Optax needs
-            changes, moments = optimiser.update(jax.grad(loss)(params), moments, params)
-        return optax.apply_updates(params, changes), moments
+        return fit.step(optimiser, jax.grad(loss)(fit.params))
 
     with contextlib.ExitStack() as stack:
         school, samples = _School(lessons, guide.size, stack), []
         for index in tqdm.trange(lessons.rounds, unit="round", leave=False, disable=None):
-            guide = dataclasses.replace(guide, params=params)
+            guide = dataclasses.replace(guide, params=fit.params)
             fresh, agreement = school.attend(guide, 1.0 if start else min(1.0, index / 3), random)
             _log.info(
                 "Round %d: the guide agreed with its teacher on %.1f%% of new pictures.", index + 1, 100 * agreement
             )
             samples += fresh
             for _ in range(lessons.updates):
-                params, moments = jax.block_until_ready(update(params, moments, *_draw(samples, words, random)))
-    return dataclasses.replace(guide, params=params), agreement
+                fit = jax.block_until_ready(update(fit, *_draw(samples, words, random)))
+    return dataclasses.replace(guide, params=fit.params), agreement
 
 
 class _School:

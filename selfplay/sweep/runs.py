@@ -50,14 +50,15 @@ def sweep(
     """One seed of every cell, and then the next. It writes `sweep.html`, and returns what `sweep.json` holds."""
     for cell in cells:  # so that a slip in the last doesn't surface hours in
         plan_run(RunFolder(cell.workdir(root, seeds[0])), {**cell.recipe, "seed": seeds[0]}, init_from)
+    series: dict[Path, np.ndarray] = {}
     for index, (seed, cell) in enumerate((seed, cell) for seed in seeds for cell in cells):
         _log.info("Run %d of %d: %s, seed %d.", index + 1, len(cells) * len(seeds), cell.label, seed)
         folder, recipe = RunFolder(cell.workdir(root, seed)), {**cell.recipe, "seed": seed}
         if folder.latest_step() < plan_run(folder, recipe, init_from).record.config.boundaries[-1]:
             loop.train(recipe, folder.path, init_from)
             jax.clear_caches()  # or every run's programs would stay in memory
-        metric = _series(folder.path, metric)[0]
-    curves = [curve([_series(cell.workdir(root, seed), metric)[1] for seed in seeds]) for cell in cells]
+        metric, series[cell.workdir(root, seed)] = _series(folder.path, metric)
+    curves = [curve([series[cell.workdir(root, seed)] for seed in seeds]) for cell in cells]
     rows = [_row(cell, seeds, points) for cell, points in zip(cells, curves, strict=True)]
     write_report(root, found := {"format": FORMAT, "metric": metric, "seeds": list(seeds), "cells": rows})
     return found
