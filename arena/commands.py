@@ -57,6 +57,7 @@ class Move(NamedTuple):
 _SPEEDS = {"stand": 0.0, "walk": 0.7, "run": 1.5}
 _DEGREES = {"": 0, "ahead_left": 45, "ahead_right": -45, "left": 90, "right": -90, "back": 180}
 _TURNS = {"": 0.0, "turn_left": 1.5, "turn_right": -1.5}
+_AIMS = {"": 0.0, "left": 0.35, "right": -0.35, "far_left": 0.8, "far_right": -0.8}
 _STRIKES = {"": (0.0, 0.0), "kick": (1.0, 0.0), "shove": (0.0, 1.0)}
 
 
@@ -74,5 +75,13 @@ def _moves() -> Table:
     return Table(columns=tuple(PREFIX + name for name in Move._fields), signs=signs, rows=tuple(rows.items()))
 
 
+def _plays(moves: Table) -> Table:
+    """The moves without their kicks, and then kicks at a number of radians to the left of the goal."""
+    rows = [(name, (*row, 0.0)) for name, row in moves.rows if not Move(*row).kick]
+    rows += [(f"kick {name}".strip(), (*Move(_SPEEDS["run"], 0, 0, 1, 0), aim)) for name, aim in _AIMS.items()]
+    return Table(columns=(*moves.columns, PREFIX + "aim"), signs=(*moves.signs, -1), rows=tuple(rows))
+
+
 MOVES = _moves()
-TABLES = Registry("table", {"moves": MOVES})
+PLAYS = _plays(MOVES)
+TABLES = Registry("table", {"moves": MOVES, "plays": PLAYS})

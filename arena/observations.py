@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from arena import frames
+from arena import frames, striking
 from arena.arrays import Array, library
 from arena.ball import Ball
 from arena.body import FEET, Axis
@@ -21,6 +21,7 @@ from arena.ring import Ring
 PER_RADIAN_PER_SECOND = 0.2
 PER_METRE = 0.5
 _TARGET_HORIZON = 2.0  # metres, past which all targets look equally far
+_NET = 0.3  # metres behind the line, where a shot is aimed, so that one from the goal's mouth still goes in
 REACH = 1.6  # metres, past which nothing is nearby
 
 
@@ -70,11 +71,35 @@ def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:
     return [vector("target.direction", frames.direction(offset)), scalar("target.distance", distance)]
 
 
-def nearby_ball(players: Players, ball: Ball) -> list[Feature]:
-    """What a foot needs to know. It fades to zeros with distance, which is also what no ball looks like."""
-    offset = frames.to_heading(players.heading, ball.position[None, :2] - players.xy)
+def nearby(name: str, players: Players, offset: Float[Array, "players 2"]) -> list[Feature]:
+    """It fades to zeros with distance, which is also what no such thing looks like."""
+    offset = frames.to_heading(players.heading, offset)
     nearness = library(offset).clip(2 * (1 - frames.length(offset) / REACH), 0.0, 1.0)
-    return [scalar("nearby.ball", nearness), vector("nearby.ball.offset", offset * nearness[:, None])]
+    return [scalar(f"nearby.{name}", nearness), vector(f"nearby.{name}.offset", offset * nearness[:, None])]
+
+
+def nearby_ball(players: Players, ball: Ball) -> list[Feature]:
+    """What a foot needs to know."""
+    return nearby("ball", players, ball.position[None, :2] - players.xy)
+
+
+def ball(players: Players, ball: Ball) -> list[Feature]:
+    return [
+        seen("ball.offset", players, ball.position[None] - players.position),
+        seen("ball.velocity", players, library(players.xy).stack(len(players.xy) * [ball.velocity])),
+        *nearby_ball(players, ball),
+    ]
+
+
+def shot(players: Players, ball: Ball, goal: Float[Array, "players 2"], others: striking.Bodies) -> list[Feature]:
+    """How to send the ball in the direction `goal`, and who is in the way."""
+    place = ball.position[None, :2] + 0 * goal
+    return [
+        vector("shot.goal", frames.to_heading(players.heading, goal)),
+        vector("shot.run_up", frames.to_heading(players.heading, striking.run_up(players.xy, ball, goal))),
+        *nearby("body", players, others.nearest(players.xy)),
+        *nearby("body_to_ball", players, others.nearest(place)),
+    ]
 
 
 def bout(players: Players, axes: Sequence[Axis], ring: Ring) -> list[Feature]:
@@ -107,12 +132,15 @@ def pitch(
     assert field.ball is not None
     xp, goal = library(players.xy), field.forward * np.float32(field.line)
     gaps = frames.length(players.xy[:, None] - players.xy[None])
-    nearest, ball = xp.argmin(xp.where(field.rivals, gaps, np.inf), axis=1), field.ball.position[None, :2]
+    nearest, place = xp.argmin(xp.where(field.rivals, gaps, np.inf), axis=1), field.ball.position[None, :2]
+    others = np.nonzero(~np.eye(len(lead), dtype=bool))[1].reshape(len(lead), -1)
+    to_net = frames.direction(goal + field.forward * _NET - place)
     return [
         *_on_field(players, field, nearest),
         seen("opponent.motion", players, players.velocity[nearest, :2]),
         seen("goal.offset", players, goal - players.xy),
-        seen("goal.from_ball", players, frames.direction(goal - ball)),
+        seen("goal.from_ball", players, frames.direction(goal - place)),
+        *shot(players, field.ball, to_net, striking.Bodies.at(players.position, players.orientation, others)),
         scalar("score.lead", lead / 2),
         scalar("score.time_left", xp.full(len(lead), match_left)),
     ]
@@ -132,11 +160,7 @@ def _on_field(players: Players, field: Field, opponent: Int[Array, " players"]) 
         scalar("opponent.out", out[opponent]),
         scalar("time_left", xp.full(len(out), field.time_left)),
     ]
-    if field.ball is not None:
-        features.append(seen("ball.offset", players, field.ball.position[None] - players.position))
-        features.append(seen("ball.velocity", players, xp.stack(len(out) * [field.ball.velocity])))
-        features += nearby_ball(players, field.ball)
-    return features
+    return features if field.ball is None else features + ball(players, field.ball)
 
 
 def seen(name: str, players: Players, world_vector: Float[Array, "players axes"]) -> Feature:

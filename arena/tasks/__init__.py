@@ -16,6 +16,7 @@ from arena.tasks.running import RunToGoal, YouShallNotPass
 from arena.tasks.soccer import Soccer
 from arena.tasks.stand import Stand
 from arena.tasks.steer import Steer
+from arena.tasks.strike import Strike
 from arena.tasks.sumo import Sumo
 from arena.tasks.tracking import DeepMimic
 from arena.tasks.walk import Walk
@@ -26,6 +27,7 @@ TASKS: Registry[type[Task]] = Registry(
         "stand": Stand,
         "walk": Walk,
         "steer": Steer,
+        "strike": Strike,
         "sumo": Sumo,
         "run_to_goal": RunToGoal,
         "you_shall_not_pass": YouShallNotPass,

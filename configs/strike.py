@@ -1,0 +1,13 @@
+"""The shipped controller learns to chase a ball and shoot it where it is told, so that soccer can be stacked on it."""
+
+from ml_collections import ConfigDict
+
+from selfplay import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("strike")
+    config.init_from = "pretrained:steer"
+    config.sizes.cpu.total_steps = 24_000_000
+    config.sizes.accelerator.total_steps = 200_000_000
+    return config
