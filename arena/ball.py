@@ -10,7 +10,6 @@ from pydantic import Field
 
 from arena import scene, scenery
 from arena.arrays import Array
-from arena.body import ROOT
 from arena.settings import Settings
 
 if TYPE_CHECKING:
@@ -62,9 +61,8 @@ def add_ball(spec: mujoco.MjSpec, ball: BallSettings, physics: scene.PhysicsSett
     geom = body.add_geom(name=_NAME, size=(ball.radius, 0, 0), mass=ball.mass, rgba=(0.98, 0.85, 0.25, 1))
     geom.contype, geom.conaffinity = scene.FLOOR_BIT | _WALL_BIT, scene.FLOOR_BIT
     scene.set_surface(geom, physics)
-    for player in range(players):
-        body = (mujoco.mjtObj.mjOBJ_XBODY, f"{player}/{ROOT}")
-        scene.sense_contacts(spec, f"{player}/{_NAME}", body, (mujoco.mjtObj.mjOBJ_GEOM, _NAME))
+    for player, tree in enumerate(scene.player_trees(spec, players)):
+        scene.sense_contacts(spec, f"{player}/{_NAME}", tree, (mujoco.mjtObj.mjOBJ_GEOM, _NAME))
 
 
 def add_walls(spec: mujoco.MjSpec, line: float, width: float, goal_width: float, goal_height: float) -> None:

@@ -186,6 +186,11 @@ class HumanoidSpec(Settings):
         servo.set_to_position(kp=gain)
 
 
+def twin_of(name: str) -> str:
+    """The same name on the other side."""
+    return name.replace("left_", "right_") if "left_" in name else name.replace("right_", "left_")
+
+
 def _spellings(axis: Axis) -> set[str]:
     return {axis.name, axis.joint, axis.kind, axis.name.removeprefix("left_").removeprefix("right_")}
 

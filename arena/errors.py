@@ -9,6 +9,10 @@ class DohyoError(ValueError):
     """A mistake or a mishap whose message names the cause and the cure."""
 
 
+class FileError(DohyoError):
+    """One that lies in a file which a setting names, and not in the setting."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> DohyoError:
     """The error for a name that isn't among `known`, suggesting the nearest one."""
     choices = sorted(known)

@@ -12,10 +12,12 @@ from jaxtyping import Float, Int
 from arena import frames, striking
 from arena.arrays import Array, library
 from arena.ball import Ball
-from arena.body import FEET, Axis
+from arena.body import Axis
 from arena.field import Field
+from arena.physique import Joint
 from arena.players import Players
 from arena.ring import Ring
+from arena.roster import Roster
 
 # Entries are scaled to about 1, so that a policy can meet new ones before its normaliser has.
 PER_RADIAN_PER_SECOND = 0.2
@@ -43,25 +45,44 @@ def vector(name: str, values: Float[Array, "players axes"], axial: bool = False)
     return Feature({f"{name}.{axis}": sign for axis, sign in signs}, values)
 
 
-def per_joint(name: str, axes: Sequence[Axis], values: Float[Array, "players joints"]) -> Feature:
+def per_joint(name: str, axes: Sequence[Axis | Joint], values: Float[Array, "players joints"]) -> Feature:
     return Feature({f"{name}.{axis.name}": axis.mirror_sign for axis in axes}, values)
 
 
-def _pose(prefix: str, players: Players, axes: Sequence[Axis], facing: Float[Array, "players 2"]) -> list[Feature]:
-    stance = np.array([[axis.stance for axis in axes]], np.float32)
+def twins(roster: Roster) -> dict[str, str]:
+    """The mirror image of each entry that is named after a joint or a foot."""
+    kinds = {"angle": roster.joints, "speed": roster.joints, "down": roster.feet}
+    named = [
+        (f"{whose}{kind}.", part) for whose in ("", "opponent.") for kind, parts in kinds.items() for part in parts
+    ]
+    return {prefix + part.name: prefix + part.twin for prefix, part in named}
+
+
+def _pose(prefix: str, players: Players, roster: Roster, facing: Float[Array, "players 2"]) -> list[Feature]:
+    """`players` have their joint angles measured from their stances."""
     return [
         scalar(f"{prefix}height", players.position[:, 2]),
         vector(f"{prefix}up", frames.up_in_body(players.orientation)),
         vector(f"{prefix}velocity", frames.to_heading(facing, players.velocity)),
         vector(f"{prefix}spin", players.spin * PER_RADIAN_PER_SECOND, axial=True),
-        per_joint(f"{prefix}angle", axes, players.joint_angles - stance),
-        Feature({f"{prefix}down.{foot}": 1.0 for foot in FEET}, players.feet_down.astype(np.float32)),
+        per_joint(f"{prefix}angle", roster.joints, players.joint_angles),
+        Feature({f"{prefix}down.{foot.name}": 1.0 for foot in roster.feet}, players.feet_down.astype(np.float32)),
     ]
 
 
-def own_body(players: Players, axes: Sequence[Axis]) -> list[Feature]:
-    speeds = per_joint("speed", axes, players.joint_speeds * PER_RADIAN_PER_SECOND)
-    return [*_pose("", players, axes, players.heading), speeds]
+def _from_stance(players: Players, roster: Roster) -> Players:
+    return players._replace(joint_angles=players.joint_angles - roster.table("stance"))
+
+
+def _roles(roles: Sequence[str]) -> list[Feature]:
+    """Nothing, if all players have the same."""
+    kinds = dict.fromkeys(roles)
+    return [scalar(f"role.{kind}", (np.array(roles) == kind).astype(np.float32)) for kind in kinds if len(kinds) > 1]
+
+
+def own_body(players: Players, roster: Roster) -> list[Feature]:
+    speeds = per_joint("speed", roster.joints, players.joint_speeds * PER_RADIAN_PER_SECOND)
+    return [*_pose("", _from_stance(players, roster), roster, players.heading), speeds, *_roles(roster.roles)]
 
 
 def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:
@@ -102,12 +123,12 @@ def shot(players: Players, ball: Ball, goal: Float[Array, "players 2"], others: 
     ]
 
 
-def bout(players: Players, axes: Sequence[Axis], ring: Ring) -> list[Feature]:
+def bout(players: Players, roster: Roster, ring: Ring) -> list[Feature]:
     """What each of two wrestlers sees besides its own body."""
     margin = ring.margin(players)
     return [
         *target(players, players.xy[::-1]),
-        *_opponent(players, axes),
+        *_opponent(players, roster),
         vector("ring.centre", frames.to_heading(players.heading, -players.xy)),
         scalar("ring.margin", margin),
         scalar("opponent.margin", margin[::-1]),
@@ -115,14 +136,9 @@ def bout(players: Players, axes: Sequence[Axis], ring: Ring) -> list[Feature]:
     ]
 
 
-def field(players: Players, axes: Sequence[Axis], field: Field) -> list[Feature]:
+def field(players: Players, roster: Roster, field: Field) -> list[Feature]:
     """What each of two players on a field sees besides its own body."""
-    features = [*_on_field(players, field, np.array([1, 0])), *_opponent(players, axes)]
-    if len(set(field.roles)) > 1:
-        features += [
-            scalar(f"role.{role}", flags) for role, flags in zip(field.roles, np.eye(2, dtype=np.float32), strict=True)
-        ]
-    return features
+    return [*_on_field(players, field, np.array([1, 0])), *_opponent(players, roster), *_roles(field.roles)]
 
 
 def pitch(
@@ -167,10 +183,10 @@ def seen(name: str, players: Players, world_vector: Float[Array, "players axes"]
     return vector(name, frames.to_heading(players.heading, world_vector * PER_METRE))
 
 
-def _opponent(players: Players, axes: Sequence[Axis]) -> list[Feature]:
-    opponents = Players(*(values[::-1] for values in players))
+def _opponent(players: Players, roster: Roster) -> list[Feature]:
+    opponents = Players(*(values[::-1] for values in _from_stance(players, roster)))
     return [
-        *_pose("opponent.", opponents, axes, players.heading),
+        *_pose("opponent.", opponents, roster, players.heading),
         vector("opponent.heading", frames.to_heading(players.heading, opponents.heading)),
         scalar("opponent.touching", players.touching.astype(np.float32)),
     ]

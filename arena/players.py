@@ -8,7 +8,9 @@ from jaxtyping import Bool, Float
 
 from arena import frames
 from arena.arrays import Array
-from arena.body import FEET
+from arena.roster import Roster
+
+_SENSOR = mujoco.mjtObj.mjOBJ_SENSOR
 
 
 class Players(NamedTuple):
@@ -21,33 +23,34 @@ class Players(NamedTuple):
     spin: Float[Array, "*players 3"]
     """Angular velocity, in the root's frame."""
     joint_speeds: Float[Array, "*players joints"]
-    feet_down: Bool[Array, "*players 2"]
-    """Whether the right and the left foot touched the floor during the last step."""
+    feet_down: Bool[Array, "*players feet"]
+    """Whether each foot touched the floor during the last step."""
     fallen: Bool[Array, "*players"]
     """Whether any other part did."""
     touching: Bool[Array, "*players"]
     """Whether the player touched another."""
 
     @classmethod
-    def read(cls, model: mujoco.MjModel, count: int, qpos: Array, qvel: Array, sensors: Array) -> "Players":
+    def read(cls, model: mujoco.MjModel, roster: Roster, qpos: Array, qvel: Array, sensors: Array) -> "Players":
         """`sensors` is the model's `sensordata`, summed over the last control step's substeps."""
-        joints = model.nu // count
-        qpos, qvel = qpos[: count * (7 + joints)].reshape(count, -1), qvel[: count * (6 + joints)].reshape(count, -1)
 
         def contacts(names: list[list[str]]) -> Array:
-            return sensors[np.array([[model.sensor(name).adr[0] for name in row] for row in names], int)]
+            """A sensor that the model lacks, such as that of another body's foot, has none."""
+            ids = np.array([[mujoco.mj_name2id(model, _SENSOR, name) for name in row] for row in names], int)
+            return sensors[model.sensor_adr[ids]] * (ids >= 0).astype(np.float32)
 
-        players = range(count)
-        feet = contacts([[f"{p}/{foot}" for foot in FEET] for p in players])
+        players = range(len(roster.teams))
+        feet = contacts([[f"{p}/{foot.name}" for foot in roster.feet] for p in players])
         floor = contacts([[f"{p}/floor"] for p in players])
         others = contacts([[f"{min(p, q)}/{max(p, q)}" for q in players if q != p] for p in players])
+        root, motion = qpos[np.add.outer(roster.qpos_roots, range(7))], qvel[np.add.outer(roster.qvel_roots, range(6))]
         return cls(
-            position=qpos[:, :3],
-            orientation=qpos[:, 3:7],
-            joint_angles=qpos[:, 7:],
-            velocity=qvel[:, :3],
-            spin=qvel[:, 3:6],
-            joint_speeds=qvel[:, 6:],
+            position=root[:, :3],
+            orientation=root[:, 3:],
+            joint_angles=qpos[roster.angle_columns] * roster.present,
+            velocity=motion[:, :3],
+            spin=motion[:, 3:],
+            joint_speeds=qvel[roster.speed_columns] * roster.present,
             feet_down=feet > 0,
             fallen=floor.sum(axis=1) > feet.sum(axis=1),
             touching=others.sum(axis=1) > 0,

@@ -10,6 +10,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float
 
+from arena.body import twin_of
 from arena.settings import Settings
 
 Observation = dict[str, Array]
@@ -25,10 +26,10 @@ class Mirror:
     signs: tuple[float, ...]
 
     @classmethod
-    def from_names(cls, signs: Mapping[str, float]) -> "Mirror | None":
-        """Swaps the entries whose names differ by `left_` and `right_`. None if one lacks its twin."""
+    def from_names(cls, signs: Mapping[str, float], pairs: Mapping[str, str] | None = None) -> "Mirror | None":
+        """Swaps the `pairs`, and other entries whose names differ by `left_` and `right_`. None if one has no twin."""
         names = list(signs)
-        twins = [n.replace("left_", "right_") if "left_" in n else n.replace("right_", "left_") for n in names]
+        twins = [(pairs or {}).get(name, twin_of(name)) for name in names]
         if set(twins) != set(names):
             return None
         return cls(tuple(names.index(twin) for twin in twins), tuple(signs.values()))

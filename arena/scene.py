@@ -1,20 +1,22 @@
 """Players on a floor, compiled into one MuJoCo model."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import mujoco
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from arena import scenery
-from arena.body import FEET, ROOT, HumanoidSpec
+from arena.physique import SELF, SOLID
+from arena.roster import Roster
 from arena.settings import Settings
 
 FLOOR_BIT = 1
 # A contact sensor's data, reduction and slots.
 _COUNT = (1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1)
 NET_FORCE = (1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 3, 1)
+_PER_FOOT = 4  # contacts, as of a box on the floor
 _LEAST_RATE = 60  # Hz
 
 
@@ -38,52 +40,40 @@ class PhysicsSettings(Settings):
 
 
 class Scene:
-    """The model, and where each player is in it.
-
-    Players come first in `qpos`, `qvel` and `ctrl`, one after another, and all in the same order.
-    """
+    """The model, and its players' bodies."""
 
     def __init__(
-        self,
-        body: HumanoidSpec,
-        teams: Sequence[int],
-        physics: PhysicsSettings,
-        decorate: Callable[[mujoco.MjSpec], None] = lambda spec: None,
+        self, roster: Roster, physics: PhysicsSettings, decorate: Callable[[mujoco.MjSpec], None] = lambda spec: None
     ) -> None:
-        self.body, self.physics, self.num_players = body, physics, len(teams)
+        self.roster, self.physics, self.num_players = roster, physics, len(roster.teams)
         self.spec = _floor(physics)
-        for player, team in enumerate(teams):
-            humanoid = body.build()
-            _dress(humanoid, player, team, self.num_players, physics)
-            self.spec.attach(humanoid, prefix=f"{player}/", frame=self.spec.worldbody.add_frame())
+        for player, (team, physique) in enumerate(zip(roster.teams, roster.physiques, strict=True)):
+            _dress(body := physique.spec.copy(), player, team, self.num_players, physics)
+            self.spec.attach(body, prefix=f"{player}/", frame=self.spec.worldbody.add_frame())
         self._add_contact_sensors()
         decorate(self.spec)
         self.model = self.spec.compile()
-        self.stance = np.array([axis.stance for axis in body.axes], np.float32)
+        self.stance = roster.table("stance")[0]
+        """The first player's."""
 
-    def resting_heights(self, poses: np.ndarray) -> np.ndarray:
-        """For each row of joint angles, the upright root's height at which the body just touches the floor."""
-        model = self.body.build().compile()
-        data = mujoco.MjData(model)
-        half_length = np.where(model.geom_type == mujoco.mjtGeom.mjGEOM_CAPSULE, model.geom_size[:, 1], 0)
-        heights = []
-        for pose in poses:
-            data.qpos[7:] = pose
-            mujoco.mj_kinematics(model, data)
-            lowest = data.geom_xpos[:, 2] - np.abs(data.geom_xmat[:, 8]) * half_length - model.geom_size[:, 0]
-            heights.append(-lowest.min())
-        return np.array(heights, np.float32)
+    def contact_slots(self, each: int) -> int:
+        """So many for each player, but for a robot enough to stand on the corners of its feet, and some more."""
+        needs = [_PER_FOOT * (len(physique.feet) + 1) for physique in self.roster.physiques] * self.roster.is_robot
+        return int(np.maximum(each, needs).sum())
 
     def _add_contact_sensors(self) -> None:
-        kind = mujoco.mjtObj
-        floor = (kind.mjOBJ_GEOM, "floor")
-        subtrees = [(kind.mjOBJ_XBODY, f"{player}/{ROOT}") for player in range(self.num_players)]
-        for player, subtree in enumerate(subtrees):
-            sense_contacts(self.spec, f"{player}/floor", subtree, floor)
-            for foot in FEET:
-                sense_contacts(self.spec, f"{player}/{foot}", (kind.mjOBJ_BODY, f"{player}/{foot}"), floor)
+        floor, trees = (mujoco.mjtObj.mjOBJ_GEOM, "floor"), player_trees(self.spec, self.num_players)
+        for player, (tree, physique) in enumerate(zip(trees, self.roster.physiques, strict=True)):
+            sense_contacts(self.spec, f"{player}/floor", tree, floor)
+            for foot in physique.feet:
+                sense_contacts(self.spec, f"{player}/{foot.name}", (foot.kind, f"{player}/{foot.name}"), floor)
         for a, b in itertools.combinations(range(self.num_players), 2):
-            sense_contacts(self.spec, f"{a}/{b}", subtrees[a], subtrees[b])
+            sense_contacts(self.spec, f"{a}/{b}", trees[a], trees[b])
+
+
+def player_trees(spec: mujoco.MjSpec, players: int) -> list[tuple[mujoco.mjtObj, str]]:
+    """Each one's whole body, as a sensor names it."""
+    return [(mujoco.mjtObj.mjOBJ_XBODY, root.name) for root in spec.worldbody.bodies[:players]]
 
 
 def sense_contacts(
@@ -123,17 +113,15 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     return spec
 
 
-def _dress(humanoid: mujoco.MjSpec, player: int, team: int, num_players: int, physics: PhysicsSettings) -> None:
-    """Colours a body, and lets it collide with the floor, with other players, and leg against leg."""
-    rest_bit, left_leg_bit = 2 << 2 * player, 4 << 2 * player
-    others = ((2 << 2 * num_players) - 1) & ~(rest_bit | left_leg_bit)
-    for geom in humanoid.geoms:
-        side, _, part = geom.parent.name.partition("_")
-        leg = side if part in ("thigh", "shin", "foot") else None
-        geom.contype = left_leg_bit if leg == "left" else rest_bit
-        geom.conaffinity = others | (left_leg_bit if leg == "right" else 0)
+def _dress(body: mujoco.MjSpec, player: int, team: int, num_players: int, physics: PhysicsSettings) -> None:
+    """Colours a physique, and moves its two collision bits to the player's own. It meets the floor and all others."""
+    shift = 1 + 2 * player
+    others = ((2 << 2 * num_players) - 1) & ~((SOLID | SELF) << shift)
+    for geom in body.geoms:
         geom.rgba = scenery.colour(team, geom.parent.name)
-        set_surface(geom, physics)
+        if geom.contype:
+            geom.contype, geom.conaffinity = geom.contype << shift, geom.conaffinity << shift | others
+            set_surface(geom, physics)
 
 
 def set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:

@@ -1,12 +1,14 @@
 """Typed, frozen settings, built from plain mappings with errors that name the key."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import pydantic
 
-from arena.errors import DohyoError, unknown
+from arena.errors import DohyoError, FileError, unknown
 
+_LONG = 400  # characters
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 
 
@@ -27,6 +29,27 @@ def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
         nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = merge(base[key], value) if nested else value
     return merged
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted keys, to be shown or compared. Lists of sections are numbered, and a very long text is a digest."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
+            value = {str(index): item for index, item in enumerate(value)}
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            is_long = isinstance(value, str) and len(value) > _LONG and " " not in value
+            flat[prefix + key] = f"sha256:{hashlib.sha256(value.encode()).hexdigest()[:12]}" if is_long else value
+    return flat
+
+
+def differences(there: Mapping[str, Any], here: Mapping[str, Any]) -> list[str]:
+    """In words. Names come first, since other differences follow from them."""
+    old, new = flatten(there), flatten(here)
+    keys = sorted((key for key in old | new if old.get(key) != new.get(key)), key=lambda key: not key.endswith(".name"))
+    return [f"{key} is {old.get(key)} there, not {new.get(key)}" for key in keys]
 
 
 class Settings(pydantic.BaseModel):
@@ -50,6 +73,8 @@ class Settings(pydantic.BaseModel):
 
 def _explain(error: pydantic.ValidationError, defaults: Any, section: str) -> DohyoError:
     problem = error.errors()[0]
+    if isinstance(cause := problem.get("ctx", {}).get("error"), FileError):
+        return cause
     path = [section] * bool(section) + [str(part) for part in problem["loc"]]
     if problem["type"] == "extra_forbidden":
         for part in problem["loc"][:-1]:

@@ -38,7 +38,7 @@ class Styled(Task):
             raise DohyoError(f"A window has at least one step, not {window}.")
         super().__init__(task.settings)
         self.task, self.teams, self._window = task, task.teams, window
-        self._skeleton = Skeleton(body := task.settings.body)
+        self._skeleton = Skeleton(body := task.roster.humanoid("A style"))
         if motion:
             self.clips = [each.clip for each in sources.load(motion, body.lengths)]
             self._library = Library(self.clips, self._skeleton)

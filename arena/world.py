@@ -5,6 +5,7 @@ from typing import Any
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
+from arena.conditions import Conditions
 from arena.engines import Physics
 from arena.players import Players
 
@@ -18,6 +19,7 @@ class World(struct.PyTreeNode):
     memory: Any
     """What one task keeps for itself, such as a target."""
     key: Array
+    conditions: Conditions = Conditions()
 
 
 class Moment(struct.PyTreeNode):

@@ -22,7 +22,7 @@ class Stage(Settings):
     share: PositiveFloat = 1.0
     """Its part of `total_steps`, relative to the other stages'."""
     task: dict[str, Any] = {}
-    """Laid over the recipe's task. Another task keeps only the body and the physics."""
+    """Laid over the recipe's task. Another task keeps only the bodies, the physics and their randomisation."""
     anneal: Names = ()
     """Reward terms that fade to nothing."""
     anneal_share: Share = 0.5

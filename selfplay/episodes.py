@@ -73,13 +73,14 @@ def play(
     episodes: int = 100,
     seed: int = 0,
     watcher: Watcher | None = None,
+    swap: bool = True,
 ) -> Results:
     """Plays every episode to its end.
 
-    In a game, `player` changes sides from one episode to the next, and with no `opponent` it plays itself.
+    In a game, `player` has the first team and then, if they `swap`, each in turn. With no `opponent` it plays itself.
     """
     players, pairing = ([player], (0, 0)) if opponent is None else ([player, opponent], (0, 1))
-    return next(play_pairings(task, players, [pairing], episodes, seed, watcher))
+    return next(play_pairings(task, players, [pairing], episodes, seed, watcher, swap))
 
 
 def play_pairings(
@@ -89,6 +90,7 @@ def play_pairings(
     episodes: int,
     seed: int,
     watcher: Watcher | None = None,
+    swap: bool = True,
 ) -> Iterator[Results]:
     """What `play` gives for each pair of indices into `players`, in order.
 
@@ -103,7 +105,7 @@ def play_pairings(
     state, held = start(task, key, jobs % episodes), [nothing_held(each, worlds, len(teams)) for each in players]
     while reported < len(pairings):
         pairing, numbers = np.divmod(jobs, episodes)
-        sides, is_live = numbers % 2 * task.is_game, jobs < total
+        sides, is_live = numbers % 2 * (task.is_game and swap), jobs < total
         # For each seat of each world, who sits there. A world with nothing left to play has nobody.
         seated = pairs[pairing[:, None] % len(pairs), (teams[None] != sides[:, None]).astype(int)]
         seated, action = np.where(is_live[:, None], seated, -1), _no_action(task, worlds)

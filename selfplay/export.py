@@ -8,6 +8,7 @@ import numpy as np
 import arena
 from agents import export
 from agents.storage import StoredPolicy
+from arena.physique import Physique
 from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.tracking import DeepMimic
 
@@ -24,21 +25,30 @@ def encode(stored: StoredPolicy, task: arena.Task, motion: str | None = None) ->
 
 
 def _describe(task: HumanoidTask) -> dict[str, Any]:
-    body, physics = task.settings.body, task.settings.physics
-    gains = [getattr(body.gains, axis.kind) for axis in body.axes]
+    roster, physics = task.roster, task.settings.physics
     starts = jax.jit(jax.vmap(task.reset))(jax.random.split(jax.random.key(0), _STARTS)).world.physics.qpos
     return {
-        "joints": [axis.name for axis in body.axes],
-        "stance": [axis.stance for axis in body.axes],
+        **_describe_body(roster.physiques[0]),
+        **({"rival": _describe_body(roster.physiques[-1])} if roster.is_mixed else {}),
         "offsets_from": "reference" if isinstance(task, DeepMimic) else "stance",
-        "action_scale": body.action_scale,
-        "gains": gains,
-        "damping": [gain * body.damping_time for gain in gains],
-        "torque_limits": [getattr(body.torque_limits, axis.kind) for axis in body.axes],
         "control_rate": physics.control_rate,
         "action_repeat": physics.substeps,
         "num_players": task.num_players,
-        "seats": task.roles,
+        "seats": task.positions,
         "mjcf": task.scene.spec.to_xml(),
         "starts": np.asarray(starts, float).round(5).tolist(),
+    }
+
+
+def _describe_body(physique: Physique) -> dict[str, Any]:
+    joints = physique.joints
+    scales = [joint.action_scale for joint in joints]
+    return {
+        "joints": [joint.name for joint in joints],
+        "stance": [joint.stance for joint in joints],
+        "control": "position" if joints[0].gain else "torque",
+        "action_scale": scales if len(set(scales)) > 1 else scales[0],
+        "gains": [joint.gain for joint in joints],
+        "damping": [joint.damping for joint in joints],
+        "torque_limits": [joint.torque_limit for joint in joints],
     }

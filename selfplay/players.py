@@ -1,5 +1,6 @@
 """From the name that a user gives a policy to something that plays."""
 
+import dataclasses
 import logging
 import re
 from pathlib import Path
@@ -11,6 +12,7 @@ from agents.stacking import stack
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError, unknown
 from arena.protocol import Task
+from selfplay import bodies
 from selfplay.files import absolute, reaching
 from selfplay.run import motions
 from selfplay.run.folder import RunFolder
@@ -19,7 +21,7 @@ PUSHER = "pusher"
 """A walker. Games show the opponent as its target, so it heads straight for them."""
 _PREFIX = "pretrained:"
 SHIPPED = {PUSHER: "pusher.npz"} | {
-    _PREFIX + name: f"{name}.npz" for name in ("walk", "steer", "sumo", "soccer", "ase")
+    _PREFIX + name: f"{name}.npz" for name in ("walk", "steer", "strike", "sumo", "soccer", "ase")
 }
 GUIDES = {_PREFIX + name: f"{name}.npz" for name in ("guide", "two_faced")}
 EXPORT_SUFFIX = ".onnx"
@@ -34,26 +36,29 @@ def load_player(name: str, task: Task, beta: float = 1.0) -> Player:
     return temper(SCRIPTED[name] if name in SCRIPTED else seat(name, load_trained(name), task), beta)
 
 
-def seat(name: str, stored: StoredPolicy, task: Task) -> Player:
-    """The policy as a player of `task`, on its controller if it has one."""
-    return stack(fit(name, stored, task), stored.controller)
+def seat(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Player:
+    """The policy as a player of `task`, on its controller if it has one. With a `side`, it needs to suit only that."""
+    return stack(fit(name, stored, task, side), stored.controller)
 
 
-def fit(name: str, stored: StoredPolicy, task: Task) -> Policy:
+def fit(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Policy:
     """The policy, once it is known to suit `task`."""
+    policy, spaces = stored.policy, task.spaces
     try:
-        if name == PUSHER and "target.distance" in task.spaces.features:
-            return stored.policy.adapt(task.spaces)  # so that the yardstick serves whichever joints are locked
-        stored.policy.check_fits(stored.controller.spaces(task.spaces) if stored.controller else task.spaces)
+        if side is not None and bodies.side_of(stored, task, [side]) is not None:
+            policy.check_fits(dataclasses.replace(spaces, actions=policy.actions))
+            return policy.adapt(spaces)  # with zeros for the other body's joints
+        if name == PUSHER and "target.distance" in spaces.features and not bodies.has_robot(task.settings.to_dict()):
+            return policy.adapt(spaces)  # so that the yardstick serves whichever joints are locked
+        policy.check_fits(stored.controller.spaces(spaces) if stored.controller else spaces)
     except DohyoError as error:
         raise DohyoError(f"{name} can't play {task.settings.name}: {error}") from None
     warn_of_changes(name, stored, task)
-    return stored.policy
+    return policy
 
 
 def warn_of_changes(name: str, stored: StoredPolicy, task: Task) -> None:
-    settings = task.settings.to_dict()
-    if changed := [part for part in ("body", "physics") if stored.task.get(part) != settings.get(part)]:
+    if changed := bodies.changes(stored.task, task.settings.to_dict()):
         _log.warning("%s was trained with other %s settings than it plays with here.", name, " and ".join(changed))
 
 

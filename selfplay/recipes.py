@@ -13,7 +13,9 @@ from arena.engines import resolve_engine
 from arena.errors import DohyoError, unknown
 from arena.settings import merge
 from arena.tasks import override_task, task_settings
-from selfplay.config import Config
+from selfplay.bodies import has_robot
+from selfplay.config import Config, EvaluationSettings
+from selfplay.players import PUSHER
 
 Recipe: TypeAlias = ConfigDict | Mapping[str, Any]
 
@@ -69,6 +71,9 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
         # Going back to an earlier task would wash out what the parent knows.
         config = config.model_copy(update={"stages": config.stages[names.index(parent.task["name"]) :]})
     config = config.model_copy(update={"engine": resolve_engine(config.engine)})
+    if config.evaluation.opponent == PUSHER and has_robot(config.task):  # which can move only Dohyo's own body
+        evaluation = config.evaluation.model_copy(update={"opponent": EvaluationSettings().opponent})
+        config = config.model_copy(update={"evaluation": evaluation})
     return _plan_league(_plan_stages(config, stored))
 
 

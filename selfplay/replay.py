@@ -12,6 +12,7 @@ from arena.body import HumanoidSpec
 from arena.errors import DohyoError
 from arena.motion.clip import Clip
 from arena.protocol import State, Task
+from arena.roster import Roster
 from arena.scene import PhysicsSettings, Scene
 from arena.tasks.humanoid import HumanoidTask
 from selfplay.files import PathLike, absolute, reaching, write_whole
@@ -36,11 +37,13 @@ class Replay(NamedTuple):
     dt: float
     task: dict[str, Any]
     players: list[str]
-    """Their names. In a match, the first is player 0 in even episodes."""
+    """Their names. In a match, the first is player 0 in even episodes, or in all unless they `swapped`."""
     frames: Frames
+    swapped: bool = True
 
     def save(self, path: PathLike) -> None:
         header = {"kind": "replay", "format": archives.REPLAY_FORMAT, "task": self.task, "players": self.players}
+        header["swapped"] = self.swapped
         arrays: dict[str, Any] = {name: rows for name, rows in self.frames._asdict().items() if rows is not None}
         arrays |= {_MARK + name: rows for name, rows in arrays.pop("marks").items()}
         write_whole(
@@ -58,14 +61,16 @@ class Replay(NamedTuple):
             outcome = arrays.get("outcome", np.zeros((len(episode), 1)))
             frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, marks, arrays.get("ghost"))
             names = [str(name) for name in header.get("players", ())]
-            replay = cls(str(arrays["mjcf"]), float(arrays["dt"]), header["task"], names, frames)
+            replay = cls(
+                str(arrays["mjcf"]), float(arrays["dt"]), header["task"], names, frames, header.get("swapped", True)
+            )
             replay._check()
         return replay
 
     @classmethod
     def of_clips(cls, clips: Sequence[Clip]) -> "Replay":
         """An episode for each, at the usual control rate."""
-        scene = Scene(HumanoidSpec(lengths=clips[0].lengths), (0,), PhysicsSettings())
+        scene = Scene(Roster((0,), HumanoidSpec(lengths=clips[0].lengths)), PhysicsSettings())
         dt = 1 / scene.physics.control_rate
         shots = [clip.qpos[np.arange(0, len(clip.qpos) - 0.5, clip.fps * dt).round().astype(int)] for clip in clips]
         episode = np.repeat(np.arange(len(shots)), [len(shot) for shot in shots])

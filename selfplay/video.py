@@ -96,7 +96,7 @@ def _caption(
 ) -> None:
     """Each side's name in its colour, and who has won."""
     pen, margin, outcome = ImageDraw.Draw(picture), picture.height // 30, replay.frames.outcome[row]
-    names = replay.players[:: -1 if replay.frames.episode[row] % 2 else 1]
+    names = replay.players[:: -1 if replay.swapped and replay.frames.episode[row] % 2 else 1]
     for team, name in enumerate(names[:2]):
         name = " ".join(name.split())
         colour = tuple(round(255 * (0.3 + 0.7 * value)) for value in scenery.TEAM_COLOURS[team])

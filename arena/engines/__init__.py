@@ -6,10 +6,11 @@ import pkgutil
 import jax
 
 from arena.engines.base import Engine, Physics
+from arena.engines.dynamics import Dynamics
 from arena.registry import Registry
 from arena.scene import Scene
 
-__all__ = ["Engine", "Physics", "make_engine", "resolve_engine"]
+__all__ = ["Dynamics", "Engine", "Physics", "make_engine", "resolve_engine"]
 
 _ENGINES = Registry(
     "engine",

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float
 
+from arena.engines.dynamics import Dynamics
 from arena.scene import Scene
 
 _LARGEST_SANE_VALUE = 1e4
@@ -33,7 +34,7 @@ class Physics(struct.PyTreeNode):
 class Engine(Protocol):
     def __init__(self, scene: Scene, max_worlds: int) -> None: ...
 
-    def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
+    def step(self, physics: Physics, ctrl: Float[Array, " nu"], dynamics: Dynamics | None = None) -> Physics:
         """One control step of one world. Pure, and fit for `jit`, `vmap` and `scan`."""
         ...
 

@@ -1,6 +1,7 @@
 """MJX in plain JAX: the reference engine, and the one for TPUs."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,9 @@ from jaxtyping import Array, Bool, Float
 
 from arena.engines._mjx import mjx
 from arena.engines.base import Physics, diverged
+from arena.engines.dynamics import Dynamics, Scaling
+from arena.errors import DohyoError
+from arena.physique import geoms_of
 from arena.scene import Scene
 
 
@@ -20,12 +24,18 @@ class MjxBackend:
 
     model: Any
     _blank: Callable[[], Any]
-    _substeps: int
 
-    def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
+    def __init__(self, scene: Scene, max_worlds: int) -> None:
+        self._substeps, self._scaling = scene.physics.substeps, Scaling(scene)
+
+    def step(self, physics: Physics, ctrl: Float[Array, " nu"], dynamics: Dynamics | None = None) -> Physics:
+        model = self.model
+        if dynamics is not None:
+            model = model.tree_replace(self._scaling.fields(jnp.concatenate(dynamics)))
+
         def substep(physics: Physics, _: None) -> tuple[Physics, None]:
             data = self._blank().replace(qpos=physics.qpos, qvel=physics.qvel, ctrl=ctrl)
-            data = mjx.step(self.model, data)
+            data = mjx.step(model, data)
             contacts, overflow = self._read_contacts(data)
             return Physics(
                 data.qpos,
@@ -66,20 +76,38 @@ def maker(data: Any) -> Callable[[], Any]:
     return lambda: jax.tree.unflatten(structure, [make() for make in makers])
 
 
+def put_model(model: mujoco.MjModel, impl: str) -> Any:
+    """MJX's refusals name only kinds of element, so this adds an element of each."""
+    try:
+        return mjx.put_model(model, impl=impl)
+    except NotImplementedError as error:
+        solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity)
+        kinds = {mujoco.mjtGeom(model.geom_type[i]).name: f"the geom {model.geom(i).name!r}" for i in solid[::-1]}
+        kinds |= {
+            mujoco.mjtEq(kind).name: f"the equality {model.eq(i).name or i!r}" for i, kind in enumerate(model.eq_type)
+        }
+        culprits = [element for kind, element in kinds.items() if kind in str(error)]
+        if not culprits and re.search("tendon|wrap|capstan", str(error), re.IGNORECASE):
+            culprits = [f"the tendon {model.tendon(index).name or index!r}" for index in range(model.ntendon)]
+        engine, what = "mjx" if impl == "jax" else impl, " with ".join(culprits) or "this scene"
+        raise DohyoError(
+            f"The engine {engine} can't run {what}: {error} Change that, or use the engine native."
+        ) from None
+
+
 class MjxEngine(MjxBackend):
     def __init__(self, scene: Scene, max_worlds: int) -> None:
+        super().__init__(scene, max_worlds)
         # MJX can't match contacts by body, so this engine does the sensors' counting itself.
         spec = scene.spec.copy()
         for sensor in spec.sensors:
             spec.delete(sensor)
-        cap = scene.physics.max_contacts * scene.num_players
-        if cap:
-            spec.add_numeric(name="max_contact_points", data=[cap], size=1)
+        if each := scene.physics.max_contacts:
+            spec.add_numeric(name="max_contact_points", data=[scene.contact_slots(each)], size=1)
         # Unlike the C engine, MJX pays for every line-search iteration, needed or not. Three match it to 0.1 mm.
         spec.option.ls_iterations = 3
         model = spec.compile()
-        self.model, self._blank = mjx.put_model(model, impl="jax"), maker(mjx.make_data(model, impl="jax"))
-        self._substeps = scene.physics.substeps
+        self.model, self._blank = put_model(model, "jax"), maker(mjx.make_data(model, impl="jax"))
         self._one = _matching_geoms(scene.model, scene.model.sensor_objtype, scene.model.sensor_objid)
         self._other = _matching_geoms(scene.model, scene.model.sensor_reftype, scene.model.sensor_refid)
         # A sensor of one entry counts, and one of three gives a force. These are their columns in a row of all four.
@@ -112,11 +140,6 @@ def _contact_forces(data: Any) -> Float[Array, "contacts 3"]:
 
 def _matching_geoms(model: mujoco.MjModel, kinds: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """(geoms, sensors): whether a geom is, or belongs to, the object that a sensor names."""
-    owners = {
-        mujoco.mjtObj.mjOBJ_GEOM.value: np.arange(model.ngeom),
-        mujoco.mjtObj.mjOBJ_BODY.value: model.geom_bodyid,
-        mujoco.mjtObj.mjOBJ_XBODY.value: model.body_rootid[
-            model.geom_bodyid
-        ],  # scenes name whole players and props only
-    }
-    return np.stack([owners[kind] == id_ for kind, id_ in zip(kinds, ids, strict=True)], axis=1)
+    return np.stack(
+        [geoms_of(model, mujoco.mjtObj(kind), index) for kind, index in zip(kinds, ids, strict=True)], axis=1
+    )

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 from mujoco.batch import Batch, SimulationError
 
 from arena.engines.base import Physics, diverged
+from arena.engines.dynamics import Dynamics, Scaling
 from arena.scene import Scene
 
 _WARNING = mujoco.mjtWarning
@@ -22,7 +23,8 @@ class NativeEngine:
     def __init__(self, scene: Scene, max_worlds: int) -> None:
         self.model = copy.copy(scene.model)
         self._substeps = scene.physics.substeps
-        self._batch = functools.lru_cache(maxsize=4)(functools.partial(Batch, self.model))
+        self._batch = functools.lru_cache(maxsize=4)(self._new_batch)
+        self._scaling = Scaling(scene)
         # Shards call back at the same time, and a Batch serves one caller.
         self._lock = threading.Lock()
         # Failures are counted as broken worlds, so MuJoCo needn't leave MUJOCO_LOG.TXT behind.
@@ -30,8 +32,8 @@ class NativeEngine:
         log.logto_file = False
         log.set()
 
-    def step(self, physics: Physics, ctrl: Float[Array, " nu"]) -> Physics:
-        inputs = (physics.qpos, physics.qvel, ctrl)
+    def step(self, physics: Physics, ctrl: Float[Array, " nu"], dynamics: Dynamics | None = None) -> Physics:
+        inputs = (physics.qpos, physics.qvel, ctrl, *(dynamics or ()))
         # One array each way: the callback pays for every array that it passes.
         sizes = np.cumsum([self.model.nq, self.model.nv, self.model.nsensordata])
         result = jax.ShapeDtypeStruct((sizes[-1] + 2,), jnp.float32)
@@ -39,11 +41,19 @@ class NativeEngine:
         qpos, qvel, contacts, (overflow, failed) = jnp.split(row, sizes)
         return Physics(qpos, qvel, contacts, overflow > 0, (failed > 0) | diverged(qpos, qvel, ctrl))
 
+    def _new_batch(self, worlds: int, factors: int) -> tuple[Batch, np.ndarray]:
+        """With the factors that each world's model has now."""
+        return Batch(self.model, worlds), np.ones((worlds, factors), np.float32)
+
     def _step_all(self, inputs: Array) -> np.ndarray:
         rows = np.asarray(inputs).reshape(-1, inputs.shape[-1])
-        columns = np.split(rows, np.cumsum([self.model.nq, self.model.nv]), axis=1)
+        *columns, factors = np.split(rows, np.cumsum([self.model.nq, self.model.nv, self.model.nu]), axis=1)
         with self._lock:
-            batch = self._batch(len(rows))
+            batch, applied = self._batch(*factors.shape)
+            if (stale := (factors != applied).any(axis=1)).any():
+                applied[stale] = factors[stale]
+                for name, values in self._scaling.fields(factors[stale].astype(float)).items():
+                    batch.expand(name)[stale] = values
             # Nothing may survive from the last call, or this would be no pure function.
             batch.time, batch.warning[:] = 0.0, 0
             batch.qpos, batch.qvel, batch.ctrl = columns

@@ -5,7 +5,7 @@ from typing import Any
 from jaxtyping import Array, Bool, Float
 
 from arena.engines._mjx import mjx
-from arena.engines.mjx import MjxBackend, maker
+from arena.engines.mjx import MjxBackend, maker, put_model
 from arena.errors import needing_extra
 from arena.scene import PhysicsSettings, Scene
 
@@ -19,12 +19,14 @@ class WarpEngine(MjxBackend):
         from mujoco.mjx.third_party.mujoco_warp import OverflowType
 
         warp.config.log_level = warp.LOG_WARNING
-        self._substeps = scene.physics.substeps
+        super().__init__(scene, max_worlds)
         self._dropped = int(OverflowType.ALL & ~(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS))
         # The buffer is shared by all worlds, and holds the broad phase's candidates as well.
-        slots = 4 * (scene.physics.max_contacts or PhysicsSettings().max_contacts) * scene.num_players
-        rows = slots // 2 * _ROWS_PER_CONTACT + scene.model.nu
-        self.model = mjx.put_model(scene.model, impl="warp").tree_replace(
+        slots = 4 * scene.contact_slots(scene.physics.max_contacts or PhysicsSettings().max_contacts)
+        model = scene.model
+        others = model.jnt_limited.sum() + (model.dof_frictionloss > 0).sum() + 2 * model.ntendon + 6 * model.neq
+        rows = slots // 2 * _ROWS_PER_CONTACT + int(others)
+        self.model = put_model(model, "warp").tree_replace(
             {
                 "opt._impl.warn_overflow": 0,
                 # The contact sensor's bit in these masks is past the int32 that MJX passes them as.
@@ -33,7 +35,7 @@ class WarpEngine(MjxBackend):
                 "_impl.sensor_maybe_plain_types": 0,
             }
         )
-        self._blank = maker(mjx.make_data(scene.model, impl="warp", naconmax=slots * max_worlds, njmax=rows))
+        self._blank = maker(mjx.make_data(model, impl="warp", naconmax=slots * max_worlds, njmax=rows))
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
         return data.sensordata, (data._impl.overflow & self._dropped).any()

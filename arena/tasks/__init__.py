@@ -51,9 +51,11 @@ def task_settings(settings: Mapping[str, Any], section: str = "task") -> TaskSet
 
 
 def override_task(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """`overrides` laid over a task's settings. If they name another task, only the body and physics carry over."""
+    """`overrides` laid over a task's settings. If they name another task, only the bodies and physics carry over."""
     if overrides.get("name", settings.get("name")) != settings.get("name"):
-        shared = {"body", "physics"} & set(TASKS[str(overrides["name"])].Settings.model_fields)
+        shared = {"body", "robot", "rival", "physics", "randomise"} & set(
+            TASKS[str(overrides["name"])].Settings.model_fields
+        )
         settings = {key: value for key, value in settings.items() if key in shared}
     return merge(settings, overrides)
 

@@ -15,15 +15,15 @@ from arena.ball import Ball
 from arena.engines import Physics
 from arena.field import FORWARD, Field
 from arena.players import Players
-from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
+from arena.tasks.humanoid import GameSettings, HumanoidTask
 from arena.tasks.rewards import REWARDS, PerPlayer
 from arena.world import Moment, Step, World
 
 _WIDTH, _APRON = 8.0, 1.5  # metres, of paint only
-_LYING = 0.4  # metres. A replayed state has no contacts, so a pelvis this low stands for a fall.
+_LYING = 0.5  # of a stance's height. A replayed state has no contacts, so a root this low stands for a fall.
 
 
-class FieldSettings(HumanoidSettings):
+class FieldSettings(GameSettings):
     line: PositiveFloat = 4.0
     """Metres from the centre to the line at each end."""
     start_spread: NonNegativeFloat = 0.5
@@ -44,7 +44,7 @@ class FieldGame(HumanoidTask[S]):
     """Each team's role."""
 
     @property
-    def roles(self) -> tuple[str, ...]:
+    def positions(self) -> tuple[str, ...]:
         return tuple(self.parts[team] for team in self.teams)
 
     @property
@@ -54,7 +54,7 @@ class FieldGame(HumanoidTask[S]):
     @property
     def advancing(self) -> np.ndarray:
         """For each player, whether it heads for a line. The others only defend."""
-        return np.array(self.roles) == self.roles[0]
+        return np.array(self.positions) == self.positions[0]
 
     @property
     def lines(self) -> list[float]:
@@ -81,7 +81,7 @@ class FieldGame(HumanoidTask[S]):
 
     def field(self, now: Moment) -> Field:
         out, ball = now.world.memory.out | now.players.fallen, self.ball(now.world.physics)
-        return Field(self.roles, self.settings.line, self.time_left(now.world), out, ball, self.teams)
+        return Field(self.positions, self.settings.line, self.time_left(now.world), out, ball, self.teams)
 
     def face_to_face(self, key: Array, xy: Float[Array, "players 2"]) -> Physics:
         """At those places, each roughly facing the other's end."""
@@ -100,14 +100,14 @@ class FieldGame(HumanoidTask[S]):
             scenery.paint_strip(spec, f"line_{team}", x, (0.12, self.width), scenery.CHALK)
 
     def first_memory(self, key: Array, players: Players) -> Play:
-        return Play(players.position[:, 2] < _LYING, jnp.zeros((), bool))
+        return Play(players.position[:, 2] < _LYING * self.roster.heights, jnp.zeros((), bool))
 
     def advance(self, key: Array, now: Moment) -> World:
         contact = now.world.memory.contact | now.players.touching.any()
         return now.world.replace(memory=now.world.memory.replace(out=self.field(now).out, contact=contact))
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.field(now.players, self.settings.body.axes, self.field(now))]
+        return [*super().features(now), *observations.field(now.players, self.roster, self.field(now))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory.contact, "fallen": now.world.memory.out.astype(jnp.float32).mean()}

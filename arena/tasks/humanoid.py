@@ -13,12 +13,15 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena import frames, observations, trees
 from arena.body import BODIES, HumanoidSpec, by_name
+from arena.conditions import Conditions, RandomiseSettings, pushed
 from arena.engines import Physics, make_engine
 from arena.entities import Seen
 from arena.errors import DohyoError
 from arena.kinematics import Capsules
 from arena.players import Players
 from arena.protocol import Mirror, Observation, Spaces, State, Task, TaskSettings
+from arena.robots import RobotSettings
+from arena.roster import Roster
 from arena.safety import contacts, measures
 from arena.safety.measures import Reading, SafetySettings
 from arena.scene import PhysicsSettings, Scene
@@ -30,13 +33,17 @@ from arena.tasks.starts import STARTS
 from arena.world import Moment, Step, World
 
 _START_POSES = 512
+_CONDITIONS, _PUSHES, _NOISE = range(100, 103)  # streams of random keys, well clear of those that `split` gives
 _CLEARANCE = 0.001  # metres. Exactly on the floor, rounding would decide whether there is contact.
 Seconds = Annotated[PositiveFloat, pydantic.Field(le=86_400)]
 
 
 class HumanoidSettings(TaskSettings):
     body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["quick"]
+    robot: RobotSettings = RobotSettings()
+    """If it names a file, that takes the place of `body`."""
     physics: PhysicsSettings = PhysicsSettings()
+    randomise: RandomiseSettings = RandomiseSettings()
     seconds: Seconds = 10.0
     """The longest that an episode lasts."""
     pose_noise: NonNegativeFloat = 0.1
@@ -63,6 +70,11 @@ class HumanoidSettings(TaskSettings):
         return self
 
 
+class GameSettings(HumanoidSettings):
+    rival: RobotSettings = RobotSettings()
+    """If it names a file, or `built-in`, the second team has that body."""
+
+
 S = TypeVar("S", bound=HumanoidSettings)
 T = TypeVar("T", bound="HumanoidTask")
 
@@ -75,13 +87,24 @@ class HumanoidTask(Task[S]):
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
-        self.scene = Scene(settings.body, self.teams, settings.physics, self._furnish)
+        self.roster = Roster(self.teams, settings.body, settings.robot, getattr(settings, "rival", settings.robot))
+        self.scene = Scene(self.roster, settings.physics, self._furnish)
         self.engine = make_engine(engine, self.scene, max_worlds)
         self.dt = 1 / settings.physics.control_rate
         self.max_steps = max(1, round(settings.seconds / self.dt))
-        self._poses = self._draw_poses()
+        # Drawn ahead, they spare every reset its kinematics.
+        self._poses = {own: own.start_poses(_START_POSES, settings.pose_noise) for own in set(self.roster.physiques)}
         self._bank = Bank.load(settings.bank, settings.to_dict(), self.scene) if settings.bank else None
         self.spaces, self._state_shapes = self._rehearse()
+
+    @property
+    def positions(self) -> tuple[str, ...]:
+        """Each player's part in the game."""
+        return super().roles
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.positions if len(set(self.positions)) > 1 or not self.roster.is_mixed else self.roster.roles
 
     @property
     def attackers(self) -> np.ndarray:
@@ -128,7 +151,7 @@ class HumanoidTask(Task[S]):
         return now.world
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        return observations.own_body(now.players, self.settings.body.axes)
+        return observations.own_body(now.players, self.roster)
 
     def entities(self, now: Moment) -> Seen | None:
         return None
@@ -151,6 +174,8 @@ class HumanoidTask(Task[S]):
 
     def reset(self, key: Array) -> State:
         now = self.first_moment(key)
+        conditions = Conditions.draw(jax.random.fold_in(key, _CONDITIONS), self.settings.randomise, self.roster)
+        now = now.replace(world=now.world.replace(conditions=conditions))
         return self._blank().replace(world=now.world, obs=self._observe(now))
 
     def step(self, state: State, action: Float[Array, "players joints"]) -> State:
@@ -158,8 +183,11 @@ class HumanoidTask(Task[S]):
         if action.shape != world.action.shape:
             raise DohyoError(f"One world's action has shape {world.action.shape}, not {action.shape}.")
         action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
-        physics = self.simulate(world, action)
-        after = self._moment(world.replace(physics=physics, steps=world.steps + 1, action=action))
+        conditions = world.conditions.given(action)
+        physics = self.simulate(world, conditions.in_effect(action))
+        after = self._moment(
+            world.replace(physics=physics, steps=world.steps + 1, action=action, conditions=conditions)
+        )
         stepped = self._judge(self._moment(world), after)
         # A broken step says nothing: no reward, no result, and the last sound observation.
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
@@ -173,22 +201,26 @@ class HumanoidTask(Task[S]):
         return measures.read(self, Step(*moments, after.outcome, after.terminated))
 
     def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
-        return self.engine.step(world.physics, self.servo_targets(world, action).reshape(-1))
+        ctrl = self.roster.ctrl(self.servo_targets(world, action))
+        return self.engine.step(world.physics, ctrl, world.conditions.dynamics)
 
     def servo_targets(self, world: World, action: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
-        return action * self.settings.body.action_scale + self.neutral_targets(world)
+        return action * self.roster.table("action_scale") + self.neutral_targets(world)
 
-    def neutral_targets(self, world: World) -> Float[Array, "1 joints"]:
-        """The joint angles that action zero asks for."""
-        return jnp.asarray(self.scene.stance[None])
+    def neutral_targets(self, world: World) -> Float[Array, "players joints"]:
+        """The joint angles, or the torques, that action zero asks for."""
+        return jnp.asarray(self.roster.table("neutral"))
 
     def players(self, physics: Physics) -> Players:
-        return Players.read(self.scene.model, self.num_players, physics.qpos, physics.qvel, physics.contacts)
+        return Players.read(self.scene.model, self.roster, physics.qpos, physics.qvel, physics.contacts)
 
     def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
         """The players at rest in about their stance, with their lowest points just above the floor."""
-        pose = jnp.asarray(self._poses)[jax.random.randint(key, (self.num_players,), 0, len(self._poses))]
-        roots = jnp.concatenate([xy, pose[:, :1], frames.from_yaw(yaw), pose[:, 1:]], axis=1).reshape(-1)
+        rows, xy, parts = jax.random.randint(key, (self.num_players,), 0, _START_POSES), self._apart(xy), []
+        for place, turn, row, own in zip(xy, frames.from_yaw(yaw), rows, self.roster.physiques, strict=True):
+            pose = jnp.asarray(self._poses[own], jnp.float32)[row]
+            parts += [place, pose[:1] + _CLEARANCE, turn, pose[1:]]
+        roots = jnp.concatenate(parts)
         qpos = jnp.concatenate([roots, self.scene.model.qpos0[len(roots) :].astype(np.float32)])
         return Physics.at(self.scene, qpos, jnp.zeros(self.scene.model.nv, jnp.float32))
 
@@ -210,9 +242,19 @@ class HumanoidTask(Task[S]):
     def _senses_forces(self) -> bool:
         return self.settings.safety.measured or bool(self.settings.rewards.get("safety"))
 
+    def _apart(self, xy: Float[Array, "players 2"]) -> Float[Array, "players 2"]:
+        """Starts leave room for Dohyo's own body. For a robot that needs more, they are spread from their middle."""
+        if not self.roster.is_robot.any() or self.num_players == 1:
+            return xy
+        reach, middle = np.array([own.reach for own in self.roster.physiques], np.float32), xy.mean(0, keepdims=True)
+        one, other = np.triu_indices(self.num_players, 1)
+        crowding = (reach[one] + reach[other]) / frames.length(xy[one] - xy[other])
+        return middle + (xy - middle) * crowding.max(initial=1.0)
+
     def _furnish(self, spec: mujoco.MjSpec) -> None:
         self.decorate(spec)
         if self._senses_forces:
+            self.roster.humanoid("Measuring safety")
             contacts.sense_forces(spec, self.num_players, self.props)
 
     def _judge(self, before: Moment, after: Moment) -> State:
@@ -224,7 +266,7 @@ class HumanoidTask(Task[S]):
         weights = {name: weight for name, weight in self.settings.rewards.items() if weight}
         terms = {name: weight * self.share(REWARDS[name](self, step)) for name, weight in weights.items()}
         key, advance_key = jax.random.split(after.world.key)
-        now = self._moment(self.advance(advance_key, after).replace(key=key))
+        now = self._moment(self._disturb(self.advance(advance_key, after).replace(key=key)))
         reasons = {f"ended_by/{name}": jnp.asarray(e.terminated | e.truncated) for name, e in endings.items()}
         return State(
             now.world,
@@ -239,6 +281,12 @@ class HumanoidTask(Task[S]):
             summary={name: value.astype(jnp.float32) for name, value in (reasons | self.summary(now)).items()},
         )
 
+    def _disturb(self, world: World) -> World:
+        if not any((wanted := self.settings.randomise).push):
+            return world
+        key, chance = jax.random.fold_in(world.key, _PUSHES), self.dt / wanted.push_every
+        return world.replace(physics=pushed(key, world.physics, self.roster, wanted.push, chance))
+
     def _outcome(self, lost: Array) -> Float[Array, " players"]:
         """A team loses with any of its players. If both teams lose at once, it is a draw."""
         mates = np.equal.outer(self.teams, self.teams)
@@ -249,15 +297,13 @@ class HumanoidTask(Task[S]):
         return Moment(world, self.players(world.physics))
 
     def _observe(self, now: Moment) -> Observation:
-        obs = {"state": jnp.concatenate([feature.values for feature in self.features(now)], axis=1)}
-        return obs if (seen := self.entities(now)) is None else obs | {"entities": seen.values, "mask": seen.mask}
-
-    def _draw_poses(self) -> np.ndarray:
-        """Rows of root height and joint angles. Drawn ahead, they spare every reset its kinematics."""
-        axes = self.settings.body.axes
-        noise = np.random.default_rng(0).uniform(-1, 1, (_START_POSES, len(axes))) * self.settings.pose_noise
-        angles = np.clip(self.scene.stance + noise, [axis.low for axis in axes], [axis.high for axis in axes])
-        return np.column_stack([self.scene.resting_heights(angles) + _CLEARANCE, angles]).astype(np.float32)
+        features, sensed = self.features(now), now.world.conditions.sensed
+        state_key, entities_key = jax.random.split(jax.random.fold_in(now.world.key, _NOISE))
+        values = jnp.concatenate([feature.values for feature in features], axis=1)
+        obs = {"state": sensed(state_key, values, [name for feature in features for name in feature.signs])}
+        if (seen := self.entities(now)) is not None:
+            obs |= {"entities": sensed(entities_key, seen.values, list(seen.signs)), "mask": seen.mask}
+        return obs
 
     def _blank(self) -> State:
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), self._state_shapes)
@@ -276,8 +322,13 @@ class HumanoidTask(Task[S]):
             return self._judge(now, now).replace(world=None)
 
         shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
-        axes = {axis.name: axis.mirror_sign for axis in self.settings.body.axes}
-        features, actions, entities = (
-            Mirror.from_names(each) if each else None for each in (signs, axes, entity_signs)
-        )
-        return Spaces(tuple(signs), tuple(axes), False, features, actions, tuple(entity_signs), entities), shapes
+        joints, pairs = self.roster.joints, observations.twins(self.roster)
+        moved = {joint.name: joint.mirror_sign for joint in joints}
+        features = actions = entities = None
+        if self.roster.is_symmetric:
+            features, entities = (
+                Mirror.from_names(signs, pairs),
+                Mirror.from_names(entity_signs) if entity_signs else None,
+            )
+            actions = Mirror.from_names(moved, {joint.name: joint.twin for joint in joints})
+        return Spaces(tuple(signs), tuple(moved), False, features, actions, tuple(entity_signs), entities), shapes

@@ -29,6 +29,8 @@ class ImitationSettings(HumanoidSettings):
 
     @pydantic.model_validator(mode="after")
     def _check_starts(self) -> "ImitationSettings":
+        if self.robot.is_robot:
+            raise ValueError("motion is fitted to Dohyo's own body, so it takes no robot")
         if self.bank or self.starts != HumanoidSettings().starts:
             raise ValueError("its episodes start from its motion, so it takes no bank and no other starts")
         return self

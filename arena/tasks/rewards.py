@@ -22,7 +22,7 @@ PerPlayer = Float[Array, " players"]
 
 GAIT = {"alive": 0.3, "upright": 0.3, "posture": 0.5, "smoothness": 0.1, "grounded": 0.1}
 """Weights that keep a walker's gait while it learns a game."""
-_FULL_PACE = 1.5  # m/s
+_FULL_PACE = 1.5  # m/s. For another body it goes with the root of its height, as the pace of like gaits does.
 
 
 def potential(value: Callable[[Any, Moment], Array]) -> Callable[[Any, Step], Array]:
@@ -45,15 +45,15 @@ def upright(task: "HumanoidTask", step: Step) -> PerPlayer:
 
 def posture(task: "HumanoidTask", step: Step) -> PerPlayer:
     """The joints' mean squared distance from the stance."""
-    return -jnp.mean((step.after.players.joint_angles - task.scene.stance[None]) ** 2, axis=1)
+    return -task.roster.mean((step.after.players.joint_angles - task.roster.table("stance")) ** 2)
 
 
 def smoothness(task: "HumanoidTask", step: Step) -> PerPlayer:
-    return -jnp.mean((step.after.world.action - step.before.world.action) ** 2, axis=1)
+    return -task.roster.mean((step.after.world.action - step.before.world.action) ** 2)
 
 
 def grounded(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """The cost of having both feet in the air."""
+    """The cost of having all feet in the air."""
     return step.after.players.feet_down.any(axis=1).astype(jnp.float32) - 1.0
 
 
@@ -64,12 +64,10 @@ def collision(task: "HumanoidTask", step: Step) -> PerPlayer:
 
 def servo_torques(task: "HumanoidTask", step: Step, now: Moment) -> tuple[Float[Array, "players joints"], np.ndarray]:
     """What the step's action asks of each servo at one of its two moments, and their limits."""
-    body = task.settings.body
-    gains, limits = (
-        np.array([[getattr(each, axis.kind) for axis in body.axes]], "f") for each in (body.gains, body.torque_limits)
-    )
-    targets = task.servo_targets(step.before.world, step.after.world.action)
-    return gains * (targets - now.players.joint_angles), limits
+    gains, conditions = task.roster.table("gain"), step.after.world.conditions
+    controls = task.servo_targets(step.before.world, conditions.in_effect(step.after.world.action))
+    asked = jnp.where(gains > 0, gains * (controls - now.players.joint_angles), controls)
+    return asked * (conditions.dynamics.gains[:, None] if conditions.dynamics else 1), task.roster.table("torque_limit")
 
 
 def energy(task: "HumanoidTask", step: Step) -> PerPlayer:
@@ -87,7 +85,9 @@ def approach(task: "HumanoidTask", step: Step) -> PerPlayer:
     before, after = step.before.players, step.after.players
     toward = frames.direction(task.target(step.before) - before.xy)
     speed = jnp.sum((after.xy - before.xy) * toward, axis=1) / task.dt
-    return jnp.clip(speed / _FULL_PACE, -1.0, 1.0) * jnp.clip(5 * after.uprightness - 3.5, 0.0, 1.0)
+    return jnp.clip(speed / (_FULL_PACE * np.sqrt(task.roster.statures)), -1.0, 1.0) * jnp.clip(
+        5 * after.uprightness - 3.5, 0.0, 1.0
+    )
 
 
 def facing(task: "HumanoidTask", step: Step) -> PerPlayer:

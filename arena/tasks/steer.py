@@ -61,12 +61,12 @@ class Steer(HumanoidTask[SteerSettings]):
         return jax.random.randint(key, (), 0, len(MOVES.rows))
 
     def advance(self, key: Array, now: Moment) -> World:
-        when_key, row_key, ball_key, *shove_keys = jax.random.split(key, 5)
+        when_key, row_key, ball_key, shove_key = jax.random.split(key, 4)
         physics, due = now.world.physics, jax.random.uniform(when_key) < self.dt / self.settings.command_every
         is_far = frames.length(self.ball(physics).position[:2] - now.players.xy[0]) > observations.REACH
         row = jnp.where(due, self.first_memory(row_key, now.players), now.world.memory)
         physics = trees.select(due & (is_far | (_move(row).kick > 0)), self._serve(ball_key, physics), physics)
-        return now.world.replace(memory=row, physics=shoved(self, physics, *shove_keys))
+        return now.world.replace(memory=row, physics=shoved(self, physics, shove_key))
 
     def features(self, now: Moment) -> list[observations.Feature]:
         told = observations.Feature(
@@ -110,7 +110,7 @@ def kick(task: HumanoidTask, step: Step) -> PerPlayer:
 
 def shove(task: HumanoidTask, step: Step) -> PerPlayer:
     """When told to shove, minus the mean radians by which the arms aren't straight out in front."""
-    wanted = np.array([_ARMS_OUT.get(axis.name.partition("_")[2], np.nan) for axis in task.settings.body.axes], "f")
+    wanted = np.array([_ARMS_OUT.get(axis.name.partition("_")[2], np.nan) for axis in task.roster.joints], "f")
     arms = np.flatnonzero(~np.isnan(wanted))
     missed = jnp.abs(step.after.players.joint_angles[:, arms] - wanted[None, arms]).sum(axis=1) / max(1, len(arms))
     return -task.require(Steer, "shove").command(step.before).shove * missed

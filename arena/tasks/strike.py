@@ -16,15 +16,15 @@ from arena.players import Players
 from arena.settings import Share
 from arena.tasks import steer
 from arena.tasks.humanoid import HumanoidTask, Seconds
-from arena.tasks.rewards import REWARDS, PerPlayer, potential
+from arena.tasks.rewards import REWARDS, PerPlayer
 from arena.tasks.steer import Steer, SteerSettings
 from arena.tasks.walk import shoved
 from arena.world import Moment, Step, World
 
 _DUMMY, _GIRTH, _MASS, _DRAG = "dummy", 0.2, 40.0, 10.0  # metres, kg, and the damping that stops it from rolling
-_NEAREST, _FARTHEST, _GONE = 0.7, 2.6, 3.4  # metres from the player to a ball that is served, and to one that is lost
-_SERVE_SPEED, _TOP_PACE, _HARD = 1.5, 2.0, 2.5  # m/s
-_ON_TARGET = 0.3  # radians
+_NEAREST, _FARTHEST, _GONE = 0.7, 2.2, 2.8  # metres from the player to a ball that is served, and to one that is lost
+_SERVE_SPEED, _TOP_PACE, _HARD, _KNOCK = 1.2, 2.0, 2.5, 0.15  # m/s
+_ON_TARGET, _WIDE = 0.3, 1.3  # radians
 _IS_KICK = PLAYS.values[:, Move._fields.index("kick")] > 0
 
 
@@ -32,9 +32,9 @@ class StrikeSettings(SteerSettings):
     name: str = "strike"
     seconds: Seconds = 20.0
     rewards: dict[str, float] = {
-        "alive": 1.5,
+        "alive": 2.0,
         "obedience": 1.0,
-        "shot": 15.0,
+        "shot": 20.0,
         "shove": 2.5,
         "upright": 0.5,
         "posture": 1.0,
@@ -44,7 +44,7 @@ class StrikeSettings(SteerSettings):
     command_every: PositiveFloat = 1.5
     kick_share: Share = 0.8
     """Of the commands."""
-    serve_every: PositiveFloat = 6.0
+    serve_every: PositiveFloat = 5.0
     """Mean seconds after which the ball is put elsewhere, if it hasn't been sent out of reach."""
 
 
@@ -83,20 +83,20 @@ class Strike(Steer):
         return Drill(row, _mostly_ahead(goal_key, players.heading[0]))
 
     def advance(self, key: Array, now: Moment) -> World:
-        lot_key, drill_key, serve_key, *shove_keys = jax.random.split(key, 5)
+        lot_key, drill_key, serve_key, shove_key = jax.random.split(key, 4)
         physics, old, new = now.world.physics, now.world.memory, self.first_memory(drill_key, now.players)
         means = np.array([self.settings.command_every, self.settings.serve_every], np.float32)
         retell, reserve = jax.random.uniform(lot_key, (2,)) < self.dt / means
         reserve |= frames.length(self.ball(physics).position[:2] - now.players.xy[0]) > _GONE
         drill = Drill(jnp.where(retell, new.row, old.row), jnp.where(reserve, new.goal, old.goal))
         physics = trees.select(reserve, self._serve(serve_key, physics), physics)
-        return now.world.replace(memory=drill, physics=shoved(self, physics, *shove_keys))
+        return now.world.replace(memory=drill, physics=shoved(self, physics, shove_key))
 
     def features(self, now: Moment) -> list[observations.Feature]:
         dummy, ball = now.world.physics.qpos[None, -7:], self.ball(now.world.physics)
         others = striking.Bodies.at(dummy[:, :3], dummy[:, 3:], np.zeros((1, 1), int))
         return [
-            *observations.own_body(now.players, self.settings.body.axes),
+            *observations.own_body(now.players, self.roster),
             *observations.ball(now.players, ball),
             *observations.shot(now.players, ball, now.world.memory.goal[None], others),
             observations.Feature(dict(zip(PLAYS.columns, PLAYS.signs, strict=True)), self._told(now)[None]),
@@ -120,7 +120,9 @@ class Strike(Steer):
             jnp.where(is_lying, _GIRTH, _GIRTH + striking.HALF_BODY)[None],
             jnp.concatenate([jnp.cos(tilt)[None], jnp.sin(tilt) * frames.unit(2 * jnp.pi * yaw), jnp.zeros(1)]),
         ]
-        physics = physics.replace(qpos=physics.qpos.at[-7:].set(jnp.concatenate(pose)), qvel=physics.qvel.at[-6:].set(0))
+        physics = physics.replace(
+            qpos=physics.qpos.at[-7:].set(jnp.concatenate(pose)), qvel=physics.qvel.at[-6:].set(0)
+        )
         return place_ball(self.scene.model, physics, ball, velocity)
 
 
@@ -130,23 +132,27 @@ def _mostly_ahead(key: Array, heading: Float[Array, " 2"]) -> Float[Array, " 2"]
 
 
 def obedience(task: HumanoidTask, step: Step) -> PerPlayer:
-    """When told to kick, the m/s along the run-up and the cosine of facing it. Otherwise `pace` and `turning`."""
+    """When told to kick, for running along the run-up and facing it. Otherwise `pace` and `turning`."""
     drill, before, after = task.require(Strike, "obedience"), step.before.players, step.after.players
     way = striking.run_up(before.xy, drill.ball(step.before.world.physics), drill.aim(step.before))
     speed = jnp.minimum(jnp.sum((after.xy - before.xy) * way, axis=1) / task.dt, _TOP_PACE)
-    chase = speed * jnp.clip(5 * after.uprightness - 3.5, 0.0, 1.0) + 0.3 * jnp.sum(after.heading * way, axis=1)
+    # Paid much more for its pace than this, a player kicks the ball any way that lets it keep running.
+    chase = 0.4 * speed * jnp.clip(5 * after.uprightness - 3.5, 0.0, 1.0) + 0.2 * jnp.sum(after.heading * way, axis=1)
     steered = 1.2 * steer.pace(task, step) + 0.7 * steer.turning(task, step)
     return jnp.where(drill.command(step.before).kick > 0, chase, steered)
 
 
-@potential
-def shot(task: HumanoidTask, now: Moment) -> PerPlayer:
-    """When told to kick, the rise in the ball's speed, which counts for most when it is dead on target."""
+def shot(task: HumanoidTask, step: Step) -> PerPlayer:
+    """When told to kick, what a knock adds to the worth of the ball's speed: most on target, and negative if wide."""
     drill = task.require(Strike, "shot")
-    velocity = frames.to_heading(drill.aim(now), drill.ball(now.world.physics).velocity[None, :2])
-    missed = jnp.arctan2(velocity[:, 1], velocity[:, 0])
-    worth = 0.5 * jnp.cos(missed) + jnp.exp(-((missed / _ON_TARGET) ** 2))
-    return drill.command(now).kick * jnp.minimum(frames.length(velocity), _HARD) * worth
+    velocities = jnp.stack([drill.ball(now.world.physics).velocity[:2] for now in (step.before, step.after)])
+    ahead, aside = frames.to_heading(drill.aim(step.before), velocities).T
+    missed = jnp.abs(jnp.arctan2(aside, ahead))
+    before, after = jnp.minimum(frames.length(velocities), _HARD) * (
+        jnp.exp(-((missed / _ON_TARGET) ** 2)) + jnp.maximum(1 - missed / _WIDE, -1.0)
+    )
+    is_knocked = frames.length(velocities[1] - velocities[0]) > _KNOCK
+    return (drill.command(step.before).kick * jnp.where(is_knocked, after - before, 0.0))[None]
 
 
 REWARDS["obedience"], REWARDS["shot"] = obedience, shot

@@ -9,11 +9,12 @@ from pydantic import PositiveFloat
 
 from arena import frames, observations, scenery
 from arena.engines import Physics
+from arena.errors import DohyoError
 from arena.players import Players
 from arena.ring import Ring
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
-from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
+from arena.tasks.humanoid import GameSettings, HumanoidTask
 from arena.tasks.rewards import GAIT, REWARDS, PerPlayer
 from arena.tasks.starts import STARTS, Gap
 from arena.world import Moment, Step, World
@@ -22,7 +23,7 @@ _SWAP = slice(None, None, -1)
 _ROPE, _APRON = 0.07, 0.6  # metres, beyond the ring
 
 
-class SumoSettings(HumanoidSettings):
+class SumoSettings(GameSettings):
     name: str = "sumo"
     rewards: dict[str, float] = {"result": 30.0, "draw": 30.0, "push": 10.0, "approach": 0.2, "facing": 0.3} | GAIT
     starts: dict[str, pydantic.NonNegativeFloat] = {"face_off": 1.0}
@@ -71,7 +72,7 @@ class Sumo(HumanoidTask[SumoSettings]):
         return now.world.replace(memory=now.world.memory | now.players.touching[0])
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.bout(now.players, self.settings.body.axes, self.ring(now.world))]
+        return [*super().features(now), *observations.bout(now.players, self.roster, self.ring(now.world))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory}
@@ -80,6 +81,8 @@ class Sumo(HumanoidTask[SumoSettings]):
 def face_off(task: Sumo, key: Array) -> Physics:
     """Across the centre from each other, each roughly facing the other."""
     task.require(Sumo, "face_off")
+    if (needed := sum(own.reach for own in task.roster.physiques) / 2) >= task.settings.ring_radius:
+        raise DohyoError(f"These bodies don't fit in the ring. Give task.ring_radius more than {needed:.2f}.")
     line_key, yaw_key, pose_key = jax.random.split(key, 3)
     turn, share = jax.random.uniform(line_key, (2,))
     near, far = task.settings.start_gap

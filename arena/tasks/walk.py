@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena import frames, observations, scenery
+from arena.conditions import pushed
 from arena.engines import Physics
 from arena.players import Players
 from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
@@ -58,13 +59,13 @@ class Walk(HumanoidTask[WalkSettings]):
         return Route(players.xy + _draw_offset(key, *self.settings.target_distance)[None], jnp.zeros(()))
 
     def advance(self, key: Array, now: Moment) -> World:
-        target_key, when_key, shove_key = jax.random.split(key, 3)
+        target_key, shove_key = jax.random.split(key)
         route, physics = now.world.memory, now.world.physics
         arrived = frames.length(route.target - now.players.xy)[0] < self.settings.target_radius
         target = jnp.where(arrived, self.first_memory(target_key, now.players).target, route.target)
         return now.world.replace(
             memory=Route(target, route.reached + arrived.astype(jnp.float32)),
-            physics=shoved(self, physics, when_key, shove_key),
+            physics=shoved(self, physics, shove_key),
         )
 
     def features(self, now: Moment) -> list[observations.Feature]:
@@ -75,11 +76,8 @@ class Walk(HumanoidTask[WalkSettings]):
         return {"targets_reached": reached, "success_rate": (reached > 0) & ~now.players.fallen[0]}
 
 
-def shoved(task: HumanoidTask, physics: Physics, when_key: Array, shove_key: Array) -> Physics:
-    """Now and then, with the first player's velocity changed."""
-    is_due = jax.random.uniform(when_key) < task.dt / task.settings.shove_every
-    shove = jnp.where(is_due, _draw_offset(shove_key, 0.0, task.settings.shove_speed), 0.0)
-    return physics.replace(qvel=physics.qvel.at[:2].add(shove))
+def shoved(task: HumanoidTask, physics: Physics, key: Array) -> Physics:
+    return pushed(key, physics, task.roster, (0.0, task.settings.shove_speed), task.dt / task.settings.shove_every)
 
 
 def _draw_offset(key: Array, shortest: float, longest: float) -> Float[Array, " 2"]:

@@ -66,7 +66,7 @@ def training_and_bare(trainer: Trainer, state: TrainState, seconds: float) -> Fi
     while sum(training) < seconds:
         distribution = trainer.policy(state).distribution(state.worlds.obs["state"])
         action = jnp.clip(distribution.sample(jax.random.PRNGKey(len(training))), -1, 1)
-        ctrl = (action * task.scene.body.action_scale + task.scene.stance).reshape(config.num_envs, -1)
+        ctrl = (action * task.settings.body.action_scale + task.scene.stance).reshape(config.num_envs, -1)
         # The first call compiles, or wakes the threads.
         bare += [time_bare(state.worlds.world.physics, ctrl) for _ in range(7)][1:]
         began = time.perf_counter()

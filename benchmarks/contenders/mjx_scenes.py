@@ -26,7 +26,7 @@ def compare(seconds: float, worlds: int) -> Figures:
     errors, step = [], 0
     while len(times["shipped"]) < 3 or sum(sum(taken[1:]) for taken in times.values()) < seconds:
         action = champion.act(state.obs, task.spaces, key).clip(-1, 1)
-        ctrl = (action * task.scene.body.action_scale + task.scene.stance).reshape(worlds, -1)
+        ctrl = (action * task.settings.body.action_scale + task.scene.stance).reshape(worlds, -1)
         if (step := step + 1) > _WARM_UP_STEPS:
             after = {}
             for name, function in steps.items():
@@ -41,7 +41,7 @@ def compare(seconds: float, worlds: int) -> Figures:
 
 def _scenes(task: HumanoidTask) -> dict[str, Scene]:
     physics = task.settings.physics.model_copy(update={"max_contacts": 0})
-    no_caps, every_pair = (Scene(task.settings.body, task.teams, physics, task.decorate) for _ in range(2))
+    no_caps, every_pair = (Scene(task.roster, physics, task.decorate) for _ in range(2))
     for geom in every_pair.spec.geoms:
         geom.contype = geom.conaffinity = 1  # MuJoCo's default
     return {"shipped": task.scene, "no_caps": no_caps, "every_pair": every_pair}

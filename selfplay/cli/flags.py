@@ -78,6 +78,9 @@ def _add_sweeping(add: Add) -> None:
 def _add_playing(add: Add) -> None:
     test, match, tournament = map(add, (playing.test, playing.match, playing.tournament))
     test.add_argument("player", metavar="POLICY", help=_POLICY)
+    varied = "mass, friction, gains, push, noise, delay or any task.KEY"
+    test.add_argument("--sweep", metavar="KEY=VALUE,…", help=f"test at each value of {varied}")
+    test.add_argument("--plot", metavar="FILE.png", help="draw the sweep, as PNG, SVG or PDF")
     match.add_argument("player", metavar="A", help=_POLICY)
     match.add_argument("opponent", metavar="B", help="another")
     tournament.add_argument("players", metavar="POLICY", nargs="+", help=_POLICY)

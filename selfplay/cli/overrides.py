@@ -12,7 +12,10 @@ from arena.errors import DohyoError
 from arena.tasks import override_task
 
 _PREFIX = "--config."
-_FREE_TEXT = re.compile(r"policy|opponent|instruction|model\.prompt|phases\.\d+\.(name|instruction)")  # of a study
+_FREE_TEXT = re.compile(
+    r"task\.(robot|rival)\.(mjcf|root|stance)|policy|opponent|instruction|model\.prompt|phases\.\d+\.(name|instruction)"
+)
+"""Keys whose values are text even if they look like numbers."""
 
 
 def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -35,7 +38,15 @@ def dotted(key: str) -> str:
     return re.sub(r"\[(\d+)\]", r".\1", key)
 
 
-def several(text: str) -> list[Any]:
+def axis(flag: str, text: str) -> tuple[str, list[Any]]:
+    """The key and the values of `KEY=VALUE,VALUE…`."""
+    key, _, values = text.removeprefix("config.").partition("=")
+    if not (key := dotted(key.strip())) or not values.strip(", "):
+        raise DohyoError(f"{flag} takes KEY=VALUE,VALUE…, not {text!r}.")
+    return key, _several(values)
+
+
+def _several(text: str) -> list[Any]:
     """The values between those commas that are in no brackets."""
     depths = itertools.accumulate((letter in "([{") - (letter in ")]}") for letter in text)
     cuts = [index for index, depth in enumerate(depths) if text[index] == "," and not depth]
@@ -61,6 +72,8 @@ def apply(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
         result["agent"] = {}
     for key, value in overrides.items():
         _set(result, key, value)
+        if key in ("task.robot.mjcf", "task.rival.mjcf"):  # The file is read again, even under the same name.
+            result["task"][key.split(".")[1]].pop("stored", None)
     return result
 
 

@@ -3,19 +3,24 @@
 import dataclasses
 import logging
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 import arena
 from agents import SCRIPTED
 from agents.beta import temper
 from agents.policy import Player
-from selfplay.cli.reports import Report, table, to_csv
+from arena.errors import DohyoError
+from selfplay import bodies
+from selfplay.cli import overrides
+from selfplay.cli.reports import Report, ending_in, table, to_csv
 from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.episodes import Results, play, worlds_for
 from selfplay.files import absolute, write_whole
-from selfplay.judging import ratings
+from selfplay.judging import ratings, robustness
 from selfplay.judging import tournament as round_robin
 from selfplay.judging.poses import judge_for
 from selfplay.players import load_trained, seat, spread_over
@@ -23,11 +28,14 @@ from selfplay.replay import Recorder
 
 Entrant = tuple[str, float]
 """A policy's name, and its β."""
+_MOST_VALUES = 50
 _log = logging.getLogger("dohyo")
 
 
 def test(options: Namespace) -> Report:
     """Runs a policy in its task. In a game, it plays itself."""
+    if options.sweep or options.plot:
+        return _sweep(options)
     figures = _play(options, [options.player], needs_game=False).report()
     return Report(figures, table(list(figures.items()), left=2))
 
@@ -50,21 +58,65 @@ def tournament(options: Namespace) -> Report:
     entrants, anchor = _entrants(options)
     round_robin.check_field(len(names := list(entrants)))
     pairs = len(names) * (len(names) - 1) // 2
-    task, players, seed = _set_up(options, list(entrants.values()), needs_game=True, episodes=pairs * options.episodes)
+    task, players, seed, _ = _set_up(
+        options, list(entrants.values()), True, pairs * options.episodes, may_keep_sides=False
+    )
     _log.info("%d policies: %s bouts of %s.", len(names), f"{pairs * options.episodes:,}", task.settings.name)
     figures = round_robin.tournament(task, dict(zip(names, players, strict=True)), options.episodes, seed).report(
         anchor
     )
     _warn_of_broken(figures["broken"])
-    text = _standings(figures)
-    if options.csv:
-        rows = [[*player.values(), *row] for player, row in zip(figures["players"], figures["scores"], strict=True)]
-        try:
-            write_whole(absolute(options.csv), to_csv([[*figures["players"][0], *names], *rows]))
-        except arena.DohyoError as error:  # the bouts took a while, so their results are still printed
-            _log.error("error: %s", error)
-            return Report(figures, text, status=2)
-    return Report(figures, text)
+    report = Report(figures, _standings(figures))
+    if not options.csv:
+        return report
+    rows = [[*player.values(), *row] for player, row in zip(figures["players"], figures["scores"], strict=True)]
+    return _writing(report, absolute(options.csv), to_csv([[*figures["players"][0], *names], *rows]))
+
+
+def _sweep(options: Namespace) -> Report:
+    """Every value is tested on the same starts."""
+    if not options.sweep or options.save:
+        raise DohyoError("--plot draws a sweep, such as --sweep=mass=0.8,1,1.2, and a sweep has no replay to --save.")
+    name, values = overrides.axis("--sweep", options.sweep)
+    key = name if name.startswith("task.") else f"task.randomise.{name.removeprefix('randomise.')}"
+    plot = ending_in(options.plot, ".png", ".svg", ".pdf", flag="--plot") if options.plot else None
+    if len(values) > _MOST_VALUES:
+        raise DohyoError(f"--sweep takes up to {_MOST_VALUES} values, not {len(values):,}.")
+    points = [Namespace(**vars(options) | {"overrides": options.overrides | {key: value}}) for value in values]
+    trained = {} if options.player in SCRIPTED else {options.player: load_trained(options.player)}
+    for point in points:  # so that a mistake in the last value doesn't cost the others
+        choose_venue(point, trained, needs_game=False)
+    played = [_play(point, [options.player], needs_game=False) for point in tqdm(points, desc=key, leave=False)]
+    found = [robustness.estimates(results) for results in played]
+    curves, rows = robustness.curves(values, found), list(zip(values, played, found, strict=True))
+    figures = {
+        "key": key,
+        "points": [
+            {"value": value, **results.report(), **{k: e[0] for k, e in own.items()}}
+            | {"intervals": {k: e[1:] for k, e in own.items()}}
+            for value, results, own in rows
+        ],
+    }
+    cells = [
+        [value, *("{:.3g} ({:.3g} to {:.3g})".format(*own[k]) if own else "broken" for k in curves)]
+        for value, _, own in rows
+    ]
+    report = Report(figures, table([[name, *curves], *cells]))
+    if plot is None or not curves:
+        return report
+    from selfplay.report import charts
+
+    return _writing(report, plot, charts.responses(name, curves, plot.suffix[1:].lower()))
+
+
+def _writing(report: Report, path: Path, content: bytes) -> Report:
+    """Playing took a while, so its results are printed even if the file can't be written."""
+    try:
+        write_whole(path, content)
+    except DohyoError as error:
+        _log.error("error: %s", error)
+        return report._replace(status=2)
+    return report
 
 
 def _entrants(options: Namespace) -> tuple[dict[str, Entrant], str | None]:
@@ -96,7 +148,7 @@ def _standings(figures: dict[str, Any]) -> str:
 
 def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
     entrants = list(zip(names, betas_for(options, len(names)), strict=True))
-    task, (player, *opponents), seed = _set_up(options, entrants, needs_game, options.episodes)
+    task, (player, *opponents), seed, swap = _set_up(options, entrants, needs_game, options.episodes, len(names) == 2)
     recorder = Recorder(task, options.episodes) if options.save else None
     judge = judge_for(task)
 
@@ -105,27 +157,32 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
             if watcher is not None:
                 watcher(numbers, before, after)
 
-    results = play(task, player, next(iter(opponents), None), options.episodes, seed, watch)
+    results = play(task, player, next(iter(opponents), None), options.episodes, seed, watch, swap)
     if judge is not None:
         results = dataclasses.replace(results, summary=results.summary | {"pose_error": judge.errors})
     _warn_of_broken(results.broken)
     if results.summary.get("overflow", np.zeros(1)).any():
         _log.warning("The engine may have dropped contacts. Raise task.physics.max_contacts.")
     if recorder is not None:
-        recorder.replay(names * 2 if task.is_game and not opponents else names).save(options.save)
+        recorder.replay(names * 2 if task.is_game and not opponents else names)._replace(swapped=swap).save(
+            options.save
+        )
     return results
 
 
 def _set_up(
-    options: Namespace, entrants: list[Entrant], needs_game: bool, episodes: int
-) -> tuple[arena.Task, list[Player], int]:
-    """The task, the players and the seed."""
-    names = dict.fromkeys(name for name, _ in entrants)
-    trained = {name: load_trained(name) for name in names if name not in SCRIPTED}
+    options: Namespace, entrants: list[Entrant], needs_game: bool, episodes: int, may_keep_sides: bool
+) -> tuple[arena.Task, list[Player], int, bool]:
+    """The task, the players, the seed, and whether they swap sides. One who knows only one of two bodies can't."""
+    trained = {name: load_trained(name) for name in dict(entrants) if name not in SCRIPTED}
     venue = choose_venue(options, trained, needs_game)
     task = arena.make(engine=venue.engine, max_worlds=worlds_for(episodes), **venue.task)
-    players = {name: SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task) for name in names}
-    return task, [temper(players[name], beta) for name, beta in entrants], venue.seed
+    swap = not may_keep_sides or all(bodies.side_of(stored, task) is None for stored in trained.values())
+    players = [
+        temper(SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task, None if swap else side), beta)
+        for side, (name, beta) in enumerate(entrants)
+    ]
+    return task, players, venue.seed, swap
 
 
 def _warn_of_broken(episodes: int) -> None:

@@ -16,10 +16,10 @@ class Report(NamedTuple):
     status: int = 0
 
 
-def ending_in(name: str, *suffixes: str) -> Path:
-    """The path of `--out`, so that a slip doesn't overwrite a file of another kind."""
+def ending_in(name: str, *suffixes: str, flag: str = "--out") -> Path:
+    """The path of an output, so that a slip doesn't overwrite a file of another kind."""
     if absolute(name).suffix.lower() not in suffixes:
-        raise DohyoError(f"--out must end in {suffixes[0]}, and {name!r} doesn't.")
+        raise DohyoError(f"{flag} must end in {suffixes[0]}, and {name!r} doesn't.")
     return absolute(name)
 
 

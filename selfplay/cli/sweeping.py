@@ -46,15 +46,12 @@ def sweep(options: Namespace) -> Report:
 
 def _grid(axes: list[str]) -> dict[str, list[Any]]:
     grid: dict[str, list[Any]] = {}
-    for axis in axes:
-        key, _, text = axis.removeprefix("config.").partition("=")
-        if not (key := overrides.dotted(key.strip())) or not text.strip(", "):
-            raise DohyoError(f"--grid takes KEY=VALUE,VALUE…, not {axis!r}.")
+    for key, values in (overrides.axis("--grid", axis) for axis in axes):
         if key == "seed":
             raise DohyoError(
                 "Seeds aren't part of the grid. Give their number with --seeds, and the first with --config.seed."
             )
-        for value in overrides.several(text):
+        for value in values:
             grid[key] = grid.get(key, []) + [value] * (value not in grid.get(key, []))
     if (count := math.prod(map(len, grid.values()))) > MAX_CELLS:
         raise DohyoError(f"A grid has up to {MAX_CELLS} points, and this one has {count:,}.")

@@ -15,7 +15,7 @@ import jax
 
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
-from selfplay import recipe_files
+from selfplay import bodies, recipe_files
 from selfplay.adapters.wandb import wandb_hook
 from selfplay.cli import overrides
 from selfplay.cli.reports import Report, table
@@ -60,6 +60,7 @@ def exploit(options: Namespace) -> Report:
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
     venue = choose_venue(options, {name: victim}, needs_game=True, changes=on_task)
     walker = None if victim.controller else WALKER  # a controller walks already, with a new policy on top
+    walker = name if bodies.has_robot(victim.task) else walker  # The shipped one can't move a robot.
     start = {"walker": walker, "victim": name}.get(options.start, options.start)
     parent = victim if start == name else (load_trained(start) if start else None)
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps

@@ -8,6 +8,7 @@ import arena
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError, unknown
 from arena.tasks import override_task, task_settings
+from selfplay import bodies
 from selfplay.cli import overrides
 from selfplay.config import Config
 from selfplay.players import PUSHER
@@ -61,6 +62,7 @@ def _from_policies(options: Namespace, trained: Mapping[str, StoredPolicy], need
     if needs_game:
         games = [task for task in tasks if is_game(task["name"])]
         task = games[0] if games else override_task(task, {"name": "sumo"})
+        task = bodies.bring_own(task, [stored.task for stored in trained.values()])
     config = Config.parse(overrides.apply({"task": task}, options.overrides))
     return config.model_copy(update={"task": task_settings(config.task).to_dict()})
 

@@ -2,8 +2,8 @@
 
 import io
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -14,6 +14,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#2
 _POINTS = 150
 _STYLE = {
     "font.size": 8,
+    "text.parse_math": False,
     "svg.fonttype": "none",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -60,6 +61,21 @@ def intervals(rows: np.ndarray) -> bytes:
         axes.set(yticks=[], ylim=(len(rows) - 0.5, -0.5))
         axes.locator_params("x", nbins=5)
         return _svg(figure)
+
+
+def responses(setting: str, curves: Mapping[str, Sequence[tuple[Any, ...]]], kind: str) -> bytes:
+    """A panel for each curve, whose rows are a value of `setting`, a mean and an interval. `kind` is a suffix."""
+    with matplotlib.style.context(["default", _STYLE]):
+        figure = Figure((3.2 * len(curves), 2.6), layout="constrained")
+        for axes, (name, rows) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
+            are_numbers = all(isinstance(row[0], int | float) for row in rows)
+            places, means, lows, highs = zip(*(sorted(rows) if are_numbers else rows), strict=True)
+            places = places if are_numbers else tuple(map(str, places))
+            axes.plot(places, means, "o-", color=COLOURS[0], linewidth=1.3, markersize=4)
+            axes.fill_between(places, lows, highs, color=COLOURS[0], alpha=0.15, linewidth=0)
+            axes.set(xlabel=setting, title=name)
+        figure.savefig(buffer := io.BytesIO(), format=kind, dpi=150)
+        return buffer.getvalue()
 
 
 def _svg(figure: Figure) -> bytes:

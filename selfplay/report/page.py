@@ -9,8 +9,8 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from flax import traverse_util
 
+from arena.settings import flatten
 from selfplay.report import charts
 from selfplay.report.bouts import Findings, Ladder
 from selfplay.report.runs import Run
@@ -90,13 +90,7 @@ def _rating_chart(ladder: Ladder, colours: dict[str, str]) -> bytes:
 
 def _settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
     """Each setting's value in each run, for those that are the `same` in all and those that `differ`."""
-
-    def flatten(run: Run) -> dict[str, Any]:
-        config = run.record.config.to_dict()
-        config["stages"] = {str(index): stage for index, stage in enumerate(config["stages"])}
-        return traverse_util.flatten_dict(config | {"init_from": run.record.init_from}, sep=".")
-
-    configs = [flatten(run) for run in runs]
+    configs = [flatten(run.record.config.to_dict() | {"init_from": run.record.init_from}) for run in runs]
     tables: dict[str, dict[str, list[str]]] = {"differ": {}, "same": {}}
     for key in dict.fromkeys(key for config in configs for key in config):
         values = [json.dumps(config[key], ensure_ascii=False) if key in config else "" for config in configs]

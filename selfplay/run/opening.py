@@ -1,20 +1,24 @@
 """Deciding what a folder's run is: a new one from a recipe, or the stored one if the recipe agrees with it."""
 
+import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 
+import arena
 from agents import storage
 from agents.controller import Controller
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
 from arena.protocol import Task
-from selfplay import hosts
+from arena.robots import packing
+from arena.settings import differences
+from selfplay import bodies, hosts
 from selfplay.config import Config
 from selfplay.files import absolute
-from selfplay.players import load_trained
+from selfplay.players import SHIPPED, load_trained
 from selfplay.recipes import Recipe, complete, plain, resolve
 from selfplay.run import motions
 from selfplay.run.folder import Record, RunFolder
@@ -35,8 +39,8 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     stored, platform = folder.read_record(), jax.default_backend()
     # A run that never finished an iteration has nothing to lose, and may have died of its config.
     if stored is None or not folder.has_trained:
-        init_from = init_from or str(recipe.get("init_from") or "") or None
-        parent = load_trained(init_from) if init_from else None
+        init_from = init_from or _recipes_parent(recipe)
+        parent = _load_parent(init_from, recipe) if init_from else None
         config = resolve(recipe, parent=parent)
         seeds = [load_trained(name) for name in config.league.seeds]
         controller = load_trained(config.control.controller) if config.control.controller else None
@@ -56,6 +60,7 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
         wanted["engine"] = stored.config.engine if platform == stored.platform else "auto"
     config = resolve(wanted, stored.config, parent)
     _check_agreement(folder, complete(stored.config), config)
+    _warn_of_edits(config)
     seeds = [storage.load(folder.seed(index)) for index in range(len(config.league.seeds))]
     controller = storage.load(folder.controller) if config.control.controller else None
     return Plan(Record(config, stored.init_from, platform), parent, seeds, controller, is_new=False)
@@ -75,6 +80,29 @@ def commit_plan(folder: RunFolder, plan: Plan, tasks: Sequence[Task]) -> None:
         folder.write_record(plan.record)
 
 
+def _recipes_parent(recipe: Recipe) -> str | None:
+    name, task = str(recipe.get("init_from") or ""), plain(recipe).get("task")
+    if name in SHIPPED and isinstance(task, dict) and bodies.robot_of(task).is_robot:
+        _log.warning("%s has another body, so this starts from scratch. A walker as --init_from would help.", name)
+        return None
+    return name or None
+
+
+def _load_parent(name: str, recipe: Recipe) -> StoredPolicy:
+    """`A,B` names one for each side."""
+    if name.count(",") != 1 or absolute(name.partition("@")[0]).exists():
+        return load_trained(name)
+    pair = [load_trained(each.strip()) for each in name.split(",")]
+    return bodies.one_for_each_side(pair, arena.make(engine="native", **resolve(recipe).stage_task(-1)))
+
+
+def _warn_of_edits(config: Config) -> None:
+    for robot in (bodies.robot_of(config.task, side) for side in ("robot", "rival")):
+        with contextlib.suppress(DohyoError):  # The file needn't be there.
+            if robot.stored and packing.pack(robot.mjcf) != robot.stored.packed:
+                _log.warning("%s has changed since the run began. The run goes on with its own copy.", robot.mjcf)
+
+
 def _check_controllers(parent: str, old: Controller | None, new: Controller | None) -> None:
     if old and not new:
         raise DohyoError(
@@ -90,7 +118,7 @@ def _check_controllers(parent: str, old: Controller | None, new: Controller | No
 
 
 def _check_agreement(folder: RunFolder, stored: Config, wanted: Config) -> None:
-    if conflicts := list(_differences(stored.identity, wanted.identity, "")):
+    if conflicts := _differences(stored.identity, wanted.identity):
         more = f" (and {len(conflicts) - 3} more)" * (len(conflicts) > 3)
         raise DohyoError(
             f"The config conflicts with the run in {folder.path}: {'; '.join(conflicts[:3])}{more}.\n"
@@ -103,13 +131,7 @@ def _check_agreement(folder: RunFolder, stored: Config, wanted: Config) -> None:
         )
 
 
-def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
-    if key == "stages" and len(old) == len(new):
-        old, new = dict(enumerate(old)), dict(enumerate(new))
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in sorted(old | new, key=lambda name: name != "name"):
-            yield from _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
-    elif key == "stages":
-        yield f"it has {len(old)} stages, not {len(new)}"
-    elif old != new:
-        yield f"{key} is {old} there, not {new}"
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    if len(old["stages"]) != len(new["stages"]):
+        return [f"it has {len(old['stages'])} stages, not {len(new['stages'])}"]
+    return differences(old, new)

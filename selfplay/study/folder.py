@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from flax import traverse_util
-
 from arena import archives
 from arena.engines import resolve_engine
 from arena.errors import DohyoError
+from arena.settings import flatten
+from arena.tasks import task_settings
 from selfplay.files import PathLike, absolute, children, in_bucket, write_whole
 from selfplay.study.config import StudyConfig
 from selfplay.study.logs import episode_path, is_episode
@@ -68,7 +68,7 @@ class StudyFolder:
         before = self.begun()
         engine = before.config.engine if before and config.engine == "auto" else resolve_engine(config.engine)
         config = config.model_copy(update={"engine": engine})
-        old, new = _flat(before.config if before else config), _flat(config)
+        old, new = flatten((before.config if before else config).to_dict()), flatten(config.to_dict())
         for key in sorted(old | new):
             if old.get(key) != new.get(key) and not key.startswith(_MAY_CHANGE):
                 raise self._conflict(f"{key} was {old.get(key)!r}, and is now {new.get(key)!r}")
@@ -78,7 +78,8 @@ class StudyFolder:
         if before := self.begun():
             if before.fingerprint != record.fingerprint:
                 raise self._conflict("its policies' weights have changed since")
-            if before.settings != record.settings:
+            # Settings that a task has gained since are at their defaults.
+            if [each._replace(task=task_settings(each.task).to_dict()) for each in before.settings] != record.settings:
                 raise self._conflict("its scenes, cues or tasks' defaults have changed since")
         phases = [each._asdict() for each in record.settings]
         data = {"config": record.config.to_dict(), "fingerprint": record.fingerprint, "sees": record.sees}
@@ -97,8 +98,3 @@ class StudyFolder:
 
     def _conflict(self, reason: str) -> DohyoError:
         return DohyoError(f"{self.path} holds another study: {reason}. Choose another --workdir.")
-
-
-def _flat(config: StudyConfig) -> dict[str, Any]:
-    data = config.to_dict()
-    return traverse_util.flatten_dict(data | {"phases": {str(i): p for i, p in enumerate(data["phases"])}}, sep=".")

@@ -108,7 +108,7 @@ class Show:
             return
         player, world = self.task.teams.index(team), self.state.world
         push = speed * SHOVES[direction] * complex(*self.task.players(world.physics).heading[player])
-        qvel, root = world.physics.qvel.copy(), player * (6 + self.task.action_size)
+        qvel, root = world.physics.qvel.copy(), self.task.roster.qvel_roots[player]
         qvel[root : root + 2] += (push.real, push.imag)
         self._branch(self.state.replace(world=world.replace(physics=world.physics.replace(qvel=qvel))))
         self._outcomes.pop(self.episode, None)
@@ -138,7 +138,10 @@ class Show:
         trained = {name: load_trained(name) for name in cast.names if name not in SCRIPTED}
         task = self._make_task(json.dumps(self._choose_task(cast.game, trained)))
         names = cast.names[: 1 + task.is_game]
-        players = [SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task) for name in names]
+        players = [
+            SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task, side)
+            for side, name in enumerate(names)
+        ]
         self._players = [temper(player, beta) for player, beta in zip(players, cast.betas, strict=False)]
         self.cast, self.task, self.episode = cast, task, episode
         self.labels = [f"{name}, step {trained[name].step:,}" if name in trained else name for name in names]

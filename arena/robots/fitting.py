@@ -1,0 +1,138 @@
+"""Makes a physique of a robot's MJCF: one free body, with Dohyo's own actuators and collision masks."""
+
+import itertools
+
+import mujoco
+import numpy as np
+
+from arena import frames
+from arena.errors import DohyoError, unknown
+from arena.physique import SELF, SOLID, Foot, Physique
+from arena.robots import actuators, packing, symmetry
+from arena.robots.settings import RobotSettings
+
+_STANCES = ("home", "stand", "standing", "stance")
+_KIND = mujoco.mjtObj
+
+
+def fit(robot: RobotSettings) -> Physique:
+    assert robot.stored is not None
+    try:
+        return _fit(robot, packing.unpack(robot.stored.packed, robot.mjcf))
+    except ValueError as error:  # which is also how MuJoCo's compiler complains
+        raise DohyoError(f"In {robot.mjcf}: {' '.join(str(error).split())}") from None
+
+
+def _fit(robot: RobotSettings, spec: mujoco.MjSpec) -> Physique:
+    _name_everything(spec)
+    model = spec.compile()
+    root, stance = _root(model, robot.root), _stance(model, robot.stance)
+    inside = model.body_rootid == root
+    columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
+    _mask_collisions(spec, model, inside, robot.self_collision)
+    joints = actuators.replace(spec, model, inside, stance, robot)
+    _cut_out(spec, robot.root, stance[columns[3:7]])
+    physique = Physique(spec, joints, _feet(spec, robot), stance[columns[7:]])
+    if np.any([physique.sole(foot) for foot in physique.feet], axis=0)[physique.solids].all():
+        physique = _made_solid(physique)
+    _check_feet(physique)
+    return symmetry.with_twins(physique)
+
+
+def _name_everything(spec: mujoco.MjSpec) -> None:
+    """Features and errors need names."""
+    for kind, elements in (("body", spec.bodies), ("joint", spec.joints), ("geom", spec.geoms)):
+        for index, element in enumerate(elements):
+            element.name = element.name or f"{kind} {index}"
+
+
+def _root(model: mujoco.MjModel, name: str) -> int:
+    free = [model.body(body).name for body in model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]]
+    hint = f"These have one: {', '.join(free)}." if free else "No body has one: add <freejoint/> to it."
+    if not name:
+        raise DohyoError(f"Set robot.root to the body with the free joint. {hint}")
+    if name not in (bodies := [model.body(index).name for index in range(1, model.nbody)]):
+        raise unknown("root body", name, bodies)
+    if name not in free:
+        raise DohyoError(f"The root body {name!r} has no free joint. {hint}")
+    return model.body(name).id
+
+
+def _stance(model: mujoco.MjModel, name: str) -> np.ndarray:
+    """A whole `qpos`, within the joints' ranges."""
+    keys = {model.key(index).name: model.key_qpos[index] for index in range(model.nkey) if model.key(index).name}
+    if name and name not in keys:
+        raise unknown("keyframe", name, keys or ["none, since it has none"])
+    qpos = next((keys[key] for key in (name, *_STANCES) if key in keys), model.qpos0).copy()
+    limited = model.jnt_limited.astype(bool) & np.isin(model.jnt_type, actuators.DRIVABLE)
+    qpos[model.jnt_qposadr[limited]] = np.clip(qpos[model.jnt_qposadr[limited]], *model.jnt_range[limited].T)
+    return qpos
+
+
+def _mask_collisions(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray, with_itself: bool) -> None:
+    """A scene has few bits to spare, so the file's masks become one bit, and exclusions of bodies that never meet."""
+    meet = (model.geom_contype[:, None] & model.geom_conaffinity[None]) > 0
+    meet = (meet | meet.T) & np.outer(*[inside[model.geom_bodyid]] * 2) & with_itself
+    meet &= np.not_equal.outer(model.geom_bodyid, model.geom_bodyid)
+    for geom in spec.geoms:
+        is_solid, meets_itself = geom.contype or geom.conaffinity, meet[geom.id].any()
+        geom.contype, geom.conaffinity = SELF if meets_itself else SOLID * bool(is_solid), SELF * meets_itself
+        geom.condim, geom.priority, geom.margin, geom.gap = 3, 0, 0, 0
+    excluded = {frozenset((each.bodyname1, each.bodyname2)) for each in spec.excludes}
+    for pair in itertools.combinations(np.unique(model.geom_bodyid[meet.any(axis=1)]), 2):
+        one, other = names = [model.body(body).name for body in pair]
+        if frozenset(names) not in excluded and not meet[np.ix_(*(model.geom_bodyid == body for body in pair))].any():
+            spec.add_exclude(bodyname1=one, bodyname2=other)
+    for explicit in spec.pairs:
+        explicit.condim, explicit.margin, explicit.gap = min(explicit.condim, 3), 0, 0
+        if not with_itself:
+            spec.delete(explicit)
+
+
+def _cut_out(spec: mujoco.MjSpec, name: str, turn: np.ndarray) -> None:
+    """Leaves the robot alone, with its parts so turned that an upright root gives the stance."""
+    for element in (*spec.keys, *(body for body in spec.worldbody.bodies if body.name != name), *spec.worldbody.sites):
+        spec.delete(element)
+    root, turn = spec.body(name), turn / np.linalg.norm(turn)
+    frame = root.add_frame(quat=turn)
+    for part in (*root.bodies, *root.geoms, *root.sites):
+        part.set_frame(frame)
+    root.ipos, root.iquat = frames.rotate(turn, root.ipos), frames.compose(turn, root.iquat)
+    root.pos, root.quat, spec.nkey = (0, 0, 0), (1, 0, 0, 0), 0
+
+
+def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
+    kinds = {geom.name: _KIND.mjOBJ_GEOM for geom in spec.geoms} | {b.name: _KIND.mjOBJ_XBODY for b in spec.bodies[1:]}
+    if not robot.feet:
+        ends = [body.name for body in spec.bodies if not body.bodies]
+        raise DohyoError(
+            f"Set robot.feet to the bodies or geoms that it stands on. Its limbs end in {', '.join(ends)}."
+        )
+    for name in robot.feet:
+        if name not in kinds:
+            raise unknown("foot", name, kinds)
+    return tuple(Foot(name, kinds[name]) for name in dict.fromkeys(robot.feet))
+
+
+def _made_solid(physique: Physique) -> Physique:
+    """Files that are tuned for speed let only feet collide, but a fall is a touch of the floor with another part."""
+    soles = np.any([physique.sole(foot) for foot in physique.feet], axis=0)
+    others = [geom for geom in physique.spec.geoms if not soles[physique.model.geom(geom.name).id]]
+    for geom in [geom for geom in others if geom.type != mujoco.mjtGeom.mjGEOM_MESH] or others:
+        geom.contype = SOLID
+    return Physique(physique.spec, physique.joints, physique.feet, physique.rest)
+
+
+def _check_feet(physique: Physique) -> None:
+    model, solids = physique.model, physique.solids
+    soles = np.array([physique.sole(foot)[solids] for foot in physique.feet])
+    for foot, sole in zip(physique.feet, soles, strict=True):
+        if not sole.any():
+            raise DohyoError(f"The foot {foot.name!r} has no geom that collides.")
+    for geom in solids[soles.sum(axis=0) > 1]:
+        raise DohyoError(f"The geom {model.geom(geom).name!r} is in two feet. A body includes all that hangs from it.")
+    if not soles[:, lowest := physique.depths(physique.posed(physique.rest)).argmax()].any():
+        raise DohyoError(
+            f"It would stand on the geom {model.geom(solids[lowest]).name!r}, which is no foot. Add that to robot.feet,"
+            " or name a keyframe in robot.stance."
+        )

@@ -1,0 +1,19 @@
+"""A body that isn't Dohyo's, the humanoid that is installed with MuJoCo, learns to walk and then to wrestle."""
+
+from ml_collections import ConfigDict
+
+from selfplay import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("sumo")
+    config.task.robot.mjcf = "package://mujoco/mjx/test_data/humanoid/humanoid.xml"
+    config.task.robot.root = "torso"
+    config.task.robot.feet = ["foot_right", "foot_left"]
+    config.sizes.cpu.total_steps = 10_000_000
+    config.sizes.accelerator.total_steps = 250_000_000
+    config.stages = [
+        {"share": 0.65, "task": {"name": "walk"}},
+        {"share": 0.35, "anneal": ["alive", "approach"], "anneal_share": 0.3},
+    ]
+    return config

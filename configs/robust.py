@@ -1,0 +1,13 @@
+"""`walk`, in worlds that differ in mass, friction, gains, pushes, noise and delay."""
+
+from ml_collections import ConfigDict
+
+from selfplay import shipped_config
+
+
+def get_config() -> ConfigDict:
+    config = shipped_config("walk")
+    config.task.randomise.update(
+        mass=(0.75, 1.25), friction=(0.6, 1.3), gains=(0.85, 1.15), push=(0.0, 1.6), noise=(0.0, 0.03), delay=(0, 1)
+    )
+    return config

@@ -1,0 +1,34 @@
+"""How a policy's results change with one setting of its task."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from selfplay.episodes import Results
+from selfplay.judging import ratings
+
+Estimate = tuple[float, float, float]
+"""A mean, and the ends of its 95% interval."""
+
+
+def estimates(results: Results) -> dict[str, Estimate]:
+    """Of the figures that tell how well it did. If the physics broke in every episode, there are none."""
+    if not (count := len(results.returns)):
+        return {}
+    shares = {"success_rate": results.summary.get("success_rate")}
+    if "ended_by/fall" in results.summary and not results.is_game:
+        shares["survival"] = 1 - results.summary["ended_by/fall"]
+    found = {
+        name: (each.mean(), *ratings.wilson(each.sum(), count)) for name, each in shares.items() if each is not None
+    }
+    for name, each in {"mean_return": results.returns, "mean_ep_len": results.lengths}.items():
+        margin = ratings.Z_95 * each.std() / np.sqrt(max(1, count - 1))
+        found[name] = each.mean(), each.mean() - margin, each.mean() + margin
+    return {name: (float(mean), float(low), float(high)) for name, (mean, low, high) in found.items()}
+
+
+def curves(values: Sequence[Any], found: Sequence[dict[str, Estimate]]) -> dict[str, list[tuple[Any, ...]]]:
+    """For each figure, rows of a value of the setting and the estimate there."""
+    names = dict.fromkeys(name for each in found for name in each)
+    return {name: [(x, *each[name]) for x, each in zip(values, found, strict=True) if name in each] for name in names}
