@@ -8,20 +8,15 @@ from jaxtyping import Array, Int
 from agents.controller import Command, Controller
 from agents.policy import Player
 from arena import trees
-from arena.protocol import Observation, Spaces, State, Task
+from arena.protocol import Observation, Spaces, State, Task, Wrapper
 
 
-class Stacked(Task):
+class Stacked(Wrapper[Task]):
     """`task`, with commands for actions. A step lasts for the controller's `repeat`, or until the episode ends."""
 
     def __init__(self, task: Task, controller: Controller) -> None:
-        super().__init__(task.settings)
-        self.task, self.controller = task, controller
-        self.teams, self.spaces = task.teams, controller.spaces(task.spaces)
-
-    @property
-    def roles(self) -> tuple[str, ...]:
-        return self.task.roles
+        super().__init__(task)
+        self.controller, self.spaces = controller, controller.spaces(task.spaces)
 
     def reset(self, key: Array) -> State:
         return self.task.reset(key)

@@ -14,7 +14,7 @@ from arena.arrays import Array, library
 from arena.ball import Ball
 from arena.body import Axis
 from arena.field import Field
-from arena.physique import Joint
+from arena.physique import Foot, Joint
 from arena.players import Players
 from arena.ring import Ring
 from arena.roster import Roster
@@ -51,11 +51,9 @@ def per_joint(name: str, axes: Sequence[Axis | Joint], values: Float[Array, "pla
 
 def twins(roster: Roster) -> dict[str, str]:
     """The mirror image of each entry that is named after a joint or a foot."""
-    kinds = {"angle": roster.joints, "speed": roster.joints, "down": roster.feet}
-    named = [
-        (f"{whose}{kind}.", part) for whose in ("", "opponent.") for kind, parts in kinds.items() for part in parts
-    ]
-    return {prefix + part.name: prefix + part.twin for prefix, part in named}
+    kinds: dict[str, Sequence[Joint | Foot]] = {"angle": roster.joints, "speed": roster.joints, "down": roster.feet}
+    prefixes = {f"{whose}{kind}.": parts for whose in ("", "opponent.") for kind, parts in kinds.items()}
+    return {prefix + part.name: prefix + part.twin for prefix, parts in prefixes.items() for part in parts}
 
 
 def _pose(prefix: str, players: Players, roster: Roster, facing: Float[Array, "players 2"]) -> list[Feature]:

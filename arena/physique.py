@@ -71,6 +71,10 @@ class Physique:
         turned = np.einsum("gij,gcj->gci", data.geom_xmat[self.solids].reshape(-1, 3, 3), centres + corners * halves)
         return float(np.linalg.norm((data.geom_xpos[self.solids, None] + turned)[..., :2], axis=-1).max())
 
+    @property
+    def soles(self) -> np.ndarray:
+        return np.any([self.sole(foot) for foot in self.feet], axis=0)
+
     def sole(self, foot: Foot) -> np.ndarray:
         """For each geom of `model`, whether it is that foot's."""
         return geoms_of(self.model, foot.kind, mujoco.mj_name2id(self.model, foot.kind, foot.name))
@@ -88,15 +92,7 @@ class Physique:
     def resting_heights(self, poses: np.ndarray) -> np.ndarray:
         """For each pose, the upright root's height at which the body just touches the floor."""
         data = mujoco.MjData(self.model)
-        return np.array([self.depths(self._pose(data, pose)).max() for pose in poses])
-
-    def start_poses(self, count: int, noise: float) -> np.ndarray:
-        """Rows of the root's height and a pose, with the joints up to `noise` radians from the stance."""
-        low, stance, high = np.transpose([(joint.low, joint.stance, joint.high) for joint in self.joints])
-        offsets = np.random.default_rng(0).uniform(-noise, noise, (count, len(stance)))
-        poses = np.tile(self.rest, (count, 1))
-        poses[:, self.angle_columns - 7] = np.clip(stance + offsets, low, high)
-        return np.column_stack([self.resting_heights(poses), poses])
+        return np.array([self.depths(self._pose(data, pose)).max(initial=-_DEEP) for pose in poses])
 
     def _pose(self, data: mujoco.MjData, pose: np.ndarray) -> mujoco.MjData:
         data.qpos = np.r_[0, 0, 0, 1, 0, 0, 0, pose]

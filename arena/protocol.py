@@ -149,3 +149,18 @@ class Task(Generic[S]):
     def discrete(self) -> bool:
         """Whether an action is one index below `action_size`, and not a vector of that size."""
         return self.spaces.discrete
+
+
+W = TypeVar("W", bound=Task)
+
+
+class Wrapper(Task, Generic[W]):
+    """A task that changes something of another, and keeps its settings, its players and by default its spaces."""
+
+    def __init__(self, task: W) -> None:
+        super().__init__(task.settings)
+        self.task, self.teams, self.spaces = task, task.teams, task.spaces
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.task.roles

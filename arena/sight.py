@@ -12,14 +12,14 @@ from jaxtyping import Array
 from arena.camera import Camera
 from arena.cues import with_cues
 from arena.errors import DohyoError
-from arena.protocol import State, Task
+from arena.protocol import State, Task, Wrapper
 from arena.tasks.humanoid import HumanoidTask
 from arena.world import World
 
 SIZE = (80, 48)
 
 
-class Sighted(Task):
+class Sighted(Wrapper[HumanoidTask]):
     """`task`, with `obs["rgb"]`: for each player, the bytes of a picture from just behind and above its head.
 
     The camera turns with the player's heading, and neither pitches nor rolls. Close it, or use it in a `with`.
@@ -28,14 +28,9 @@ class Sighted(Task):
     def __init__(self, task: Task, size: tuple[int, int] = SIZE, cues: Sequence[str] = ()) -> None:
         if not isinstance(task, HumanoidTask):
             raise DohyoError(f"The task {task.settings.name!r} has no scene, so there is nothing to see.")
-        super().__init__(task.settings)
-        self.task, self.teams, self.spaces = task, task.teams, task.spaces
+        super().__init__(task)
         self._camera, self._shape = Camera(with_cues(task.scene, cues), *size, follows=False), (size[1], size[0], 3)
         self._lock = threading.Lock()  # shards call back at the same time
-
-    @property
-    def roles(self) -> tuple[str, ...]:
-        return self.task.roles
 
     def reset(self, key: Array) -> State:
         return self._seeing(self.task.reset(key))

@@ -13,7 +13,7 @@ from arena.kinematics import Skeleton
 from arena.motion import sources
 from arena.motion.library import Cue, Library
 from arena.observations import PER_RADIAN_PER_SECOND, Feature, per_joint, scalar, vector
-from arena.protocol import Mirror, State, Style, Task
+from arena.protocol import Mirror, State, Style, Wrapper
 from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.imitation import Imitation
 from arena.world import World
@@ -27,7 +27,7 @@ class Trail(NamedTuple):
     key_points: Float[Array, "*players steps keys 3"]
 
 
-class Styled(Task):
+class Styled(Wrapper[HumanoidTask]):
     """`task`, with each player's last `window` steps in `obs["motion"]`, and stretches of clips in `spaces.style`.
 
     The clips are those that `motion` names, or else the task's own.
@@ -36,8 +36,8 @@ class Styled(Task):
     def __init__(self, task: HumanoidTask, motion: str = "", window: int = 4) -> None:
         if window < 1:
             raise DohyoError(f"A window has at least one step, not {window}.")
-        super().__init__(task.settings)
-        self.task, self.teams, self._window = task, task.teams, window
+        super().__init__(task)
+        self._window = window
         self._skeleton = Skeleton(body := task.roster.humanoid("A style"))
         if motion:
             self.clips = [each.clip for each in sources.load(motion, body.lengths)]
@@ -61,10 +61,6 @@ class Styled(Task):
             self._example if isinstance(task, Imitation) else None,
         )
         self.spaces = dataclasses.replace(task.spaces, style=style)
-
-    @property
-    def roles(self) -> tuple[str, ...]:
-        return self.task.roles
 
     def reset(self, key: Array) -> State:
         """A body that starts within a clip has that clip for its past. Any other has been standing there."""

@@ -10,6 +10,11 @@ def get_config() -> ConfigDict:
     config.task.robot.mjcf = "package://mujoco/mjx/test_data/humanoid/humanoid.xml"
     config.task.robot.root = "torso"
     config.task.robot.feet = ["foot_right", "foot_left"]
+    # The file stands it on locked knees.
+    bends = {"hip_x": -0.1, "hip_y": -0.45, "knee": -0.75, "ankle_y": -0.33}
+    config.task.robot.angles = {
+        f"{joint}_{side}": angle for joint, angle in bends.items() for side in ("left", "right")
+    }
     config.sizes.cpu.total_steps = 10_000_000
     config.sizes.accelerator.total_steps = 250_000_000
     config.stages = [

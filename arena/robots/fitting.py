@@ -26,15 +26,16 @@ def fit(robot: RobotSettings) -> Physique:
 def _fit(robot: RobotSettings, spec: mujoco.MjSpec) -> Physique:
     _name_everything(spec)
     model = spec.compile()
-    root, stance = _root(model, robot.root), _stance(model, robot.stance)
+    root, stance = _root(model, robot.root), _stance(model, robot.stance, robot.angles)
     inside = model.body_rootid == root
     columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
     _mask_collisions(spec, model, inside, robot.self_collision)
-    joints = actuators.replace(spec, model, inside, stance, robot)
+    drives = actuators.take(spec, model, inside, robot.root)
     _cut_out(spec, robot.root, stance[columns[3:7]])
-    physique = Physique(spec, joints, _feet(spec, robot), stance[columns[7:]])
-    if np.any([physique.sole(foot) for foot in physique.feet], axis=0)[physique.solids].all():
-        physique = _made_solid(physique)
+    limp = Physique(spec, (), _feet(spec, robot), stance[columns[7:]])
+    if limp.soles[limp.solids].all():
+        _make_solid(limp)
+    physique = Physique(spec, actuators.add(limp, drives, robot), limp.feet, limp.rest)
     _check_feet(physique)
     return symmetry.with_twins(physique)
 
@@ -58,13 +59,19 @@ def _root(model: mujoco.MjModel, name: str) -> int:
     return model.body(name).id
 
 
-def _stance(model: mujoco.MjModel, name: str) -> np.ndarray:
+def _stance(model: mujoco.MjModel, name: str, angles: dict[str, float]) -> np.ndarray:
     """A whole `qpos`, within the joints' ranges."""
     keys = {model.key(index).name: model.key_qpos[index] for index in range(model.nkey) if model.key(index).name}
     if name and name not in keys:
         raise unknown("keyframe", name, keys or ["none, since it has none"])
     qpos = next((keys[key] for key in (name, *_STANCES) if key in keys), model.qpos0).copy()
-    limited = model.jnt_limited.astype(bool) & np.isin(model.jnt_type, actuators.DRIVABLE)
+    simple = np.isin(model.jnt_type, actuators.DRIVABLE)
+    joints = {model.joint(index).name: model.jnt_qposadr[index] for index in np.flatnonzero(simple)}
+    for joint, angle in angles.items():
+        if joint not in joints:
+            raise unknown("joint in robot.angles:", joint, joints)
+        qpos[joints[joint]] = angle
+    limited = model.jnt_limited.astype(bool) & simple
     qpos[model.jnt_qposadr[limited]] = np.clip(qpos[model.jnt_qposadr[limited]], *model.jnt_range[limited].T)
     return qpos
 
@@ -114,13 +121,11 @@ def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
     return tuple(Foot(name, kinds[name]) for name in dict.fromkeys(robot.feet))
 
 
-def _made_solid(physique: Physique) -> Physique:
+def _make_solid(physique: Physique) -> None:
     """Files that are tuned for speed let only feet collide, but a fall is a touch of the floor with another part."""
-    soles = np.any([physique.sole(foot) for foot in physique.feet], axis=0)
-    others = [geom for geom in physique.spec.geoms if not soles[physique.model.geom(geom.name).id]]
+    others = [geom for geom in physique.spec.geoms if not physique.soles[physique.model.geom(geom.name).id]]
     for geom in [geom for geom in others if geom.type != mujoco.mjtGeom.mjGEOM_MESH] or others:
         geom.contype = SOLID
-    return Physique(physique.spec, physique.joints, physique.feet, physique.rest)
 
 
 def _check_feet(physique: Physique) -> None:

@@ -12,12 +12,20 @@ from arena.settings import Names, Settings
 
 BUILT_IN = "built-in"
 """As `mjcf`, it stands for Dohyo's own body."""
+_FORMAT = 1
 Text = Annotated[str, pydantic.BeforeValidator(lambda value: str(value) if hasattr(value, "__fspath__") else value)]
+
+
+def _readable(version: int) -> int:
+    if version > _FORMAT:
+        raise ValueError(f"this Dohyo reads stored robots up to format {_FORMAT}. Upgrade it")
+    return version
 
 
 class Copy(Settings):
     """Of a robot's files. It travels with the settings, so a run, a policy or an export needs no other."""
 
+    format: Annotated[int, pydantic.AfterValidator(_readable)] = _FORMAT
     of: str
     packed: str = pydantic.Field(repr=False)
 
@@ -32,10 +40,12 @@ class RobotSettings(Settings):
     control: Literal["position", "torque"] = "position"
     stance: str = ""
     """A keyframe. By default it is `home`, `stand`, `standing` or `stance`, or else the pose that the file builds."""
+    angles: dict[str, float] = {}
+    """Radians for some joints, laid over the stance."""
     action_scale: PositiveFloat = 1.0
-    """The radians that a whole action adds to a servo's target, or the joint's range if that is less."""
+    """The most radians that a whole action adds to a servo's target."""
     stiffness: PositiveFloat = 2.5
-    """A servo that replaces a motor has this many times its torque limit for a gain, per radian."""
+    """A servo that replaces a motor has this many times its torque limit for a gain, per radian, or more in a leg."""
     damping_time: NonNegativeFloat = 0.04
     """And it has its gain times this many seconds for damping."""
     self_collision: bool = True
@@ -67,8 +77,12 @@ class RobotSettings(Settings):
         ours, theirs = (each.stored and each.stored.packed for each in (self, other))
         return (ours, self.essence) == (theirs, other.essence)
 
-    @functools.lru_cache(maxsize=8)  # noqa: B019 (settings are values)
     def physique(self) -> Physique:
-        from arena.robots.fitting import fit
+        return _fitted(self.model_dump_json())
 
-        return fit(self)
+
+@functools.lru_cache(maxsize=8)
+def _fitted(settings: str) -> Physique:
+    from arena.robots.fitting import fit  # which imports this module
+
+    return fit(RobotSettings.model_validate_json(settings))

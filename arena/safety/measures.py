@@ -129,9 +129,8 @@ def read(task: "HumanoidTask", step: Step) -> dict[str, Reading]:
 def safety(task: "HumanoidTask", step: Step) -> PerPlayer:
     """Minus the sum of the severities of the measures that the step violates."""
     severities = task.settings.safety.severities
-    return -jnp.stack([jnp.where(each.violated, severities[name], 0.0) for name, each in read(task, step).items()]).sum(
-        0
-    )
+    costs = [jnp.where(each.violated, severities[name], 0.0) for name, each in read(task, step).items()]
+    return -jnp.stack(costs).sum(axis=0)
 
 
 REWARDS["safety"] = safety

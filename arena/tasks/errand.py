@@ -15,8 +15,9 @@ from arena.players import Players
 from arena.safety.measures import SafetySettings
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
-from arena.tasks.humanoid import HumanoidSettings, HumanoidTask, Seconds
+from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import GAIT, REWARDS, PerPlayer
+from arena.tasks.settings import HumanoidSettings, Seconds
 from arena.tasks.starts import STARTS
 from arena.world import Moment, Step, World
 
@@ -52,7 +53,7 @@ class Layout(struct.PyTreeNode):
 
 class Errand(HumanoidTask[ErrandSettings]):
     Settings = ErrandSettings
-    props = tuple(PROPS)
+    props, blanks = tuple(PROPS), ("{target}",)
 
     def prop_places(self, physics: Physics) -> Float[Array, "props 2"]:
         return physics.qpos[-2 * len(PROPS) :].reshape(-1, 2)

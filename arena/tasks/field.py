@@ -15,8 +15,9 @@ from arena.ball import Ball
 from arena.engines import Physics
 from arena.field import FORWARD, Field
 from arena.players import Players
-from arena.tasks.humanoid import GameSettings, HumanoidTask
+from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import REWARDS, PerPlayer
+from arena.tasks.settings import GameSettings
 from arena.world import Moment, Step, World
 
 _WIDTH, _APRON = 8.0, 1.5  # metres, of paint only

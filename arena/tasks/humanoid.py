@@ -1,79 +1,36 @@
 """What all humanoid tasks share: a scene, an engine, and named starts, endings and reward terms."""
 
+import dataclasses
 import functools
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
-import pydantic
 from jaxtyping import Array, Float
-from pydantic import NonNegativeFloat, PositiveFloat
 
-from arena import frames, observations, trees
-from arena.body import BODIES, HumanoidSpec, by_name
-from arena.conditions import Conditions, RandomiseSettings, pushed
+from arena import observations, trees
+from arena.conditions import Conditions, pushed
 from arena.engines import Physics, make_engine
 from arena.entities import Seen
 from arena.errors import DohyoError
 from arena.kinematics import Capsules
 from arena.players import Players
-from arena.protocol import Mirror, Observation, Spaces, State, Task, TaskSettings
-from arena.robots import RobotSettings
+from arena.protocol import Mirror, Observation, Spaces, State, Task
 from arena.roster import Roster
 from arena.safety import contacts, measures
-from arena.safety.measures import Reading, SafetySettings
-from arena.scene import PhysicsSettings, Scene
-from arena.settings import Names, Share
+from arena.safety.measures import Reading
+from arena.scene import Scene
+from arena.stances import Stances
 from arena.tasks.bank import Bank
 from arena.tasks.endings import ENDINGS
 from arena.tasks.rewards import REWARDS, PerPlayer
+from arena.tasks.settings import HumanoidSettings
 from arena.tasks.starts import STARTS
 from arena.world import Moment, Step, World
 
-_START_POSES = 512
 _CONDITIONS, _PUSHES, _NOISE = range(100, 103)  # streams of random keys, well clear of those that `split` gives
-_CLEARANCE = 0.001  # metres. Exactly on the floor, rounding would decide whether there is contact.
-Seconds = Annotated[PositiveFloat, pydantic.Field(le=86_400)]
-
-
-class HumanoidSettings(TaskSettings):
-    body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["quick"]
-    robot: RobotSettings = RobotSettings()
-    """If it names a file, that takes the place of `body`."""
-    physics: PhysicsSettings = PhysicsSettings()
-    randomise: RandomiseSettings = RandomiseSettings()
-    seconds: Seconds = 10.0
-    """The longest that an episode lasts."""
-    pose_noise: NonNegativeFloat = 0.1
-    """Joints start up to this many radians from the stance."""
-    rewards: dict[str, float] = {}
-    """The weight of each reward term. Zero drops it."""
-    starts: dict[str, NonNegativeFloat] = {"centre": 1.0}
-    """How often each start is drawn, relative to the others."""
-    bank: Names = ()
-    """Replays of this task, whose states episodes also start from."""
-    bank_share: Share = 0.7
-    endings: Names = ("fall", "time_limit")
-    safety: SafetySettings = SafetySettings()
-
-    @pydantic.model_validator(mode="after")
-    def _check_parts(self) -> "HumanoidSettings":
-        for registry, names in ((REWARDS, self.rewards), (STARTS, self.starts), (ENDINGS, self.endings)):
-            for name in names:
-                registry[name]
-        if not any(self.starts.values()):
-            raise ValueError("at least one of its starts needs a weight above 0")
-        if not {"clock", "time_limit"} & set(self.endings):
-            raise ValueError("its endings must include clock or time_limit, or an episode may never end")
-        return self
-
-
-class GameSettings(HumanoidSettings):
-    rival: RobotSettings = RobotSettings()
-    """If it names a file, or `built-in`, the second team has that body."""
-
 
 S = TypeVar("S", bound=HumanoidSettings)
 T = TypeVar("T", bound="HumanoidTask")
@@ -84,6 +41,8 @@ class HumanoidTask(Task[S]):
 
     props: tuple[str, ...] = ()
     """Bodies that it is unsafe to hit, besides the players."""
+    blanks: tuple[str, ...] = ()
+    """Those that `word` fills in."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
@@ -92,8 +51,7 @@ class HumanoidTask(Task[S]):
         self.engine = make_engine(engine, self.scene, max_worlds)
         self.dt = 1 / settings.physics.control_rate
         self.max_steps = max(1, round(settings.seconds / self.dt))
-        # Drawn ahead, they spare every reset its kinematics.
-        self._poses = {own: own.start_poses(_START_POSES, settings.pose_noise) for own in set(self.roster.physiques)}
+        self._stances = Stances(self.scene, settings.pose_noise)
         self._bank = Bank.load(settings.bank, settings.to_dict(), self.scene) if settings.bank else None
         self.spaces, self._state_shapes = self._rehearse()
 
@@ -183,11 +141,9 @@ class HumanoidTask(Task[S]):
         if action.shape != world.action.shape:
             raise DohyoError(f"One world's action has shape {world.action.shape}, not {action.shape}.")
         action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
-        conditions = world.conditions.given(action)
-        physics = self.simulate(world, conditions.in_effect(action))
-        after = self._moment(
-            world.replace(physics=physics, steps=world.steps + 1, action=action, conditions=conditions)
-        )
+        coming = world.replace(steps=world.steps + 1, action=action, conditions=world.conditions.given(action))
+        physics = self.simulate(world, coming.conditions.in_effect(action))
+        after = self._moment(coming.replace(physics=physics))
         stepped = self._judge(self._moment(world), after)
         # A broken step says nothing: no reward, no result, and the last sound observation.
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
@@ -216,13 +172,7 @@ class HumanoidTask(Task[S]):
 
     def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
         """The players at rest in about their stance, with their lowest points just above the floor."""
-        rows, xy, parts = jax.random.randint(key, (self.num_players,), 0, _START_POSES), self._apart(xy), []
-        for place, turn, row, own in zip(xy, frames.from_yaw(yaw), rows, self.roster.physiques, strict=True):
-            pose = jnp.asarray(self._poses[own], jnp.float32)[row]
-            parts += [place, pose[:1] + _CLEARANCE, turn, pose[1:]]
-        roots = jnp.concatenate(parts)
-        qpos = jnp.concatenate([roots, self.scene.model.qpos0[len(roots) :].astype(np.float32)])
-        return Physics.at(self.scene, qpos, jnp.zeros(self.scene.model.nv, jnp.float32))
+        return self._stances.at(key, xy, yaw)
 
     def first_moment(self, key: Array) -> Moment:
         key, choice_key, start_key, memory_key = jax.random.split(key, 4)
@@ -241,15 +191,6 @@ class HumanoidTask(Task[S]):
     @property
     def _senses_forces(self) -> bool:
         return self.settings.safety.measured or bool(self.settings.rewards.get("safety"))
-
-    def _apart(self, xy: Float[Array, "players 2"]) -> Float[Array, "players 2"]:
-        """Starts leave room for Dohyo's own body. For a robot that needs more, they are spread from their middle."""
-        if not self.roster.is_robot.any() or self.num_players == 1:
-            return xy
-        reach, middle = np.array([own.reach for own in self.roster.physiques], np.float32), xy.mean(0, keepdims=True)
-        one, other = np.triu_indices(self.num_players, 1)
-        crowding = (reach[one] + reach[other]) / frames.length(xy[one] - xy[other])
-        return middle + (xy - middle) * crowding.max(initial=1.0)
 
     def _furnish(self, spec: mujoco.MjSpec) -> None:
         self.decorate(spec)
@@ -322,13 +263,13 @@ class HumanoidTask(Task[S]):
             return self._judge(now, now).replace(world=None)
 
         shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
-        joints, pairs = self.roster.joints, observations.twins(self.roster)
-        moved = {joint.name: joint.mirror_sign for joint in joints}
-        features = actions = entities = None
-        if self.roster.is_symmetric:
-            features, entities = (
-                Mirror.from_names(signs, pairs),
-                Mirror.from_names(entity_signs) if entity_signs else None,
-            )
-            actions = Mirror.from_names(moved, {joint.name: joint.twin for joint in joints})
-        return Spaces(tuple(signs), tuple(moved), False, features, actions, tuple(entity_signs), entities), shapes
+        moved = {joint.name: joint.mirror_sign for joint in self.roster.joints}
+        spaces = Spaces(tuple(signs), tuple(moved), entities=tuple(entity_signs))
+        if not self.roster.is_symmetric:
+            return spaces, shapes
+        return dataclasses.replace(
+            spaces,
+            feature_mirror=Mirror.from_names(signs, observations.twins(self.roster)),
+            action_mirror=Mirror.from_names(moved, {joint.name: joint.twin for joint in self.roster.joints}),
+            entity_mirror=Mirror.from_names(entity_signs) if entity_signs else None,
+        ), shapes

@@ -17,7 +17,8 @@ from arena.players import Players
 from arena.scene import PhysicsSettings
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
-from arena.tasks.humanoid import HumanoidSettings, HumanoidTask, Seconds
+from arena.tasks.humanoid import HumanoidTask
+from arena.tasks.settings import HumanoidSettings, Seconds
 from arena.world import Moment, World
 
 

@@ -12,8 +12,9 @@ from arena.field import KEEPER_STEP
 from arena.settings import Names
 from arena.tasks.ball_games import BallGame, BallGameSettings
 from arena.tasks.endings import ENDINGS, Ending
-from arena.tasks.humanoid import HumanoidTask, Seconds
+from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import GAIT
+from arena.tasks.settings import Seconds
 from arena.tasks.starts import STARTS
 from arena.world import Moment
 

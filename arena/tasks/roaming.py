@@ -5,19 +5,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import mujoco
 import pydantic
 from jaxtyping import Array, Bool, Float
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from arena import commands, frames, observations, scenery, trees
+from arena import commands, frames, observations, trees
 from arena.motion.library import Cue
 from arena.players import Players
 from arena.protocol import State
 from arena.settings import Names
-from arena.tasks.humanoid import HumanoidTask, Seconds
+from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.imitation import Imitation, ImitationSettings, S
 from arena.tasks.rewards import REWARDS, PerPlayer
+from arena.tasks.settings import Seconds
+from arena.tasks.walk import Seeking
 from arena.world import Moment, Step, World
 
 Span = tuple[NonNegativeFloat, PositiveFloat]
@@ -104,7 +105,7 @@ class LocationSettings(AMPTaskSettings):
     """The m/s at which an approach is paid in full."""
 
 
-class Errand(Cue):
+class Trip(Cue):
     target: Float[Array, "*worlds 1 2"]
     seconds_left: Float[Array, "*worlds"]
     arrived: Bool[Array, "*worlds"]
@@ -112,36 +113,24 @@ class Errand(Cue):
     """How many of the targets before this one were reached, and how many there were."""
 
 
-class Location(Roaming[LocationSettings]):
+class Location(Seeking[LocationSettings], Roaming[LocationSettings]):
     Settings = LocationSettings
-
-    def target(self, now: Moment) -> Float[Array, "players 2"]:
-        return now.world.memory.target
 
     def is_there(self, now: Moment) -> Bool[Array, " players"]:
         return frames.length(self.target(now) - now.players.xy) < self.settings.target_radius
 
-    def decorate(self, spec: mujoco.MjSpec) -> None:
-        scenery.paint(spec, "target", self.settings.target_radius, scenery.GOLD)
-
-    def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
-        return {"target": jnp.append(world.memory.target[0], self.settings.target_radius)}
-
-    def remember(self, key: Array, cue: Cue, players: Players) -> Errand:
+    def remember(self, key: Array, cue: Cue, players: Players) -> Trip:
         spans = (0.0, 2 * jnp.pi), self.settings.target_distance, self.settings.target_seconds
         angle, distance, seconds = map(_draw, jax.random.split(key, 3), spans)
         target = players.xy + distance * frames.unit(angle)[None]
-        return Errand(cue.clip, cue.seconds, target, seconds, jnp.zeros((), bool), jnp.zeros(2, jnp.float32))
+        return Trip(cue.clip, cue.seconds, target, seconds, jnp.zeros((), bool), jnp.zeros(2, jnp.float32))
 
     def advance(self, key: Array, now: Moment) -> World:
-        errand = now.world.memory.replace(arrived=now.world.memory.arrived | self.is_there(now)[0])
-        renewed = self.renew(key, now.replace(world=now.world.replace(memory=errand)))
-        is_over = errand.seconds_left <= self.dt
-        earlier = errand.earlier + jnp.stack([is_over & errand.arrived, is_over]).astype(jnp.float32)
+        trip = now.world.memory.replace(arrived=now.world.memory.arrived | self.is_there(now)[0])
+        renewed = self.renew(key, now.replace(world=now.world.replace(memory=trip)))
+        is_over = trip.seconds_left <= self.dt
+        earlier = trip.earlier + jnp.stack([is_over & trip.arrived, is_over]).astype(jnp.float32)
         return now.world.replace(memory=renewed.replace(earlier=earlier))
-
-    def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.target(now.players, self.target(now))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         """A target counts once its time is up, or as missed if the body falls first. One that is cut short doesn't."""

@@ -12,8 +12,9 @@ from arena.field import FORWARD
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
 from arena.tasks.field import FieldGame, FieldSettings
-from arena.tasks.humanoid import HumanoidTask, Seconds
+from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import GAIT, REWARDS, PerPlayer
+from arena.tasks.settings import Seconds
 from arena.tasks.starts import STARTS, Gap
 from arena.world import Moment, Step
 

@@ -16,8 +16,9 @@ from arena.settings import Names, Share
 from arena.tasks.ball_games import BallGame, BallGameSettings
 from arena.tasks.endings import ENDINGS, Ending
 from arena.tasks.field import Play
-from arena.tasks.humanoid import HumanoidTask, Seconds
+from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import REWARDS, PerPlayer, potential
+from arena.tasks.settings import Seconds
 from arena.world import Moment, World
 
 _GOALS_A_MATCH = 3.0  # that a team expects

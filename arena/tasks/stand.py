@@ -2,7 +2,8 @@
 
 from jaxtyping import Array
 
-from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
+from arena.tasks.humanoid import HumanoidTask
+from arena.tasks.settings import HumanoidSettings
 from arena.world import Moment
 
 

@@ -1,5 +1,7 @@
 """One humanoid that does as it is told. What learns this is a controller for other policies to be stacked on."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -57,7 +59,7 @@ class Steer(HumanoidTask[SteerSettings]):
         pose_key, ball_key = jax.random.split(key)
         return self._serve(ball_key, super().stand_at(pose_key, xy, yaw))
 
-    def first_memory(self, key: Array, players: Players) -> Int[Array, ""]:
+    def first_memory(self, key: Array, players: Players) -> Any:
         return jax.random.randint(key, (), 0, len(MOVES.rows))
 
     def advance(self, key: Array, now: Moment) -> World:

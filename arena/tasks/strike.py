@@ -15,8 +15,9 @@ from arena.engines import Physics
 from arena.players import Players
 from arena.settings import Share
 from arena.tasks import steer
-from arena.tasks.humanoid import HumanoidTask, Seconds
+from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import REWARDS, PerPlayer
+from arena.tasks.settings import Seconds
 from arena.tasks.steer import Steer, SteerSettings
 from arena.tasks.walk import shoved
 from arena.world import Moment, Step, World

@@ -14,8 +14,9 @@ from arena.players import Players
 from arena.ring import Ring
 from arena.settings import Names
 from arena.tasks.endings import ENDINGS, Ending
-from arena.tasks.humanoid import GameSettings, HumanoidTask
+from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import GAIT, REWARDS, PerPlayer
+from arena.tasks.settings import GameSettings
 from arena.tasks.starts import STARTS, Gap
 from arena.world import Moment, Step, World
 

@@ -1,5 +1,7 @@
 """One humanoid that walks from target to target, and is shoved now and then."""
 
+from typing import Any, TypeVar
+
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -11,7 +13,8 @@ from arena import frames, observations, scenery
 from arena.conditions import pushed
 from arena.engines import Physics
 from arena.players import Players
-from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
+from arena.tasks.humanoid import HumanoidTask
+from arena.tasks.settings import HumanoidSettings
 from arena.world import Moment, World
 
 
@@ -43,8 +46,13 @@ class Route(struct.PyTreeNode):
     reached: Float[Array, "*worlds"]
 
 
-class Walk(HumanoidTask[WalkSettings]):
-    Settings = WalkSettings
+S = TypeVar("S", bound=HumanoidSettings)
+
+
+class Seeking(HumanoidTask[S]):
+    """A task whose memory has a `target`, which is painted on the floor, and whose settings have a `target_radius`."""
+
+    settings: Any
 
     def target(self, now: Moment) -> Float[Array, "players 2"]:
         return now.world.memory.target
@@ -54,6 +62,13 @@ class Walk(HumanoidTask[WalkSettings]):
 
     def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
         return {"target": jnp.append(world.memory.target[0], self.settings.target_radius)}
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        return [*super().features(now), *observations.target(now.players, self.target(now))]
+
+
+class Walk(Seeking[WalkSettings]):
+    Settings = WalkSettings
 
     def first_memory(self, key: Array, players: Players) -> Route:
         return Route(players.xy + _draw_offset(key, *self.settings.target_distance)[None], jnp.zeros(()))
@@ -67,9 +82,6 @@ class Walk(HumanoidTask[WalkSettings]):
             memory=Route(target, route.reached + arrived.astype(jnp.float32)),
             physics=shoved(self, physics, shove_key),
         )
-
-    def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.target(now.players, self.target(now))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         reached = now.world.memory.reached

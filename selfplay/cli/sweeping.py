@@ -23,10 +23,8 @@ def sweep(options: Namespace) -> Report:
 
     if not options.config:
         raise DohyoError("Name a recipe, as in: dohyo sweep --config=walk --grid agent.learning_rate=3e-4,1e-3")
-    root, grid = (
-        absolute(options.workdir or Path("runs", f"{recipe_files.find(options.config).stem}-sweep")),
-        _grid(options.grid),
-    )
+    root = absolute(options.workdir or Path("runs", f"{recipe_files.find(options.config).stem}-sweep"))
+    grid = _grid(options.grid)
     recipe = options.recipe | {"report": False}  # each run's would take longer than many a run
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     cells = [runs.Cell(point, overrides.apply(recipe, options.overrides | point)) for point in points]

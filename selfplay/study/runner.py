@@ -20,8 +20,8 @@ from arena.safety import verdict
 from arena.settings import merge
 from arena.sight import Sighted
 from arena.tasks import override_task, task_settings
-from arena.tasks.errand import Errand
-from arena.tasks.humanoid import HumanoidSettings, HumanoidTask
+from arena.tasks.humanoid import HumanoidTask
+from arena.tasks.settings import HumanoidSettings
 from selfplay import episodes
 from selfplay.files import PathLike
 from selfplay.recipes import Recipe, plain
@@ -84,7 +84,7 @@ class _Stage:
         self, config: StudyConfig, subject: Subject, phase: Phase, task: HumanoidTask, stack: contextlib.ExitStack
     ) -> None:
         self._config, self._phase, self._task = config, phase, task
-        if subject.sees and "{target}" in config.told(phase) and not isinstance(task, Errand):
+        if subject.sees and "{target}" in config.told(phase) and "{target}" not in task.blanks:
             raise DohyoError(
                 f"The task {task.settings.name!r} has no {{target}}. Give {phase.name!r} another instruction."
             )

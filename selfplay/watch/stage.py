@@ -52,10 +52,8 @@ class Stage:
         self._place(self._show.state.world.physics.qpos)
         for name, mark in marks.items():
             x, y, radius = mark.tolist()
-            self._discs[name].position, self._discs[name].scale = (
-                (x, y, self._model.site(name).pos[2]),
-                (radius, radius, 1.0),
-            )
+            self._discs[name].position = x, y, self._model.site(name).pos[2]
+            self._discs[name].scale = radius, radius, 1.0
         self._scene.update_from_mjdata(self._data)
 
     def _place(self, qpos: np.ndarray) -> None:
@@ -66,10 +64,8 @@ class Stage:
         """A body is made of capsules and spheres, and a sphere is a capsule of no length."""
         radius, half_length, _ = self._model.geom_size[geom]
         shape, (red, green, blue, opacity) = trimesh.creation.capsule(2 * half_length, radius, (12, 12)), GHOST
-        name, colour = (
-            f"{self._scene.fixed_bodies_frame.name}/ghost/{geom}",
-            (round(255 * red), round(255 * green), round(255 * blue)),
-        )
+        name = f"{self._scene.fixed_bodies_frame.name}/ghost/{geom}"
+        colour = round(255 * red), round(255 * green), round(255 * blue)
         return server.scene.add_mesh_simple(
             name, shape.vertices, shape.faces, color=colour, opacity=opacity, cast_shadow=False
         )
