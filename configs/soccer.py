@@ -1,4 +1,4 @@
-"""Soccer, one against one: a network with attention picks moves from a table, and the shipped controller makes them."""
+"""Soccer, one against one: a network with attention picks plays from a table, and the shipped controller makes them."""
 
 from ml_collections import ConfigDict
 
@@ -6,9 +6,10 @@ from selfplay import default_config
 
 
 def get_config() -> ConfigDict:
-    config = default_config("soccer", controller="pretrained:steer")
+    config = default_config("soccer", controller="pretrained:strike")
+    config.control.table = "plays"
     config.agent.attention = 32
-    config.sizes.cpu.total_steps = 18_000_000
+    config.sizes.cpu.total_steps = 8_000_000
     config.sizes.accelerator.total_steps = 400_000_000
     config.league.self_play_share = 0.75
     config.evaluation.opponent = "still"
