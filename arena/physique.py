@@ -40,6 +40,11 @@ class Foot(NamedTuple):
     kind: mujoco.mjtObj
     twin: str = ""
 
+    @property
+    def sensor(self) -> str:
+        """A robot's feet may have any names, even those of a scene's other sensors."""
+        return self.name if self.kind == mujoco.mjtObj.mjOBJ_BODY else f"foot/{self.name}"
+
 
 class Physique:
     def __init__(
@@ -85,14 +90,14 @@ class Physique:
         self._pose(data, pose)
         return data
 
-    def depths(self, data: mujoco.MjData) -> np.ndarray:
-        """How far below the root each of `solids` ends."""
-        return _DEEP - np.array([mujoco.mj_geomDistance(self.model, data, 0, g, 2 * _DEEP, None) for g in self.solids])
+    def depths(self, data: mujoco.MjData, geoms: np.ndarray) -> np.ndarray:
+        """How far below the root each of them ends."""
+        return _DEEP - np.array([mujoco.mj_geomDistance(self.model, data, 0, g, 2 * _DEEP, None) for g in geoms])
 
     def resting_heights(self, poses: np.ndarray) -> np.ndarray:
         """For each pose, the upright root's height at which the body just touches the floor."""
         data = mujoco.MjData(self.model)
-        return np.array([self.depths(self._pose(data, pose)).max(initial=-_DEEP) for pose in poses])
+        return np.array([self.depths(self._pose(data, pose), self.solids).max(initial=-_DEEP) for pose in poses])
 
     def _pose(self, data: mujoco.MjData, pose: np.ndarray) -> mujoco.MjData:
         data.qpos = np.r_[0, 0, 0, 1, 0, 0, 0, pose]

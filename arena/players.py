@@ -1,6 +1,6 @@
 """Each player's part of a scene's state, from NumPy's arrays or JAX's."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -9,8 +9,6 @@ from jaxtyping import Bool, Float
 from arena import frames
 from arena.arrays import Array
 from arena.roster import Roster
-
-_SENSOR = mujoco.mjtObj.mjOBJ_SENSOR
 
 
 class Players(NamedTuple):
@@ -34,13 +32,14 @@ class Players(NamedTuple):
     def read(cls, model: mujoco.MjModel, roster: Roster, qpos: Array, qvel: Array, sensors: Array) -> "Players":
         """`sensors` is the model's `sensordata`, summed over the last control step's substeps."""
 
-        def contacts(names: list[list[str]]) -> Array:
-            """A sensor that the model lacks, such as that of another body's foot, has none."""
-            ids = np.array([[mujoco.mj_name2id(model, _SENSOR, name) for name in row] for row in names], int)
+        def contacts(names: list[list[Any]]) -> Array:
+            """None stands for another body's foot, which has none."""
+            ids = np.array([[model.sensor(name).id if name else -1 for name in row] for row in names], int)
             return sensors[model.sensor_adr[ids]] * (ids >= 0).astype(np.float32)
 
         players = range(len(roster.teams))
-        feet = contacts([[f"{p}/{foot.name}" for foot in roster.feet] for p in players])
+        own = [{foot.name: f"{p}/{foot.sensor}" for foot in roster.physiques[p].feet} for p in players]
+        feet = contacts([[own[p].get(foot.name) for foot in roster.feet] for p in players])
         floor = contacts([[f"{p}/floor"] for p in players])
         others = contacts([[f"{min(p, q)}/{max(p, q)}" for q in players if q != p] for p in players])
         root, motion = qpos[np.add.outer(roster.qpos_roots, range(7))], qvel[np.add.outer(roster.qvel_roots, range(6))]

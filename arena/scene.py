@@ -66,7 +66,7 @@ class Scene:
         for player, (tree, physique) in enumerate(zip(trees, self.roster.physiques, strict=True)):
             sense_contacts(self.spec, f"{player}/floor", tree, floor)
             for foot in physique.feet:
-                sense_contacts(self.spec, f"{player}/{foot.name}", (foot.kind, f"{player}/{foot.name}"), floor)
+                sense_contacts(self.spec, f"{player}/{foot.sensor}", (foot.kind, f"{player}/{foot.name}"), floor)
         for a, b in itertools.combinations(range(self.num_players), 2):
             sense_contacts(self.spec, f"{a}/{b}", trees[a], trees[b])
 
@@ -122,6 +122,8 @@ def _dress(body: mujoco.MjSpec, player: int, team: int, num_players: int, physic
         if geom.contype:
             geom.contype, geom.conaffinity = geom.contype << shift, geom.conaffinity << shift | others
             set_surface(geom, physics)
+    for pair in body.pairs:
+        pair.friction[:2] = physics.friction
 
 
 def set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:

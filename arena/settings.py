@@ -15,11 +15,14 @@ Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 def split_commas(value: Any) -> Any:
     """Lets a list be spelled `a,b` or, if it has one item, `a`."""
     if isinstance(value, str):
-        return [item.strip() for item in value.strip("[]()").split(",") if item.strip()]
+        inner = value[1:-1] if value[:1] + value[-1:] in ("[]", "()") else value
+        return [item.strip() for item in inner.split(",") if item.strip()]
     return [value] if isinstance(value, int | float) else value
 
 
-Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(split_commas)]
+Names = Annotated[
+    tuple[Annotated[str, pydantic.Field(coerce_numbers_to_str=True)], ...], pydantic.BeforeValidator(split_commas)
+]
 
 
 def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -34,6 +34,8 @@ class Scaling:
             "actuator_biasprm": gains[:, None],
             "geom_friction": np.full((1, 1), 2 * count),
         }
+        if model.npair:
+            columns["pair_friction"] = columns["geom_friction"]
         self._fields = {name: (getattr(model, name), index) for name, index in columns.items()}
 
     def fields(self, factors: Float[Array, "*worlds size"]) -> dict[str, Array]:

@@ -1,17 +1,18 @@
 """Makes a physique of a robot's MJCF: one free body, with Dohyo's own actuators and collision masks."""
 
 import itertools
+from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 
-from arena import frames
 from arena.errors import DohyoError, unknown
 from arena.physique import SELF, SOLID, Foot, Physique
 from arena.robots import actuators, packing, symmetry
 from arena.robots.settings import RobotSettings
 
 _STANCES = ("home", "stand", "standing", "stance")
+_SLACK = 0.01  # radians, and metres
 _KIND = mujoco.mjtObj
 
 
@@ -31,7 +32,8 @@ def _fit(robot: RobotSettings, spec: mujoco.MjSpec) -> Physique:
     columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
     _mask_collisions(spec, model, inside, robot.self_collision)
     drives = actuators.take(spec, model, inside, robot.root)
-    _cut_out(spec, robot.root, stance[columns[3:7]])
+    _cut_out(spec, robot.root)
+    spec = _upright(spec, robot.root, stance[columns[3:7]])
     limp = Physique(spec, (), _feet(spec, robot), stance[columns[7:]])
     if limp.soles[limp.solids].all():
         _make_solid(limp)
@@ -69,7 +71,10 @@ def _stance(model: mujoco.MjModel, name: str, angles: dict[str, float]) -> np.nd
     joints = {model.joint(index).name: model.jnt_qposadr[index] for index in np.flatnonzero(simple)}
     for joint, angle in angles.items():
         if joint not in joints:
-            raise unknown("joint in robot.angles:", joint, joints)
+            raise DohyoError(f"{unknown('joint', joint, joints)} It is in robot.angles, which ={{}} clears.")
+        low, high = model.joint(joint).range
+        if model.joint(joint).limited[0] and not low - _SLACK <= angle <= high + _SLACK:
+            raise DohyoError(f"robot.angles gives {joint!r} {angle:g}, outside of {low:.3g} to {high:.3g} radians.")
         qpos[joints[joint]] = angle
     limited = model.jnt_limited.astype(bool) & simple
     qpos[model.jnt_qposadr[limited]] = np.clip(qpos[model.jnt_qposadr[limited]], *model.jnt_range[limited].T)
@@ -91,21 +96,33 @@ def _mask_collisions(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndar
         if frozenset(names) not in excluded and not meet[np.ix_(*(model.geom_bodyid == body for body in pair))].any():
             spec.add_exclude(bodyname1=one, bodyname2=other)
     for explicit in spec.pairs:
-        explicit.condim, explicit.margin, explicit.gap = min(explicit.condim, 3), 0, 0
+        explicit.condim, explicit.margin, explicit.gap = 3, 0, 0
         if not with_itself:
             spec.delete(explicit)
 
 
-def _cut_out(spec: mujoco.MjSpec, name: str, turn: np.ndarray) -> None:
-    """Leaves the robot alone, with its parts so turned that an upright root gives the stance."""
-    for element in (*spec.keys, *(body for body in spec.worldbody.bodies if body.name != name), *spec.worldbody.sites):
+def _cut_out(spec: mujoco.MjSpec, name: str) -> None:
+    """Leaves the robot alone, and free of any rig that holds it to the world."""
+    bodily = [each for each in spec.equalities if each.objtype == _KIND.mjOBJ_BODY]
+    rig = [each for each in bodily if {each.name1, each.name2} & {"", "world"}]
+    others = [body for body in spec.worldbody.bodies if body.name != name]
+    for element in (*rig, *spec.keys, *others, *spec.worldbody.sites):
         spec.delete(element)
-    root, turn = spec.body(name), turn / np.linalg.norm(turn)
-    frame = root.add_frame(quat=turn)
-    for part in (*root.bodies, *root.geoms, *root.sites):
-        part.set_frame(frame)
-    root.ipos, root.iquat = frames.rotate(turn, root.ipos), frames.compose(turn, root.iquat)
-    root.pos, root.quat, spec.nkey = (0, 0, 0), (1, 0, 0, 0), 0
+    spec.nkey, spec.body(name).joints[0].limited = 0, False
+
+
+def _upright(spec: mujoco.MjSpec, name: str, turn: np.ndarray) -> mujoco.MjSpec:
+    """If the stance turns the root, it is welded so to a new one. A player's root is upright when it stands."""
+    if np.allclose(turn[1:], 0, atol=1e-6):
+        return spec
+    spec.delete(spec.body(name).joints[0])
+    spec.compile()
+    tree = ElementTree.fromstring(spec.to_xml())
+    outer = next(body for body in tree.iter("body") if body.get("name") == name)
+    inner = ElementTree.Element("body", outer.attrib | {"pos": "0 0 0", "quat": " ".join(map(str, turn))})
+    inner[:], outer.attrib = outer[:], {"name": f"{name} upright"}
+    outer[:] = [ElementTree.Element("freejoint", name=f"{name} upright"), inner]
+    return mujoco.MjSpec.from_string(ElementTree.tostring(tree, "unicode"))
 
 
 def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
@@ -123,7 +140,11 @@ def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
 
 def _make_solid(physique: Physique) -> None:
     """Files that are tuned for speed let only feet collide, but a fall is a touch of the floor with another part."""
-    others = [geom for geom in physique.spec.geoms if not physique.soles[physique.model.geom(geom.name).id]]
+    model, data = physique.model, physique.posed(physique.rest)
+    # What reaches down to the soles is a marker or a cover, and would be a fall from the start.
+    clear = physique.depths(data, np.arange(1, model.ngeom)) < physique.height - _SLACK
+    names = [model.geom(index).name for index in 1 + np.flatnonzero(clear & ~physique.soles[1:])]
+    others = [physique.spec.geom(name) for name in names]
     for geom in [geom for geom in others if geom.type != mujoco.mjtGeom.mjGEOM_MESH] or others:
         geom.contype = SOLID
 
@@ -136,7 +157,7 @@ def _check_feet(physique: Physique) -> None:
             raise DohyoError(f"The foot {foot.name!r} has no geom that collides.")
     for geom in solids[soles.sum(axis=0) > 1]:
         raise DohyoError(f"The geom {model.geom(geom).name!r} is in two feet. A body includes all that hangs from it.")
-    if not soles[:, lowest := physique.depths(physique.posed(physique.rest)).argmax()].any():
+    if not soles[:, lowest := physique.depths(physique.posed(physique.rest), solids).argmax()].any():
         raise DohyoError(
             f"It would stand on the geom {model.geom(solids[lowest]).name!r}, which is no foot. Add that to robot.feet,"
             " or name a keyframe in robot.stance."

@@ -20,19 +20,20 @@ _MAX_FACES = 20_000  # past which meshes are kept as their convex hulls, which i
 _PACKAGE = "package://"
 _LOOKS = ("visual", "statistic", "light", "camera", "texture", "material", "skin", "hfield")
 _NOT_KEPT = ("option", "size", "custom", "extension", *_LOOKS)
+_AS_IS = {"scale": (1, 1, 1), "refpos": (0, 0, 0), "refquat": (1, 0, 0, 0)}  # whatever the file's defaults are
 _FLOOR_ONLY = 1 << 29  # a `conaffinity` that no other geom answers
 
 
 def pack(name: str) -> str:
     """What moves in the file, without its looks, its sensors and its surroundings."""
     with _explaining(name):
-        spec = mujoco.MjSpec.from_file(str(locate(name)))
+        spec = _parse(locate(name))
         _refuse_the_soft(spec, name)
         spec.compiler.fusestatic = spec.compiler.discardvisual = spec.compiler.alignfree = False
         model = spec.compile()
         _state_inertias(spec, model)
+        _drop_scenery(spec, model)
         _inline_meshes(spec, model)
-        _drop_scenery(spec)
         spec.compile()
         packed = zlib.compress(_plain(spec.to_xml()))
     if len(packed) > MAX_BYTES:
@@ -58,13 +59,22 @@ def locate(name: str) -> Path:
     return path
 
 
+def _parse(path: Path) -> mujoco.MjSpec:
+    if path.suffix == ".xml":
+        return mujoco.MjSpec.from_file(str(path))
+    with contextlib.chdir(path.parent):  # MuJoCo picks a reader by the suffix, and looks here for a text's includes.
+        spec = mujoco.MjSpec.from_string(path.read_text(encoding="utf-8-sig"))
+    spec.modelfiledir = f"{path.parent}/"
+    return spec
+
+
 @contextlib.contextmanager
 def _explaining(name: str) -> Iterator[None]:
     try:
         yield
     except FileError:
         raise
-    except (ValueError, zlib.error, mujoco.FatalError) as error:
+    except (OSError, ValueError, zlib.error, mujoco.FatalError) as error:
         raise FileError(f"MuJoCo can't read {name}: {' '.join(str(error).split())[:400]}") from error
 
 
@@ -91,10 +101,10 @@ def _state_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
 def _inline_meshes(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     from scipy.spatial import ConvexHull
 
-    used = {geom.meshname for geom in spec.geoms if geom.parent.id}
+    used = {geom.meshname for geom in spec.geoms}
     whole = sum(model.mesh(name).facenum[0] for name in used if name) <= _MAX_FACES
     for mesh in spec.meshes:
-        own, turn = model.mesh(mesh.id), np.empty(9)
+        own, turn = model.mesh(mesh.name), np.empty(9)
         mujoco.mju_quat2Mat(turn, model.mesh_quat[own.id])  # The compiler has centred and aligned it.
         points = model.mesh_vert[own.vertadr[0] :][: own.vertnum[0]] @ turn.reshape(3, 3).T + model.mesh_pos[own.id]
         faces = model.mesh_face[own.faceadr[0] :][: own.facenum[0]]
@@ -103,17 +113,20 @@ def _inline_meshes(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
         name, inertia = mesh.name, mesh.inertia
         spec.delete(mesh)
         if name in used:
-            spec.add_mesh(name=name, inertia=inertia, uservert=points.round(5).ravel(), userface=faces.ravel())
+            spec.add_mesh(
+                name=name, inertia=inertia, uservert=points.round(5).ravel(), userface=faces.ravel(), **_AS_IS
+            )
 
 
-def _drop_scenery(spec: mujoco.MjSpec) -> None:
-    scenery = {geom.name for geom in spec.worldbody.geoms}
+def _drop_scenery(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    fixed = [geom for geom in spec.geoms if not model.body_weldid[geom.parent.id]]
+    scenery = {geom.name for geom in fixed}
     for pair in spec.pairs:  # Some files let a foot collide only by pairing it with their floor.
         for geom in map(spec.geom, {pair.geomname1, pair.geomname2} - scenery):
             geom.conaffinity |= _FLOOR_ONLY
         if {pair.geomname1, pair.geomname2} & scenery:
             spec.delete(pair)
-    for element in (*spec.sensors, *spec.tuples, *spec.worldbody.geoms):
+    for element in (*spec.sensors, *spec.tuples, *fixed):
         spec.delete(element)
 
 

@@ -147,7 +147,7 @@ def shot(task: HumanoidTask, step: Step) -> PerPlayer:
     """When told to kick, what a knock adds to the worth of the ball's speed: most on target, and negative if wide."""
     drill = task.require(Strike, "shot")
     velocities = jnp.stack([drill.ball(now.world.physics).velocity[:2] for now in (step.before, step.after)])
-    ahead, aside = frames.to_heading(drill.aim(step.before), velocities).T
+    ahead, aside = frames.to_heading(jnp.tile(drill.aim(step.before), (2, 1)), velocities).T
     missed = jnp.abs(jnp.arctan2(aside, ahead))
     before, after = jnp.minimum(frames.length(velocities), _HARD) * (
         jnp.exp(-((missed / _ON_TARGET) ** 2)) + jnp.maximum(1 - missed / _WIDE, -1.0)

@@ -34,15 +34,23 @@ def choose_venue(
     """
     if changes is not None:
         options = Namespace(**vars(options) | {"overrides": changes})
-    config = _from_recipe(options) if options.config else _from_policies(options, trained, needs_game)
+    config = _from_recipe(options, trained) if options.config else _from_policies(options, trained, needs_game)
     if needs_game and not is_game(config.task["name"]):
         raise DohyoError(f"The task {config.task['name']!r} has no opponent, so there are no bouts. Use `test`.")
     flags = {"engine": options.engine, "seed": options.seed}
     return config.model_copy(update={key: value for key, value in flags.items() if value is not None})
 
 
-def _from_recipe(options: Namespace) -> Config:
-    config = resolve(overrides.apply(options.recipe, options.overrides))
+def _from_recipe(options: Namespace, trained: Mapping[str, StoredPolicy]) -> Config:
+    """If it has Dohyo's own body, the first policy's robot takes that one's place."""
+    recipe, first = options.recipe, next((stored.task for stored in trained.values()), {})
+    task = recipe.get("task")
+    if bodies.robot_of(first).is_robot and isinstance(task, dict) and task.get("robot", {}).get("mjcf") == "":
+        task = task | {"robot": first["robot"]}
+        if is_game(task["name"]):
+            task = bodies.bring_own(task, [stored.task for stored in trained.values()])
+        recipe = recipe | {"task": task}
+    config = resolve(overrides.apply(recipe, options.overrides))
     return config.model_copy(update={"task": config.stage_task(-1)})
 
 

@@ -12,6 +12,8 @@ import jax
 import numpy as np
 
 from arena.errors import DohyoError, unknown
+from arena.settings import differences
+from selfplay.bodies import robot_of
 from selfplay.report.runs import read_runs
 from selfplay.run import loop
 from selfplay.run.folder import RunFolder
@@ -21,6 +23,7 @@ from selfplay.sweep.page import write_report
 
 FORMAT = 1
 _METRICS = ("eval/win_rate", "eval/mean_return", "episode/return")  # the default is the first that a run has
+_SIDES = ("robot", "rival")
 _log = logging.getLogger("dohyo")
 
 
@@ -48,8 +51,9 @@ def sweep(
     cells: Sequence[Cell], seeds: Sequence[int], root: Path, init_from: str | None, metric: str | None
 ) -> dict[str, Any]:
     """One seed of every cell, and then the next. It writes `sweep.html`, and returns what `sweep.json` holds."""
+    cells = _with_one_copy_of_each_robot(cells, root, seeds)
     for cell in cells:  # so that a slip in the last doesn't surface hours in
-        plan_run(RunFolder(cell.workdir(root, seeds[0])), {**cell.recipe, "seed": seeds[0]}, init_from)
+        _check(cell, root, seeds, init_from)
     series: dict[Path, np.ndarray] = {}
     for index, (seed, cell) in enumerate((seed, cell) for seed in seeds for cell in cells):
         _log.info("Run %d of %d: %s, seed %d.", index + 1, len(cells) * len(seeds), cell.label, seed)
@@ -62,6 +66,41 @@ def sweep(
     rows = [_row(cell, seeds, points) for cell, points in zip(cells, curves, strict=True)]
     write_report(root, found := {"format": FORMAT, "metric": metric, "seeds": list(seeds), "cells": rows})
     return found
+
+
+def _with_one_copy_of_each_robot(cells: Sequence[Cell], root: Path, seeds: Sequence[int]) -> list[Cell]:
+    """That of the runs so far, or else the file as it is now, so that an edit doesn't reach some runs only."""
+    records = (RunFolder(cell.workdir(root, seeds[0])).read_record() for cell in cells)
+    tasks = [record.config.task for record in records if record]
+    copies = {task[side]["mjcf"]: task[side]["stored"] for task in tasks for side in _SIDES if side in task}
+
+    def pinned(cell: Cell) -> Cell:
+        task = dict(cell.recipe.get("task", {}))
+        for side in _SIDES:
+            if isinstance(robot := task.get(side), Mapping) and (name := robot.get("mjcf")):
+                copies[name] = copies.get(name) or robot_of(task, side).to_dict()["stored"]
+                task[side] = {**robot, "stored": copies[name]}
+        return cell._replace(recipe={**cell.recipe, "task": task})
+
+    return [pinned(cell) for cell in cells]
+
+
+def _check(cell: Cell, root: Path, seeds: Sequence[int], init_from: str | None) -> None:
+    """An old run keeps what the command now leaves open, and so may differ from a new one, with which it is pooled."""
+    first: dict[str, Any] = {}
+    for seed in seeds:
+        plan = plan_run(RunFolder(cell.workdir(root, seed)), {**cell.recipe, "seed": seed}, init_from)
+        identity = plan.record.config.identity | {"seed": None}
+        if found := differences(first := first or identity, identity):
+            raise DohyoError(
+                f"Seed {seed} can't be pooled with the run in {cell.workdir(root, seeds[0])}: {'; '.join(found[:3])}."
+                " Give the settings that it had, or choose another --workdir."
+            )
+        if plan.is_new:
+            break
+    for robot in (robot_of(first["task"], side) for side in _SIDES):
+        if robot.is_robot:
+            robot.physique()
 
 
 def _row(cell: Cell, seeds: Sequence[int], points: np.ndarray) -> dict[str, Any]:

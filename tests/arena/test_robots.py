@@ -47,6 +47,43 @@ def test_a_stance_comes_from_a_keyframe_whose_root_is_upright_however_it_is_turn
     np.testing.assert_allclose(turned.posed(turned.rest).body("leg_L").xpos, [-0.15, 0, 0], atol=1e-5)
 
 
+MOTOR, INCLUDE = '<motor joint="L" gear="8"/>', '<include file="parts/legs.xml"/>'
+SPELLINGS = {
+    "frames": [(INCLUDE, f'<frame pos="0.05 0 -0.1" euler="0 0 20">{INCLUDE}</frame>')],
+    "turned": [(INCLUDE, f'<frame pos="0.05 0 0">{INCLUDE}</frame>'), ('euler="0 0 0"', 'euler="0 0 90"')],
+    "default scale": [(' scale="0.3 0.2 0.1"', ""), ("<default>", '<default><mesh scale="0.3 0.2 0.1"/>')],
+    "a rig": [("<sensor>", '<equality><weld body1="trunk"/></equality><sensor>')],
+    "a door": [
+        ("</worldbody>", '<body><joint name="door"/><geom size="0.1"/></body></worldbody>'),
+        ("<actuator>", '<actuator><muscle joint="door" lengthrange="0 1" ctrlrange="0 1"/>'),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_parts_stay_where_the_file_puts_them_however_it_says_so(tmp_path, name):
+    settings = stool(tmp_path, *SPELLINGS[name])
+    theirs = mujoco.MjData(original := mujoco.MjModel.from_xml_path(settings["mjcf"]))
+    mujoco.mj_kinematics(original, theirs)
+    ours = physique(settings | {"mjcf": shutil.move(settings["mjcf"], tmp_path / "Stool.XML")})
+    for geom in ("shell", "sole_L", "sole_R"):
+        place = theirs.geom(geom).xpos - theirs.body("trunk").xpos
+        np.testing.assert_allclose(ours.posed(ours.rest).geom(geom).xpos, place, atol=1e-5)
+    assert ours.model.neq == 0
+
+
+def test_a_joints_motors_add_up_with_their_rotors_and_a_damped_tendon_stays_stable(tmp_path):
+    tendon = '<tendon><fixed damping="50"><joint joint="L" coef="1"/></fixed></tendon><sensor>'
+    edits = (MOTOR, MOTOR + '<motor joint="L" gear="10" armature="0.001"/>'), ("<sensor>", tendon), ("sole_L", "floor")
+    task = arena.make("stand", robot=stool(tmp_path, *edits) | {"feet": "floor,sole_R", "control": "torque"})
+    assert task.roster.joints[0].torque_limit == 18
+    assert task.scene.model.joint("0/L").armature[0] == pytest.approx(0.1 + 50 / 150)
+    data = mujoco.MjData(task.scene.model)
+    data.qpos[2], data.qvel[6] = 5, 3
+    mujoco.mj_step(task.scene.model, data, 50)
+    assert abs(data.qvel[6]) < 0.1
+
+
 def test_symmetry_is_found_from_the_shape_and_only_where_it_holds(tmp_path):
     assert [(joint.twin, joint.mirror_sign) for joint in physique(stool(tmp_path)).joints] == [("R", -1), ("L", -1)]
     assert not physique(stool(tmp_path, ('gear="8"', 'gear="12"'))).is_symmetric
@@ -122,7 +159,7 @@ def test_a_fine_mesh_is_kept_as_its_hull_with_its_own_inertia(tmp_path, monkeypa
     hull = physique(stool(tmp_path))
     assert [len(each.spec.meshes[0].userface) for each in (whole, hull)] == [36, 0]
     np.testing.assert_allclose(hull.model.body_inertia, whole.model.body_inertia)
-    np.testing.assert_allclose(hull.depths(hull.posed(hull.rest)), whole.depths(whole.posed(whole.rest)), atol=1e-5)
+    np.testing.assert_allclose(*(each.depths(each.posed(each.rest), each.solids) for each in (hull, whole)), atol=1e-5)
 
 
 TENDON = '<tendon><fixed name="t"><joint joint="L" coef="1"/></fixed></tendon><actuator><motor name="pull" tendon="t"/>'
@@ -144,6 +181,7 @@ ACTUATORS = '<motor joint="L" gear="8"/><position joint="R" kp="20" kv="0.8" for
         (("", ""), {"feet": "leg_L,sole_L"}, "'sole_L' is in two feet"),
         (("", ""), {"feet": "shell"}, "would stand on the geom 'sole_L'"),
         (("", ""), {"stance": "crouch"}, "Unknown keyframe 'crouch'"),
+        (("", ""), {"angles": {"L": 30}}, "outside of -0.785 to 0.785 radians"),
         (("", ""), {"mjcf": "nowhere.xml"}, "no MJCF file at"),
         (("", ""), {"mjcf": "package://nothing/a.xml"}, "'nothing', which isn't installed"),
         (("", ""), {"mjcf": ""}, "mjcf names no file"),

@@ -1,4 +1,5 @@
 import shutil
+from argparse import Namespace
 
 import mujoco
 import numpy as np
@@ -8,8 +9,9 @@ import arena
 import selfplay
 from dohyo_bot import Bot, Export
 from selfplay import bodies
+from selfplay.cli.venue import choose_venue
 from selfplay.players import load_trained
-from selfplay.recipes import resolve
+from selfplay.recipes import plain, resolve
 from selfplay.replay import Replay
 from selfplay.run.folder import RunFolder
 from selfplay.run.opening import plan_run
@@ -33,6 +35,10 @@ def test_a_robots_run_resumes_plays_and_exports_without_its_files(dohyo, tmp_pat
     assert (model.nmesh, model.body("1/pelvis").mass, replay.swapped) == (1, 7, False)
     assert "Use the body" in dohyo("tournament", "alone.npz", "pusher", status=2)
 
+    plain_walk = Namespace(
+        config="walk", recipe=plain(selfplay.shipped_config("walk")), overrides={}, engine=None, seed=0
+    )
+    assert choose_venue(plain_walk, {"": load_trained("alone.npz")}, False).task["robot"]["root"] == "trunk"
     dohyo("export", "alone.npz", "--config.task.robot.control=torque")
     export = Export("policy.onnx")
     data = mujoco.MjData(model := export.scene())

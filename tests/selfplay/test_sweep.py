@@ -7,6 +7,7 @@ from selfplay.cli import overrides
 from selfplay.run import loop
 from selfplay.sweep.estimates import curve
 from tests.helpers import TOYS
+from tests.robots import HUMANOID
 from tests.toys import BATCH
 
 
@@ -23,7 +24,7 @@ def test_the_mean_ignores_the_outer_quarters_and_its_interval_mostly_covers_the_
     [("3e-4, 1", [3e-4, 1]), ("[8,8],(4,)", [[8, 8], (4,)]), ("quick,full,", ["quick", "full"]), ("[1,2]", [[1, 2]])],
 )
 def test_values_are_split_at_commas_outside_brackets(text, values):
-    assert overrides.several(text) == values
+    assert overrides.axis("--grid", f"key={text}") == ("key", values)
 
 
 def test_a_sweep_resumes_grows_and_tells_a_learner_from_one_that_can_t_learn(dohyo, tmp_path, monkeypatch):
@@ -41,6 +42,14 @@ def test_a_sweep_resumes_grows_and_tells_a_learner_from_one_that_can_t_learn(doh
     assert json.loads((root / "sweep.json").read_text())["cells"] == found["cells"]
     assert "agent.learning_rate=0.01" in (root / "sweep.html").read_text()
     assert (root / learning["runs"][1] / "policy.npz").exists()
+    longer = (*flags, "--grid=agent.learning_rate=1e-2", f"--config.total_steps={24 * BATCH}", "--seeds=3")
+    assert "Seed 2 can't be pooled" in dohyo(*longer, status=2)  # its schedules would span other lengths
+
+
+def test_a_robot_that_does_not_fit_stops_a_sweep_before_any_run(dohyo, tmp_path):
+    robot = [f"--config.task.robot.{key}={value}" for key, value in HUMANOID.items()]
+    assert "'trunk'" in dohyo("sweep", "--config=walk", *robot, "--grid=task.robot.root=torso,trunk", status=2)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
