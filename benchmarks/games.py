@@ -57,10 +57,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--games", nargs="+", choices=GAMES, default=list(GAMES))
     parser.add_argument("--workdir", type=Path, default=Path("runs/games"), help="where the runs go")
+    parser.add_argument("--steps", type=float, help="(default: each recipe's)")
     options, missed = parser.parse_args(), False
     for game in options.games:
         config = selfplay.shipped_config(game)
-        config.report = False
+        config.report, config.total_steps, config.evaluation.every = False, options.steps and int(options.steps), 0
         selfplay.train(config, options.workdir / game)
         figures = measure(options.workdir / game)
         print(json.dumps({"game": game} | figures), flush=True)
