@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
+from arena import frames
 from arena.arrays import Array, library
 from arena.ball import Ball
 from arena.players import Players
 
 FORWARD = np.array([[1.0, 0.0], [-1.0, 0.0]], np.float32)
 KEEPER_STEP = 0.8  # metres in front of the goal line
+_NET = 0.3  # metres behind the line, where a shot is aimed, so that one from the goal's mouth still goes in
 _RUN_OUT = 2.0  # metres past the line, so that a walker doesn't slow for it
 
 
@@ -34,6 +36,12 @@ class Field(NamedTuple):
     def rivals(self) -> np.ndarray:
         """For each pair of players, whether they are on opposite teams."""
         return np.not_equal.outer(self.teams, self.teams)
+
+    @property
+    def to_net(self) -> Float[Array, "players 2"]:
+        """The direction from the ball to the goal that each attacks."""
+        assert self.ball is not None
+        return frames.direction(self.forward * np.float32(self.line + _NET) - self.ball.position[None, :2])
 
     def to_go(self, players: Players) -> Float[Array, " players"]:
         """Metres from each pelvis to the line that it heads for."""

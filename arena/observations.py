@@ -23,7 +23,6 @@ from arena.roster import Roster
 PER_RADIAN_PER_SECOND = 0.2
 PER_METRE = 0.5
 _TARGET_HORIZON = 2.0  # metres, past which all targets look equally far
-_NET = 0.3  # metres behind the line, where a shot is aimed, so that one from the goal's mouth still goes in
 REACH = 1.6  # metres, past which nothing is nearby
 
 
@@ -148,13 +147,12 @@ def pitch(
     gaps = frames.length(players.xy[:, None] - players.xy[None])
     nearest, place = xp.argmin(xp.where(field.rivals, gaps, np.inf), axis=1), field.ball.position[None, :2]
     others = np.nonzero(~np.eye(len(lead), dtype=bool))[1].reshape(len(lead), -1)
-    to_net = frames.direction(goal + field.forward * _NET - place)
     return [
         *_on_field(players, field, nearest),
         seen("opponent.motion", players, players.velocity[nearest, :2]),
         seen("goal.offset", players, goal - players.xy),
         seen("goal.from_ball", players, frames.direction(goal - place)),
-        *shot(players, field.ball, to_net, striking.Bodies.at(players.position, players.orientation, others)),
+        *shot(players, field.ball, field.to_net, striking.Bodies.at(players.position, players.orientation, others)),
         scalar("score.lead", lead / 2),
         scalar("score.time_left", xp.full(len(lead), match_left)),
     ]

@@ -2,7 +2,7 @@
 
     python benchmarks/robustness.py
 
-It resumes, and exits with 1 unless the first is clearly the better wherever pushes are hard.
+It resumes, and exits with 1 unless the first is clearly the better at every mass under the hardest pushes.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import selfplay
 from selfplay.judging.robustness import estimates
 
 EPISODES, SEED = 400, 1000
-MASSES, PUSHES = (0.8, 1.0, 1.2), (0.0, 1.5)
+MASSES, PUSHES = (0.8, 1.0, 1.2), (0.0, 1.5, 2.5)
 
 
 def main() -> int:
@@ -35,7 +35,7 @@ def main() -> int:
         print(
             json.dumps({"push": push, "mass": mass, "with": robust, "without": plain, "targets": targets}), flush=True
         )
-        missed |= push > 0 and robust[1] <= plain[2]
+        missed |= push == max(PUSHES) and robust[1] <= plain[2]
     return int(missed)
 
 

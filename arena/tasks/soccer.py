@@ -13,17 +13,20 @@ from arena import entities, frames, observations
 from arena.ball import add_walls, touching_ball
 from arena.players import Players
 from arena.settings import Names, Share
+from arena.tasks import shooting
 from arena.tasks.ball_games import BallGame, BallGameSettings
 from arena.tasks.endings import ENDINGS, Ending
 from arena.tasks.field import Play
 from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import REWARDS, PerPlayer, potential
 from arena.tasks.settings import Seconds
-from arena.world import Moment, World
+from arena.world import Moment, Step, World
 
 _GOALS_A_MATCH = 3.0  # that a team expects
 _MOST_GOALS = 16  # more are too rare to matter
-_RESTING = 0.2  # m/s
+_RESTING, _SPRINT, _HARD = 0.2, 4.0, 6.0  # m/s
+_JOG = 0.7  # what `shooting.chase` pays for one
+_LEG = 1.0  # metres
 
 
 class SoccerSettings(BallGameSettings):
@@ -154,5 +157,22 @@ def win_probability(task: HumanoidTask, now: Moment) -> PerPlayer:
         return 0.5 + jnp.sum(jnp.outer(chances, chances) * jnp.sign(margins), axis=(1, 2)) / 2
 
 
+def chase(task: HumanoidTask, step: Step) -> PerPlayer:
+    """For running to behind the ball. A jog earns nothing, so there is no gain in putting off a goal."""
+    game = task.require(Soccer, "chase")
+    ball, aim = game.ball(step.before.world.physics), game.field(step.before).to_net
+    return shooting.chase(step, task.dt, ball, aim, _SPRINT) - _JOG
+
+
+def on_goal(task: HumanoidTask, step: Step) -> PerPlayer:
+    """For sending the ball hard at the goal. It goes to the nearest player, if the ball was within a leg's reach."""
+    game = task.require(Soccer, "on_goal")
+    before, after = (game.ball(now.world.physics) for now in (step.before, step.after))
+    gaps = frames.length(step.before.players.xy - before.position[None, :2])
+    worth = shooting.knock(before, after, game.field(step.before).to_net, _HARD)
+    return jnp.where(gaps <= jnp.minimum(gaps.min(), _LEG), worth, 0.0)
+
+
 ENDINGS["idle"], ENDINGS["dead_ball"] = idle, dead_ball
-REWARDS["win_probability"] = win_probability
+for _term in (win_probability, chase, on_goal):
+    REWARDS[_term.__name__] = _term

@@ -14,7 +14,7 @@ from arena.commands import PLAYS, Move
 from arena.engines import Physics
 from arena.players import Players
 from arena.settings import Share
-from arena.tasks import steer
+from arena.tasks import shooting, steer
 from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.rewards import REWARDS, PerPlayer
 from arena.tasks.settings import Seconds
@@ -24,8 +24,7 @@ from arena.world import Moment, Step, World
 
 _DUMMY, _GIRTH, _MASS, _DRAG = "dummy", 0.2, 40.0, 10.0  # metres, kg, and the damping that stops it from rolling
 _NEAREST, _FARTHEST, _GONE = 0.7, 2.2, 2.8  # metres from the player to a ball that is served, and to one that is lost
-_SERVE_SPEED, _TOP_PACE, _HARD, _KNOCK = 1.2, 2.0, 2.5, 0.15  # m/s
-_ON_TARGET, _WIDE = 0.3, 1.3  # radians
+_SERVE_SPEED, _TOP_PACE, _HARD = 1.2, 2.0, 2.5  # m/s
 _IS_KICK = PLAYS.values[:, Move._fields.index("kick")] > 0
 
 
@@ -134,11 +133,8 @@ def _mostly_ahead(key: Array, heading: Float[Array, " 2"]) -> Float[Array, " 2"]
 
 def obedience(task: HumanoidTask, step: Step) -> PerPlayer:
     """When told to kick, for running along the run-up and facing it. Otherwise `pace` and `turning`."""
-    drill, before, after = task.require(Strike, "obedience"), step.before.players, step.after.players
-    way = striking.run_up(before.xy, drill.ball(step.before.world.physics), drill.aim(step.before))
-    speed = jnp.minimum(jnp.sum((after.xy - before.xy) * way, axis=1) / task.dt, _TOP_PACE)
-    # Paid much more for its pace than this, a player kicks the ball any way that lets it keep running.
-    chase = 0.4 * speed * jnp.clip(5 * after.uprightness - 3.5, 0.0, 1.0) + 0.2 * jnp.sum(after.heading * way, axis=1)
+    drill = task.require(Strike, "obedience")
+    chase = shooting.chase(step, task.dt, drill.ball(step.before.world.physics), drill.aim(step.before), _TOP_PACE)
     steered = 1.2 * steer.pace(task, step) + 0.7 * steer.turning(task, step)
     return jnp.where(drill.command(step.before).kick > 0, chase, steered)
 
@@ -146,14 +142,8 @@ def obedience(task: HumanoidTask, step: Step) -> PerPlayer:
 def shot(task: HumanoidTask, step: Step) -> PerPlayer:
     """When told to kick, what a knock adds to the worth of the ball's speed: most on target, and negative if wide."""
     drill = task.require(Strike, "shot")
-    velocities = jnp.stack([drill.ball(now.world.physics).velocity[:2] for now in (step.before, step.after)])
-    ahead, aside = frames.to_heading(jnp.tile(drill.aim(step.before), (2, 1)), velocities).T
-    missed = jnp.abs(jnp.arctan2(aside, ahead))
-    before, after = jnp.minimum(frames.length(velocities), _HARD) * (
-        jnp.exp(-((missed / _ON_TARGET) ** 2)) + jnp.maximum(1 - missed / _WIDE, -1.0)
-    )
-    is_knocked = frames.length(velocities[1] - velocities[0]) > _KNOCK
-    return (drill.command(step.before).kick * jnp.where(is_knocked, after - before, 0.0))[None]
+    before, after = (drill.ball(now.world.physics) for now in (step.before, step.after))
+    return drill.command(step.before).kick * shooting.knock(before, after, drill.aim(step.before), _HARD)
 
 
 REWARDS["obedience"], REWARDS["shot"] = obedience, shot
