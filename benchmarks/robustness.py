@@ -1,8 +1,8 @@
-"""Trains a walker with domain randomisation, and tests it beside the shipped one, which had the same recipe without.
+"""Trains a walker with domain randomisation, and tests it beside the shipped one, which had as many steps without.
 
     python benchmarks/robustness.py
 
-It resumes, and exits with 1 unless the first is clearly the better at every mass under the hardest pushes.
+It resumes, and exits with 1 unless the first is clearly the better wherever there are pushes.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def main() -> int:
         print(
             json.dumps({"push": push, "mass": mass, "with": robust, "without": plain, "targets": targets}), flush=True
         )
-        missed |= push == max(PUSHES) and robust[1] <= plain[2]
+        missed |= push > 0 and robust[1] <= plain[2]
     return int(missed)
 
 
