@@ -120,6 +120,8 @@ def _recall(stored: Config, wanted: Mapping[str, Any]) -> dict[str, Any]:
     for section in ("task", "agent"):
         if wanted.get(section, {}).get("name", chosen[section]["name"]) != chosen[section]["name"]:
             del chosen[section]  # its settings would be unknown, and hide the real conflict
+    if wanted.get("num_envs", stored.num_envs) != stored.num_envs:
+        del chosen["league"]["groups"]  # so would their not dividing the worlds
     return chosen
 
 

@@ -102,6 +102,31 @@ def test_shaping_is_the_change_in_a_potential():
     assert unshared("alignment", before, after)[0] == pytest.approx(3 / np.hypot(3, 0.5) + 2.5 / 6.5, abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("ball", "speed", "paid"),
+    [
+        ((-0.5, 0, 0.15), (3, 0, 0), [6, 0, 0, 0]),
+        ((-0.5, 0, 0.15), (9, 0, 0), [12, 0, 0, 0]),
+        ((-0.5, 0, 0.15), (-3, 0, 0), [-3, 0, 0, 0]),
+        ((1.0, 0, 0.15), (-3, 0, 0), [0, 0, 6, 0]),
+        ((3.0, 0, 0.15), (3, 0, 0), [0, 0, 0, 0]),
+        ((-0.5, 0, 0.15), (0.1, 0, 0), [0, 0, 0, 0]),
+    ],
+)
+def test_a_shot_pays_whoever_could_have_made_it_by_its_speed_and_aim(ball, speed, paid):
+    np.testing.assert_allclose(unshared("on_goal", staged(ball), staged(ball, speed)), paid, atol=1e-4)
+
+
+def test_a_chase_pays_for_pace_toward_the_ball_and_nothing_for_a_dive():
+    def paid(orientation):
+        before, after = staged((1.5, 0, 0.15)), staged((1.5, 0, 0.15))
+        bodies(before.world)[0, :2], bodies(after.world)[0, :7] = (-1, 0), (-0.9, 0, 0.9, *orientation)
+        return unshared("chase", before, after)[0]
+
+    assert paid((1, 0, 0, 0)) == pytest.approx(0.4 * 3 + 0.2 - 0.7, abs=1e-4)
+    assert paid((0.866, 0, 0.5, 0)) == pytest.approx(0.2 - 0.7, abs=1e-4)
+
+
 @pytest.mark.parametrize(("lead", "seconds_after"), [(0, 0), (-1, 10), (2, 120), (-2, 60)])
 def test_a_goal_is_worth_what_it_adds_to_the_chance_of_winning(lead, seconds_after):
     def chance(lead, seconds):

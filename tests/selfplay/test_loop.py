@@ -146,6 +146,7 @@ def test_snapshots_are_found_by_step_or_by_share_of_the_last_stage(unbroken, mom
     ("change", "message"),
     [
         ({"seed": 1}, "seed is 0 there, not 1"),
+        ({"num_envs": 7}, r"num_envs is \d+ there, not 7"),
         ({"agent": {"hidden": [4]}}, r"agent.hidden is \[16\] there, not \[4\]"),
         ({"stages": [{}]}, "2 stages, not 1"),
         ({"total_steps": 100}, "not shrink"),
