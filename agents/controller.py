@@ -34,7 +34,8 @@ class Controller(struct.PyTreeNode):
             table = latents(len(commands))
             table = table if policy.symmetric else table.model_copy(update={"signs": ()})
         if table is not None and set(table.columns) != set(commands):
-            raise DohyoError(f"it takes {', '.join(commands)}, and the table has {', '.join(table.columns)}.")
+            odd = ", ".join(sorted(set(table.columns) ^ set(commands)))
+            raise DohyoError(f"its commands and the table's differ in {odd}. Set control.table to the one it learned.")
         if policy.entities or policy.roles:
             raise DohyoError("a controller can have neither attention nor roles.")
         return cls(policy, table or Table(columns=commands), repeat)

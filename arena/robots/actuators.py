@@ -29,7 +29,7 @@ class Drive(NamedTuple):
 def take(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray, root: str) -> dict[str, Drive]:
     """Removes all actuators, and returns the drive of each joint of the bodies that are `inside` the robot."""
     found: dict[int, list[int]] = {}
-    for index in np.flatnonzero(_moves(model, inside)):
+    for index in np.flatnonzero(_moves(model, inside)).tolist():
         found.setdefault(_target(model, index), []).append(index)
     if not found:
         raise DohyoError(f"No <actuator> moves a joint of {root!r}. Add a <motor> or a <position> for each.")
@@ -65,7 +65,7 @@ def _moves(model: mujoco.MjModel, inside: np.ndarray) -> np.ndarray:
     mujoco.mj_fwdPosition(model, data)
     pattern = np.ones_like(data.actuator_moment)
     mujoco.mju_sparse2dense(moments, pattern, data.moment_rownnz, data.moment_rowadr, data.moment_colind)
-    return moments[:, inside[model.dof_bodyid]].any(axis=1)
+    return np.asarray(moments[:, inside[model.dof_bodyid]].any(axis=1))
 
 
 def _target(model: mujoco.MjModel, index: int) -> int:
