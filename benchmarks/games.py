@@ -61,7 +61,7 @@ def main() -> int:
     options, missed = parser.parse_args(), False
     for game in options.games:
         config = selfplay.shipped_config(game)
-        config.report, config.total_steps, config.evaluation.every = False, options.steps and int(options.steps), 0
+        config.report, config.total_steps = False, options.steps and int(options.steps)
         selfplay.train(config, options.workdir / game)
         figures = measure(options.workdir / game)
         print(json.dumps({"game": game} | figures), flush=True)

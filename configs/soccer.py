@@ -1,4 +1,4 @@
-"""Soccer, one against one: a network with attention picks plays from a table, and the shipped controller makes them."""
+"""Soccer, one against one: the shipped striker goes on to play the whole game, and moves its own joints."""
 
 from ml_collections import ConfigDict
 
@@ -6,10 +6,15 @@ from selfplay import default_config
 
 
 def get_config() -> ConfigDict:
-    config = default_config("soccer", controller="pretrained:strike")
-    config.control.table = "plays"
-    config.agent.attention = 32
-    config.sizes.cpu.total_steps = 8_000_000
+    config = default_config("soccer")
+    config.init_from = "pretrained:strike"
+    game = {"result": 30.0, "win_probability": 10.0, "knock_down": 10.0}
+    shooting = {"ball_to_goal": 2.0, "chase": 1.0, "on_goal": 6.0, "near_ball": 0.0, "alignment": 0.0, "touch": 0.0}
+    gait = {"upright": 0.5, "posture": 0.5, "smoothness": 0.1, "energy": 0.001}
+    config.task.rewards.update(game | shooting | gait)
+    config.agent.gae_lambda = 0.95
+    config.agent.learning_rate = 5e-4
+    config.sizes.cpu.total_steps = 13_000_000
     config.sizes.accelerator.total_steps = 400_000_000
     config.league.self_play_share = 0.75
     config.evaluation.opponent = "still"

@@ -1,4 +1,4 @@
-"""The shipped controller learns to chase a ball and shoot it where it is told, so that soccer can be stacked on it."""
+"""The shipped controller learns to chase a ball and shoot it where it is told, which both soccer recipes build on."""
 
 from ml_collections import ConfigDict
 

@@ -39,6 +39,9 @@ class BallGame(FieldGame[S]):
             scenery.goal(spec, x, self.settings.goal_width, self.settings.goal_height)
         add_ball(spec, self.settings.ball, self.settings.physics, self.num_players)
 
+    def touching(self, now: Moment) -> Bool[Array, " players"]:
+        return touching_ball(self.scene.model, self.num_players, now.world.physics.contacts)
+
     def across(self, now: Moment) -> Bool[Array, " players"]:
         """Whether the ball's centre is past the line that each heads for."""
         return self.advancing & (self.forward[:, 0] * self.ball(now.world.physics).position[0] >= self.settings.line)
@@ -86,9 +89,8 @@ def alignment(task: HumanoidTask, now: Moment) -> PerPlayer:
 
 def touch(task: HumanoidTask, step: Step) -> PerPlayer:
     """1 on meeting the ball. Staying on it pays no more."""
-    model, count = task.require(BallGame, "touch").scene.model, task.num_players
-    before, after = (touching_ball(model, count, now.world.physics.contacts) for now in (step.before, step.after))
-    return (after & ~before).astype(jnp.float32)
+    game = task.require(BallGame, "touch")
+    return (game.touching(step.after) & ~game.touching(step.before)).astype(jnp.float32)
 
 
 ENDINGS["goal"] = goal

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena import entities, frames, observations
-from arena.ball import add_walls, touching_ball
+from arena.ball import add_walls
 from arena.players import Players
 from arena.settings import Names, Share
 from arena.tasks import shooting
@@ -105,8 +105,7 @@ class Soccer(BallGame[SoccerSettings]):
         return memory.lead * self.forward[:, 0], seconds / (settings.match_seconds + settings.seconds)
 
     def idle_steps(self, now: Moment) -> Int[Array, ""]:
-        touched = touching_ball(self.scene.model, self.num_players, now.world.physics.contacts).any()
-        return jnp.where(touched, 0, now.world.memory.idle + 1)
+        return jnp.where(self.touching(now).any(), 0, now.world.memory.idle + 1)
 
     def first_memory(self, key: Array, players: Players) -> Passage:
         (lead_key, time_key), most = jax.random.split(key), self.settings.max_lead
@@ -158,19 +157,23 @@ def win_probability(task: HumanoidTask, now: Moment) -> PerPlayer:
 
 
 def chase(task: HumanoidTask, step: Step) -> PerPlayer:
-    """For running to behind the ball. A jog earns nothing, so there is no gain in putting off a goal."""
+    """For running to behind the ball. A jog earns nothing, which leaves little to gain by putting off a goal."""
     game = task.require(Soccer, "chase")
     ball, aim = game.ball(step.before.world.physics), game.field(step.before).to_net
     return shooting.chase(step, task.dt, ball, aim, _SPRINT) - _JOG
 
 
 def on_goal(task: HumanoidTask, step: Step) -> PerPlayer:
-    """For sending the ball hard at the goal. It goes to the nearest player, if the ball was within a leg's reach."""
+    """For sending the ball hard at the goal. It goes to whoever touches the ball.
+
+    A kick can begin and end between two steps. If no touch is seen, it goes to the nearest player within a leg's reach.
+    """
     game = task.require(Soccer, "on_goal")
     before, after = (game.ball(now.world.physics) for now in (step.before, step.after))
+    touched = game.touching(step.before) | game.touching(step.after)
     gaps = frames.length(step.before.players.xy - before.position[None, :2])
-    worth = shooting.knock(before, after, game.field(step.before).to_net, _HARD)
-    return jnp.where(gaps <= jnp.minimum(gaps.min(), _LEG), worth, 0.0)
+    kicked = jnp.where(touched.any(), touched, gaps <= jnp.minimum(gaps.min(), _LEG))
+    return jnp.where(kicked, shooting.knock(before, after, game.field(step.before).to_net, _HARD), 0.0)
 
 
 ENDINGS["idle"], ENDINGS["dead_ball"] = idle, dead_ball

@@ -117,6 +117,12 @@ def test_a_shot_pays_whoever_could_have_made_it_by_its_speed_and_aim(ball, speed
     np.testing.assert_allclose(unshared("on_goal", staged(ball), staged(ball, speed)), paid, atol=1e-4)
 
 
+def test_a_shot_that_is_seen_pays_its_maker_and_not_someone_nearer():
+    before, after = staged((-0.2, 0, 0.15)), staged((-0.2, 0, 0.15), (-3, 0, 0))
+    after.world.physics.contacts[compiled()[0].scene.model.sensor("2/ball").adr[0]] = 1
+    np.testing.assert_allclose(unshared("on_goal", before, after), [0, 0, 6, 0], atol=1e-4)
+
+
 def test_a_chase_pays_for_pace_toward_the_ball_and_nothing_for_a_dive():
     def paid(orientation):
         before, after = staged((1.5, 0, 0.15)), staged((1.5, 0, 0.15))

@@ -140,7 +140,7 @@ def test_mistakes_are_explained(run, tmp_path):
     legs, other = save(tmp_path / "legs.npz", obedient()), save(tmp_path / "other.npz", obedient(2.0))
     for settings, parent, message in [
         (recipe("pretrained:walk"), None, "takes no commands"),
-        (recipe(legs) | {"control": {"controller": legs}}, None, "the table has command.forward"),
+        (recipe(legs) | {"control": {"controller": legs}}, None, "and the table's differ in .*command.forward"),
         (recipe(legs) | {"task": {"name": "quiz"}}, None, "can't be the controller in quiz"),
         (recipe(other, league={"seeds": [str(run)]}), None, "share the run's controller"),
         (recipe(""), str(run), "must name one"),

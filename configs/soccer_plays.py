@@ -1,0 +1,16 @@
+"""Soccer by tactics alone: a network with attention picks plays from a table, and the shipped controller makes them."""
+
+from ml_collections import ConfigDict
+
+from selfplay import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("soccer", controller="pretrained:strike")
+    config.control.table = "plays"
+    config.agent.attention = 32
+    config.sizes.cpu.total_steps = 8_000_000
+    config.sizes.accelerator.total_steps = 400_000_000
+    config.league.self_play_share = 0.75
+    config.evaluation.opponent = "still"
+    return config
