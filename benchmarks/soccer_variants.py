@@ -2,7 +2,8 @@
 
     python benchmarks/soccer_variants.py
 
-Those with joint actions start from the shipped walker, and are also paid for its gait. It resumes.
+Table actions are the recipe `soccer_plays`, and joint actions the recipe `soccer`. Both build on the shipped striker.
+It resumes.
 """
 
 import argparse
@@ -15,30 +16,24 @@ from ml_collections import ConfigDict
 
 import arena
 import selfplay
-from arena.tasks.rewards import GAIT
 from selfplay.run.logs import read_rows
 
 BOUTS, BOUT_SEED = 200, 1000
-_GAIT_SHARE = 1 / 6  # soccer pays that much of the other games' `result`
+RECIPES, NETWORKS = {"table": "soccer_plays", "joints": "soccer"}, {"attention": 32, "plain": 0}
 
 
 def recipe(actions: str, network: str, steps: int) -> ConfigDict:
-    config = selfplay.shipped_config("soccer")
-    attention = config.agent.attention if network == "attention" else 0
-    if actions == "joints":
-        config = selfplay.default_config("soccer")
-        config.init_from = "pretrained:walk"
-        config.task.rewards.update({name: weight * _GAIT_SHARE for name, weight in GAIT.items()})
+    config, attention = selfplay.shipped_config(RECIPES[actions]), NETWORKS[network]
     config.agent.attention, config.total_steps, config.evaluation.every, config.report = attention, steps, 0, False
     return config
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", type=float, default=3e6, help="of each")
+    parser.add_argument("--steps", type=float, default=2e6, help="of each")
     parser.add_argument("--workdir", type=Path, default=Path("runs/soccer_variants"), help="where the runs go")
     options, task, players = parser.parse_args(), arena.make("soccer"), {}
-    for actions, network in itertools.product(("table", "joints"), ("attention", "plain")):
+    for actions, network in itertools.product(RECIPES, NETWORKS):
         run = options.workdir / f"{actions}_{network}"
         selfplay.train(recipe(actions, network, int(options.steps)), run)
         players[run.name] = player = selfplay.load_player(str(run), task)

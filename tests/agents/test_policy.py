@@ -36,6 +36,13 @@ def test_an_heir_acts_as_its_parent_did(policy):
     assert (actions[:, 1] == 0).all()
 
 
+def test_an_heir_takes_an_input_that_it_lacks_at_its_parent_s_mean(policy):
+    spaces = Spaces(("a",), SPACES.actions)
+    agent, at_mean = PPO(PPOSettings(hidden=(8,)), spaces), OBS[:, :2].at[:, 1].set(policy.obs_mean[1])
+    actions = agent.policy(agent.init(KEY, policy)).act({"state": OBS[:, :1]}, spaces, KEY)
+    np.testing.assert_allclose(actions, policy.act({"state": at_mean}, SPACES, KEY), atol=1e-6)
+
+
 def test_a_lopsided_parent_is_not_forced_into_symmetry(policy):
     mirror = Mirror((1, 0), (1.0, 1.0))
     agent = PPO(PPOSettings(hidden=(8,)), Spaces(SPACES.features, SPACES.actions, False, mirror, mirror))

@@ -181,6 +181,8 @@ def test_swapping_the_teams_swaps_what_they_see_and_earn():
     np.testing.assert_allclose(a.obs["state"], b.obs["state"][HALF_A_TURN], atol=1e-3)
     np.testing.assert_allclose(as_set(a.obs), as_set(b.obs)[HALF_A_TURN], atol=1e-3)
     np.testing.assert_allclose(a.reward, b.reward[HALF_A_TURN], atol=1e-4)
+    for name in ("chase", "on_goal"):
+        np.testing.assert_allclose(unshared(name, state, a), unshared(name, turned, b)[HALF_A_TURN], atol=1e-3)
     assert a.obs["entities"][..., :5].sum(axis=1).tolist() == [[1, 1, 2, 1, 2]] * 4
     assert a.obs["mask"].tolist() == [[True] * 7 + [False] * 2] * 4
 

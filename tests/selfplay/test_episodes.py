@@ -64,3 +64,17 @@ def test_a_replay_plays_in_plain_mujoco(tmp_path):
     np.testing.assert_array_equal(np.bincount(replay["episode"]), results.lengths + 1)
     same_episode = np.diff(replay["episode"]) == 0
     assert np.abs(np.diff(replay["qpos"][:, :3], axis=0))[same_episode].max() < 0.3
+
+
+def test_the_shipped_soccer_player_scores():
+    task = arena.make("soccer", engine="native")
+    report = play(task, load_player("pretrained:soccer", task), load_player("still", task), episodes=16).report()
+    assert report["win_rate"] >= 0.7
+
+
+@pytest.mark.slow
+def test_the_shipped_striker_stays_up_and_is_paid_for_its_shots():
+    task = arena.make("strike", engine="native", rewards={"shot": 1.0}, seconds=10)
+    results = play(task, load_player("pretrained:strike", task), episodes=8)
+    assert results.report()["success_rate"] >= 0.75
+    assert results.returns.mean() > 3
