@@ -32,16 +32,15 @@ BOUT_SEED = 1000  # not one that training evaluates with
 def measure(run: Path) -> dict[str, float]:
     settings, last, middle = load_trained(str(run)).task, str(run), f"{run}@50%"
 
-    def match(name: str, other: str, beta: float = 1.0, **changes: Any) -> Results:
+    def match(name: str, other: str, **changes: Any) -> Results:
         task = arena.make(**settings | changes)
-        player, opponent = selfplay.load_player(name, task), selfplay.load_player(other, task, beta)
+        player, opponent = selfplay.load_player(name, task), selfplay.load_player(other, task)
         return selfplay.play(task, player, opponent, BOUTS, BOUT_SEED)
 
     *_, row = read_rows(run / "metrics.jsonl")
     figures, later = {"minutes": row["wall_seconds"] / 60}, match(last, middle)
     if "team_size" in settings:
-        for name, opponent, beta in (("random", "random", 1.0), ("random moves", last, 0.0)):
-            figures[f"2v2 against {name}"] = match(last, opponent, beta, team_size=2).report()["win_rate"]
+        figures["2v2 against random"] = match(last, "random", team_size=2).report()["win_rate"]
     if not later.roles:
         decided = later.outcome[later.outcome != 0]
         return figures | {

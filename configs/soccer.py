@@ -14,8 +14,10 @@ def get_config() -> ConfigDict:
     config.task.rewards.update(game | shooting | gait)
     config.agent.gae_lambda = 0.95
     config.agent.learning_rate = 5e-4
-    config.sizes.cpu.total_steps = 13_000_000
+    config.sizes.cpu.total_steps = 14_000_000
     config.sizes.accelerator.total_steps = 400_000_000
-    config.league.self_play_share = 0.75
+    config.league.self_play_share = 0.7
+    # Opponents this unsteady often fall. Against upright ones alone, a player forgets how to get past a body.
+    config.league.opponent_beta = 0.2
     config.evaluation.opponent = "still"
     return config
