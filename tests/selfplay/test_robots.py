@@ -23,10 +23,10 @@ SMALL = ["--config.num_envs=4", "--config.evaluation.every=0", "--config.report=
 def test_a_robots_run_resumes_plays_and_exports_without_its_files(dohyo, tmp_path):
     robot = [f"--config.task.robot.{key}={value}" for key, value in stool(tmp_path / "mine").items()]
     train = ["--config=robust", *robot, *SMALL, "--config.agent.hidden=8"]
-    dohyo(*train, "--config.total_steps=128")
+    dohyo(*train, "--config.total_steps=256")
     assert "task.robot.control is position there" in dohyo(*train, "--config.task.robot.control=torque", status=2)
     shutil.rmtree(tmp_path / "mine")
-    assert dohyo(*train, "--config.total_steps=128")["step"] == 128
+    assert dohyo(*train, "--config.total_steps=256")["step"] == 256
     shutil.move("runs/robust/policy.npz", "alone.npz")
 
     assert "win_rate/blue" not in dohyo("match", "alone.npz", "pusher", "--episodes=2", "--save=bouts.npz")

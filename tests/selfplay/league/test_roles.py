@@ -19,7 +19,7 @@ pytestmark = pytest.mark.xdist_group("roles")
 KEY = jax.random.PRNGKey(0)
 
 
-class Mime(toys.Duel):
+class Charades(toys.Duel):
     """As a duel, but the first player must play the opposite of its number."""
 
     roles = ("liar", "echo")
@@ -33,9 +33,9 @@ class Mime(toys.Duel):
         return super().step(state, action * jnp.array([[-1.0], [1.0]]))
 
 
-arena.TASKS["mime"] = Mime
+arena.TASKS["charades"] = Charades
 RECIPE = toys.recipe(
-    "mime",
+    "charades",
     100,
     checkpoint_every=100 * BATCH,
     league={"pool_size": 8, "snapshot_every": 25 * BATCH, "exploiters": {"share": 0.3, "turns": 1, "threshold": 0.55}},
@@ -49,7 +49,7 @@ def run(tmp_path_factory):
 
 
 def test_each_role_learns_its_own_part(run):
-    task = arena.make("mime")
+    task = arena.make("charades")
     report = play(task, load_player(str(run), task), load_player("random", task), 400).report()
     assert min(report["win_rate/liar"], report["win_rate/echo"]) > 0.8
     assert {"agent/kl/liar", "agent/kl/echo", "episode/win_rate/liar"} <= set(rows(run)[-1])
@@ -69,7 +69,7 @@ def test_it_resumes_and_its_ledger_has_a_record_for_each_role(run, tmp_path):
 
 
 def test_a_role_faces_the_other_s_pool_and_learns_from_its_own_players_alone():
-    trainer = Trainer(toys.recipe("mime", league={"self_play_share": 0.0}))
+    trainer = Trainer(toys.recipe("charades", league={"self_play_share": 0.0}))
     state = jax.jit(trainer.init)(KEY)
     # Frozen echoes are made to act wildly, and so they always lose.
     policy = trainer.policy(state)
@@ -95,7 +95,7 @@ def test_a_policy_s_roles_leave_together_and_a_newcomer_inherits_its_role_s_rati
 
 
 def test_an_export_plays_either_role_and_is_a_policy_again(run, tmp_path):
-    stored, task = load_trained(str(run)), arena.make("mime")
+    stored, task = load_trained(str(run)), arena.make("charades")
     (tmp_path / "both.onnx").write_bytes(export.encode(stored, task))
     obs, exported = np.float32([[0.5, 1, 0], [0.5, 0, 1]]), Export(tmp_path / "both.onnx")
     np.testing.assert_allclose(exported.act(obs), stored.policy.act({"state": obs}, task.spaces, KEY), atol=1e-5)
@@ -107,7 +107,7 @@ def test_what_doesn_t_fit_roles_is_explained(run, tmp_path):
     with pytest.raises(DohyoError, match="plays echo and liar"):
         train(toys.recipe("duel"), tmp_path, init_from=str(run))
     with pytest.raises(DohyoError, match="two worlds"):
-        Trainer(toys.recipe("mime", num_envs=1))
-    arena.TASKS["blind"] = type("Blind", (toys.Duel,), {"roles": Mime.roles})
+        Trainer(toys.recipe("charades", num_envs=1))
+    arena.TASKS["blind"] = type("Blind", (toys.Duel,), {"roles": Charades.roles})
     with pytest.raises(DohyoError, match=r"lacks role\.liar"):
         Trainer(toys.recipe("blind"))
