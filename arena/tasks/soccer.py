@@ -26,7 +26,6 @@ _GOALS_A_MATCH = 3.0  # that a team expects
 _MOST_GOALS = 16  # more are too rare to matter
 _RESTING, _SPRINT, _HARD = 0.2, 4.0, 6.0  # m/s
 _JOG = 0.7  # what `shooting.chase` pays for one
-_LEG = 1.0  # metres
 
 
 class SoccerSettings(BallGameSettings):
@@ -164,16 +163,11 @@ def chase(task: HumanoidTask, step: Step) -> PerPlayer:
 
 
 def on_goal(task: HumanoidTask, step: Step) -> PerPlayer:
-    """For sending the ball hard at the goal. It goes to whoever touches the ball.
-
-    A kick can begin and end between two steps. If no touch is seen, it goes to the nearest player within a leg's reach.
-    """
+    """For sending the ball hard at the goal. It goes to whoever touched the ball during the step."""
     game = task.require(Soccer, "on_goal")
     before, after = (game.ball(now.world.physics) for now in (step.before, step.after))
-    touched = game.touching(step.before) | game.touching(step.after)
-    gaps = frames.length(step.before.players.xy - before.position[None, :2])
-    kicked = jnp.where(touched.any(), touched, gaps <= jnp.minimum(gaps.min(), _LEG))
-    return jnp.where(kicked, shooting.knock(before, after, game.field(step.before).to_net, _HARD), 0.0)
+    worth = shooting.knock(before, after, game.field(step.before).to_net, _HARD)
+    return jnp.where(game.touching(step.after), worth, 0.0)
 
 
 ENDINGS["idle"], ENDINGS["dead_ball"] = idle, dead_ball

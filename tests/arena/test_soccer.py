@@ -102,25 +102,24 @@ def test_shaping_is_the_change_in_a_potential():
     assert unshared("alignment", before, after)[0] == pytest.approx(3 / np.hypot(3, 0.5) + 2.5 / 6.5, abs=1e-5)
 
 
+def touched(moment, player):
+    moment.world.physics.contacts[compiled()[0].scene.model.sensor(f"{player}/ball").adr[0]] = 1
+    return moment
+
+
 @pytest.mark.parametrize(
-    ("ball", "speed", "paid"),
-    [
-        ((-0.5, 0, 0.15), (3, 0, 0), [6, 0, 0, 0]),
-        ((-0.5, 0, 0.15), (9, 0, 0), [12, 0, 0, 0]),
-        ((-0.5, 0, 0.15), (-3, 0, 0), [-3, 0, 0, 0]),
-        ((1.0, 0, 0.15), (-3, 0, 0), [0, 0, 6, 0]),
-        ((3.0, 0, 0.15), (3, 0, 0), [0, 0, 0, 0]),
-        ((-0.5, 0, 0.15), (0.1, 0, 0), [0, 0, 0, 0]),
-    ],
+    ("kicker", "speed", "paid"),
+    [(0, 3, [6, 0, 0, 0]), (0, 9, [12, 0, 0, 0]), (0, -3, [-3, 0, 0, 0]), (2, -3, [0, 0, 6, 0]), (0, 0.1, [0] * 4)],
 )
-def test_a_shot_pays_whoever_could_have_made_it_by_its_speed_and_aim(ball, speed, paid):
-    np.testing.assert_allclose(unshared("on_goal", staged(ball), staged(ball, speed)), paid, atol=1e-4)
+def test_a_shot_pays_its_maker_by_its_speed_and_aim(kicker, speed, paid):
+    before, after = staged((-0.5, 0, 0.15)), staged((-0.5, 0, 0.15), (speed, 0, 0))
+    np.testing.assert_allclose(unshared("on_goal", before, touched(after, kicker)), paid, atol=1e-4)
 
 
-def test_a_shot_that_is_seen_pays_its_maker_and_not_someone_nearer():
-    before, after = staged((-0.2, 0, 0.15)), staged((-0.2, 0, 0.15), (-3, 0, 0))
-    after.world.physics.contacts[compiled()[0].scene.model.sensor("2/ball").adr[0]] = 1
-    np.testing.assert_allclose(unshared("on_goal", before, after), [0, 0, 6, 0], atol=1e-4)
+def test_neither_a_rebound_nor_a_rival_s_kick_is_one_s_own_shot():
+    before, after = touched(staged((-0.5, 0, 0.15)), 0), staged((-0.5, 0, 0.15), (-3, 0, 0))
+    np.testing.assert_array_equal(unshared("on_goal", before, after), 0)
+    np.testing.assert_allclose(unshared("on_goal", before, touched(after, 2)), [0, 0, 6, 0], atol=1e-4)
 
 
 def test_a_chase_pays_for_pace_toward_the_ball_and_nothing_for_a_dive():
