@@ -52,6 +52,7 @@ def test_a_run_resumes_plays_and_exports_without_its_motion_s_file(dohyo):
     assert json.loads(str(np.load("moved/policy.npz")["header"]))["task"]["motion"] == "a.bvh"
 
 
+@pytest.mark.slow
 def test_a_game_takes_a_style_and_its_policy_plays_without_the_clips(dohyo):
     Path("a.bvh").write_text(as_bvh(stroll()))
     styled = ("--config=sumo", "--config.agent.name=amp", "--config.total_steps=16", *SMALL)

@@ -128,5 +128,6 @@ print(selfplay.play(trainer.task, jax.device_get(trainer.policy(state)), opponen
 """
 
 
+@pytest.mark.slow
 def test_on_4_devices_replicas_stay_identical_and_the_toy_game_is_learned():
     assert float(finish(python("-c", REPLICAS, devices=4))[0]) > 0.9
