@@ -112,7 +112,7 @@ def test_a_one_player_scene_steps_without_vmap(engine):
     assert not state.done
 
 
-@pytest.mark.parametrize("engine", OTHERS)
+@pytest.mark.parametrize("engine", [pytest.param("mjx", marks=[MJX, pytest.mark.slow]), OTHERS[1]])
 def test_engines_agree_on_a_ball_that_hits_a_wall_and_then_a_player(engine):
     def flight(task):
         physics = jax.jit(task.stand_at)(jax.random.key(0), jnp.array([[0, 2.4], [2, 0.0]]), jnp.full(2, -np.pi / 2))
