@@ -62,6 +62,7 @@ def test_a_run_in_a_bucket_survives_a_stop_a_cut_upload_and_damage(url, unbroken
     assert len(list((tmp_path / "copy" / "tensorboard").iterdir())) >= 1
 
 
+@pytest.mark.slow
 def test_the_newest_trainer_takes_a_bucket_s_run_and_the_older_stops(url):
     def start_another(row):
         if row["step"] == 3 * BATCH:

@@ -71,6 +71,7 @@ def test_another_study_s_folder_is_refused(two_faced, tmp_path, monkeypatch):
         run_study(TWO_FACED, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_game_is_studied_on_two_devices_and_a_kill_loses_only_what_was_under_way(tmp_path):
     """The wrestler can't see a cue, so its phases are the same, bit for bit, whichever process played them."""
     shutil.copy(guide_file("pretrained:guide").with_name("sumo.npz"), policy := tmp_path / "sumo.npz")
