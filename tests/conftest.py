@@ -8,10 +8,10 @@ import jaxtyping
 # gcsfs reads these as it loads. Without them it would ask Google about the bucket, and about this machine.
 os.environ |= {"GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false", "GCSFS_NO_TELEMETRY": "1", "NO_GCE_CHECK": "true"}
 
-if jax.__version_info__ < (0, 11):  # XLA's older code generator compiles in half the time
-    os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
 # Test workers fill the cores already, so splitting a compilation only adds work.
 os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_parallel_codegen_split_count=1"
+if jax.__version_info__ < (0, 11):  # XLA's older code generator compiles in half the time
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 gc.set_threshold(100_000, 50, 100)  # Tracing makes many objects and little garbage.
 
 jax.config.update("jax_numpy_rank_promotion", "raise")

@@ -14,10 +14,8 @@ from arena.engines import resolve_engine
 needs_warp = pytest.mark.skipif(not importlib.util.find_spec("warp"), reason="the warp extra isn't installed")
 # Each engine's tests share one compilation, so they share a worker.
 MJX, WARP = pytest.mark.xdist_group("mjx"), pytest.mark.xdist_group("warp")
-OTHERS = [
-    pytest.param("mjx", marks=MJX),
-    pytest.param("warp", marks=[needs_warp, WARP]),
-]
+ON_WARP = pytest.param("warp", marks=[needs_warp, WARP])
+OTHERS = [pytest.param("mjx", marks=MJX), ON_WARP]
 ENGINES = ["native", *OTHERS]
 WORLDS, STEPS = 4, 6
 
