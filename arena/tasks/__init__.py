@@ -6,13 +6,14 @@ from typing import Any
 from arena.protocol import Task, TaskSettings
 from arena.registry import Registry
 from arena.settings import merge
-from arena.tasks import set_ups  # noqa: F401 (it registers its starts)
+from arena.tasks import overlays, set_ups  # noqa: F401 (set_ups registers its starts)
 from arena.tasks.errand import Errand
 from arena.tasks.foreign import Brax, Playground
 from arena.tasks.imitation import ViewMotion
 from arena.tasks.kicking import KickAndDefend
 from arena.tasks.roaming import AMPTask, ASETask, Location
 from arena.tasks.running import RunToGoal, YouShallNotPass
+from arena.tasks.settings import HumanoidSettings
 from arena.tasks.soccer import Soccer
 from arena.tasks.stand import Stand
 from arena.tasks.steer import Steer
@@ -57,11 +58,20 @@ def override_task(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> 
             TASKS[str(overrides["name"])].Settings.model_fields
         )
         settings = {key: value for key, value in settings.items() if key in shared}
-    return merge(settings, overrides)
+    merged = merge(settings, overrides)
+    name = str(merged.get("name"))
+    if name in TASKS and issubclass(TASKS[name].Settings, HumanoidSettings):
+        for key in overlays.KEYS:
+            if settings.get(key) is not None and key in overrides:
+                merged[key] = overlays.overlay(key, settings[key], overrides[key])
+    return merged
 
 
 def make(name: str, engine: str = "auto", max_worlds: int = 1024, **settings: Any) -> Task:
     """Builds a task. Keywords override its settings, and a dict overrides a part of a section.
+
+    So `starts={"centre": 1}` adds to the task's starts, and `endings={"fall": False}` takes one ending away. A list
+    replaces them all, as in `starts=["centre"]`, `rewards=["result=30", "push=10"]` or `endings=["fall", "clock"]`.
 
     `max_worlds` is the most worlds that one call will step. Only `warp` needs to know.
     """

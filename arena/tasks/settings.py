@@ -1,6 +1,8 @@
 """The settings that all humanoid tasks have."""
 
-from typing import Annotated
+import logging
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 import pydantic
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -12,14 +14,18 @@ from arena.robots import RobotSettings
 from arena.safety.measures import SafetySettings
 from arena.scene import PhysicsSettings
 from arena.settings import Names, Share
+from arena.tasks import overlays
 from arena.tasks.endings import ENDINGS
 from arena.tasks.rewards import REWARDS
 from arena.tasks.starts import STARTS
 
 Seconds = Annotated[PositiveFloat, pydantic.Field(le=86_400)]
+_log = logging.getLogger("dohyo")
 
 
 class HumanoidSettings(TaskSettings):
+    """For `rewards`, `starts` and `endings`, a dict changes the defaults that it names, and a list replaces all."""
+
     body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["quick"]
     robot: RobotSettings = RobotSettings()
     """If it names a file, that takes the place of `body`."""
@@ -39,6 +45,20 @@ class HumanoidSettings(TaskSettings):
     endings: Names = ("fall", "time_limit")
     safety: SafetySettings = SafetySettings()
 
+    @classmethod
+    def parse(cls, overrides: Mapping[str, Any], section: str = "") -> Self:
+        defaults = {key: cls.model_fields[key].get_default(call_default_factory=True) for key in overlays.KEYS}
+        whole = {key: overlays.spell_out(key, defaults[key], overrides[key]) for key in defaults if key in overrides}
+        settings = super().parse({**overrides, **whole}, section)
+        starts = overrides.get("starts")
+        if isinstance(starts, Mapping) and starts and defaults["starts"].keys().isdisjoint(starts):
+            _log.warning(
+                "A dict of starts adds to the task's own, so episodes also start from %s. A list replaces them: %s.",
+                ", ".join(defaults["starts"]),
+                [f"{name}={weight}" for name, weight in starts.items()],
+            )
+        return settings
+
     @pydantic.model_validator(mode="after")
     def _check_parts(self) -> "HumanoidSettings":
         for registry, names in ((REWARDS, self.rewards), (STARTS, self.starts), (ENDINGS, self.endings)):
@@ -47,7 +67,10 @@ class HumanoidSettings(TaskSettings):
         if not any(self.starts.values()):
             raise ValueError("at least one of its starts needs a weight above 0")
         if not {"clock", "time_limit"} & set(self.endings):
-            raise ValueError("its endings must include clock or time_limit, or an episode may never end")
+            raise ValueError(
+                "its endings must include clock or time_limit, or an episode may never end."
+                " A list replaces the task's endings, and a dict such as {'fall': True} adds to them"
+            )
         return self
 
 

@@ -9,13 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from arena.errors import DohyoError
-from arena.tasks import override_task
+from arena.tasks import overlays, override_task
 
 _PREFIX = "--config."
 _FREE_TEXT = re.compile(
     r"task\.(robot|rival)\.(mjcf|root|stance)|policy|opponent|instruction|model\.prompt|phases\.\d+\.(name|instruction)"
 )
 """Keys whose values are text even if they look like numbers."""
+_PART = re.compile(rf"(?:stages\.\d+\.)?task\.(?:{'|'.join(overlays.KEYS)})\.[^.\d][^.]*")
+"""Keys that name one reward term, start or ending."""
 
 
 def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -86,6 +88,9 @@ def _set(section: Any, key: str, value: Any) -> None:
         elif not isinstance(section, dict):
             found = f"a list of {len(section)}, counted from 0" if isinstance(section, list) else repr(section)
             raise DohyoError(f"Can't set {key}, because {'.'.join(parts[:depth])} is {found}.")
+        if depth == len(parts) - 2 and _PART.fullmatch(key) and section.get(index) is not None:
+            section[index] = overlays.overlay(part, section[index], {parts[-1]: value})
+            return
         if depth == len(parts) - 1:
             section[index] = value
         else:
