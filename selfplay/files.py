@@ -1,6 +1,7 @@
 """Paths on a disk or in a bucket, and writing so that a crash or a full disk leaves the old version whole."""
 
 import contextlib
+import errno
 import os
 import re
 import shutil
@@ -11,13 +12,15 @@ from typing import Any, cast
 from arena.errors import DohyoError
 
 PathLike = str | os.PathLike[str]
+# Windows can't open a folder, and some network and FUSE file systems can't sync one.
+_CANNOT_SYNC = (errno.EACCES, errno.EBADF, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
 
 
 def absolute(path: PathLike) -> Path:
     """For `gs://`, an `epath.Path`. It has no folders to make, and can't append, lock or rename at once."""
     url = re.fullmatch(r"([a-z][a-z\d]+)://(.*)", os.fspath(path), re.IGNORECASE | re.DOTALL)
     if url is None:
-        return Path(os.path.abspath(os.path.expanduser(path)))
+        return _on_disk(path)
     if url[1].lower() != "gs" or not url[2].strip("/"):
         raise DohyoError(f"Files are kept on a disk or under gs://BUCKET/, and not at {url[0]}.")
     import fsspec.config
@@ -29,6 +32,24 @@ def absolute(path: PathLike) -> Path:
     return cast(Path, epath.Path(f"gs://{url[2]}"))
 
 
+def _on_disk(name: PathLike) -> Path:
+    """Refuses a name that no file can have, on which even `Path.exists` would raise."""
+    try:
+        path = Path(os.path.abspath(os.path.expanduser(name)))
+        path.lstat()
+    except ValueError as error:
+        raise DohyoError(f"No file can have the name {os.fspath(name)!r}: {error}.") from None
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            text = os.fspath(name)
+            raise DohyoError(
+                f"The name {text[:40]}… has {len(text):,} characters, which is too long for a file or a folder."
+            ) from None
+        if error.filename is None:  # The working folder is gone.
+            raise
+    return path
+
+
 def in_bucket(path: Path) -> bool:
     return str(path).startswith("gs://")
 
@@ -36,6 +57,33 @@ def in_bucket(path: Path) -> bool:
 def children(directory: Path) -> list[Path]:
     """No error if there is no such folder."""
     return list(directory.iterdir()) if directory.is_dir() else []
+
+
+def make_folder(path: Path) -> None:
+    """Makes a folder on a disk, with any missing parents, so that it survives a power cut."""
+    missing = [folder for folder in (path, *path.parents) if not folder.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    for folder in missing:
+        sync(folder.parent)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Renames within one folder of a disk, replacing any file. The new name survives a power cut."""
+    source.replace(target)
+    sync(target.parent)
+
+
+def sync(path: Path) -> None:
+    """Waits until a file's content, or a folder's list of names, is on the disk."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC:
+            raise
 
 
 def remove_folder(path: Path) -> None:
@@ -80,13 +128,13 @@ def write_whole(path: Path, content: bytes) -> None:
             path.write_bytes(content)  # an object appears only once it is whole
             return
         partial = path.with_name(f".{path.name}.partial")
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         try:
             with partial.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            rename(partial, path)
         finally:
             partial.unlink(missing_ok=True)
 

@@ -1,7 +1,6 @@
 """The whole training state as one Orbax checkpoint, which is checked when it is written and when it is read."""
 
 import json
-import os
 import tempfile
 import zlib
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 
 from arena.errors import DohyoError
 from selfplay import hosts
-from selfplay.files import write_failure, write_whole
+from selfplay.files import make_folder, sync, write_failure, write_whole
 
 FORMAT = 1
 MANIFEST = "dohyo.json"
@@ -51,7 +50,7 @@ def write(path: Path, checkpoint: Checkpoint, shared: bool) -> None:
     """Every host calls this. If they all see `path`, each writes its own shards. Otherwise the first writes all."""
     whole, together = hosts.gather(checkpoint.arrays), shared and hosts.are_several()
     if hosts.is_first():
-        path.parent.mkdir(exist_ok=True)
+        make_folder(path.parent)
         _check_room(path.parent, sum(array.nbytes for array in whole.values()))
     try:
         if together or hosts.is_first():
@@ -65,10 +64,10 @@ def write(path: Path, checkpoint: Checkpoint, shared: bool) -> None:
     if any(written[name].tobytes() != array.tobytes() for name, array in whole.items()):
         raise write_failure(path, "it reads back changed")
     checksums = {}
-    for file in filter(Path.is_file, sorted(path.rglob("*"))):
-        with file.open("rb") as content:
-            os.fsync(content.fileno())
-            checksums[file.relative_to(path).as_posix()] = zlib.crc32(content.read())
+    for entry in sorted(path.rglob("*")):
+        sync(entry)
+        if entry.is_file():
+            checksums[entry.relative_to(path).as_posix()] = zlib.crc32(entry.read_bytes())
     manifest = {"format": FORMAT, "step": checkpoint.step, "wall_seconds": checkpoint.wall_seconds}
     write_whole(path / MANIFEST, json.dumps(manifest | {"arrays": list(whole), "crc32": checksums}).encode())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from arena.errors import DohyoError
 from selfplay import hosts
-from selfplay.files import children, in_bucket, reaching, remove_folder, write_whole, writing
+from selfplay.files import children, in_bucket, reaching, remove_folder, rename, write_whole, writing
 from selfplay.run.checkpoint import MANIFEST, Checkpoint, DamagedError, read, write
 
 _log = logging.getLogger("dohyo")
@@ -48,8 +48,9 @@ class Checkpoints:
                 continue
             hosts.meet()
             for bad in damaged if hosts.is_first() else ():
+                aside = self._directory / f"{bad.name}.damaged-{secrets.token_hex(4)}"
                 with writing(bad):
-                    aside = bad.rename(self._directory / f"{bad.name}.damaged-{secrets.token_hex(4)}")
+                    self._rename(bad, aside)
                 _log.warning("Falling back to step %d. The damaged checkpoint is kept as %s.", step, aside)
             return checkpoint
         if damaged:
@@ -75,11 +76,14 @@ class Checkpoints:
         draft = path.with_suffix(".draft-tmp")
         write(draft, checkpoint, shared=True)
         if hosts.is_first():
-            draft.rename(path)
+            self._rename(draft, path)
 
     def _retire(self, path: Path) -> None:
         """Makes a checkpoint a leftover, in one step."""
-        path.rename(path.with_suffix(".expired-tmp"))
+        self._rename(path, path.with_suffix(".expired-tmp"))
+
+    def _rename(self, source: Path, target: Path) -> None:
+        rename(source, target)
 
     def _read(self, path: Path) -> Checkpoint:
         return read(path)
@@ -100,6 +104,9 @@ class BucketCheckpoints(Checkpoints):
 
     def _retire(self, path: Path) -> None:
         (path / MANIFEST).unlink()
+
+    def _rename(self, source: Path, target: Path) -> None:
+        source.rename(target)
 
     def _read(self, path: Path) -> Checkpoint:
         with tempfile.TemporaryDirectory(prefix="dohyo-") as scratch:

@@ -9,7 +9,7 @@ import filelock
 
 from arena.errors import DohyoError
 from selfplay import hosts
-from selfplay.files import in_bucket, reaching, write_whole, writing
+from selfplay.files import in_bucket, make_folder, reaching, write_whole, writing
 
 
 @contextlib.contextmanager
@@ -21,7 +21,7 @@ def locked(directory: Path) -> Iterator[None]:
     lock = filelock.FileLock(directory / ".lock")
     with writing(directory):
         made = [path for path in (directory, *directory.parents) if not path.exists()]
-        directory.mkdir(parents=True, exist_ok=True)
+        make_folder(directory)
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:

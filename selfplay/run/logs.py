@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import tqdm
 
-from selfplay.files import children, in_bucket, reaching, write_whole, writing
+from selfplay.files import children, in_bucket, reaching, sync, write_whole, writing
 from selfplay.run.folder import RunFolder
 
 Row = dict[str, Any]
@@ -40,7 +40,10 @@ class Logs(contextlib.ExitStack):
 
     def publish(self) -> None:
         """Brings the run's folder up to date."""
-        if self._spool is not self._folder:
+        if self._spool is self._folder:
+            with writing(self._folder.metrics), contextlib.suppress(FileNotFoundError):
+                sync(self._folder.metrics)
+        else:
             for file in (self._spool.metrics, *children(self._spool.tensorboard)):
                 write_whole(self._folder.path / file.relative_to(self._spool.path).as_posix(), file.read_bytes())
 
