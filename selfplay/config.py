@@ -1,7 +1,6 @@
 """A run's settings, complete and checked."""
 
 import itertools
-import math
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -15,6 +14,7 @@ from selfplay.league.settings import LeagueSettings
 MAX_WORLDS = 2**20
 MAX_EPISODES = 1_000_000
 MAX_SEED = 2**32 - 1
+Steps = Annotated[PositiveInt, Field(le=2**63 - 1)]
 _MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", "evaluation", "workers", "report")
 
 
@@ -27,7 +27,7 @@ class Stage(Settings):
     """Reward terms that fade to nothing."""
     anneal_share: Share = 0.5
     """The part of the stage over which they fade."""
-    steps: PositiveInt | None = None
+    steps: Steps | None = None
     """The length that its schedules span. It is fixed when a run is created."""
 
 
@@ -55,7 +55,7 @@ class Config(Settings):
     seed: Annotated[NonNegativeInt, Field(le=MAX_SEED)] = 0
     engine: str = "auto"
     num_envs: Annotated[PositiveInt, Field(le=MAX_WORLDS)] = 512
-    total_steps: PositiveInt = 1_000_000
+    total_steps: Steps = 1_000_000
     """Control steps of all worlds and stages together. A run stops at the first update that reaches it."""
     checkpoint_every: PositiveInt = 500_000
     keep_checkpoints: PositiveInt = 3
@@ -83,7 +83,7 @@ class Config(Settings):
 
     def iterations(self, steps: int | None) -> int:
         """The whole iterations, at least one, that `steps` take."""
-        return max(1, math.ceil((steps or 0) / self.batch_steps))
+        return max(1, ((steps or 0) + self.batch_steps - 1) // self.batch_steps)
 
     @property
     def boundaries(self) -> list[int]:

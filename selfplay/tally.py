@@ -1,10 +1,14 @@
 """Means of what happened in the worlds, kept as sums so that they add up across steps and devices."""
 
+import math
+from collections.abc import Mapping
+
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool
 
 from arena.autoreset import AutoResetState
+from arena.errors import DohyoError
 from selfplay.lineup import Lineup
 
 
@@ -40,4 +44,14 @@ def tally_step(worlds: AutoResetState, lineup: Lineup) -> Tally:
     for name, term in worlds.reward_terms.items():
         tally[f"reward/{name}"] = Mean.of(lineup.of_learners(term), sound[world_of_learner])
     tally |= {f"episode/{name}": Mean.of(value, ended) for name, value in worlds.summary.items()}
-    return tally | {f"physics/{name}": Mean.of(value, every) for name, value in worlds.metrics.items()}
+    return tally | {f"physics/{name}": Mean.of(value, sound) for name, value in worlds.metrics.items()}
+
+
+def require_finite_rewards(figures: Mapping[str, float]) -> None:
+    """Names the first reward term whose figure, under the key `reward/TERM`, isn't finite. It runs on the host."""
+    for key, value in figures.items():
+        if key.startswith("reward/") and not math.isfinite(value):
+            raise DohyoError(
+                f"The reward term {key.removeprefix('reward/')!r} gave {value}, so training stops and keeps its last"
+                " checkpoint. Correct the term. If it is sound, the policy has diverged: lower agent.learning_rate."
+            )

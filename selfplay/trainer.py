@@ -25,6 +25,7 @@ from arena.errors import DohyoError
 from arena.style import Styled
 from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.imitation import Imitation
+from selfplay import parents
 from selfplay.collector import Collector
 from selfplay.config import Config
 from selfplay.episodes import worlds_for
@@ -36,6 +37,7 @@ from selfplay.recipes import Recipe, resolve
 from selfplay.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, Rollout, TrainState
 
 T = TypeVar("T")
+_MAX_PERIOD = 2**31 - 1  # iterations, which the state counts in 32 bits
 
 
 class Trainer:
@@ -53,7 +55,13 @@ class Trainer:
         controller: StoredPolicy | None = None,
         motion: str | None = None,
     ) -> None:
-        self.config = config = config if isinstance(config, Config) else resolve(config)
+        init_from, parent = None, None
+        if not isinstance(config, Config):
+            init_from = parents.named_in(config)
+            parent = parents.load(init_from, config) if init_from else None
+            config, stage = _resolve_stage(config, stage, parent)
+        self.config = config
+        self._parent = parent.policy if parent else None
         self.stage = range(len(config.stages))[stage]
         self._stage, self._groups = config.stages[stage], config.league.groups or 1
         devices = _devices_for(self._groups)
@@ -68,6 +76,8 @@ class Trainer:
         )
         """The task, with all that the learner is shown of it."""
         self.controller = self._fit_controller(controller) if config.control.controller else None
+        if init_from and parent:
+            parents.check_controllers(init_from, parent.controller, self.controller)
         self._env = arena.AutoReset(Stacked(self.shown, self.controller) if self.controller else self.shown)
         self.spaces = self._env.task.spaces
         """The learner's. With a controller, its actions are not the task's."""
@@ -81,6 +91,7 @@ class Trainer:
             self._env, self._lineup, config.league, self.agent.settings.unroll, self._stage.anneal, self._axis
         )
         self._check_memory()
+        self._check_periods()
         seeds = [load_trained(name) for name in config.league.seeds] if seeds is None else seeds
         self.seeds = self._fit_seeds(seeds) if self.has_pool and seeds else []
 
@@ -89,9 +100,9 @@ class Trainer:
         return self._lineup.pool_worlds > 0
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState:
-        """A first state. With `parent`, the policy starts from its weights."""
+        """A first state. Its policy starts from the weights of `parent`, or else of the recipe's `init_from`."""
         agent_key, worlds_key, groups_key, key = jax.random.split(key, 4)
-        agent = self.agent.init(agent_key, parent)
+        agent = self.agent.init(agent_key, self._parent if parent is None else parent)
         worlds = jax.vmap(self._env.reset)(jax.random.split(worlds_key, self.config.num_envs))
         group_keys = jax.random.split(groups_key, self._groups)
         state = TrainState(agent, None, worlds, None, group_keys, key, jnp.zeros((), jnp.int32))
@@ -199,6 +210,19 @@ class Trainer:
                 " Lower num_envs or agent.unroll."
             )
 
+    def _check_periods(self) -> None:
+        """Refuses snapshots, or exploiters' turns, that are too far apart for the iteration counter."""
+        exploiters = self.config.league.exploiters
+        periods = {"league.snapshot_every": self.snapshot_period}
+        if exploiters.share:
+            periods["league.exploiters.turns"] = self.config.iterations(self._stage.steps) // exploiters.turns
+        for setting, period in periods.items():
+            if self.has_pool and period > _MAX_PERIOD:
+                raise DohyoError(
+                    f"The pool would wait {period:,} iterations for each new opponent, and the limit is"
+                    f" {_MAX_PERIOD:,}. Lower total_steps, or set {setting}."
+                )
+
     def _run(self, function: Callable[..., T], in_specs: Any, out_specs: Any, *args: Any) -> T:
         if self._axis is not None:
             # MJX and the callback don't say how their values vary across devices, so reductions are explicit.
@@ -240,6 +264,19 @@ class Trainer:
         """What is left of the annealed reward terms."""
         span, progress = self._stage.anneal_share, self._progress(state)
         return jnp.where(progress < span, 1 - progress / max(span, 1e-9), 0.0)
+
+
+def _resolve_stage(recipe: Recipe, stage: int, parent: StoredPolicy | None) -> tuple[Config, int]:
+    """The config that `train` would make, and the place in it of the recipe's stage. A parent can skip stages."""
+    config = resolve(recipe, parent=parent)
+    count = len(recipe.get("stages") or config.stages)
+    place = range(count)[stage] - (count - len(config.stages))
+    if place < 0:
+        raise DohyoError(
+            f"Stage {stage} is skipped, because init_from names a policy that was trained in a later stage's task."
+            " Choose a later stage, or start from scratch with init_from=''."
+        )
+    return config, place
 
 
 def _devices_for(groups: int) -> list[Any]:

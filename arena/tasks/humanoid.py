@@ -145,9 +145,9 @@ class HumanoidTask(Task[S]):
         physics = self.simulate(world, coming.conditions.in_effect(action))
         after = self._moment(coming.replace(physics=physics))
         stepped = self._judge(self._moment(world), after)
-        # A broken step says nothing: no reward, no result, and the last sound observation.
+        # A broken step says nothing: no reward, no result, no metrics, and the last sound observation.
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
-        return trees.select(physics.broken, void.replace(metrics=stepped.metrics), stepped)
+        return trees.select(physics.broken, void, stepped)
 
     def safety(self, before: State, after: State) -> dict[str, Reading]:
         """What each safety measure reads on the step between two states."""

@@ -19,6 +19,18 @@ from selfplay.files import PathLike, absolute, children, reaching, write_whole
 
 FORMAT = 1
 REGISTER_HINT = "If a recipe registers it, give that recipe as --config."
+_NUMBERED = ("snapshots", "seeds", "exploiters", "motions")
+OWN_FOLDERS = ("checkpoints", "tensorboard", *_NUMBERED)
+OWN_FILES = (
+    "config.json",
+    "metrics.jsonl",
+    "policy.npz",
+    "parent.npz",
+    "controller.npz",
+    "pool.json",
+    "wandb.json",
+    "report.html",
+)
 _PACKAGES = ("dohyo", "jax", "jaxlib", "mujoco", "mujoco-mjx", "warp-lang", "flax", "optax", "orbax-checkpoint")
 
 
@@ -75,6 +87,14 @@ class RunFolder:
             raise DohyoError(f"{self.record_file} is damaged, or isn't Dohyo's ({error}).") from error
         raise DohyoError(f"{self.path} has run format {version}, and this Dohyo reads up to {FORMAT}. Upgrade it.")
 
+    def require_free(self) -> None:
+        """Refuses to start a run in a folder where it would write over files that are there already."""
+        with reaching(self.path):
+            singles = [self.path / name for name in OWN_FILES]
+            numbered = [file for name in _NUMBERED for file in children(self.path / name) if _is_numbered(file)]
+            if taken := [*filter(lambda file: file.exists(), singles), *numbered]:
+                raise DohyoError(f"A run in {self.path} would overwrite {taken[0]}. Choose another --workdir.")
+
     def write_record(self, record: Record) -> None:
         content = {
             "format": FORMAT,
@@ -107,8 +127,7 @@ class RunFolder:
 
     def snapshots(self) -> list[int]:
         """Their steps."""
-        files = children(self.snapshot(0).parent)
-        return [int(file.stem) for file in files if file.suffix == ".npz" and file.stem.isdecimal()]
+        return [int(file.stem) for file in children(self.snapshot(0).parent) if _is_numbered(file)]
 
 
 def require_finite(stored: StoredPolicy) -> StoredPolicy:
@@ -118,6 +137,10 @@ def require_finite(stored: StoredPolicy) -> StoredPolicy:
             " Check the reward terms, or lower agent.learning_rate, in another --workdir."
         )
     return stored
+
+
+def _is_numbered(file: Path) -> bool:
+    return file.suffix == ".npz" and file.stem.isdecimal()
 
 
 def _respell(config: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,8 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from signal import SIGINT
+from typing import NoReturn, Protocol
 
 import jax
 from jaxtyping import Array
@@ -31,14 +32,16 @@ from selfplay.run.checkpoints import checkpoints_in
 from selfplay.run.folder import RunFolder, require_finite
 from selfplay.run.ledger import Ledger
 from selfplay.run.locks import Claim, locked
-from selfplay.run.logs import Hook, Logs
+from selfplay.run.logs import Hook, Logs, Row
 from selfplay.run.opening import Plan, commit_plan, plan_run
 from selfplay.run.signals import Stopped, deferred_signals
 from selfplay.state import TrainState
+from selfplay.tally import require_finite_rewards
 from selfplay.trainer import Trainer
 from selfplay.workers.broker import Broker
 from selfplay.workers.learner import InterruptedWaitError, Learner
 
+_HOOK_FAILED = 2**16  # how the hosts tell each other, in the place of a signal's number
 _log = logging.getLogger("dohyo")
 
 
@@ -53,6 +56,7 @@ def train(
 
     `init_from` names a policy to start from. Each hook is called with every row of `metrics.jsonl`. With the URL of
     a `redis` server, workers play the worlds. On Ctrl-C or SIGTERM this saves, and raises a `KeyboardInterrupt`.
+    If a hook raises, this saves too, and then raises the hook's exception.
     """
     folder, broker = RunFolder(workdir), Broker(redis) if redis else None
     with locked(folder.path), deferred_signals() as signals, _explaining_memory(), hosts.explaining_loss():
@@ -112,7 +116,7 @@ class _Run:
             for stage in range(first, len(config.stages)):
                 if stage > first:
                     self._state = self._init(stage, self._policy().policy)
-                self._train_stage(stage, [] if self._logs is None else [self._logs, *hooks])
+                self._train_stage(stage, hooks)
         if self._broker is not None:
             self._broker.announce_end()
         return range(began, self._step)
@@ -177,6 +181,7 @@ class _Run:
             except InterruptedWaitError:
                 self._stop(self._signals[0])
             values = {name: value.item() for name, value in jax.device_get(metrics).items()}
+            self._check_rewards(values)
             rate = config.batch_steps / (time.monotonic() - began)
             self._step += config.batch_steps
             if due(config.evaluation.every):
@@ -184,22 +189,51 @@ class _Run:
             row = {"step": self._step, "task": trainer.task.settings.name, "stage": stage}
             row |= {"wall_seconds": self._wall_seconds, "steps_per_second": rate}
             row |= {name: value for name, value in values.items() if math.isfinite(value)}
-            for hook in hooks:
-                hook(dict(row))
+            failure = self._log_row(row, hooks)
             if self._step == end or (self._step - start) // config.batch_steps % trainer.snapshot_period == 0:
                 self._claim.check()
                 self._folder.write_policy(self._folder.snapshot(self._step), self._policy())
             self._follow_pool(trainer)
             if due(config.checkpoint_every):
                 self._save()
-            if (signal := hosts.largest(next(iter(self._signals), 0))) and self._step < config.boundaries[-1]:
-                self._stop(signal)
+            reason = hosts.largest(next(iter(self._signals), 0) if failure is None else _HOOK_FAILED)
+            if reason == _HOOK_FAILED:
+                self._fail(failure or DohyoError("A hook failed on the first host."))
+            if reason and self._step < config.boundaries[-1]:
+                self._stop(reason)
+
+    def _check_rewards(self, metrics: dict[str, float]) -> None:
+        own = {name.removeprefix("exploiter/"): value for name, value in metrics.items()}
+        # If every step broke, the terms' means are NaN only because there was nothing to average.
+        if own.get("physics/broken", 0) < self._config.num_envs * self._config.agent["unroll"]:
+            require_finite_rewards(own)
+
+    def _log_row(self, row: Row, hooks: Sequence[Hook]) -> BaseException | None:
+        """Gives the row to the run's logs and to every hook. Returns the first exception that a hook raised."""
+        if self._logs is None:
+            return None
+        self._logs(row)
+        failure = None
+        for hook in hooks:
+            try:
+                hook(dict(row))
+            except BaseException as error:  # which includes a hook's `sys.exit()`
+                if isinstance(error, KeyboardInterrupt) and SIGINT in self._signals:
+                    raise  # A second Ctrl-C doesn't wait.
+                failure = failure or error
+        return failure
 
     def _follow_pool(self, trainer: Trainer) -> None:
         if self._state.pool is not None:
             self._ledger.follow(trainer, self._state.pool, self._wall_seconds)
 
-    def _stop(self, signal: int) -> None:
+    def _fail(self, error: BaseException) -> NoReturn:
+        if self._saved_step < self._step:
+            self._save()
+        error.add_note(f"The run is saved at step {self._step:,}, and the same command resumes it.")
+        raise error
+
+    def _stop(self, signal: int) -> NoReturn:
         if self._saved_step < self._step:
             self._save()
         raise Stopped(signal, self._step)

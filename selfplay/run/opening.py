@@ -7,18 +7,16 @@ from typing import Any, NamedTuple
 
 import jax
 
-import arena
 from agents import storage
-from agents.controller import Controller
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
 from arena.protocol import Task
 from arena.robots import packing
 from arena.settings import differences
-from selfplay import bodies, hosts
+from selfplay import bodies, hosts, parents
 from selfplay.config import Config
 from selfplay.files import absolute
-from selfplay.players import SHIPPED, load_trained
+from selfplay.players import load_trained
 from selfplay.recipes import Recipe, complete, plain, resolve
 from selfplay.run import motions
 from selfplay.run.folder import Record, RunFolder
@@ -39,13 +37,15 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     stored, platform = folder.read_record(), jax.default_backend()
     # A run that never finished an iteration has nothing to lose, and may have died of its config.
     if stored is None or not folder.has_trained:
-        init_from = init_from or _recipes_parent(recipe)
-        parent = _load_parent(init_from, recipe) if init_from else None
+        if stored is None:
+            folder.require_free()
+        init_from = init_from or parents.named_in(recipe)
+        parent = parents.load(init_from, recipe) if init_from else None
         config = resolve(recipe, parent=parent)
         seeds = [load_trained(name) for name in config.league.seeds]
         controller = load_trained(config.control.controller) if config.control.controller else None
         if parent is not None:
-            _check_controllers(
+            parents.check_controllers(
                 str(init_from), parent.controller, config.control.build(controller) if controller else None
             )
         return Plan(Record(config, init_from, platform), parent, seeds, controller, is_new=True)
@@ -67,7 +67,9 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
 
 
 def commit_plan(folder: RunFolder, plan: Plan, tasks: Sequence[Task]) -> None:
-    """`tasks` has each stage's."""
+    """Writes the record, and then a new run's copies of its inputs. `tasks` has each stage's task."""
+    if hosts.is_first() and plan.record != folder.read_record():
+        folder.write_record(plan.record)
     if plan.is_new:  # copies, because their sources may move or train on
         for path, policy in ((folder.parent_policy, plan.parent), (folder.controller, plan.controller)):
             if policy is not None:
@@ -76,24 +78,6 @@ def commit_plan(folder: RunFolder, plan: Plan, tasks: Sequence[Task]) -> None:
             folder.write_policy(folder.seed(index), seed)
         for stage, task in enumerate(tasks):
             motions.keep(folder, stage, task)
-    if hosts.is_first() and plan.record != folder.read_record():
-        folder.write_record(plan.record)
-
-
-def _recipes_parent(recipe: Recipe) -> str | None:
-    name, task = str(recipe.get("init_from") or ""), plain(recipe).get("task")
-    if name in SHIPPED and isinstance(task, dict) and bodies.robot_of(task).is_robot:
-        _log.warning("%s has another body, so this starts from scratch. A walker as --init_from would help.", name)
-        return None
-    return name or None
-
-
-def _load_parent(name: str, recipe: Recipe) -> StoredPolicy:
-    """`A,B` names one for each side."""
-    if name.count(",") != 1 or absolute(name.partition("@")[0]).exists():
-        return load_trained(name)
-    pair = [load_trained(each.strip()) for each in name.split(",")]
-    return bodies.one_for_each_side(pair, arena.make(engine="native", **resolve(recipe).stage_task(-1)))
 
 
 def _warn_of_edits(config: Config) -> None:
@@ -101,20 +85,6 @@ def _warn_of_edits(config: Config) -> None:
         with contextlib.suppress(DohyoError):  # The file needn't be there.
             if robot.stored and packing.pack(robot.mjcf) != robot.stored.packed:
                 _log.warning("%s has changed since the run began. The run goes on with its own copy.", robot.mjcf)
-
-
-def _check_controllers(parent: str, old: Controller | None, new: Controller | None) -> None:
-    if old and not new:
-        raise DohyoError(
-            f"{parent} commands a controller, so a run that starts from it must name one in control.controller."
-        )
-    if new and not old:
-        raise DohyoError(
-            f"The run would start from {parent}, which has no controller. Leave out control.controller, or start from"
-            " scratch with --config.init_from=''."
-        )
-    if old and new and not old.is_same(new):
-        _log.warning("%s was trained with another controller, table or repeat than this run has.", parent)
 
 
 def _check_agreement(folder: RunFolder, stored: Config, wanted: Config) -> None:

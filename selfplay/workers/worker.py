@@ -14,6 +14,7 @@ from selfplay.league.pool import Pool
 from selfplay.recipes import complete
 from selfplay.run.folder import REGISTER_HINT
 from selfplay.state import TrainState
+from selfplay.tally import require_finite_rewards
 from selfplay.trainer import Trainer
 from selfplay.workers import wire
 from selfplay.workers.broker import Broker
@@ -83,6 +84,7 @@ class _Job:
 
     def play(self, worker: str) -> bytes:
         self._state, rollout = self._collect(self._state, _fresh_key())
+        require_finite_rewards({name: float(mean.total) for name, mean in rollout.tally.items()})
         header = {"config": self._fingerprint, "learner": self.learner.decode(errors="replace"), "worker": worker}
         moment = {"stage": self._stage, "at": int(self._state.iteration)}
         return wire.pack(header | moment, Delivery(rollout, self._state.pool and self._state.pool.serials))

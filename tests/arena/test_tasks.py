@@ -124,6 +124,15 @@ def test_walk_draws_a_new_target_on_arrival_and_its_time_limit_truncates():
     assert (state.summary["targets_reached"], state.truncated, state.terminated) == (1, True, False)
 
 
+def test_a_broken_step_has_no_metrics():
+    task = make("amp")
+    state = jax.jit(task.reset)(KEY)
+    physics = state.world.physics.replace(qvel=state.world.physics.qvel + 1e12)
+    state = jax.jit(task.step)(state.replace(world=state.world.replace(physics=physics)), state.world.action)
+    assert state.broken
+    assert state.metrics == {"overflow": 0, "speed": 0}
+
+
 def test_rewards_starts_and_endings_plug_in():
     arena.REWARDS["height"] = lambda task, step: step.after.players.position[:, 2]
     arena.STARTS["far"] = lambda task, key: task.stand_at(key, jnp.array([[9.0, 0.0]]), jnp.zeros(1))

@@ -7,6 +7,7 @@ import signal
 import struct
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
@@ -228,6 +229,15 @@ def test_a_run_without_its_checkpoints_is_not_trained_over(finished):
     assert contents(finished) == before
 
 
+@pytest.mark.parametrize("name", ["report.html", "parent.npz", "snapshots/512.npz", "motions/0.npz"])
+def test_a_new_run_does_not_write_over_other_files(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(DohyoError, match=f"would overwrite .*{name}"):
+        train(two_stages(), tmp_path)
+    assert contents(tmp_path) == {tmp_path / name: b"mine"}
+
+
 def test_a_lost_or_stale_policy_is_written_again_from_the_checkpoint(finished, unbroken):
     shutil.copy(finished / "snapshots" / f"{10 * BATCH}.npz", finished / "policy.npz")
     train(two_stages(), finished)
@@ -268,6 +278,52 @@ def test_diverged_weights_are_never_saved(tmp_path):
     with pytest.raises(DohyoError, match="diverged"):
         train(toys.recipe("reach", agent={"learning_rate": 1e30}), tmp_path)
     assert last_checkpoint(tmp_path) is None
+
+
+@pytest.mark.parametrize("failure", [ZeroDivisionError, SystemExit])
+def test_a_hook_that_raises_loses_no_training(finished, unbroken, failure):
+    def hook(row):
+        raise failure
+
+    for step in (10, 12):
+        shutil.rmtree(finished / "checkpoints" / str(step * BATCH))
+    seen = []
+    with pytest.raises(failure) as raised:
+        train(two_stages(), finished, hooks=[hook, seen.append])
+    assert f"saved at step {9 * BATCH:,}" in raised.value.__notes__[0]
+    assert last_checkpoint(finished).step == load_trained(str(finished)).step == seen[-1]["step"] == 9 * BATCH
+    train(two_stages(), finished)
+    assert_same_run(finished, unbroken)
+
+
+class Faulty(toys.Reach):
+    """Its second reward term is NaN to the left of zero."""
+
+    def reset(self, key):
+        return super().reset(key).replace(reward_terms={"near": jnp.zeros(1), "root": jnp.zeros(1)})
+
+    def step(self, state, action):
+        state = super().step(state, action)
+        root = jnp.sqrt(state.world[0][:, 0])
+        return state.replace(reward=state.reward + root, reward_terms=state.reward_terms | {"root": root})
+
+
+class Wrecked(toys.Reach):
+    def step(self, state, action):
+        return state.replace(broken=jnp.ones((), bool), truncated=jnp.ones((), bool))
+
+
+def test_a_reward_term_that_gives_nan_is_named(tmp_path):
+    arena.TASKS["faulty"] = Faulty
+    with pytest.raises(DohyoError, match="The reward term 'root' gave nan"):
+        train(toys.recipe("faulty"), tmp_path)
+    assert last_checkpoint(tmp_path) is None
+
+
+def test_no_reward_term_is_blamed_when_every_step_breaks(tmp_path):
+    arena.TASKS["wrecked"] = Wrecked
+    assert train(toys.recipe("wrecked", iterations=1), tmp_path) == BATCH
+    assert rows(tmp_path)[0]["physics/broken"] == BATCH
 
 
 def test_a_run_of_format_1_opens_and_resumes(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import arena
 from agents import SCRIPTED
 from selfplay import Trainer, play
+from selfplay.players import load_trained
 from tests import toys
 from tests.helpers import assert_same
 
@@ -165,3 +166,52 @@ def test_on_mjx_an_iteration_stays_on_the_device_at_full_precision():
         assert len(products) > 20
         assert all("HIGHEST" in line for line in products)
         assert "callback" not in program
+
+
+def test_init_starts_from_the_policy_that_the_recipe_names(unbroken):
+    parent = load_trained(str(unbroken)).policy
+    trainer = Trainer(toys.recipe(init_from=str(unbroken), agent={"hidden": None}))
+    assert_same(trainer.policy(trainer.init(KEY)).layers, parent.layers)
+    other = parent.replace(layers=jax.tree.map(jnp.ones_like, parent.layers))
+    assert_same(trainer.policy(trainer.init(KEY, other)).layers, other.layers)
+
+
+def test_a_stage_keeps_its_number_when_init_from_skips_an_earlier_one(unbroken):
+    recipe = toys.get_config() | {"init_from": str(unbroken)}
+    assert Trainer(recipe, stage=1).task.settings.name == "duel"
+    with pytest.raises(arena.DohyoError, match="Stage 0 is skipped"):
+        Trainer(recipe, stage=0)
+
+
+class Brittle(toys.Reach):
+    """It breaks to the left of zero, where its metric is NaN."""
+
+    def reset(self, key):
+        return super().reset(key).replace(metrics={"two": jnp.zeros(())})
+
+    def step(self, state, action):
+        broken = state.world[0][0, 0] < 0
+        metrics = {"two": jnp.where(broken, jnp.nan, jnp.float32(2))}
+        return super().step(state, action).replace(broken=broken, truncated=broken, metrics=metrics)
+
+
+def test_a_broken_world_s_metrics_are_left_out_of_the_mean():
+    arena.TASKS["brittle"] = Brittle
+    trainer = Trainer(toys.recipe("brittle"))
+    tally = jax.jit(lambda key: trainer.collect(trainer.init(key))[1].tally)(KEY)
+    assert tally["physics/broken"].total > 0
+    assert tally["physics/two"].value == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"total_steps": 1e18, "league": {"snapshot_every": None}}, "set league.snapshot_every"),
+        ({"total_steps": 1e18, "league": {"exploiters": {"share": 0.1}}}, "set league.exploiters.turns"),
+        ({"league": {"snapshot_every": 10**400}}, "set league.snapshot_every"),
+        ({"total_steps": 10**400}, "total_steps: it should be less than"),
+    ],
+)
+def test_lengths_that_the_counters_cannot_hold_are_refused(settings, message):
+    with pytest.raises(arena.DohyoError, match=message):
+        Trainer(toys.recipe(**settings))
