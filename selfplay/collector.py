@@ -71,18 +71,25 @@ class Collector:
     def _bench_keys(self, key: Array) -> Array:
         return jax.random.split(key) if self.lineup.frozen_roles else key[None]
 
+    def _lineup_for(self, benches: Bench | None) -> Lineup:
+        """Who controls which player in one group's bouts in progress."""
+        if benches is None or benches.sides_swapped is None:
+            return self.lineup
+        return self.lineup.with_sides(benches.sides_swapped[0])
+
     def _act(
         self, policy: Policy, worlds: AutoResetState, benches: Bench | None, key: Array
     ) -> tuple[Array, Array, Array]:
         """One group's actions for all players, and the learner's own with their log-probabilities."""
         learner_key, bench_key = jax.random.split(key)
-        obs, frozen = self.lineup.of_learners(worlds.obs), None
+        lineup = self._lineup_for(benches)
+        obs, frozen = lineup.of_learners(worlds.obs), None
         distribution = policy.distribution(obs["state"], Entities.of(obs))
         action = distribution.sample(learner_key)
         if benches is not None:
             act = functools.partial(Bench.act, beta=self.league.opponent_beta)
-            frozen = jax.vmap(act)(benches, trees.take(worlds.obs, self.lineup.frozen), self._bench_keys(bench_key))
-        return self.lineup.join(action, frozen), action, distribution.log_prob(action)
+            frozen = jax.vmap(act)(benches, trees.take(worlds.obs, lineup.frozen), self._bench_keys(bench_key))
+        return lineup.join(action, frozen), action, distribution.log_prob(action)
 
     def _record(
         self,
@@ -94,7 +101,7 @@ class Collector:
         log_prob: Array,
     ) -> tuple[Bench | None, Rollout]:
         """What one group's step taught, with results by seat, and its benches with ended bouts handed over."""
-        lineup = self.lineup
+        lineup = self._lineup_for(benches)
         faded = sum(term for name, term in after.reward_terms.items() if name in self.anneal)
         obs, reward, next_obs = lineup.of_learners((before.obs, after.reward - (1 - shaping) * faded, after.final_obs))
         flags = trees.take((after.terminated, after.truncated, ~after.broken), lineup.learners[0])
@@ -105,4 +112,4 @@ class Collector:
         outcome, done, decided = lineup.by_bench((outcome, after.done, after.done & ~after.broken))
         results = jax.vmap(Bench.count)(benches, outcome, decided)
         tally["pool/score"] = Mean.of((outcome + 1) / 2, decided)
-        return jax.vmap(Bench.start_bouts)(benches, done), Rollout(experience, tally, results)
+        return jax.vmap(Bench.end_bouts)(benches, done), Rollout(experience, tally, results)

@@ -1,11 +1,12 @@
 """Who controls which player in a group of worlds."""
 
-from typing import TypeVar
+import copy
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Bool
 
 from arena.errors import DohyoError
 from arena.protocol import Task
@@ -16,8 +17,8 @@ T = TypeVar("T")
 class Lineup:
     """In the first `pool_worlds`, a frozen opponent has one team. The learner has every other player.
 
-    The learner's side alternates from world to world. All of this is fixed before compiling, so a frozen
-    player's experience is never gathered, let alone trained on.
+    The learner's side alternates from world to world. If that leaves one world over, its side there alternates from
+    bout to bout. A frozen player's experience is never gathered, let alone trained on.
     """
 
     def __init__(self, task: Task, worlds: int, self_play_share: float) -> None:
@@ -34,13 +35,29 @@ class Lineup:
         self.pool_worlds = self.benches * min(wanted, worlds // self.benches)
         frozen = np.zeros((worlds, len(teams)), bool)
         frozen[: self.pool_worlds] = teams[None] != np.arange(self.pool_worlds)[:, None] % 2
-        self.learners = np.nonzero(~frozen)
+        self.learners: tuple[Any, ...] = np.nonzero(~frozen)
         self.learner_roles = np.array(task.roles)[self.learners[1]]
         self.frozen = tuple(self.by_bench(i.reshape(self.pool_worlds, len(teams) // 2)) for i in np.nonzero(frozen))
         """Indices of worlds and of players, shaped (benches, worlds, players)."""
         self.captains = np.argmax(~frozen, axis=1)
         """For each world, a player that the learner controls."""
         self._shape = frozen.shape
+        self._teams = teams
+
+    def with_sides(self, swapped: Bool[Array, ""]) -> "Lineup":
+        """This lineup, but if `swapped`, the learner and its opponent have changed teams in the last pool world."""
+        by_team = np.argsort(self._teams, kind="stable")
+        counterparts = np.empty_like(by_team)
+        counterparts[by_team] = np.roll(by_team, len(by_team) // 2)
+
+        def move(worlds: np.ndarray, players: np.ndarray) -> tuple[np.ndarray, Array]:
+            return worlds, jnp.where(swapped & (worlds == self.pool_worlds - 1), counterparts[players], players)
+
+        lineup = copy.copy(self)
+        lineup.learners = move(*self.learners)
+        lineup.frozen = move(*self.frozen)
+        _, lineup.captains = move(np.arange(len(self.captains)), self.captains)
+        return lineup
 
     def of_learners(self, tree: T) -> T:
         """Leaves shaped (worlds, players, ...), cut down to (learners, ...)."""

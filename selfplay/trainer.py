@@ -20,7 +20,6 @@ from agents.registry import agent_settings
 from agents.roles import EachRole
 from agents.stacking import Stacked
 from agents.storage import StoredPolicy
-from arena import trees
 from arena.errors import DohyoError
 from arena.style import Styled
 from arena.tasks.humanoid import HumanoidTask
@@ -117,9 +116,7 @@ class Trainer:
 
     def with_pool(self, state: TrainState, pool: Pool) -> TrainState:
         """The state with another pool, whose newest member takes over the bouts in progress."""
-        worlds = self._lineup.pool_worlds // self._lineup.benches
-        benches = trees.stack([Bench.create(part, worlds) for part in pool.parts()])
-        return state.replace(pool=pool, benches=trees.merge_axes(trees.repeat(benches, self._groups)))
+        return state.replace(pool=pool, benches=Bench.create(pool, self._groups, self._lineup))
 
     def collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
         """Plays `agent.unroll` steps in every world."""
@@ -254,7 +251,8 @@ class Trainer:
         pool = pool.record(results, fade=0.5 ** (1 / (league.half_life * self.snapshot_period)), elo_k=league.elo_k)
         if not league.snapshots:
             return pool
-        return jax.lax.cond(iteration % self.snapshot_period == 0, lambda: pool.add(policy, iteration), lambda: pool)
+        add = functools.partial(pool.add, policy, iteration, delta=league.expired_share)
+        return jax.lax.cond(iteration % self.snapshot_period == 0, add, lambda: pool)
 
     def _progress(self, state: TrainState) -> Float[Array, ""]:
         """From 0 to 1 over the stage as it was planned. An extension stays at 1."""

@@ -18,6 +18,7 @@ from arena.protocol import Observation
 from selfplay.league.pool import Pool
 from selfplay.league.samplers import sample
 from selfplay.league.settings import LeagueSettings
+from selfplay.lineup import Lineup
 
 
 class Bench(struct.PyTreeNode):
@@ -27,12 +28,21 @@ class Bench(struct.PyTreeNode):
     incoming: Int[Array, "*groups"]
     seats: Int[Array, "*groups worlds"]
     """The seat that each world is playing against."""
+    sides_swapped: Bool[Array, "*groups"] | None = None
+    """Whether the learner has the second team in the last world. It is None if the number of worlds is even."""
 
     @classmethod
-    def create(cls, pool: Pool, worlds: int) -> "Bench":
-        slots = jnp.full(2, jnp.argmax(pool.serials))
-        zero = jnp.zeros((), jnp.int32)
-        return cls(trees.take(pool.policies, slots), pool.serials[slots], zero, jnp.full(worlds, zero))
+    def create(cls, pool: Pool, groups: int, lineup: Lineup) -> "Bench":
+        """The benches of all groups, with the pool's newest member in every seat."""
+
+        def facing(part: Pool) -> "Bench":
+            slots = jnp.full(2, jnp.argmax(part.serials))
+            seats = jnp.zeros(lineup.pool_worlds // lineup.benches, jnp.int32)
+            return cls(trees.take(part.policies, slots), part.serials[slots], jnp.zeros((), jnp.int32), seats)
+
+        of_one_group = trees.stack([facing(part) for part in pool.parts()])
+        benches = trees.merge_axes(trees.repeat(of_one_group, groups))
+        return benches.replace(sides_swapped=jnp.arange(groups) % 2 == 1) if lineup.pool_worlds % 2 else benches
 
     def act(self, obs: Observation, key: Array, beta: float) -> Array:
         both = jax.vmap(lambda policy: policy.distribution(obs["state"], Entities.of(obs)))(self.policies)
@@ -46,6 +56,11 @@ class Bench(struct.PyTreeNode):
 
     def start_bouts(self, starting: Bool[Array, " worlds"]) -> "Bench":
         return self.replace(seats=jnp.where(starting, self.incoming, self.seats))
+
+    def end_bouts(self, ended: Bool[Array, " worlds"]) -> "Bench":
+        """Hands those worlds to the incoming opponent. In the last of an odd number, the learner changes sides."""
+        bench = self.start_bouts(ended)
+        return bench if self.sides_swapped is None else bench.replace(sides_swapped=self.sides_swapped ^ ended[-1])
 
     def rotate(self, key: Array, starting: Bool[Array, " worlds"], pool: Pool, settings: LeagueSettings) -> "Bench":
         """Seats a new opponent if the outgoing one is free. `starting` marks bouts that have yet to take a step."""

@@ -86,13 +86,21 @@ class Pool(struct.PyTreeNode):
         """The learner's recent points per game. They drift to a half against an opponent that isn't played."""
         return (self.score + prior_games / 2) / (self.games + prior_games)
 
-    def add(self, policy: Policy, iteration: Array | int = 0, kind: Kind = Kind.SNAPSHOT) -> "Pool":
-        """Takes in a policy at the learner's rating. A full pool drops the opponent that it will miss least."""
+    def expired(self, delta: float, newest: Array) -> Bool[Array, " slots"]:
+        """The snapshots that are older than `delta * newest`."""
+        return self.is_snapshot & (self.serials.astype(jnp.float32) < delta * newest.astype(jnp.float32))
+
+    def add(self, policy: Policy, iteration: Array | int = 0, kind: Kind = Kind.SNAPSHOT, delta: float = 0.0) -> "Pool":
+        """Takes in a policy at the learner's rating. A full pool drops the opponent that it will miss least.
+
+        If the sampler draws only snapshots `delta * n` to `n`, where `n` is the newest, older ones are dropped first.
+        """
         if not self.roles:
-            return self._put(jnp.argmin(self._worth()), policy, iteration, kind, self.learner_rating)
+            return self._put(jnp.argmin(self._worth(delta)), policy, iteration, kind, self.learner_rating)
         # A policy's roles leave together. Each joins at its forerunner's rating, which holds that role's advantage.
         parts = self.parts()
-        slot, newest = jnp.argmin(sum(part._worth() / len(parts) for part in parts)), jnp.argmax(parts[0].serials)
+        slot = jnp.argmin(sum(part._worth(delta) / len(parts) for part in parts))
+        newest = jnp.argmax(parts[0].serials)
         pairs = zip(parts, map(policy.for_role, self.roles), strict=True)
         return _join([part._put(slot, own, iteration, kind, part.ratings[newest]) for part, own in pairs], self.roles)
 
@@ -123,15 +131,20 @@ class Pool(struct.PyTreeNode):
             learner_rating=self.learner_rating + gains.sum(),
         )
 
-    def _worth(self) -> Float[Array, " slots"]:
-        """The gap in time that dropping each opponent would leave, times how often it beats the learner."""
+    def _worth(self, delta: float) -> Float[Array, " slots"]:
+        """The gap in time that dropping each opponent would leave, times how often it beats the learner.
+
+        Empty slots are worth least, and then the snapshots that can't be drawn once the newcomer has joined.
+        """
         order = jnp.argsort(self.serials)
         serials = self.serials[order].astype(jnp.float32)
         gaps = jnp.append(serials[1:], serials[-1] + 1) - jnp.append(-1.0, serials[:-1])
         worth = jnp.zeros_like(gaps).at[order].set(gaps) * (1 - self.win_rates() + _LEAST_DANGER)
-        oldest = self.serials == jnp.min(self.serials, where=self.is_snapshot, initial=jnp.iinfo(jnp.int32).max)
-        cases = [~self.filled, self.kinds == Kind.SEED.value, oldest]
-        return jnp.select(cases, [-1.0, jnp.inf, jnp.finfo(jnp.float32).max], worth)
+        expired = self.expired(delta, self.newest + 1)
+        age = (self.newest + 1 - self.serials).astype(jnp.float32)
+        oldest = jnp.min(self.serials, where=self.is_snapshot & ~expired, initial=jnp.iinfo(jnp.int32).max)
+        cases = [~self.filled, expired, self.kinds == Kind.SEED.value, self.serials == oldest]
+        return jnp.select(cases, [-jnp.inf, -age, jnp.inf, jnp.finfo(jnp.float32).max], worth)
 
 
 def _join(parts: list[Pool], roles: tuple[str, ...]) -> Pool:

@@ -26,8 +26,7 @@ def uniform(pool: Pool, settings: "LeagueSettings") -> Weights:
 
 def delta_uniform(pool: Pool, settings: "LeagueSettings") -> Weights:
     """Uniform over snapshots δ·n to n, where n is the newest (Bansal et al. 2018), and all seeds and exploiters."""
-    recent = pool.serials.astype(jnp.float32) >= settings.delta * pool.newest.astype(jnp.float32)
-    return (recent | ~pool.is_snapshot).astype(jnp.float32)
+    return (~pool.expired(settings.delta, pool.newest)).astype(jnp.float32)
 
 
 def pfsp(pool: Pool, settings: "LeagueSettings") -> Weights:

@@ -31,23 +31,28 @@ class LeagueSettings(Settings):
     snapshot_every: PositiveInt | None = None
     """Steps between snapshots. By default, a 40th of the last stage."""
     opponent_beta: Beta = 0.5
-    """Of frozen opponents. At 0.5 they explore as they did in training, and at 1 they play their best."""
+    """The β of frozen opponents. At 0.5 they explore as they did in training, and at 1 they play their best."""
     half_life: PositiveFloat = 2.0
     """The snapshot periods after which a result counts half."""
     elo_k: PositiveFloat = 16.0
     """The most that one bout moves a rating."""
     sampler: str = "delta_uniform"
     delta: Share = 0.5
-    """Of `delta_uniform`."""
+    """`delta_uniform` draws from snapshots `delta * n` to `n`, where `n` is the newest."""
     weighting: Literal["hard", "linear", "variance"] = "hard"
-    """Of `pfsp`."""
+    """How `pfsp` turns the learner's win rate against an opponent into that opponent's weight."""
     rating_width: PositiveFloat = 150.0
-    """Of `rating_matched`, in Elo."""
+    """The standard deviation of the bell curve that `rating_matched` draws from, in Elo."""
     mastery: Share = 0.7
     """The score at which `curriculum` moves on from an opponent."""
     exploiters: ExploiterSettings = ExploiterSettings()
     groups: PositiveInt | None = None
     """How many groups the worlds form. Each has its own opponents, and stays on one device."""
+
+    @property
+    def expired_share(self) -> float:
+        """The share of the run, from its start, whose snapshots the sampler will never draw again."""
+        return self.delta if self.sampler == "delta_uniform" else 0.0
 
     @field_validator("sampler")
     @classmethod

@@ -15,6 +15,7 @@ from selfplay.files import make_folder, sync, write_failure, write_whole
 
 FORMAT = 1
 MANIFEST = "dohyo.json"
+_ZERO_IF_ABSENT = ("benches:sides_swapped",)  # Early checkpoints lack these arrays, and were trained as if with zeros.
 T = TypeVar("T")
 
 
@@ -33,9 +34,8 @@ class Checkpoint(NamedTuple):
     def state(self, like: T) -> T:
         """The state, given one with the same structure and shapes."""
         leaves = _named(like)
-        arrays = self.arrays | {
-            name: np.zeros(leaf.shape, leaf.dtype) for name, leaf in leaves.items() if not leaf.size
-        }
+        optional = {name: leaf for name, leaf in leaves.items() if not leaf.size or name.endswith(_ZERO_IF_ABSENT)}
+        arrays = {name: np.zeros(leaf.shape, leaf.dtype) for name, leaf in optional.items()} | self.arrays
         for name, leaf in leaves.items():
             array = arrays.get(name)
             if array is None or (array.shape, array.dtype) != (leaf.shape, leaf.dtype):

@@ -24,7 +24,8 @@ def test_the_ledger_has_every_snapshot_and_each_plays_from_disk(unbroken):
     assert [entry["parent"] for entry in entries] == [None, *(entry["file"] for entry in entries[:-1])]
     assert [entry["serial"] for entry in entries if entry["in_pool"]] == sorted(arrays["pool:serials"])
     assert all(entry["games"] == entry["wins"] + entry["draws"] + entry["losses"] > 0 for entry in entries[:-1])
-    assert entries[0]["losses"] == arrays["pool:results"][0, 0]
+    assert sorted(arrays["pool:serials"]) == [2, 3, 4]  # all that delta_uniform still draws
+    assert entries[2]["losses"] == arrays["pool:results"][arrays["pool:serials"] == 2, 0]
     assert entries[0]["rating"] < entries[-1]["rating"] == pytest.approx(rows(unbroken)[-1]["pool/rating"], abs=0.1)
     assert [load_trained(str(unbroken / entry["file"])).step for entry in entries] == [e["step"] for e in entries]
 

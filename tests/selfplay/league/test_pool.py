@@ -43,6 +43,35 @@ def test_a_full_pool_stays_spread_over_time_and_each_snapshot_keeps_its_normalis
     assert np.diff(serials).max() <= 25
 
 
+def grown(slots, snapshots, delta):
+    first = policy()
+    return jax.lax.fori_loop(
+        1, snapshots, lambda _, pool: pool.add(first, delta=delta), Pool.create(slots, first=first)
+    )
+
+
+def test_the_default_pool_holds_every_snapshot_of_the_later_half():
+    pool = grown(32, 41, LeagueSettings().expired_share)
+    assert sorted(pool.serials[drawn(pool) > 0].tolist()) == list(range(20, 41))
+
+
+@pytest.mark.parametrize("delta", [0.25, 0.5, 0.8])
+def test_a_crowded_pool_wastes_no_slot_and_spans_what_delta_uniform_draws_from(delta):
+    pool = grown(16, 401, delta)
+    assert (drawn(pool, delta=delta) > 0).all()
+    edges = np.sort([delta * 400, *pool.serials.tolist()])
+    assert np.diff(edges).max() <= 2.5 * (1 - delta) * 400 / 16
+    assert np.mean(pool.serials) == pytest.approx((1 + delta) * 200, abs=0.1 * (1 - delta) * 400)
+
+
+def test_only_delta_uniform_lets_snapshots_expire_and_never_seeds_or_exploiters():
+    assert LeagueSettings(sampler="pfsp").expired_share == 0
+    pool = Pool.create(4, [policy()], first=policy()).add(policy(), kind=Kind.EXPLOITER)
+    for _ in range(3):
+        pool = pool.add(policy(), delta=0.75)
+    assert sorted(pool.serials.tolist()) == [0, 2, 4, 5]
+
+
 def test_a_full_pool_keeps_its_seeds_and_the_opponent_that_beats_the_learner():
     pool = Pool.create(5, [policy()], first=policy())
     for _ in range(6):
