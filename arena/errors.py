@@ -2,7 +2,12 @@
 
 import contextlib
 import difflib
+import importlib.metadata
+import re
+import shlex
+import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 
 class DohyoError(ValueError):
@@ -27,5 +32,15 @@ def needing_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        cure = f"In Dohyo's folder, run: pip install '.[{extra}]'"
+        cure = f"Install it with: {shlex.join([sys.executable, '-m', 'pip', 'install', *_requirements(extra)])}"
         raise DohyoError(f"This needs {error.name}, which comes with the {extra} extra. {cure}") from error
+
+
+def _requirements(extra: str) -> list[str]:
+    """What pip must be given for an extra. It is never `dohyo[EXTRA]`, since Dohyo isn't on PyPI."""
+    try:
+        listed = importlib.metadata.requires("dohyo") or []
+    except importlib.metadata.PackageNotFoundError:
+        listed = []
+    libraries = [line.partition(";")[0].strip() for line in listed if re.search(rf"extra == ['\"]{extra}['\"]", line)]
+    return libraries or [f"{Path(__file__).parents[1]}[{extra}]"]  # A clone can run without being installed.

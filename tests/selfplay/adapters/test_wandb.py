@@ -48,4 +48,4 @@ def test_rows_and_the_config_are_logged_and_a_resume_keeps_its_run(dohyo, finish
 
 def test_without_the_extra_the_message_names_it(dohyo, monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb", None)
-    assert "pip install '.[wandb]'" in dohyo(TOYS, "--wandb=sumo", status=2)
+    assert "-m pip install 'wandb>=" in dohyo(TOYS, "--wandb=sumo", status=2)
