@@ -230,6 +230,7 @@ class _Run:
     def _fail(self, error: BaseException) -> NoReturn:
         if self._saved_step < self._step:
             self._save()
+        hosts.meet()  # No host exits before the first has finished writing.
         error.add_note(f"The run is saved at step {self._step:,}, and the same command resumes it.")
         raise error
 
