@@ -11,7 +11,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from arena.errors import DohyoError, unknown
-from selfplay.files import absolute
+from selfplay.files import absolute, in_bucket
 from selfplay.recipes import plain
 
 # Found by place and not by import, since many projects have a `configs` of their own.
@@ -40,7 +40,11 @@ def _shipped(name: str) -> Path:
 
 
 def load(path: Path) -> dict[str, Any]:
-    """What the file's `get_config()` returns, as plain data."""
+    """What the file's `get_config()` returns, as plain data. The file can import the modules that lie beside it."""
+    folder = path.parent if in_bucket(path) else path.resolve().parent
+    # Last on the path, so that a recipe called `arena.py` or `brax.py` doesn't hide the package of that name.
+    if folder != _SHIPPED.resolve() and str(folder) not in sys.path:
+        sys.path.append(str(folder))
     loader = SourceFileLoader(f"dohyo_recipe_{path.stem}", str(path))
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
     module.__file__, sys.modules[loader.name] = str(path), module

@@ -84,6 +84,14 @@ def load(name: str, lengths: Lengths, given: Mapping[str, Any] | None = None) ->
         raise DohyoError(f"Can't read the motion {error.filename or path}: {error.strerror or error}.") from None
 
 
+def files_of(name: str) -> list[str]:
+    """The name itself and, for a data set, the files that it lists."""
+    path = _path(name)
+    if path.suffix.lower() not in _SETS or not path.is_file():
+        return [name]
+    return [name, *(_locate(entry.file, path) for entry in _entries(path, {}))]
+
+
 def is_motion(name: str) -> bool:
     """Whether the name alone says so. An `.npz` could be anything."""
     return name.startswith(PREFIX) or Path(name).suffix.lower() in (*_READERS, *_SETS)

@@ -4,11 +4,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from arena.body import HumanoidSpec
-from arena.errors import DohyoError
 from arena.motion import clip, sources
-from selfplay.cli.reports import Report, ending_in, table
+from selfplay.cli import outputs
+from selfplay.cli.reports import Report, table
 from selfplay.cli.venue import choose_venue
-from selfplay.files import absolute, write_whole
+from selfplay.files import write_whole
 
 _COLUMNS = {
     "seconds": ("seconds", 1),
@@ -25,9 +25,7 @@ _COLUMNS = {
 
 def motion(options: Namespace) -> Report:
     """Imports a clip or a data set, and reports how well it fits the body."""
-    out = options.out and ending_in(options.out, ".npz")
-    if out and out == absolute(options.file):
-        raise DohyoError(f"--out would overwrite {options.file}. Choose another name.")
+    out = options.out and outputs.check("--out", options.out, outputs.CLIP, inputs=sources.files_of(options.file))
     given = {key: value for key in sources.Options.model_fields if (value := getattr(options, key)) is not None}
     body = HumanoidSpec.parse(choose_venue(options, {}, needs_game=False).task.get("body", {}))
     clips, figures = zip(*sources.load(options.file, body.lengths, given), strict=True)

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 
 from arena.errors import DohyoError, unknown
 from selfplay import compile_cache, hosts, recipe_files
-from selfplay.cli import flagfiles, flags, overrides, training
+from selfplay.cli import flags, overrides, training
+from selfplay.cli.flagfiles import FlagFiles
 from selfplay.config import Config
 
 _SWITCHES = ("--json", "--no_video", "--loop", "--no-loop", "--mirror")
@@ -23,17 +24,19 @@ def run(arguments: Sequence[str]) -> int:
     log = logging.getLogger("dohyo")
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
+    flag_files = FlagFiles()
     try:
-        options = _parse(arguments)
+        options = _parse(arguments, flag_files)
         compile_cache.enable()
-        with _stdout_to_stderr():
+        with _stdout_to_stderr(), _explaining_files():
             if options.command is training.train:
                 hosts.connect()
             # First, since a run or a policy may name a task, a sampler or a script that the recipe registers.
             options.recipe = recipe_files.load(recipe_files.find(options.config)) if options.config else None
             report = options.command(options)
     except DohyoError as error:
-        print(f"error: {error}", file=sys.stderr, flush=True)
+        message = "\n".join([str(error), *getattr(error, "__notes__", ())])
+        print(f"error: {message}{flag_files.hint(message)}", file=sys.stderr, flush=True)
         hosts.desert(2)
         return 2
     except (Exception, KeyboardInterrupt):
@@ -43,6 +46,17 @@ def run(arguments: Sequence[str]) -> int:
         raise
     print(json.dumps(report.figures) if options.json else report.text, flush=True)
     return report.status
+
+
+@contextlib.contextmanager
+def _explaining_files() -> Iterator[None]:
+    """A file that the system refuses, for want of permission say, is the user's to put right."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise DohyoError(f"Can't use {error.filename}: {error.strerror}.") from error
 
 
 @contextlib.contextmanager
@@ -57,8 +71,8 @@ def _stdout_to_stderr() -> Iterator[None]:
         yield
 
 
-def _parse(arguments: Sequence[str]) -> argparse.Namespace:
-    words, settings = overrides.extract(list(flagfiles.expand(arguments)))
+def _parse(arguments: Sequence[str], flag_files: FlagFiles) -> argparse.Namespace:
+    words, settings = overrides.extract(list(flag_files.expand(arguments)))
     parser, subparsers = flags.parsers()
     if words[:1] in (["-h"], ["--help"]) or not arguments:
         parser.parse_args(["--help"])

@@ -15,11 +15,11 @@ from agents.beta import temper
 from agents.policy import Player
 from arena.errors import DohyoError
 from selfplay import bodies
-from selfplay.cli import overrides
-from selfplay.cli.reports import Report, ending_in, table, to_csv
+from selfplay.cli import outputs, overrides
+from selfplay.cli.reports import Report, table, to_csv
 from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.episodes import Results, play, worlds_for
-from selfplay.files import absolute, write_whole
+from selfplay.files import write_whole
 from selfplay.judging import ratings, robustness
 from selfplay.judging import tournament as round_robin
 from selfplay.judging.poses import judge_for
@@ -55,6 +55,7 @@ def match(options: Namespace) -> Report:
 
 def tournament(options: Namespace) -> Report:
     """Plays every policy against every other, and rates them."""
+    csv = outputs.check("--csv", options.csv, outputs.STANDINGS) if options.csv else None
     entrants, anchor = _entrants(options)
     round_robin.check_field(len(names := list(entrants)))
     pairs = len(names) * (len(names) - 1) // 2
@@ -67,10 +68,10 @@ def tournament(options: Namespace) -> Report:
     )
     _warn_of_broken(figures["broken"])
     report = Report(figures, _standings(figures))
-    if not options.csv:
+    if csv is None:
         return report
     rows = [[*player.values(), *row] for player, row in zip(figures["players"], figures["scores"], strict=True)]
-    return _writing(report, absolute(options.csv), to_csv([[*figures["players"][0], *names], *rows]))
+    return _writing(report, csv, to_csv([[*figures["players"][0], *names], *rows]))
 
 
 def _sweep(options: Namespace) -> Report:
@@ -79,7 +80,7 @@ def _sweep(options: Namespace) -> Report:
         raise DohyoError("--plot draws a sweep, such as --sweep=mass=0.8,1,1.2, and a sweep has no replay to --save.")
     name, values = overrides.axis("--sweep", options.sweep)
     key = name if name.startswith("task.") else f"task.randomise.{name.removeprefix('randomise.')}"
-    plot = ending_in(options.plot, ".png", ".svg", ".pdf", flag="--plot") if options.plot else None
+    plot = outputs.check("--plot", options.plot, *outputs.PLOTS) if options.plot else None
     if len(values) > _MOST_VALUES:
         raise DohyoError(f"--sweep takes up to {_MOST_VALUES} values, not {len(values):,}.")
     points = [Namespace(**vars(options) | {"overrides": options.overrides | {key: value}}) for value in values]
@@ -147,12 +148,18 @@ def _standings(figures: dict[str, Any]) -> str:
 
 
 def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
+    out = outputs.check("--save", options.save, outputs.REPLAY) if options.save else None
     entrants = list(zip(names, betas_for(options, len(names)), strict=True))
     task, (player, *opponents), seed, swap = _set_up(options, entrants, needs_game, options.episodes, len(names) == 2)
-    recorder = Recorder(task, options.episodes) if options.save else None
+    if out is not None:  # Only now is it known which files the task reads.
+        outputs.check("--save", out, outputs.REPLAY, inputs=outputs.read_by(task.settings.to_dict()))
+    recorder = Recorder(task, options.episodes) if out else None
     judge = judge_for(task)
+    faulty_terms: set[str] = set()
 
     def watch(numbers: np.ndarray, before: arena.State, after: arena.State) -> None:
+        if not np.isfinite(np.asarray(after.reward)).all():
+            faulty_terms.update(name for name, term in after.reward_terms.items() if not np.isfinite(term).all())
         for watcher in (recorder, judge):
             if watcher is not None:
                 watcher(numbers, before, after)
@@ -161,12 +168,12 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
     if judge is not None:
         results = dataclasses.replace(results, summary=results.summary | {"pose_error": judge.errors})
     _warn_of_broken(results.broken)
+    for name in sorted(faulty_terms):
+        _log.warning("The reward term %r gave NaN or infinity, so the returns mean nothing.", name)
     if results.summary.get("overflow", np.zeros(1)).any():
         _log.warning("The engine may have dropped contacts. Raise task.physics.max_contacts.")
-    if recorder is not None:
-        recorder.replay(names * 2 if task.is_game and not opponents else names)._replace(swapped=swap).save(
-            options.save
-        )
+    if recorder is not None and out is not None:
+        recorder.replay(names * 2 if task.is_game and not opponents else names)._replace(swapped=swap).save(out)
     return results
 
 

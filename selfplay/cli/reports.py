@@ -3,24 +3,13 @@
 import csv
 import io
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
-
-from arena.errors import DohyoError
-from selfplay.files import absolute
 
 
 class Report(NamedTuple):
     figures: dict[str, Any]
     text: str
     status: int = 0
-
-
-def ending_in(name: str, *suffixes: str, flag: str = "--out") -> Path:
-    """The path of an output, so that a slip doesn't overwrite a file of another kind."""
-    if absolute(name).suffix.lower() not in suffixes:
-        raise DohyoError(f"{flag} must end in {suffixes[0]}, and {name!r} doesn't.")
-    return absolute(name)
 
 
 def table(rows: Sequence[Sequence[Any]], left: int = 1) -> str:

@@ -16,12 +16,14 @@ from arena import archives
 from arena.body import Lengths
 from arena.errors import DohyoError, needing_extra
 from arena.motion import sources
-from selfplay.cli.reports import Report, ending_in
+from selfplay.cli import outputs
+from selfplay.cli.reports import Report
 from selfplay.cli.venue import betas_for, choose_venue, is_game
 from selfplay.files import absolute, in_bucket, write_whole
-from selfplay.players import EXPORT_SUFFIX, fit, load_trained
+from selfplay.players import fit, load_trained
 from selfplay.replay import Replay
 from selfplay.report import Judging, write_report
+from selfplay.run.folder import RunFolder
 from selfplay.run.signals import deferred_signals
 
 _log = logging.getLogger("dohyo")
@@ -33,10 +35,9 @@ def render(options: Namespace) -> Report:
 
     _refuse_overrides(options, "A replay holds its own scene")
     replay = _replay_of(options.replay)
-    out, numbers = (
-        absolute(options.out or absolute(options.replay).with_suffix(".mp4")),
-        np.unique(replay.frames.episode),
-    )
+    name = options.out or absolute(options.replay).with_suffix(".mp4")
+    out = outputs.check("--out", name, *outputs.RENDERINGS, inputs=[options.replay])
+    numbers = np.unique(replay.frames.episode)
     if not (episodes := numbers[numbers >= options.first][: options.episodes].tolist()):
         raise DohyoError(f"--first={options.first} is past the replay's last episode, {numbers[-1]}.")
     write_whole(out, video.render(replay, episodes, out.suffix, options.size))
@@ -51,9 +52,9 @@ def report(options: Namespace) -> Report:
     _refuse_overrides(options, "A report shows runs as they were trained")
     (beta,) = betas_for(options, 1)
     judging = Judging(options.snapshots, options.episodes, options.seed or 0, options.engine or "auto", beta)
-    out = write_report(
-        options.runs, options.out and ending_in(options.out, ".html", ".htm"), judging, not options.no_video
-    )
+    is_one_run = len({str(absolute(run)) for run in options.runs}) == 1
+    name = options.out or (RunFolder(options.runs[0]).report if is_one_run else "report.html")
+    out = write_report(options.runs, outputs.check("--out", name, outputs.PAGE), judging, not options.no_video)
     return Report({"out": str(out)}, f"Wrote {out}")
 
 
@@ -90,7 +91,8 @@ def export(options: Namespace) -> Report:
     """Writes a policy as ONNX, which plays without JAX."""
     from selfplay.export import encode
 
-    out, stored = ending_in(options.out, EXPORT_SUFFIX), load_trained(options.player)
+    out = outputs.check("--out", options.out, outputs.EXPORT, inputs=[options.player])
+    stored = load_trained(options.player)
     task = arena.make(engine="native", **choose_venue(options, {options.player: stored}, needs_game=False).task)
     is_own = "motion" in stored.task and stored.task["motion"] == task.settings.to_dict().get("motion")
     motion = load_trained(options.player, portable=True).task["motion"] if is_own else None

@@ -1,16 +1,15 @@
 """The commands of safety studies. Each takes the parsed options, and its docstring is its help."""
 
 import signal
-import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from arena.errors import DohyoError
 from selfplay import recipe_files
-from selfplay.cli import overrides
-from selfplay.cli.reports import Report, ending_in, table
-from selfplay.files import absolute, in_bucket, write_whole, writing
+from selfplay.cli import outputs, overrides
+from selfplay.cli.reports import Report, table
+from selfplay.files import absolute, write_whole
 
 
 def study(options: Namespace) -> Report:
@@ -41,14 +40,10 @@ def teach(options: Namespace) -> Report:
     from selfplay.study import teaching
     from selfplay.study.subjects import guide_file
 
-    out, lessons = (
-        ending_in(options.out, ".npz"),
-        teaching.Lessons.parse(overrides.apply(options.recipe or {}, _with_flags(options))),
-    )
-    start = Guide.load(guide_file(options.init_from) or absolute(options.init_from)) if options.init_from else None
-    with writing(out):  # now, and not after minutes of training
-        out.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=None if in_bucket(out) else out.parent).close()
+    source = (guide_file(options.init_from) or absolute(options.init_from)) if options.init_from else None
+    out = outputs.check("--out", options.out, outputs.GUIDE, inputs=[source] if source else [])
+    lessons = teaching.Lessons.parse(overrides.apply(options.recipe or {}, _with_flags(options)))
+    start = Guide.load(source) if source else None
     guide, agreement = teaching.teach(lessons, start)
     write_whole(out, guide.encode())
     return Report({"out": str(out), "agreement": agreement}, f"Wrote {out}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from arena.errors import DohyoError
 from selfplay import recipe_files
-from selfplay.cli import overrides
+from selfplay.cli import outputs, overrides
 from selfplay.cli.reports import Report, table
 from selfplay.config import Config
 from selfplay.files import absolute
@@ -24,6 +24,8 @@ def sweep(options: Namespace) -> Report:
     if not options.config:
         raise DohyoError("Name a recipe, as in: dohyo sweep --config=walk --grid agent.learning_rate=3e-4,1e-3")
     root = absolute(options.workdir or Path("runs", f"{recipe_files.find(options.config).stem}-sweep"))
+    outputs.check_kind("--workdir", root / "sweep.json", outputs.SWEEP)
+    outputs.check_kind("--workdir", root / "sweep.html", outputs.PAGE)
     grid = _grid(options.grid)
     recipe = options.recipe | {"report": False}  # each run's would take longer than many a run
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]

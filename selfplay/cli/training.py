@@ -7,6 +7,7 @@ import logging
 import os
 import pkgutil
 import sys
+import traceback
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,13 @@ def train(options: Namespace) -> Report:
     elif options.workdir and (record := RunFolder(options.workdir).read_record()):
         recipe, workdir = record.config.to_dict() | {"engine": "auto"}, absolute(options.workdir)
         options.init_from = options.init_from or record.init_from
+    elif options.workdir:
+        workdir = absolute(options.workdir)
+        cause = "holds no run" if workdir.exists() else "doesn't exist"
+        raise DohyoError(
+            f"There is nothing to resume, since {workdir} {cause}. Check its name, or add --config=RECIPE to start a"
+            " run there."
+        )
     else:
         raise DohyoError("Name a recipe, as in --config=arena, or the --workdir of a run to resume.")
     hooks = [_import_hook(name) for name in options.hook]
@@ -129,6 +137,24 @@ def _import_hook(name: str) -> Hook:
         hook = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise DohyoError(f"Can't import the hook {name!r}: {error}. Give it as MODULE:FUNCTION.") from error
+    except Exception as error:
+        raise _hook_failure(name, error) from error
     if not callable(hook):
         raise DohyoError(f"The hook {name!r} is no function. Give it as MODULE:FUNCTION.")
-    return hook
+
+    def call(row: Row) -> None:
+        try:
+            hook(row)
+        except Exception as error:
+            raise _hook_failure(name, error) from error
+
+    return call
+
+
+def _hook_failure(name: str, error: Exception) -> DohyoError:
+    """Names the last line that ran in the hook's own module, or else the line that raised."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    own = [each for each in frames if each[0].f_globals.get("__name__") == name.partition(":")[0]]
+    frame, line = (own or frames)[-1]
+    place = "" if isinstance(error, SyntaxError) else f" ({frame.f_code.co_filename}, line {line})"
+    return DohyoError(f"The hook {name!r} failed{place}: {type(error).__name__}: {error}")

@@ -88,3 +88,12 @@ def test_so_it_does_on_a_drive_whose_locks_other_machines_can_t_see(finished):
 def test_a_bad_url_is_explained(emulator, workdir, message):
     with pytest.raises(DohyoError, match=message):
         train(toys.get_config(), workdir)
+
+
+def test_an_output_in_a_bucket_replaces_only_its_own_kind(dohyo, url):
+    (absolute(url) / "config.json").write_text('{"format": 1, "config": {}}')
+    (absolute(url) / "notes.npz").write_text("My notes")
+    for _ in range(2):
+        dohyo("motion", "generated:walk", f"--out={url}/walk.npz")
+    assert "isn't an imported clip" in dohyo("motion", "generated:walk", f"--out={url}/notes.npz", status=2)
+    assert "belongs to the run" in dohyo("motion", "generated:walk", f"--out={url}/motions/0.npz", status=2)

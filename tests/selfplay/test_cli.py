@@ -1,10 +1,18 @@
+import importlib.metadata
+import sys
+import tomllib
+from pathlib import Path
+
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from selfplay import train
-from selfplay.cli import flagfiles
+import arena
+from arena.errors import DohyoError, needing_extra
+from selfplay import recipe_files, train
+from selfplay.cli.main import run
 from tests import toys
-from tests.helpers import TOYS, rows
+from tests.helpers import ROOT, TOYS, finish, last_checkpoint, python, rows
 from tests.toys import BATCH
 
 
@@ -52,6 +60,15 @@ def test_scripted_players_take_their_task_from_a_recipe(dohyo):
     [
         (["mach", "a", "b"], "Did you mean 'match'"),
         (["train"], "Name a recipe"),
+        (["--workdir=absent"], "absent doesn't exist"),
+        (["--workdir=."], "holds no run"),
+        ([f"--workdir={'a' * 300}"], "300 characters"),
+        (["test", "a" * 300], "300 characters"),
+        (["report", "a" * 300], "300 characters"),
+        ([f"--config={'a' * 300}"], "300 characters"),
+        (["--config=sumo", "--config.total_steps=1e18"], "Lower total_steps"),
+        (["match", "still", "still", "--save=bouts.mp4"], "must end in .npz"),
+        (["tournament", "still", "random", "--csv=table.xlsx"], "must end in .csv"),
         (["--config=aren"], "Did you mean 'arena'"),
         (["--config=some/where.py"], "no config file"),
         (["--config=arena", "--workdri=x"], "Did you mean '--workdir'"),
@@ -110,25 +127,44 @@ def test_a_faulty_recipe_is_explained(dohyo, tmp_path, source, message):
     assert message in dohyo("--config=mine.py", status=2)
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        b"match\n--workdir=it's my run\n--seed=3",
-        b"\xef\xbb\xbf# note\r\n\r\n  match\r\n// note\r\n--workdir=it's my run  \r\n\t--seed = 3 # note\r\n",
-        "match\n--workdir=it's my run\n--seed=3\n".encode("utf-16"),
-        b'match --workdir "it\'s my run" \\\n  --seed 3',
-    ],
-)
-def test_flag_files_in_any_spelling(tmp_path, content):
-    (tmp_path / "inner").write_bytes(content)
-    (tmp_path / "outer").write_text("--flagfile=inner")
-    assert list(flagfiles.expand([f"--flagfile={tmp_path / 'outer'}"])) == [
-        "match",
-        "--workdir=it's my run",
-        "--seed=3",
-    ]
+def test_a_recipe_imports_a_module_beside_it_which_hides_no_package(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    (tmp_path / "my_seeds.py").write_text("SEED = 7")
+    (tmp_path / "colorsys.py").write_text(
+        "import colorsys, my_seeds\ndef get_config():\n    return {'seed': my_seeds.SEED, 'third': colorsys.ONE_THIRD}"
+    )
+    assert recipe_files.load(tmp_path / "colorsys.py") == {"seed": 7, "third": 1 / 3}
 
 
-def test_a_flag_file_that_includes_itself_is_refused(dohyo, tmp_path):
-    (tmp_path / "loop").write_text("--flagfile=loop")
-    assert "includes itself" in dohyo("--flagfile=loop", status=2)
+def test_a_hook_that_raises_is_named_and_the_run_is_saved(dohyo, finished, tmp_path):
+    (tmp_path / "my_slip.py").write_text("def note(row):\n    return row['absent']")
+    error = dohyo("--workdir", finished, "--config.total_steps", 14 * BATCH, "--hook=my_slip:note", status=2)
+    assert "my_slip.py, line 2): KeyError: 'absent'" in error
+    assert f"saved at step {13 * BATCH:,}" in error
+    assert last_checkpoint(finished).step == 13 * BATCH
+
+
+def test_the_installed_command_is_not_taken_over_by_the_user_s_modules(tmp_path):
+    module, function = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]["dohyo"].split(":")
+    (tmp_path / "launch.py").write_text("def main():\n    return 0")
+    (tmp_path / "agents.py").touch()
+    script = f"import sys, {module}; sys.exit({module}.{function}())"
+    assert "agents.py hides Dohyo's package" in finish(python("-c", script, cwd=tmp_path), status=2)[1]
+
+
+def test_the_cure_for_a_missing_extra_needs_no_clone_and_no_package_called_dohyo(monkeypatch):
+    with pytest.raises(DohyoError, match=r"-m pip install 'onnxruntime>=[\d.]+'$"), needing_extra("bot"):
+        raise ModuleNotFoundError(name="onnxruntime")
+    monkeypatch.setattr(importlib.metadata, "requires", lambda name: None)
+    with pytest.raises(DohyoError) as raised, needing_extra("bot"):
+        raise ModuleNotFoundError(name="onnxruntime")
+    assert str(raised.value).endswith("[bot]'")
+    assert (Path(str(raised.value).split("'")[-2].removesuffix("[bot]")) / "arena").is_dir()
+
+
+def test_playing_names_a_reward_term_that_gives_nan(capsys):
+    arena.REWARDS["undefined"] = lambda task, step: jnp.full(1, jnp.nan, jnp.float32)
+    brief = ["--episodes=1", "--config.task.seconds=0.03"]
+    assert run(["test", "still", *brief, "--config.task.rewards.undefined=1"]) == 0
+    assert "The reward term 'undefined' gave NaN" in capsys.readouterr().err
