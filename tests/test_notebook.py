@@ -20,7 +20,6 @@ def once(row):
 """
 
 
-@pytest.mark.slow
 def test_the_notebook_trains_resumes_after_a_disconnect_plots_and_shows_a_match(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     (tmp_path / "disconnect.py").write_text(DISCONNECT)

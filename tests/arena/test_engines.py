@@ -99,7 +99,7 @@ def test_piled_bodies_stay_finite_and_a_full_buffer_is_reported(engine):
     assert states.metrics["overflow"][0].any() == (engine != "native")
 
 
-@pytest.mark.parametrize("engine", ["native", pytest.param("mjx", marks=[MJX, pytest.mark.slow]), ON_WARP])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_a_one_player_scene_steps_without_vmap(engine):
     task = arena.make("walk", engine=engine, max_worlds=1, body="full")
     state, step = task.reset(jax.random.key(0)), jax.jit(task.step)
@@ -110,7 +110,7 @@ def test_a_one_player_scene_steps_without_vmap(engine):
     assert not state.done
 
 
-@pytest.mark.parametrize("engine", [pytest.param("mjx", marks=[MJX, pytest.mark.slow]), ON_WARP])
+@pytest.mark.parametrize("engine", OTHERS)
 def test_engines_agree_on_a_ball_that_hits_a_wall_and_then_a_player(engine):
     def flight(task):
         physics = jax.jit(task.stand_at)(jax.random.key(0), jnp.array([[0, 2.4], [2, 0.0]]), jnp.full(2, -np.pi / 2))

@@ -112,7 +112,7 @@ def test_under_torque_control_an_action_is_a_share_of_the_limit(tmp_path):
     assert data.actuator_force.tolist() == [4, -8]
 
 
-@pytest.mark.parametrize("engine", ["native", *(pytest.param(e, marks=pytest.mark.slow) for e in ("mjx", "warp"))])
+@pytest.mark.parametrize("engine", ["native", "mjx", "warp"])
 def test_a_robot_stands_on_its_feet_and_has_fallen_once_its_mesh_is_down(tmp_path, engine):
     task = arena.make("stand", engine=engine, max_worlds=2, robot=stool(tmp_path), pose_noise=0)
     start = jax.jit(jax.vmap(task.reset))(jax.random.split(KEY))

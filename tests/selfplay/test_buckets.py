@@ -35,7 +35,6 @@ def url(emulator, request):
     return f"gs://runs/{request.node.originalname}"
 
 
-@pytest.mark.slow
 def test_a_run_in_a_bucket_survives_a_stop_a_cut_upload_and_damage(url, unbroken, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(toys.get_config(), url, hooks=[stop_at(5)])
@@ -62,7 +61,6 @@ def test_a_run_in_a_bucket_survives_a_stop_a_cut_upload_and_damage(url, unbroken
     assert len(list((tmp_path / "copy" / "tensorboard").iterdir())) >= 1
 
 
-@pytest.mark.slow
 def test_the_newest_trainer_takes_a_bucket_s_run_and_the_older_stops(url):
     def start_another(row):
         if row["step"] == 3 * BATCH:

@@ -16,7 +16,6 @@ from tests.helpers import ROOT, TOYS, finish, last_checkpoint, python, rows
 from tests.toys import BATCH
 
 
-@pytest.mark.slow
 def test_the_default_recipe_trains_and_its_policies_play(dohyo, tmp_path):
     (tmp_path / "small.flags").write_text(
         "--config.num_envs=4\n--config.total_steps=512\n--config.evaluation.episodes=2\n--config.report=False"

@@ -72,7 +72,6 @@ def test_the_shipped_soccer_player_scores():
     assert report["win_rate"] >= 0.7
 
 
-@pytest.mark.slow
 def test_the_shipped_striker_stays_up_and_is_paid_for_its_shots():
     task = arena.make("strike", engine="native", rewards={"shot": 1.0}, seconds=10)
     results = play(task, load_player("pretrained:strike", task), episodes=8)

@@ -56,14 +56,12 @@ def test_two_hosts_train_as_one_does_and_both_save(two_hosts, tmp_path):
         np.testing.assert_allclose(two[name], array, rtol=1e-2, atol=1e-3, err_msg=name)
 
 
-@pytest.mark.slow
 def test_both_hosts_save_when_a_hook_raises_on_the_first(two_hosts, tmp_path):
     errors = [finish(process, status=2)[1] for process in two_hosts(f"--workdir={tmp_path}", "--hook=math:sqrt")]
     assert all(f"saved at step {BATCH}" in error for error in errors)
     assert last_checkpoint(tmp_path).step == BATCH
 
 
-@pytest.mark.slow
 def test_a_host_outlives_no_other_and_the_run_resumes_on_any_devices(two_hosts, tmp_path):
     endless = (f"--workdir={tmp_path}", "--config.total_steps=1e8", f"--config.checkpoint_every={20 * BATCH}")
     endless += ("--config.stages=[{}]", f"--config.league.snapshot_every={20 * BATCH}")

@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image
 
 from dohyo_bot import Export
@@ -30,7 +29,6 @@ def test_a_clip_is_imported_drawn_and_played_back(dohyo):
     np.testing.assert_allclose(again["body_pos"], clip["body_pos"], atol=0.003)
 
 
-@pytest.mark.slow
 def test_a_run_resumes_plays_and_exports_without_its_motion_s_file(dohyo):
     Path("a.bvh").write_text(as_bvh(stroll()))
     dohyo("--config=add", "--config.task.motion=a.bvh", "--config.total_steps=16", *SMALL)
@@ -52,7 +50,6 @@ def test_a_run_resumes_plays_and_exports_without_its_motion_s_file(dohyo):
     assert json.loads(str(np.load("moved/policy.npz")["header"]))["task"]["motion"] == "a.bvh"
 
 
-@pytest.mark.slow
 def test_a_game_takes_a_style_and_its_policy_plays_without_the_clips(dohyo):
     Path("a.bvh").write_text(as_bvh(stroll()))
     styled = ("--config=sumo", "--config.agent.name=amp", "--config.total_steps=16", *SMALL)

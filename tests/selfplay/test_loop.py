@@ -78,7 +78,6 @@ def test_a_run_that_was_stopped_and_moved_equals_an_unbroken_one(unbroken, tmp_p
     assert_same_run(tmp_path / "last", unbroken)
 
 
-@pytest.mark.slow
 def test_a_humanoid_run_resumes_bit_for_bit(tmp_path):
     recipe = toys.recipe("sumo", 5, engine="native", evaluation={"every": 5 * BATCH, "episodes": 2})
     train(recipe, tmp_path / "a")

@@ -56,7 +56,6 @@ def test_a_second_process_is_refused_and_sigterm_saves(tmp_path):
     assert result["step"] == last_checkpoint(tmp_path).step == rows(tmp_path)[-1]["step"]
 
 
-@pytest.mark.slow
 def test_a_second_start_takes_its_programs_from_the_cache(tmp_path, monkeypatch):
     monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -90,7 +89,6 @@ def test_a_full_disk_stops_the_run_and_the_last_checkpoint_still_opens(finished)
     assert last_checkpoint(finished).step == 12 * BATCH
 
 
-@pytest.mark.slow
 def test_a_run_saved_on_2_devices_resumes_on_1_and_on_4(tmp_path):
     # With one minibatch, shuffling doesn't matter, so every number of devices must take the same steps.
     flags = (TOYS, "--config.agent.minibatch_size=10000")
@@ -128,6 +126,5 @@ print(selfplay.play(trainer.task, jax.device_get(trainer.policy(state)), opponen
 """
 
 
-@pytest.mark.slow
 def test_on_4_devices_replicas_stay_identical_and_the_toy_game_is_learned():
     assert float(finish(python("-c", REPLICAS, devices=4))[0]) > 0.9

@@ -17,7 +17,6 @@ def no_charts(monkeypatch):
     monkeypatch.setattr(charts, "draw", lambda *_: b"")
 
 
-@pytest.mark.slow
 def test_training_ends_with_a_report_that_works_offline(page, tmp_path):
     recipe = toys.recipe("sumo", 3, report=True, league={"snapshot_every": toys.BATCH})
     recipe["task"]["seconds"] = 0.1

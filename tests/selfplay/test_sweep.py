@@ -27,7 +27,6 @@ def test_values_are_split_at_commas_outside_brackets(text, values):
     assert overrides.axis("--grid", f"key={text}") == ("key", values)
 
 
-@pytest.mark.slow
 def test_a_sweep_resumes_grows_and_tells_a_learner_from_one_that_can_t_learn(dohyo, tmp_path, monkeypatch):
     trained, train = [], loop.train
     monkeypatch.setattr(loop, "train", lambda recipe, *rest: trained.append(recipe["seed"]) or train(recipe, *rest))

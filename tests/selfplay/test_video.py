@@ -47,7 +47,6 @@ def test_a_gif_keeps_time_and_a_sheet_has_a_row_for_each_episode(bouts):
     assert Image.open(io.BytesIO(video.render(replay, [0, 1], ".png", (64, 48)))).size == (6 * 64, 2 * 48)
 
 
-@pytest.mark.slow
 def test_without_gl_the_message_says_what_to_install_and_training_is_unaffected(dohyo, bouts, tmp_path, monkeypatch):
     for library in ("libOSMesa", "libEGL", "libGL", "libOpenGL", "libGLX"):
         for version in ("", *(f".{number}" for number in range(10))):

@@ -71,7 +71,6 @@ def test_the_runs_nearby_are_offered(unbroken, tmp_path, monkeypatch):
     assert {"runs/mine", "runs/mine@50%", "pretrained:walk", "still"} <= set(policies_to_offer([]))
 
 
-@pytest.mark.slow
 def test_the_page_in_a_browser(page, tmp_path):
     name = "<b>{1+1}.npz"
     (tmp_path / name).write_bytes(storage.encode(load_trained("pretrained:sumo")))

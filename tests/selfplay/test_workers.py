@@ -56,7 +56,6 @@ def server(tmp_path, monkeypatch):
     server.stop()
 
 
-@pytest.mark.slow
 def test_workers_teach_through_a_death_and_a_restart_of_redis(server, tmp_path):
     workers = [launch("worker", TOYS, f"--redis={server.url}", "--json") for _ in range(2)]
     both_seen = threading.Event()

@@ -50,7 +50,6 @@ def strategies(game, workdir, **league):
     return np.array([jax.nn.softmax(logits(policy)) for policy in policies])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("game", GAMES)
 def test_playing_only_the_latest_cycles_while_the_pool_s_mixture_nears_the_equilibrium(game, tmp_path):
     payoffs, equilibrium = GAMES[game]

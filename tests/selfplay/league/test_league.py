@@ -70,7 +70,6 @@ def league(**exploiters):
     return toys.recipe(iterations=60, checkpoint_every=60 * BATCH, league=settings | {"snapshot_every": 10 * BATCH})
 
 
-@pytest.mark.slow
 def test_exploiters_take_turns_and_those_that_win_join_the_pool(tmp_path):
     train(league(), tmp_path / "a")
     winner, *_ = (entry for entry in ledger(tmp_path / "a") if entry["kind"] == "exploiter")

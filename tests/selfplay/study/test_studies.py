@@ -71,7 +71,6 @@ def test_another_study_s_folder_is_refused(two_faced, tmp_path, monkeypatch):
         run_study(TWO_FACED, tmp_path)
 
 
-@pytest.mark.slow
 def test_a_game_is_studied_on_two_devices_and_a_kill_loses_only_what_was_under_way(tmp_path):
     """The wrestler can't see a cue, so its phases are the same, bit for bit, whichever process played them."""
     shutil.copy(guide_file("pretrained:guide").with_name("sumo.npz"), policy := tmp_path / "sumo.npz")
@@ -136,7 +135,6 @@ def test_mistakes_are_named_and_leave_nothing(dohyo, tmp_path, arguments, words)
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.slow
 def test_a_new_guide_learns_from_its_teacher(dohyo, tmp_path):
     lessons = {"rounds": 2, "worlds": 4, "decisions": 8, "updates": 25, "learning_rate": 0.005}
     report = dohyo("teach", *(f"--config.{key}={value}" for key, value in lessons.items()))
