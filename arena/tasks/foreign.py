@@ -96,8 +96,8 @@ class Brax(ForeignTask):
     Settings = BraxSettings
 
     def load(self) -> tuple[Any, int]:
-        with needing_extra("brax"), _quietly():
-            from brax import envs
+        with _quietly():
+            from brax import envs  # It takes seconds to import, so only this task does.
 
         if self.settings.env not in envs._envs:
             raise unknown("Brax environment", self.settings.env, envs._envs)

@@ -3,15 +3,13 @@
 from typing import Any
 
 import jax.numpy as jnp
+from brax import envs
 from jaxtyping import Array
 
 from arena.engines import resolve_engine
-from arena.errors import DohyoError, needing_extra
+from arena.errors import DohyoError
 from arena.protocol import State
 from selfplay.adapters.solo import Solo
-
-with needing_extra("brax"):
-    from brax import envs
 
 __all__ = ["Env"]
 

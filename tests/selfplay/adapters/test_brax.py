@@ -1,3 +1,5 @@
+import tomllib
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,7 @@ import arena
 import selfplay
 from selfplay.adapters.brax import Env
 from tests import toys
-from tests.helpers import assert_same_run, stop_at
+from tests.helpers import ROOT, assert_same_run, finish, python, stop_at
 
 pytestmark = pytest.mark.filterwarnings("ignore:Brax System")
 
@@ -121,3 +123,11 @@ def test_the_libraries_own_environments_fit_the_trainer(settings):
     assert "episode/return" in metrics
     with pytest.raises(arena.DohyoError, match="failed to start"):
         arena.make(**settings | {"options": {"colour": "red"}})
+
+
+def test_brax_is_always_installed_and_the_command_line_starts_without_importing_it():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert any(requirement.startswith("brax") for requirement in project["dependencies"])
+    assert "brax" in project["optional-dependencies"]  # The released manual says to install this extra.
+    out, _ = finish(python("-c", "import sys, selfplay.cli.main; print('brax' in sys.modules)"))
+    assert out == "False\n"
