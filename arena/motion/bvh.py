@@ -2,6 +2,7 @@
 
 import codecs
 import itertools
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,8 +16,11 @@ from arena.errors import DohyoError
 from arena.motion.clip import MAX_FRAMES, RATES
 
 MAX_JOINTS, MAX_VALUES = 2_000, 400_000_000
+END_OF_FILE = "\x1a"
+"""Ctrl-Z, with which some DOS and Windows tools end a text file."""
 _LONGEST_LINE = 2**20
 _CHANNEL = re.compile(r"([xyz])(position|rotation|scale)")
+_log = logging.getLogger("dohyo")
 
 
 class Joint(NamedTuple):
@@ -92,8 +96,7 @@ class _Parser:
         frames = self._labelled("Frames:")
         if not frames.is_integer() or frames < 2:
             raise self._error(f"a motion needs a whole number of frames, and at least 2, not {frames:g}")
-        if frames > MAX_FRAMES or frames * self._columns > MAX_VALUES:
-            raise self._error(f"the limits are {MAX_FRAMES:,} frames and {MAX_VALUES:,} values. Split the file")
+        self._check_size(frames)
         seconds = self._labelled("Frame Time:")
         if not 1 / RATES[1] <= seconds <= 1 / RATES[0]:
             raise self._error(f"the frame time must be from {1 / RATES[1]:g} to {1 / RATES[0]:g} s, not {seconds:g}")
@@ -127,22 +130,30 @@ class _Parser:
                 raise self._error(f"expected another channel, such as Xrotation, not {name[:40]!r}")
             joint.channels[name], self._columns = self._columns, self._columns + 1
 
-    def _frames(self, count: int) -> np.ndarray:
-        values, rows = np.empty((count, self._columns), np.float32), 0
+    def _frames(self, stated: int) -> np.ndarray:
+        """Every row. Some writers state the last frame's index, which is one less than their number."""
+        values, rows = np.empty((stated + 1, self._columns), np.float32), 0
         for words in filter(None, map(str.split, self._lines)):
-            if rows == count:
-                raise self._error(f"there are more than the {count:,} frames that the header states")
             if len(words) != self._columns:
                 raise self._error(f"a frame has {self._columns} numbers, and this has {len(words)}. Is it cut off?")
+            self._check_size(rows + 1)
+            if rows == len(values):
+                values = np.concatenate([values, np.empty_like(values)])
             try:
                 row = np.array(words, float)
             except ValueError:
                 row = np.full(1, np.nan)
             values[rows] = row if np.abs(row).max() < 1e9 else [self._number(word) for word in words]
             rows += 1
-        if rows < count:
-            raise self._error(f"the file is cut off after {rows:,} of its {count:,} frames")
-        return values
+        if rows < stated:
+            raise self._error(f"the file is cut off after {rows:,} of its {stated:,} frames")
+        if rows > stated + 1:
+            _log.warning("%s states %d frames but has %d. All of them are read.", self._path, stated, rows)
+        return values[:rows]
+
+    def _check_size(self, frames: float) -> None:
+        if frames > MAX_FRAMES or frames * self._columns > MAX_VALUES:
+            raise self._error(f"the limits are {MAX_FRAMES:,} frames and {MAX_VALUES:,} values. Split the file")
 
     def _labelled(self, label: str) -> float:
         """The number after a label, however the two are spaced."""
@@ -172,7 +183,7 @@ class _Parser:
 
     def _counted(self, lines: Iterator[str]) -> Iterator[str]:
         for self._line, line in enumerate(lines, start=1):
-            yield line
+            yield line.replace(END_OF_FILE, " ")
 
     def _error(self, reason: str) -> DohyoError:
         return DohyoError(f"{self._path}, line {self._line}: {reason}{'.' * (reason[-1] != '?')}")

@@ -1,9 +1,9 @@
 """DeepMimic's JSON and MimicKit's pickle: joint rotations of a body with our default proportions."""
 
+import collections
+import functools
 import json
 import math
-import pickle
-import pickletools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from arena.body import ROOT, SIDES, HumanoidSpec
 from arena.errors import DohyoError
+from arena.motion import pickles
+from arena.motion.bvh import END_OF_FILE
 from arena.motion.capture import Capture, X, Y, tidy_rate
 from arena.motion.clip import MAX_FRAMES, RATES
 
@@ -21,12 +23,13 @@ _ARM, _LEG = ("upper_arm", "forearm"), ("thigh", "shin", "foot")
 _DEEPMIMIC = (ROOT, "torso", "head", *(f"{side}_{part}" for side in SIDES for part in _LEG + _ARM))
 _MIMICKIT = (ROOT, "torso", "head", *(f"{side}_{part}" for limb in (_ARM, _LEG) for side in SIDES for part in limb))
 _Y_TO_Z = Rotation.from_rotvec(np.pi / 2 * X)
-_CODE = {"GLOBAL", "STACK_GLOBAL", "INST", "OBJ", "REDUCE", "BUILD", "NEWOBJ", "NEWOBJ_EX", "PERSID", "BINPERSID"}
 
 
 def read_deepmimic(path: Path) -> Capture:
     try:
-        content = json.loads(_bytes(path))
+        content = json.loads(
+            _bytes(path).rstrip(END_OF_FILE.encode()), object_pairs_hook=functools.partial(_unique, path)
+        )
     except json.JSONDecodeError as error:
         raise DohyoError(f"{path}, line {error.lineno}: {error.msg}. Is it cut off, or not JSON?") from None
     except DohyoError:
@@ -54,9 +57,9 @@ def read_deepmimic(path: Path) -> Capture:
 
 
 def read_mimickit(path: Path) -> Capture:
-    content = _unpickle(path)
+    content = pickles.loads(_bytes(path), path)
     rows, fps, loop = _frames(path, content, "frames", 34), _entry(content, "fps"), _entry(content, "loop_mode", 0)
-    if not isinstance(fps, int | float) or not RATES[0] <= fps <= RATES[1] or loop not in (0, 1):
+    if not isinstance(fps, int | float) or not RATES[0] <= fps <= RATES[1] or not _is_a_mode(loop):
         raise DohyoError(f"{path} needs an fps from {RATES[0]:g} to {RATES[1]:g}, and a loop_mode of 0 or 1.")
 
     def turn(part: str, values: np.ndarray) -> Rotation:
@@ -66,6 +69,10 @@ def read_mimickit(path: Path) -> Capture:
         return Rotation.from_rotvec(values * {"forearm": SIDES.get(side, 0) * Y, "shin": Y}.get(kind, 1))
 
     return _capture(float(fps), rows[:, :3], _split(rows[:, 3:], _MIMICKIT, 3, turn), loop == 1)
+
+
+def _is_a_mode(loop_mode: Any) -> bool:
+    return isinstance(loop_mode, int | float) and loop_mode in (0, 1)
 
 
 def _split(
@@ -85,29 +92,21 @@ def _capture(fps: float, root: np.ndarray, local: Mapping[str, Rotation], loop: 
     return Capture(fps, rotations, positions, loop, {})
 
 
-def _unpickle(path: Path) -> Any:
-    content = _bytes(path)
-    try:
-        for code, argument, _ in pickletools.genops(content):
-            if code.name in _CODE or code.name.startswith("EXT"):
-                raise DohyoError(
-                    f"{path} names code, which opening it would run. A motion's pickle may hold only dicts, lists and"
-                    " numbers: save NumPy's arrays with .tolist()."
-                )
-            if code.name.endswith("PUT") and not (isinstance(argument, int) and argument <= len(content)):
-                raise ValueError("its memo is larger than it is")
-        return pickle.loads(content)
-    except DohyoError:
-        raise
-    except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError, EOFError) as error:
-        raise DohyoError(f"{path} is not a pickle, or it is cut off ({str(error)[:200]}).") from None
+def _unique(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object. Python would keep only the last value of a repeated key."""
+    for key, count in collections.Counter(key.lower() for key, _ in pairs).items():
+        if count > 1 and key in ("frames", "loop"):
+            raise DohyoError(f"{path} has the key {key.title()!r} {count} times. Keep one.")
+    return dict(pairs)
 
 
 def _frames(path: Path, content: Any, key: str, width: int) -> np.ndarray:
     rows = _entry(content, key)
-    if not isinstance(rows, list | tuple) or not 2 <= len(rows) <= MAX_FRAMES:
+    if not isinstance(rows, list | tuple | np.ndarray) or not 2 <= len(rows) <= MAX_FRAMES:
         raise DohyoError(f"{path} needs a list {key!r} of 2 to {MAX_FRAMES:,} frames.")
     for number, row in enumerate(rows, start=1):
+        if isinstance(row, np.ndarray) and row.shape == (width,):
+            row = row.tolist()
         if not isinstance(row, list | tuple) or len(row) != width:
             raise DohyoError(f"{path}: frame {number} is not a list of {width} numbers. Is it a humanoid's motion?")
         if not all(isinstance(value, int | float) and abs(value) < 1e9 for value in row):
@@ -117,7 +116,8 @@ def _frames(path: Path, content: Any, key: str, width: int) -> np.ndarray:
 
 def _entry(content: Any, key: str, default: Any = None) -> Any:
     entries = content.items() if isinstance(content, dict) else ()
-    return next((value for name, value in entries if isinstance(name, str) and name.lower() == key.lower()), default)
+    found = next((value for name, value in entries if isinstance(name, str) and name.lower() == key.lower()), default)
+    return found.item() if isinstance(found, np.ndarray) and found.size == 1 else found
 
 
 def _bytes(path: Path) -> bytes:

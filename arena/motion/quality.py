@@ -13,6 +13,7 @@ from arena.motion.clip import AXES, Clip
 _TOUCHING = 0.015  # metres
 _AT_LIMIT = 1e-3  # radians
 _ODD_ERROR, _ODD_SEAM = 0.2, 0.15  # metres
+_JUMP_SPEED, _JUMP_ANGLE = 40.0, 2.0  # rad/s, and radians in one frame at a low rate. People reach about 30 rad/s.
 _log = logging.getLogger("dohyo")
 
 
@@ -47,6 +48,18 @@ def seam(clip: Clip) -> float:
     """The mean metres between the parts in the first frame and the last, each from its root."""
     first, last = clip.skeleton.pose(clip.qpos[[0, -1]]).from_root
     return float(frames.length(last - first).mean())
+
+
+def warn_of_jumps(clip: Clip) -> None:
+    steps = np.abs(np.diff(clip.qpos[:, 7:], axis=0))
+    jumps = (steps > min(_JUMP_SPEED / clip.fps, _JUMP_ANGLE)).any(axis=1)
+    if jumps.any():
+        frame, hinge = np.unravel_index(steps.argmax(), steps.shape)
+        _log.warning(
+            "%r jumps in %d of its frames, which a physical body can't follow. The largest jump is %.1f rad in %s, %.2f"
+            " s into the clip. Cut it out with --start or --end.",
+            *(clip.name, jumps.sum(), steps.max(), AXES[hinge].name, frame / clip.fps),
+        )
 
 
 def warn(figures: Mapping[str, Any]) -> None:

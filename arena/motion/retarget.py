@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.linalg
-import scipy.ndimage
 from scipy.spatial.transform import Rotation
 
 from arena import frames
@@ -14,7 +13,8 @@ from arena.motion.clip import AXES, Clip
 
 _LIMITS = np.array([(axis.low, axis.high) for axis in AXES])
 _STEADYING = 0.015  # seconds over which the first hinge is smoothed at 45 degrees from gimbal lock. Nearer, it is more.
-_DWELL = 0.25  # seconds
+_FLIP_COST = 0.1  # per squared radian of a jump, which makes a flip about as bad as missing by a radian for a second
+_USUAL = 1e-6  # per second, which breaks a tie in favour of the usual solution
 
 
 def retarget(name: str, capture: Capture, lengths: Lengths) -> tuple[Clip, dict[str, np.ndarray]]:
@@ -42,11 +42,34 @@ def _hinge_angles(wanted: Rotation, limits: np.ndarray, fps: float) -> np.ndarra
     """The first two hinges point the part's Z axis, and the last twists about it. `limits` has a row for each."""
     bone = wanted.apply(Z)
     y, x = np.arctan2(bone[:, 0], bone[:, 2]), -np.arcsin(np.clip(bone[:, 1], -1, 1))
-    if np.abs(limits[1]).max() > np.pi / 2:  # then there are two ways to point, and which is better seldom changes
-        near, far = (_finish(wanted, _within(each, limits[0]), limits)[1] for each in (y, y + np.pi))
-        is_far = scipy.ndimage.uniform_filter1d(near - far, 1 + 2 * round(_DWELL * fps)) > 0
-        y = y + np.pi * is_far
+    if np.abs(limits[1]).max() > np.pi / 2:  # then there are two ways to point
+        angles, misses = zip(
+            *(_finish(wanted, _within(each, limits[0]), limits) for each in (y, y + np.pi)), strict=True
+        )
+        y = y + np.pi * _choose_solutions(np.stack(angles, axis=1), np.stack(misses, axis=1), fps)
     return _finish(wanted, _steadied(_within(y, limits[0]), x, fps), limits)[0]
+
+
+def _choose_solutions(angles: np.ndarray, misses: np.ndarray, fps: float) -> np.ndarray:
+    """For each frame, which of two solutions to take, by the Viterbi algorithm over misses and jumps.
+
+    `angles` is (frames, 2, 3), and `misses` (frames, 2). A miss costs its fourth power, so that a joint rests against
+    a limit for as long as a pose is a little past it, and flips only for a pose that is far out of reach.
+    """
+    staying = (misses**4 + np.array([0, _USUAL])) / fps
+    before, after = angles[:-1, :, None], angles[1:, None]
+    # Near gimbal lock the first and last hinges turn about one line. `_steadied` smooths their jumps there.
+    leverage = np.cos(before[..., 1]) ** 2 / 2 + np.cos(after[..., 1]) ** 2 / 2
+    y, x, z = np.unstack((after - before) ** 2, axis=-1)
+    steps = _FLIP_COST * (x + leverage * (y + z)) + staying[1:, None]  # (frames - 1, from, to)
+    (first, second), origins = staying[0], []
+    for (stay_first, to_second), (to_first, stay_second) in map(np.ndarray.tolist, steps):
+        origins.append((second + to_first < first + stay_first, second + stay_second < first + to_second))
+        first, second = min(first + stay_first, second + to_first), min(first + to_second, second + stay_second)
+    chosen = [int(second < first)]
+    for origin in reversed(origins):
+        chosen.append(int(origin[chosen[-1]]))
+    return np.array(chosen[::-1])
 
 
 def _finish(wanted: Rotation, y: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

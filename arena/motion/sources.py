@@ -1,6 +1,7 @@
 """From the name of a motion, in any format, to clips that fit a body."""
 
 import dataclasses
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -8,13 +9,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import pydantic
-import yaml
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from arena import archives
 from arena.body import Lengths
 from arena.errors import DohyoError
-from arena.motion import bvh, edits, keyframes, performer, quality, replays
+from arena.motion import bvh, edits, keyframes, performer, quality, replays, yaml_files
 from arena.motion import clip as clip_files
 from arena.motion.capture import Capture
 from arena.motion.clip import Clip
@@ -22,9 +22,9 @@ from arena.motion.generated import ALL, GENERATED, PREFIX
 from arena.motion.retarget import retarget
 from arena.settings import Settings
 
-MAX_SET_BYTES = 2**20
 _SETS = (".yaml", ".yml")
 _ONLY_FOR = {"up": ".bvh", "joints": ".bvh", "episode": "replay", "player": "replay"}
+_log = logging.getLogger("dohyo")
 
 
 def _split_pairs(value: Any) -> Any:
@@ -158,6 +158,7 @@ def _finish(raw: _Raw, lengths: Lengths, options: Options) -> Imported:
     clip = edits.mirror(clip) if options.mirror else clip
     figures |= quality.measure(clip)
     quality.warn(figures)
+    quality.warn_of_jumps(clip)
     is_untouched = raw.is_finished and not needs_floor and options == Options()
     return Imported(clip if is_untouched else edits.centre(edits.lift(clip)), figures)
 
@@ -174,15 +175,13 @@ def _load_set(path: Path, lengths: Lengths, shared: dict[str, Any]) -> Iterator[
 
 
 def _entries(path: Path, shared: dict[str, Any]) -> list[_Entry]:
-    if path.stat().st_size > MAX_SET_BYTES:
-        raise DohyoError(f"{path} is larger than {MAX_SET_BYTES >> 20} MiB, the limit for a data set's list.")
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise DohyoError(f"{path} is not YAML: {' '.join(str(error).split())[:300]}") from None
+    content = yaml_files.read(path)
     listed = content.get("motions") if isinstance(content, dict) else None
     if not isinstance(listed, list) or not all(isinstance(each, dict) and each.get("file") for each in listed):
         raise DohyoError(f"{path} needs a list `motions`, each with a `file` and perhaps a `weight`.")
+    # A mapping beside the list may be there for its anchor.
+    if ignored := [str(key) for key, value in content.items() if key != "motions" and not isinstance(value, dict)]:
+        _log.warning("%s sets %s outside of `motions`, where it has no effect.", path, ", ".join(ignored)[:200])
     try:
         entries = [_Entry.parse(each | shared, f"motions.{index}") for index, each in enumerate(listed)]
     except DohyoError as error:

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from arena import DohyoError
 from arena.body import Lengths
+from arena.motion.clip import JOINTS
 from arena.motion.sources import load
 from tests.arena.motion.performers import RIGS, as_bvh, stroll
 
@@ -78,6 +79,8 @@ def test_a_joint_along_a_bone_is_no_elbow(read, name):
         lambda text: text.replace("\n", "\r").encode("utf-16"),
         lambda text: "\n" + text.replace(" ", "\t").replace("\n", " \n\n"),
         lambda text: text.replace("\n{", "{").replace("Frames: ", "Frames :").replace("Time: ", "Time:").strip(),
+        lambda text: text + "\x1a",
+        lambda text: text.strip() + "\x1a\r\n",
         str.upper,
         str.lower,
     ],
@@ -94,7 +97,7 @@ def test_spelling_changes_nothing(read, respell):
         ("\n".join(LINES[:20]), "line 20: the file is cut off"),
         ("\n".join(LINES[:-3]), f"line {len(LINES) - 3}: the file is cut off after 31 of its 34 frames"),
         (TEXT[:-40], f"line {len(LINES)}: a frame has 48 numbers"),
-        (TEXT + LINES[-1], f"line {len(LINES) + 1}: there are more than the 34"),
+        (TEXT + TEXT, f"line {len(LINES) + 1}: a frame has 48 numbers, and this has 1"),
         *(
             (TEXT.rpartition(" ")[0] + f" {x}", f"line {len(LINES)}: expected a number, not '{x}'")
             for x in ("1,5", "nan")
@@ -109,6 +112,39 @@ def test_spelling_changes_nothing(read, respell):
 def test_a_bad_file_is_refused_with_its_line(read, content, message):
     with pytest.raises(DohyoError, match=re.escape(message)):
         read(content)
+
+
+@pytest.mark.parametrize(("stated", "is_warned_of"), [(33, False), (10, True)])
+def test_rows_past_the_stated_number_are_read(read, warnings, stated, is_warned_of):
+    clip = read(TEXT.replace("Frames: 34", f"Frames: {stated}"))[0]
+    np.testing.assert_array_equal(clip.qpos, read(TEXT)[0].qpos)
+    assert (f"states {stated} frames but has 34" in warnings.text) == is_warned_of
+
+
+def left_shoulder_through(*poses, frames=90):
+    """Someone standing, whose left shoulder's three hinges move evenly through those angles, whatever their limits."""
+    qpos, first = np.tile(CLIP.qpos[0], (frames, 1)), 7 + JOINTS.index("left_shoulder_y")
+    for column, angles in enumerate(np.transpose(poses), start=first):
+        qpos[:, column] = np.interp(np.linspace(0, len(poses) - 1, frames), range(len(poses)), angles)
+    return CLIP.moving(qpos)
+
+
+@pytest.mark.parametrize("frames", [90, 1500])
+def test_an_arm_that_twists_a_little_past_its_limit_rests_against_it(read, warnings, frames):
+    on_the_hip = (0.2, 0.75, -1.7)
+    clip, figures = read(as_bvh(left_shoulder_through((0, 0.1, 0), on_the_hip, on_the_hip, frames=frames)))
+    assert (figures["joint_speed"] < 5, figures["limb_degrees"] < 3, warnings.text) == (True, True, "")
+    np.testing.assert_allclose(clip.qpos[-1, 7 + JOINTS.index("left_shoulder_y") :][:3], (0.2, 0.75, -1.5), atol=0.01)
+
+
+def test_an_arm_raised_sideways_over_the_head_is_followed_through_gimbal_lock(read):
+    source = left_shoulder_through((-0.2, 0.1, 0), (-0.2, 2.7, 0), (-0.2, 2.7, 0))
+    np.testing.assert_allclose(read(as_bvh(source))[0].qpos[:, 7:], source.qpos[:, 7:], atol=0.04)
+
+
+def test_a_jump_that_cannot_be_avoided_is_warned_of(read, warnings):
+    read(as_bvh(left_shoulder_through((0, 0.1, 0), (-2 * np.pi, 0.1, 0))))  # a whole circle
+    assert re.search(r"jumps in \d+ of its frames.* in left_shoulder_y, [12]\.\d+ s into the clip", warnings.text)
 
 
 def test_an_unknown_rig_is_refused_until_its_joints_are_named(read):

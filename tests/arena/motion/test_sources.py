@@ -64,6 +64,38 @@ def test_mimickit_s_pickle(protocol):
     )
 
 
+ROWS = np.linspace(0, 0.5, 4 * 34, dtype=np.float32).reshape(4, 34)
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 4, 5])
+@pytest.mark.parametrize("frames", [ROWS, ROWS.astype(">f8"), np.asfortranarray(ROWS), list(ROWS)], ids=range(4))
+def test_a_pickle_of_numpy_s_arrays_is_the_same_as_one_of_lists(frames, protocol):
+    Path("lists.pkl").write_bytes(pickle.dumps({"fps": 24, "frames": ROWS.tolist()}))
+    content = {"fps": np.int64(24), "loop_mode": np.array(0), "frames": frames, "extra": np.zeros(0)}
+    Path("arrays.pkl").write_bytes(pickle.dumps(content, protocol))
+    np.testing.assert_array_equal(read("arrays.pkl").qpos, read("lists.pkl").qpos)
+    assert read("arrays.pkl").fps == 24
+
+
+def test_a_pickle_from_numpy_1_is_read():
+    content = pickle.dumps({"fps": 24, "frames": ROWS}, 2)
+    assert b"numpy._core." in content
+    Path("a.pkl").write_bytes(content.replace(b"numpy._core.", b"numpy.core."))
+    assert len(read("a.pkl").qpos) == 4
+
+
+def test_a_data_set_may_share_options_by_an_alias_and_is_told_of_one_that_has_no_effect(warnings):
+    entries = "- {<<: *usual, file: 'generated:walk'}\n- {<<: *usual, file: 'generated:wave', weight: 3}"
+    Path("a.yaml").write_text(f"usual: &usual {{weight: 2}}\nmirror: true\nmotions:\n{entries}", encoding="utf-16")
+    assert [each.clip.weight for each in load("a.yaml", Lengths())] == [2, 3]
+    assert "sets mirror outside of `motions`" in warnings.text
+
+
+def nested_aliases(level):
+    lines = [f"a{n + 1}: &a{n + 1} " + level % ", ".join([f"*a{n}"] * 9) for n in range(12)]
+    return "\n".join(["a0: &a0 {end: 1}", *lines, "motions: [{file: a.bvh, weight: *a12}]"]).encode()
+
+
 class Trap:
     def __reduce__(self):
         return os.mkdir, ("sprung",)
@@ -87,10 +119,21 @@ class Trap:
         ("a.yaml", b"motions: [{file: ~nobody_/a.bvh}]", "No such file"),
         ("a.yaml", b"motions: [{file: 'generated:walk', up: Y}]", "'up' is for a .bvh file"),
         ("a.yaml", b"motions: [", "not YAML"),
+        ("a.yaml", b"motions: [{file: a}]\nmotions: [{file: b}]", "line 2: the key 'motions' is repeated from line 1"),
+        ("a.yaml", b"motions:\n- file: a.bvh\n  file: b.bvh", "line 3: the key 'file' is repeated"),
+        *(("a.yaml", nested_aliases(level), "with its aliases written out") for level in ("[%s]", "{<<: [%s]}")),
+        ("a.yaml", b"motions: &all [*all]", "with its aliases written out"),
+        ("a.yaml", "motions:\n- file: é.bvh".encode("cp1252"), "not UTF-8 text, from line 2. Save it with"),
+        ("a.yaml", b"motions: []\x1a", r"control character U\+001A"),
+        ("a.txt", b'{"Frames": [], "Frames": []}', "the key 'Frames' 2 times"),
+        ("a.pkl", pickle.dumps({"frames": np.array([Trap()])}), "an array of the type object"),
+        ("a.pkl", pickle.dumps({"frames": np.load}), r"names code \(numpy.load\)"),
+        ("a.pkl", pickle.dumps({"fps": 30, "frames": ROWS[:, :9]}), "frame 1 is not a list of 34"),
+        ("a.pkl", pickle.dumps({"fps": 30, "frames": ROWS * np.nan}), "frame 1 holds something that is no number"),
         ("a.npz", b"PK", "not a Dohyo clip"),
         ("a.fbx", b"", "A motion is a file that ends in"),
     ],
-    ids=range(18),
+    ids=range(30),
 )
 def test_a_bad_file_is_refused(name, content, message):
     Path(name).write_bytes(content)
