@@ -105,7 +105,7 @@ class _Parser:
     def _hierarchy(self) -> list[Joint]:
         joints: list[Joint] = []
         inside = -1
-        while (word := self._word("MOTION").upper()) != "MOTION" or inside >= 0 or not joints:
+        while (word := (written := self._word("MOTION")).upper()) != "MOTION" or inside >= 0 or not joints:
             if word in ("ROOT", "JOINT", "END"):
                 name = " ".join(itertools.takewhile(lambda word: word != "{", self._words))
                 joints.append(Joint("" if word == "END" else name, inside, np.zeros(3), {}))
@@ -120,7 +120,7 @@ class _Parser:
                 inside = joints[inside].parent
             else:
                 raise self._error(
-                    f"expected {'JOINT, OFFSET, CHANNELS or }' if inside >= 0 else 'ROOT'}, not {word[:40]!r}"
+                    f"expected {'JOINT, OFFSET, CHANNELS or }' if inside >= 0 else 'ROOT'}, not {written[:40]!r}"
                 )
         return joints
 

@@ -31,12 +31,16 @@ def read_deepmimic(path: Path) -> Capture:
             _bytes(path).rstrip(END_OF_FILE.encode()), object_pairs_hook=functools.partial(_unique, path)
         )
     except json.JSONDecodeError as error:
-        raise DohyoError(f"{path}, line {error.lineno}: {error.msg}. Is it cut off, or not JSON?") from None
+        rest = error.doc[error.pos : error.pos + 20]
+        cause = f"JSON doesn't allow {rest!r} at column {error.colno}" if rest.strip() else "the file is cut off"
+        raise DohyoError(f"{path}, line {error.lineno}: {cause} ({error.msg}).") from None
+    except UnicodeDecodeError:
+        raise DohyoError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except DohyoError:
         raise
     except (ValueError, RecursionError):
         raise DohyoError(f"{path} is not DeepMimic's JSON.") from None
-    rows, loop = _frames(path, content, "Frames", 44), str(_entry(content, "Loop", "none")).lower()
+    rows, loop = _frames(path, content, "Frames", 44), str(_entry(content, "Loop", "none")).strip().lower()
     if loop not in ("wrap", "none"):
         raise DohyoError(f'{path}: Loop is "wrap" or "none", not {loop[:40]!r}.')
     if not all(1 / RATES[1] <= seconds <= 1 / RATES[0] for seconds in rows[:-1, 0]):
@@ -109,8 +113,10 @@ def _frames(path: Path, content: Any, key: str, width: int) -> np.ndarray:
             row = row.tolist()
         if not isinstance(row, list | tuple) or len(row) != width:
             raise DohyoError(f"{path}: frame {number} is not a list of {width} numbers. Is it a humanoid's motion?")
-        if not all(isinstance(value, int | float) and abs(value) < 1e9 for value in row):
-            raise DohyoError(f"{path}: frame {number} holds something that is no number.")
+        for value in row:
+            if not (isinstance(value, int | float) and abs(value) < 1e9):
+                shown = repr(value)[:40] if isinstance(value, str | float | None) else f"a {type(value).__name__}"
+                raise DohyoError(f"{path}: frame {number} holds something that is no number: {shown}.")
     return np.array(rows, float)
 
 

@@ -33,7 +33,15 @@ def read(path: Path) -> Any:
         raise DohyoError(f"{path} {cause}.") from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         cause = " ".join(str(error).replace('in "<byte string>",', "at").split())
-        raise DohyoError(f"{path} is not YAML: {cause[:300]}") from None
+        raise DohyoError(f"{path} is not YAML: {cause[:300]}{_hint(content)}") from None
+
+
+def _hint(content: bytes) -> str:
+    """Names a character that looks like a space and isn't one, as in text copied from a web page."""
+    for number, line in enumerate(content.splitlines(), start=1):
+        if "\N{NO-BREAK SPACE}".encode() in line or line.lstrip(b" ").startswith(b"\t"):
+            return f"\nLine {number} has a tab or a no-break space. Use plain spaces."
+    return ""
 
 
 def _count(node: yaml.Node, counts: dict[yaml.Node, int], path: Path) -> int:

@@ -46,7 +46,7 @@ def test_deepmimic_s_json():
     none, hip = [1, 0, 0, 0], [0.4, 0, 0, 0.4]  # as short as some in real files
     limbs = [*hip, -QUARTER, *none, *none, QUARTER, *none, 0, *none, *none, QUARTER]
     rows = [[seconds, x, 0.9, 0, *3 * none, *limbs] for seconds, x in ((0.1, 0), (0.2, 0.1), (0.1, 0.3), (0, 0.4))]
-    Path("a.txt").write_text(json.dumps({"Loop": "wrap", "Frames": rows}), encoding="utf-8-sig")
+    Path("a.txt").write_text(json.dumps({"Loop": " Wrap ", "Frames": rows}) + "\x1a", encoding="utf-8-sig")
     assert_right_knee_up_and_forearms_forward(clip := read("a.txt"))
     assert (clip.fps, clip.loop) == (10, True)
     np.testing.assert_allclose(clip.qpos[:, 0], [0, 0.1, 0.2, 0.3, 0.4], atol=1e-6)
@@ -130,10 +130,14 @@ class Trap:
         ("a.pkl", pickle.dumps({"frames": np.load}), r"names code \(numpy.load\)"),
         ("a.pkl", pickle.dumps({"fps": 30, "frames": ROWS[:, :9]}), "frame 1 is not a list of 34"),
         ("a.pkl", pickle.dumps({"fps": 30, "frames": ROWS * np.nan}), "frame 1 holds something that is no number"),
+        ("a.yaml", "motions:\n- file:\xa0a.bvh\n  end: 1".encode(), "Line 2 has a tab or a no-break space"),
+        ("a.txt", b'// mine\n{"Frames": []}', "line 1: JSON doesn't allow '// mine"),
+        ("a.txt", '{"By": "Zoë"}'.encode("cp1252"), "not UTF-8 text"),
+        ("a.txt", json.dumps({"Frames": [["0.5"] * 44] * 2}).encode(), "no number: '0.5'"),
         ("a.npz", b"PK", "not a Dohyo clip"),
         ("a.fbx", b"", "A motion is a file that ends in"),
     ],
-    ids=range(30),
+    ids=range(34),
 )
 def test_a_bad_file_is_refused(name, content, message):
     Path(name).write_bytes(content)
