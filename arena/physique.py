@@ -70,11 +70,8 @@ class Physique:
     @functools.cached_property
     def reach(self) -> float:
         """Metres from the root, across the floor, within which all of its stance lies."""
-        data, model = self.posed(self.rest), self.model
-        corners = np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1
-        centres, halves = np.split(model.geom_aabb[self.solids, None], 2, axis=-1)
-        turned = np.einsum("gij,gcj->gci", data.geom_xmat[self.solids].reshape(-1, 3, 3), centres + corners * halves)
-        return float(np.linalg.norm((data.geom_xpos[self.solids, None] + turned)[..., :2], axis=-1).max())
+        corners = self.corners(self.posed(self.rest), self.solids)
+        return float(np.linalg.norm(corners[..., :2], axis=-1).max())
 
     @property
     def soles(self) -> np.ndarray:
@@ -89,6 +86,13 @@ class Physique:
         data = mujoco.MjData(self.model)
         self._pose(data, pose)
         return data
+
+    def corners(self, data: mujoco.MjData, geoms: np.ndarray) -> np.ndarray:
+        """For each of those geoms, where the eight corners of its bounding box are."""
+        signs = np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1
+        centres, halves = np.split(self.model.geom_aabb[geoms, None], 2, axis=-1)
+        turned = np.einsum("gij,gcj->gci", data.geom_xmat[geoms].reshape(-1, 3, 3), centres + signs * halves)
+        return data.geom_xpos[geoms, None] + turned
 
     def depths(self, data: mujoco.MjData, geoms: np.ndarray) -> np.ndarray:
         """How far below the root each of them ends."""

@@ -51,3 +51,13 @@ def stool(folder, *edits):
             text = text.replace(old, new)
         Path(folder, name).write_text(text)
     return {"mjcf": str(Path(folder, "stool.xml")), "root": "trunk", "feet": "sole_L,sole_R"}
+
+
+def biped(folder, *edits, file="biped.xml", encoding="utf-8"):
+    """The settings of a symmetric robot with 10 geoms and 9 hinges, whose root stands 0.62 m high."""
+    text = Path(__file__).with_name("data").joinpath(file).read_text()
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    Path(folder, file).write_text(text, encoding=encoding)
+    return {"mjcf": str(Path(folder, file)), "root": "trunk", "feet": "left_foot,right_foot"}

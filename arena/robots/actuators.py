@@ -62,7 +62,8 @@ def _tendon_inertias(limp: Physique) -> np.ndarray:
 def _moves(model: mujoco.MjModel, inside: np.ndarray) -> np.ndarray:
     """For each actuator, whether it acts on the robot."""
     data, moments = mujoco.MjData(model), np.zeros((model.nu, model.nv))
-    mujoco.mj_fwdPosition(model, data)
+    for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
+        stage(model, data)  # Collisions are left out, since thousands of overlapping geoms would fill MuJoCo's memory.
     pattern = np.ones_like(data.actuator_moment)
     mujoco.mju_sparse2dense(moments, pattern, data.moment_rownnz, data.moment_rowadr, data.moment_colind)
     return np.asarray(moments[:, inside[model.dof_bodyid]].any(axis=1))

@@ -1,45 +1,66 @@
 """Makes a physique of a robot's MJCF: one free body, with Dohyo's own actuators and collision masks."""
 
-import itertools
 from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 
 from arena.errors import DohyoError, unknown
-from arena.physique import SELF, SOLID, Foot, Physique
-from arena.robots import actuators, packing, symmetry
+from arena.physique import Foot, Physique
+from arena.robots import actuators, collisions, facing, packing, symmetry
 from arena.robots.settings import RobotSettings
 
 _STANCES = ("home", "stand", "standing", "stance")
-_SLACK = 0.01  # radians, and metres
+_SLACK = 0.01  # radians
 _KIND = mujoco.mjtObj
 
 
 def fit(robot: RobotSettings) -> Physique:
     assert robot.stored is not None
     try:
-        return _fit(robot, packing.unpack(robot.stored.packed, robot.mjcf))
+        return _fit(robot, packing.unpack(robot.stored.packed, robot.mjcf), robot.stored.format)
     except ValueError as error:  # which is also how MuJoCo's compiler complains
         raise DohyoError(f"In {robot.mjcf}: {' '.join(str(error).split())}") from None
 
 
-def _fit(robot: RobotSettings, spec: mujoco.MjSpec) -> Physique:
+def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Physique:
     _name_everything(spec)
     model = spec.compile()
     root, stance = _root(model, robot.root), _stance(model, robot.stance, robot.angles)
     inside = model.body_rootid == root
     columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
-    _mask_collisions(spec, model, inside, robot.self_collision)
+    masked = collisions.masked_geoms(model)
+    collisions.reduce_masks(spec, model, inside, robot.self_collision)
     drives = actuators.take(spec, model, inside, robot.root)
     _cut_out(spec, robot.root)
-    spec = _upright(spec, robot.root, stance[columns[3:7]])
-    limp = Physique(spec, (), _feet(spec, robot), stance[columns[7:]])
-    if limp.soles[limp.solids].all():
-        _make_solid(limp)
-    physique = Physique(spec, actuators.add(limp, drives, robot), limp.feet, limp.rest)
+    forward = "x" if stored_format == 1 and robot.forward == "auto" else robot.forward
+    limp = _standing(spec, robot, stance[columns], forward)
+    if stored_format == 1:
+        collisions.make_falls_visible_in_format_1(limp)
+    else:
+        collisions.make_falls_visible(limp, masked)
+    physique = Physique(limp.spec, actuators.add(limp, drives, robot), limp.feet, limp.rest)
     _check_feet(physique)
-    return symmetry.with_twins(physique)
+    return symmetry.with_twins(physique, by_anchors=stored_format == 1)
+
+
+def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, forward: str) -> Physique:
+    """The robot without actuators, on solid feet and facing +X. `stance` is its own part of `qpos`."""
+
+    def turned(yaw: float) -> Physique:
+        turn = np.empty(4)
+        mujoco.mju_mulQuat(turn, np.array([np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]), stance[3:7])
+        upright = _upright(spec, robot.root, turn)
+        limp = Physique(upright, (), _feet(upright, robot), stance[7:])
+        if limp.soles[limp.solids].any():
+            return limp
+        collisions.make_feet_solid(limp)
+        return Physique(upright, (), limp.feet, limp.rest)
+
+    as_placed = turned(0.0)
+    if forward == "auto":
+        forward = facing.detect(as_placed, robot.mjcf)
+    return as_placed if forward == "x" else turned(-facing.YAWS[forward])
 
 
 def _name_everything(spec: mujoco.MjSpec) -> None:
@@ -81,32 +102,15 @@ def _stance(model: mujoco.MjModel, name: str, angles: dict[str, float]) -> np.nd
     return qpos
 
 
-def _mask_collisions(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray, with_itself: bool) -> None:
-    """A scene has few bits to spare, so the file's masks become one bit, and exclusions of bodies that never meet."""
-    meet = (model.geom_contype[:, None] & model.geom_conaffinity[None]) > 0
-    meet = (meet | meet.T) & np.outer(*[inside[model.geom_bodyid]] * 2) & with_itself
-    meet &= np.not_equal.outer(model.geom_bodyid, model.geom_bodyid)
-    for geom in spec.geoms:
-        is_solid, meets_itself = geom.contype or geom.conaffinity, meet[geom.id].any()
-        geom.contype, geom.conaffinity = SELF if meets_itself else SOLID * bool(is_solid), SELF * meets_itself
-        geom.condim, geom.priority, geom.margin, geom.gap = 3, 0, 0, 0
-    excluded = {frozenset((each.bodyname1, each.bodyname2)) for each in spec.excludes}
-    for pair in itertools.combinations(np.unique(model.geom_bodyid[meet.any(axis=1)]), 2):
-        one, other = names = [model.body(body).name for body in pair]
-        if frozenset(names) not in excluded and not meet[np.ix_(*(model.geom_bodyid == body for body in pair))].any():
-            spec.add_exclude(bodyname1=one, bodyname2=other)
-    for explicit in spec.pairs:
-        explicit.condim, explicit.margin, explicit.gap = 3, 0, 0
-        if not with_itself:
-            spec.delete(explicit)
-
-
 def _cut_out(spec: mujoco.MjSpec, name: str) -> None:
     """Leaves the robot alone, and free of any rig that holds it to the world."""
     bodily = [each for each in spec.equalities if each.objtype == _KIND.mjOBJ_BODY]
     rig = [each for each in bodily if {each.name1, each.name2} & {"", "world"}]
-    others = [body for body in spec.worldbody.bodies if body.name != name]
-    for element in (*rig, *spec.keys, *others, *spec.worldbody.sites):
+    others = spec.worldbody.add_frame()  # Each deletion walks the whole model, so these go in one.
+    for body in spec.worldbody.bodies:
+        if body.name != name:
+            body.set_frame(others)
+    for element in (*rig, *spec.keys, others, *spec.worldbody.sites):
         spec.delete(element)
     spec.nkey, spec.body(name).joints[0].limited = 0, False
 
@@ -115,6 +119,7 @@ def _upright(spec: mujoco.MjSpec, name: str, turn: np.ndarray) -> mujoco.MjSpec:
     """If the stance turns the root, it is welded so to a new one. A player's root is upright when it stands."""
     if np.allclose(turn[1:], 0, atol=1e-6):
         return spec
+    spec = spec.copy()
     spec.delete(spec.body(name).joints[0])
     spec.compile()
     tree = ElementTree.fromstring(spec.to_xml())
@@ -138,23 +143,15 @@ def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
     return tuple(Foot(name, kinds[name]) for name in dict.fromkeys(robot.feet))
 
 
-def _make_solid(physique: Physique) -> None:
-    """Files that are tuned for speed let only feet collide, but a fall is a touch of the floor with another part."""
-    model, data = physique.model, physique.posed(physique.rest)
-    # What reaches down to the soles is a marker or a cover, and would be a fall from the start.
-    clear = physique.depths(data, np.arange(1, model.ngeom)) < physique.height - _SLACK
-    names = [model.geom(index).name for index in 1 + np.flatnonzero(clear & ~physique.soles[1:])]
-    others = [physique.spec.geom(name) for name in names]
-    for geom in [geom for geom in others if geom.type != mujoco.mjtGeom.mjGEOM_MESH] or others:
-        geom.contype = SOLID
-
-
 def _check_feet(physique: Physique) -> None:
     model, solids = physique.model, physique.solids
     soles = np.array([physique.sole(foot)[solids] for foot in physique.feet])
     for foot, sole in zip(physique.feet, soles, strict=True):
         if not sole.any():
-            raise DohyoError(f"The foot {foot.name!r} has no geom that collides.")
+            raise DohyoError(
+                f"The foot {foot.name!r} has no geom that collides. Give it one, or if a scene file has a <pair> for"
+                " it, name that file in robot.mjcf."
+            )
     for geom in solids[soles.sum(axis=0) > 1]:
         raise DohyoError(f"The geom {model.geom(geom).name!r} is in two feet. A body includes all that hangs from it.")
     if not soles[:, lowest := physique.depths(physique.posed(physique.rest), solids).argmax()].any():

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import importlib.util
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,21 +17,22 @@ from arena.errors import FileError
 MAX_BYTES = 2**20
 """Of a packed robot, which every snapshot of a run holds."""
 _MAX_TEXT = 2**25
+_MAX_PARTS = 10_000
 _MAX_FACES = 20_000  # past which meshes are kept as their convex hulls, which is all that collides
 _PACKAGE = "package://"
 _LOOKS = ("visual", "statistic", "light", "camera", "texture", "material", "skin", "hfield")
 _NOT_KEPT = ("option", "size", "custom", "extension", *_LOOKS)
 _AS_IS = {"scale": (1, 1, 1), "refpos": (0, 0, 0), "refquat": (1, 0, 0, 0)}  # whatever the file's defaults are
-_FLOOR_ONLY = 1 << 29  # a `conaffinity` that no other geom answers
+PAIRED = 1 << 29
+"""In the `conaffinity` of each geom that the file has in a `<pair>`. No other geom answers it."""
+_SCENERY = 9173  # a geom group that no file uses
 
 
 def pack(name: str) -> str:
     """What moves in the file, without its looks, its sensors and its surroundings."""
     with _explaining(name):
-        spec = _parse(locate(name))
+        spec, model = _compiled(locate(name))
         _refuse_the_soft(spec, name)
-        spec.compiler.fusestatic = spec.compiler.discardvisual = spec.compiler.alignfree = False
-        model = spec.compile()
         _state_inertias(spec, model)
         _drop_scenery(spec, model)
         _inline_meshes(spec, model)
@@ -62,10 +64,30 @@ def locate(name: str) -> Path:
 def _parse(path: Path) -> mujoco.MjSpec:
     if path.suffix == ".xml":
         return mujoco.MjSpec.from_file(str(path))
-    with contextlib.chdir(path.parent):  # MuJoCo picks a reader by the suffix, and looks here for a text's includes.
-        spec = mujoco.MjSpec.from_string(path.read_text(encoding="utf-8-sig"))
-    spec.modelfiledir = f"{path.parent}/"
+    return _from_text(path.read_bytes(), path.parent)  # MuJoCo picks a file's reader by its suffix.
+
+
+def _from_text(mjcf: str | bytes, folder: Path) -> mujoco.MjSpec:
+    with contextlib.chdir(folder):  # MuJoCo looks here for a text's includes.
+        spec = mujoco.MjSpec.from_string(mjcf)
+    spec.modelfiledir = f"{folder}/"
     return spec
+
+
+def _compiled(path: Path) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    """The file's model, with every body and geom kept, and with names that Python can read."""
+    spec = _parse(path)
+    if max(len(spec.bodies), len(spec.geoms)) > _MAX_PARTS:
+        raise FileError(f"{path} has over {_MAX_PARTS:,} bodies or geoms, the limit for a robot's file.")
+    spec.compiler.fusestatic = spec.compiler.discardvisual = spec.compiler.alignfree = False
+    spec.comment = ""
+    model = spec.compile()
+    try:
+        spec.to_xml()
+    except UnicodeDecodeError as error:  # MuJoCo keeps the bytes of the file and its includes as they are.
+        spec = _from_text(error.object.decode("iso-8859-1"), path.parent)
+        model = spec.compile()
+    return spec, model
 
 
 @contextlib.contextmanager
@@ -123,16 +145,20 @@ def _drop_scenery(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     scenery = {geom.name for geom in fixed}
     for pair in spec.pairs:  # Some files let a foot collide only by pairing it with their floor.
         for geom in map(spec.geom, {pair.geomname1, pair.geomname2} - scenery):
-            geom.conaffinity |= _FLOOR_ONLY
+            geom.conaffinity |= PAIRED
         if {pair.geomname1, pair.geomname2} & scenery:
             spec.delete(pair)
-    for element in (*spec.sensors, *spec.tuples, *fixed):
+    for element in (*spec.sensors, *spec.tuples):
         spec.delete(element)
+    # Each deletion walks the whole model, so these are only marked, and `_plain` leaves them out.
+    for geom in fixed:
+        geom.group, geom.meshname = _SCENERY, ""
+        geom.type, geom.size, geom.fromto[0], geom.hfieldname = mujoco.mjtGeom.mjGEOM_SPHERE, (1, 1, 1), np.nan, ""
 
 
 def _plain(mjcf: str) -> bytes:
     """As text, which also reaches into the classes of defaults."""
-    tree = ElementTree.fromstring(mjcf)
+    tree = ElementTree.fromstring(re.sub(rf'\n *<geom [^>]*group="{_SCENERY}"[^>]*/>', "", mjcf))
     for parent in list(tree.iter()):
         parent[:] = [child for child in parent if child.tag not in _NOT_KEPT]
         for name in ("material", "meshdir", "texturedir", "user"):

@@ -12,7 +12,8 @@ from arena.settings import Names, Settings
 
 BUILT_IN = "built-in"
 """As `mjcf`, it stands for Dohyo's own body."""
-_FORMAT = 1
+_FORMAT = 2
+"""Both formats hold the same text. A robot in format 1 is fitted by that format's rules, so that it keeps its body."""
 Text = Annotated[str, pydantic.BeforeValidator(lambda value: str(value) if hasattr(value, "__fspath__") else value)]
 
 
@@ -22,10 +23,15 @@ def _readable(version: int) -> int:
     return version
 
 
+def _axis(value: Any) -> Any:
+    """Lets `y` be spelled `+Y`."""
+    return value.lower().removeprefix("+") if isinstance(value, str) else value
+
+
 class Copy(Settings):
     """Of a robot's files. It travels with the settings, so a run, a policy or an export needs no other."""
 
-    format: Annotated[int, pydantic.AfterValidator(_readable)] = _FORMAT
+    format: Annotated[int, pydantic.AfterValidator(_readable)] = 1
     of: str
     packed: str = pydantic.Field(repr=False)
 
@@ -37,6 +43,8 @@ class RobotSettings(Settings):
     """The body that has the free joint."""
     feet: Names = ()
     """The bodies or geoms that may touch the floor."""
+    forward: Annotated[Literal["auto", "x", "y", "-x", "-y"], pydantic.BeforeValidator(_axis)] = "auto"
+    """The way that it faces in its file. It is turned from that to +X."""
     control: Literal["position", "torque"] = "position"
     stance: str = ""
     """A keyframe. By default it is `home`, `stand`, `standing` or `stance`, or else the pose that the file builds."""
@@ -59,7 +67,7 @@ class RobotSettings(Settings):
         if changed and not self.is_robot:
             raise ValueError(f"{changed[0]} is a setting of a robot, and mjcf names no file")
         if not self.is_robot or self.stored is None or self.stored.of != self.mjcf:
-            copy = Copy(of=self.mjcf, packed=packing.pack(self.mjcf)) if self.is_robot else None
+            copy = Copy(format=_FORMAT, of=self.mjcf, packed=packing.pack(self.mjcf)) if self.is_robot else None
             object.__setattr__(self, "stored", copy)  # though frozen: nobody else has it yet
         return self
 
@@ -75,7 +83,12 @@ class RobotSettings(Settings):
     def is_same(self, other: "RobotSettings") -> bool:
         """Wherever their files were."""
         ours, theirs = (each.stored and each.stored.packed for each in (self, other))
-        return (ours, self.essence) == (theirs, other.essence)
+        if (ours, self.essence) != (theirs, other.essence):
+            return False
+        if self.stored and other.stored and self.stored.format != other.stored.format:
+            one, another = self.physique(), other.physique()
+            return (one.joints, one.feet, one.spec.to_xml()) == (another.joints, another.feet, another.spec.to_xml())
+        return True
 
     def physique(self) -> Physique:
         return _fitted(self.model_dump_json())
