@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from arena.engines import polytopes, sensors
 from arena.engines._mjx import mjx
 from arena.engines.base import Physics, diverged
 from arena.engines.dynamics import Dynamics, Scaling
@@ -59,7 +60,7 @@ class MjxBackend:
             return jax.lax.scan(substep, start, length=self._substeps)[0]
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
-        """Each sensor's count or force, and whether contacts may have been dropped."""
+        """What each sensor reads, and whether contacts may have been dropped."""
         raise NotImplementedError
 
 
@@ -82,7 +83,14 @@ def put_model(model: mujoco.MjModel, impl: str) -> Any:
         return mjx.put_model(model, impl=impl)
     except NotImplementedError as error:
         solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity)
-        kinds = {mujoco.mjtGeom(model.geom_type[i]).name: f"the geom {model.geom(i).name!r}" for i in solid[::-1]}
+        kinds = {
+            mujoco.mjtGeom(model.geom_type[i]).name: f"a geom of the body {model.body(model.geom_bodyid[i]).name!r}"
+            for i in solid[::-1]
+        }
+        kinds |= {
+            mujoco.mjtSensor(kind).name: f"the sensor {model.sensor(i).name or i!r}"
+            for i, kind in enumerate(model.sensor_type)
+        }
         kinds |= {
             mujoco.mjtEq(kind).name: f"the equality {model.eq(i).name or i!r}" for i, kind in enumerate(model.eq_type)
         }
@@ -98,23 +106,29 @@ def put_model(model: mujoco.MjModel, impl: str) -> Any:
 class MjxEngine(MjxBackend):
     def __init__(self, scene: Scene, max_worlds: int) -> None:
         super().__init__(scene, max_worlds)
-        # MJX can't match contacts by body, so this engine does the sensors' counting itself.
+        sensors.check_for_mjx(scene.model)
+        # MJX can't match contacts by body, so this engine reads the contact sensors itself, and leaves it the others.
         spec = scene.spec.copy()
         for sensor in spec.sensors:
-            spec.delete(sensor)
+            if sensor.type == mujoco.mjtSensor.mjSENS_CONTACT:
+                spec.delete(sensor)
         if each := scene.physics.max_contacts:
             spec.add_numeric(name="max_contact_points", data=[scene.contact_slots(each)], size=1)
         # Unlike the C engine, MJX pays for every line-search iteration, needed or not. Three match it to 0.1 mm.
         spec.option.ls_iterations = 3
-        model = spec.compile()
+        model = polytopes.compile_for_mjx(spec)
         self.model, self._blank = put_model(model, "jax"), maker(mjx.make_data(model, impl="jax"))
-        self._one = _matching_geoms(scene.model, scene.model.sensor_objtype, scene.model.sensor_objid)
-        self._other = _matching_geoms(scene.model, scene.model.sensor_reftype, scene.model.sensor_refid)
+        whole = scene.model
+        is_contact = whole.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT
+        self._one = _matching_geoms(whole, whole.sensor_objtype[is_contact], whole.sensor_objid[is_contact])
+        self._other = _matching_geoms(whole, whole.sensor_reftype[is_contact], whole.sensor_refid[is_contact])
         # A sensor of one entry counts, and one of three gives a force. These are their columns in a row of all four.
-        sizes = scene.model.sensor_dim
+        sizes = whole.sensor_dim[is_contact]
         self._entries = np.array(
             [4 * row + (size > 1) + axis for row, size in enumerate(sizes) for axis in range(size)]
         )
+        # Where each entry of the scene's `sensordata` is, among the contact sensors' entries and then the others'.
+        self._order = np.argsort(np.argsort(~is_contact.repeat(whole.sensor_dim), kind="stable"))
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
         contact = data._impl.contact
@@ -123,8 +137,10 @@ class MjxEngine(MjxBackend):
         forward, backward = one[:, 0] & other[:, 1] & active[:, None], one[:, 1] & other[:, 0] & active[:, None]
         readings = jnp.sum(forward | backward, axis=0, dtype=jnp.float32)
         if len(self._entries) > len(readings):
-            forces = (forward.astype(jnp.float32) - backward).T @ _contact_forces(data)
+            forces = (forward.astype(jnp.float32) - (backward & ~forward)).T @ _contact_forces(data)
             readings = jnp.column_stack([readings, forces]).reshape(-1)[self._entries]
+        if data.sensordata.size:
+            readings = jnp.concatenate([readings, data.sensordata])[self._order]
         # MJX drops contacts past its cap in silence. The only sign is that every slot is in use.
         return readings, active.all()
 
@@ -139,7 +155,6 @@ def _contact_forces(data: Any) -> Float[Array, "contacts 3"]:
 
 
 def _matching_geoms(model: mujoco.MjModel, kinds: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """(geoms, sensors): whether a geom is, or belongs to, the object that a sensor names."""
-    return np.stack(
-        [geoms_of(model, mujoco.mjtObj(kind), index) for kind, index in zip(kinds, ids, strict=True)], axis=1
-    )
+    """(geoms, sensors): whether a geom is, or belongs to, the object that a sensor names. Naming none matches all."""
+    columns = [geoms_of(model, mujoco.mjtObj(kind), index) for kind, index in zip(kinds, ids, strict=True)]
+    return np.stack(columns, axis=1) | (kinds == mujoco.mjtObj.mjOBJ_UNKNOWN)

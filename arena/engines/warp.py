@@ -4,6 +4,7 @@ from typing import Any
 
 from jaxtyping import Array, Bool, Float
 
+from arena.engines import sensors
 from arena.engines._mjx import mjx
 from arena.engines.mjx import MjxBackend, maker, put_model
 from arena.errors import needing_extra
@@ -19,6 +20,7 @@ class WarpEngine(MjxBackend):
         from mujoco.mjx.third_party.mujoco_warp import OverflowType
 
         warp.config.log_level = warp.LOG_WARNING
+        sensors.check_for_warp(scene.model)
         super().__init__(scene, max_worlds)
         self._dropped = int(OverflowType.ALL & ~(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS))
         # The buffer is shared by all worlds, and holds the broad phase's candidates as well.
@@ -30,7 +32,7 @@ class WarpEngine(MjxBackend):
             {
                 "opt._impl.warn_overflow": 0,
                 # The contact sensor's bit in these masks is past the int32 that MJX passes them as.
-                # Only sleeping, delays and other kinds of sensor read them.
+                # They only matter to sleeping and to delayed sensors, which scenes don't have.
                 "_impl.sensor_plain_types": 0,
                 "_impl.sensor_maybe_plain_types": 0,
             }

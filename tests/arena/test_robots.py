@@ -192,14 +192,6 @@ def test_a_robot_that_cannot_be_used_is_refused_with_the_element_named(tmp_path,
         arena.make("walk", robot=stool(tmp_path, edit) | settings)
 
 
-def test_an_engine_names_the_geoms_that_it_cannot_collide(tmp_path):
-    wheels = stool(tmp_path, ('type="capsule" fromto="-0.15', 'type="cylinder" fromto="-0.15'))
-    with pytest.raises(
-        arena.DohyoError, match=r"mjx can't run the geom '0/sole_L' with the geom '0/shell'|'0/shell' with"
-    ):
-        arena.make("stand", engine="mjx", robot=wheels)
-
-
 @pytest.mark.parametrize("task", ["deepmimic", "errand"])
 def test_what_needs_dohyos_own_body_says_so(tmp_path, task):
     with pytest.raises(arena.DohyoError, match="Dohyo's own body"):
