@@ -23,4 +23,4 @@ def test_the_gymnasium_tasks_that_peers_are_timed_on_are_dohyo_s(name):
         state, (obs, reward, terminated, *_) = step(state, action), peer.step(np.array(action[0]))
         np.testing.assert_allclose(obs, state.obs["state"][0], atol=5e-3)
         assert (reward, terminated) == (pytest.approx(state.reward[0].item(), abs=5e-3), state.terminated)
-    assert state.summary.get("contact", True)
+    assert name == "walk" or state.summary["contact"]

@@ -73,7 +73,16 @@ def test_a_part_that_the_clip_has_on_the_floor_may_touch_it(tmp_path):
     assert not staged(str(tmp_path / "lying.npz"))[2](0, 0, 1).terminated.any()
 
 
-def test_it_has_a_mirror_image_and_takes_no_bank():
-    assert staged()[0].spaces.feature_mirror is not None
+def test_a_mirrored_clip_gives_mirrored_observations(tmp_path):
+    def first_observations(clip, name):
+        (tmp_path / name).write_bytes(clip_files.encode([clip]))
+        return staged(str(tmp_path / name))[1].obs["state"]
+
+    own, image = first_observations(stroll(), "own.npz"), first_observations(edits.mirror(stroll()), "image.npz")
+    np.testing.assert_allclose(staged()[0].spaces.feature_mirror(own), image, atol=1e-3)
+    assert np.abs(own - image).max() > 0.1
+
+
+def test_it_takes_no_bank():
     with pytest.raises(arena.DohyoError, match="start from its motion"):
         arena.make("deepmimic", bank="a.npz")

@@ -63,7 +63,11 @@ def test_a_replay_plays_in_plain_mujoco(tmp_path):
     assert (replay["qpos"].shape[1], replay["qvel"].shape[1], replay["dt"]) == (model.nq, model.nv, 1 / 30)
     np.testing.assert_array_equal(np.bincount(replay["episode"]), results.lengths + 1)
     same_episode = np.diff(replay["episode"]) == 0
-    assert np.abs(np.diff(replay["qpos"][:, :3], axis=0))[same_episode].max() < 0.3
+    moves = np.diff(replay["qpos"][:, :3], axis=0)[same_episode]
+    assert np.abs(moves).max() < 0.3
+    # The stored velocities, over the stored time step, account for the root's moves.
+    predicted = (replay["dt"] * (replay["qvel"][:-1, :3] + replay["qvel"][1:, :3]) / 2)[same_episode]
+    assert np.abs(moves - predicted).mean() < 0.35 * np.abs(moves).mean()
 
 
 def test_the_shipped_soccer_player_scores():
@@ -73,7 +77,9 @@ def test_the_shipped_soccer_player_scores():
 
 
 def test_the_shipped_striker_stays_up_and_is_paid_for_its_shots():
-    task = arena.make("strike", engine="native", rewards={"shot": 1.0}, seconds=10)
-    results = play(task, load_player("pretrained:strike", task), episodes=8)
-    assert results.report()["success_rate"] >= 0.75
-    assert results.returns.mean() > 3
+    only_shots = dict.fromkeys(arena.TASKS["strike"].Settings().rewards, 0.0) | {"shot": 1.0}
+    task = arena.make("strike", engine="native", rewards=only_shots, seconds=10)
+    striker, still = (play(task, load_player(name, task), episodes=8) for name in ("pretrained:strike", "still"))
+    assert striker.report()["success_rate"] >= 0.75
+    assert striker.returns.mean() > 3
+    assert abs(still.returns.mean()) < 0.5

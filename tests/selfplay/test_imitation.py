@@ -61,3 +61,5 @@ def test_a_game_takes_a_style_and_its_policy_plays_without_the_clips(dohyo):
         key.removeprefix("agent/discriminator/") for key in rows("runs/sumo")[-1]
     }
     assert "motion" not in json.loads(str(np.load("runs/sumo/policy.npz")["header"]))["task"]
+    shutil.rmtree("runs/sumo/motions")
+    assert dohyo("match", "runs/sumo", "still", "--episodes=4")["wins"] >= 3

@@ -243,11 +243,13 @@ def test_a_lost_or_stale_policy_is_written_again_from_the_checkpoint(finished, u
     assert_same(load_trained(str(finished)).policy, load_trained(str(unbroken)).policy)
 
 
-def test_a_run_from_before_a_setting_existed_resumes(finished):
+def test_a_run_from_before_a_setting_existed_resumes(finished, unbroken):
     record = json.loads((finished / "config.json").read_text())
     del record["config"]["agent"]["clip"], record["config"]["league"]["delta"]
     (finished / "config.json").write_text(json.dumps(record))
+    shutil.rmtree(finished / "checkpoints" / str(12 * BATCH))  # so that there is training left to do
     assert train(two_stages(), finished) == 12 * BATCH
+    assert_same_run(finished, unbroken)
 
 
 def test_a_run_that_ran_out_of_memory_can_be_given_another_config(tmp_path, monkeypatch):

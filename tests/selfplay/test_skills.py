@@ -2,6 +2,7 @@ import json
 
 import jax
 import numpy as np
+import pytest
 
 import agents
 import arena
@@ -19,8 +20,15 @@ from tests import toys
 KEY = jax.random.PRNGKey(0)
 
 
-def test_no_shipped_policy_needs_a_file():
-    assert not [name for name in SHIPPED if "/" in json.dumps(load_trained(name).task)]
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_policy_fits_its_own_task_without_any_other_file(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = load_trained(name)
+    assert "/" not in json.dumps(stored.task)  # A full path could be found from here too.
+    spaces = arena.make(engine="native", **stored.task).spaces
+    spaces = stored.controller.spaces(spaces) if stored.controller else spaces
+    assert set(stored.policy.features) <= set(spaces.features)
+    assert stored.policy.actions == spaces.actions
 
 
 def test_a_new_policy_has_rehearsed_the_clip():

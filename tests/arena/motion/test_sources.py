@@ -205,11 +205,34 @@ def test_limits_are_kept_and_reported():
     assert (figures["clipped"], figures["foot_slide"] > 0.5) == (pytest.approx(1 / 28), True)
 
 
+def faults_of(file, **options):
+    """The ways in which an imported capture differs from a person who, at some moment, stands on the floor."""
+    ((clip, figures),) = load(str(file), Lengths(), options)
+    height = {part: rows[:, 2] for part, rows in places(clip).items()}  # above the pelvis
+    is_upright = (height["head"] > 0.35) & (np.minimum(height["left_foot"], height["right_foot"]) < -0.6)
+    checks = {
+        "never stands": (is_upright & (edits.lowest(clip) < 0.05)).any(),
+        "sinks into the floor": edits.lowest(clip).min() > -0.01,
+        "is too fast": figures["speed"] < 4,
+        "has limbs that point elsewhere": figures["limb_degrees"] < 2,
+    }
+    return [fault for fault, passes in checks.items() if not passes]
+
+
+def test_the_checks_of_captures_catch_a_wrong_up_axis_and_a_wrong_frame_rate():
+    Path("a.bvh").write_text(text := as_bvh(stroll()))
+    Path("fast.bvh").write_text(text.replace("0.0333333", "0.00333333"))
+    assert faults_of("a.bvh") == []
+    assert "never stands" in faults_of("a.bvh", up="-y")
+    assert "never stands" in faults_of("a.bvh", up="z")
+    assert "is too fast" in faults_of("fast.bvh")
+
+
 @needs_captures
 def test_real_captures_come_in_the_right_way_up_and_at_a_human_speed():
-    for file in (*CAPTURES.rglob("*.bvh"), *CAPTURES.rglob("*.txt")):
-        ((clip, figures),) = load(str(file), Lengths())
-        assert (clip.qpos[:, 2].max() > 0.7, figures["speed"] < 4, figures["limb_degrees"] < 2) == (True,) * 3, file
+    files = [*CAPTURES.rglob("*.bvh"), *CAPTURES.rglob("*.txt")]
+    assert files, f"{CAPTURES} holds no captures."
+    assert {file.name: faults for file in files if (faults := faults_of(file))} == {}
 
 
 @needs_captures
