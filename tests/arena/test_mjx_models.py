@@ -62,7 +62,7 @@ def every_sensor(spec):
     "engine",
     [
         pytest.param("mjx", marks=pytest.mark.xdist_group("mjx")),
-        pytest.param("warp", marks=[needs_warp, pytest.mark.slow]),
+        pytest.param("warp", marks=needs_warp),
     ],
 )
 def test_a_task_s_own_sensors_read_as_they_do_in_mujoco(tmp_path, engine):
@@ -133,7 +133,6 @@ def test_mjx_replaces_a_robot_s_cylinder_only_if_it_can_meet_a_box(tmp_path, sel
     assert (mujoco.mjtGeom(task.engine.model.geom_type[head.id]).name, head.type) == (shape, 5)
 
 
-@pytest.mark.slow
 def test_a_box_lands_on_a_cylinder_on_mjx_as_it_does_in_mujoco(tmp_path):
     def add_crate(spec):
         crate = spec.worldbody.add_body(name="crate", pos=(0, 0, 1.039))
