@@ -62,7 +62,7 @@ def every_sensor(spec):
     "engine",
     [
         pytest.param("mjx", marks=pytest.mark.xdist_group("mjx")),
-        pytest.param("warp", marks=needs_warp),
+        pytest.param("warp", marks=[needs_warp, pytest.mark.xdist_group("warp")]),
     ],
 )
 def test_a_task_s_own_sensors_read_as_they_do_in_mujoco(tmp_path, engine):
@@ -134,13 +134,14 @@ def test_mjx_replaces_a_robot_s_cylinder_only_if_it_can_meet_a_box(tmp_path, sel
 
 
 def test_a_box_lands_on_a_cylinder_on_mjx_as_it_does_in_mujoco(tmp_path):
-    def add_crate(spec):
-        crate = spec.worldbody.add_body(name="crate", pos=(0, 0, 1.039))
+    def add_crate_on_a_drum(spec):
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=(0.2, 0.3, 0), pos=(-3, 0, 0.3), contype=0)
+        crate = spec.worldbody.add_body(name="crate", pos=(-3, 0, 0.6499))
         crate.add_freejoint()
         crate.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=(0.05, 0.05, 0.05))
 
-    robot = RobotSettings.parse(biped(tmp_path, CYLINDER))
-    scene = Scene(Roster([0], HumanoidSpec(), robot), PhysicsSettings(max_contacts=16), add_crate)
+    scene = stool_scene(tmp_path, add_crate_on_a_drum)
     expected, actual = (one_step(engine, scene, scene.model.qpos0) for engine in ("native", "mjx"))
-    assert expected.qvel[-4] > -0.2  # It would fall faster.
-    np.testing.assert_allclose(actual.qpos, expected.qpos, atol=5e-3)
+    assert abs(expected.qvel[-4]) < 0.1  # With nothing under it, the crate would gain 0.33 m/s.
+    assert actual.qvel[-4] == pytest.approx(float(expected.qvel[-4]), abs=0.05)
+    np.testing.assert_allclose(actual.qpos[-7:-4], expected.qpos[-7:-4], atol=2e-3)
