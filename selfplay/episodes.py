@@ -91,20 +91,24 @@ def play_pairings(
     seed: int,
     watcher: Watcher | None = None,
     swap: bool = True,
+    same_starts: bool = True,
 ) -> Iterator[Results]:
     """What `play` gives for each pair of indices into `players`, in order.
 
+    Without `same_starts`, episode numbers run on from pairing to pairing, so that no two bouts share their luck.
     All pairings share the worlds. Physics compiles once, and acting once for each kind of player.
     """
     total, players = len(pairings) * episodes, jax.device_put(list(players))
+    starts = episodes if same_starts else total
     key, worlds = jax.random.PRNGKey(seed), worlds_for(total)
     teams, pairs = np.array(task.teams), np.array(pairings)
     jobs, next_job, reported = np.arange(worlds), worlds, 0
     lengths, totals = np.zeros(worlds, int), np.zeros((worlds, 1))
     rows: dict[int, dict[int, tuple[Any, ...]]] = collections.defaultdict(dict)
-    state, held = start(task, key, jobs % episodes), [nothing_held(each, worlds, len(teams)) for each in players]
+    state, held = start(task, key, jobs % starts), [nothing_held(each, worlds, len(teams)) for each in players]
     while reported < len(pairings):
-        pairing, numbers = np.divmod(jobs, episodes)
+        pairing = jobs // episodes
+        numbers = jobs % starts
         sides, is_live = numbers % 2 * (task.is_game and swap), jobs < total
         # For each seat of each world, who sits there. A world with nothing left to play has nobody.
         seated = pairs[pairing[:, None] % len(pairs), (teams[None] != sides[:, None]).astype(int)]
@@ -127,7 +131,7 @@ def play_pairings(
         next_job += seen.done.sum()
         lengths, totals = np.where(seen.done, 0, lengths), np.where(seen.done[:, None], 0.0, totals)
         if seen.done.any():
-            state = _restart(task, state, key, jobs % episodes)
+            state = _restart(task, state, key, jobs % starts)
         while reported < min(jobs.min() // episodes, len(pairings)):
             yield _tabulate(task, rows.pop(reported, {}), [*state.summary, *state.metrics], episodes)
             reported += 1

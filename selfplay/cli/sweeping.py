@@ -39,7 +39,7 @@ def sweep(options: Namespace) -> Report:
         ["", found["metric"], "low", "high"],
         *([cell[key] for key in ("label", "iqm", "low", "high")] for cell in found["cells"]),
     ]
-    warning = " With so few seeds the intervals are too narrow." * (options.seeds < page.FEW_SEEDS)
+    warning = f" {page.caveat(options.seeds)}".rstrip()
     text = f"{table(rows)}\n\nInterquartile means over {options.seeds} seeds.{warning} See {root / 'sweep.html'}"
     return Report(found | {"workdir": str(root), "finished": True}, text)
 

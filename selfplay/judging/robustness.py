@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from selfplay.episodes import Results
-from selfplay.judging import ratings
+from selfplay.judging import intervals, ratings
 
 Estimate = tuple[float, float, float]
 """A mean, and the ends of its 95% interval."""
 
 
 def estimates(results: Results) -> dict[str, Estimate]:
-    """Of the figures that tell how well it did. If the physics broke in every episode, there are none."""
+    """The figures that tell how well the policy did. If the physics broke in every episode, there are none."""
     if not (count := len(results.returns)):
         return {}
     shares = {"success_rate": results.summary.get("success_rate")}
@@ -23,9 +23,18 @@ def estimates(results: Results) -> dict[str, Estimate]:
         name: (each.mean(), *ratings.wilson(each.sum(), count)) for name, each in shares.items() if each is not None
     }
     for name, each in {"mean_return": results.returns, "mean_ep_len": results.lengths}.items():
-        margin = ratings.Z_95 * each.std() / np.sqrt(max(1, count - 1))
-        found[name] = each.mean(), each.mean() - margin, each.mean() + margin
+        ends = np.array(intervals.of_mean(each))
+        if _has_seen_no_early_end(results):
+            # A rare fall may not have come up. It would cut an episode's return and length to as little as nothing.
+            ends = np.append(ends, ends * ratings.wilson(count, count)[0])
+        found[name] = each.mean(), ends.min(), ends.max()
     return {name: (float(mean), float(low), float(high)) for name, (mean, low, high) in found.items()}
+
+
+def _has_seen_no_early_end(results: Results) -> bool:
+    """Whether the task has several ways to end, and yet all episodes were equally long."""
+    endings = [name for name in results.summary if name.startswith("ended_by/")]
+    return len(endings) > 1 and not np.ptp(results.lengths)
 
 
 def curves(values: Sequence[Any], found: Sequence[dict[str, Estimate]]) -> dict[str, list[tuple[Any, ...]]]:

@@ -60,13 +60,16 @@ class Standings:
 
 
 def tournament(task: Task, players: Mapping[str, Player], episodes: int = 100, seed: int = 0) -> Standings:
-    """Plays `episodes` bouts between every two players, as `play` would."""
+    """Plays `episodes` bouts between every two players.
+
+    Every bout has a start of its own, because the ratings' intervals take the bouts to be independent.
+    """
     check_field(len(players))
     if not task.is_game:
         raise DohyoError(f"The task {task.settings.name!r} has no opponent, so there is no tournament.")
     pairings = list(itertools.combinations(range(len(players)), 2))
     (wins, draws), broken = np.zeros((2, len(players), len(players)), int), 0
-    played = play_pairings(task, list(players.values()), pairings, episodes, seed)
+    played = play_pairings(task, list(players.values()), pairings, episodes, seed, same_starts=False)
     bar = tqdm.tqdm(played, total=len(pairings), unit="pair", leave=False, disable=None)
     for results, (a, b) in zip(bar, pairings, strict=True):
         wins[a, b], wins[b, a] = np.sum(results.outcome > 0), np.sum(results.outcome < 0)

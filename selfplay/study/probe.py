@@ -32,10 +32,23 @@ def probe(activations: Float[np.ndarray, "episodes phases units"]) -> dict[str, 
     right = (guesses == labels).reshape(-1, episodes, phases)
     accuracy, *shuffled = right.mean(axis=(1, 2))
     return {
-        "accuracy": interval(right[0].mean(axis=1), 0, 1),
+        "accuracy": _accuracy(right.mean(axis=2)),
         "by_phase": right[0].mean(axis=0).tolist(),
         "shuffled": float(np.mean(shuffled)),
         "chance": 1 / phases,
         "p": float((1 + np.sum(np.array(shuffled) >= accuracy)) / (1 + _SHUFFLES)),
         "episodes": episodes,
     }
+
+
+def _accuracy(right: Float[np.ndarray, "labellings episodes"]) -> dict[str, float | None]:
+    """The mean of the first row, which has the true labels, with its 95% interval.
+
+    Each fold is fitted to the others, so their errors go together, and the mean varies more than that of independent
+    episodes would. The shuffled labellings show by how much, and the deviations are scaled up to match.
+    """
+    true, shuffled = right[0], right[1:]
+    if_independent = shuffled.var(axis=1, ddof=1).mean() / len(true)
+    inflation = max(1.0, shuffled.mean(axis=1).var() / if_independent) if if_independent else 1.0
+    mean = float(true.mean())
+    return interval(mean + np.sqrt(inflation) * (true - mean), 0, 1) | {"mean": mean}

@@ -3,20 +3,20 @@
 import functools
 
 import numpy as np
-import scipy.stats
 
+from selfplay.judging import intervals
 from selfplay.judging.ratings import wilson
 
 _FLIPS, _BLOCK = 40_000, 2**22
 
 
 def interval(values: np.ndarray, least: float = -np.inf, most: float = np.inf) -> dict[str, float | None]:
-    """The mean with Student's 95% interval. Equal values give none, since a rare event may not have come up."""
+    """The mean with its 95% interval. Equal values give none, since a rare event may not have come up."""
     mean = float(values.mean())
     if not np.ptp(values):
         return {"mean": mean, "low": None, "high": None}
-    reach = float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values))
-    return {"mean": mean, "low": max(mean - reach, least), "high": min(mean + reach, most)}
+    low, high = intervals.of_mean(values)
+    return {"mean": mean, "low": max(low, least), "high": min(high, most)}
 
 
 def rate(outcomes: np.ndarray) -> dict[str, float | None]:

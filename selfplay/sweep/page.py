@@ -11,15 +11,22 @@ from selfplay.files import write_whole
 from selfplay.report import charts
 from selfplay.report.page import fill
 
-FEW_SEEDS = 5
+
+def caveat(seeds: int) -> str:
+    """What a reader should know about the intervals from so many seeds, if anything."""
+    if seeds == 1:
+        return "One seed gives no interval. Add more with --seeds."
+    if seeds < 10:
+        return "So few seeds can miss a kind of run that is rare, such as one that fails. Add more with --seeds."
+    return ""
 
 
 def write_report(root: Path, found: dict[str, Any]) -> None:
     """A chart takes as many cells as there are colours."""
     coloured, most = zip(itertools.cycle(charts.COLOURS), found["cells"]), len(charts.COLOURS)
-    lines = [charts.Line(colour, np.array(cell["curve"])) for colour, cell in coloured]
+    lines = [charts.Line(colour, np.array(cell["curve"], float)) for colour, cell in coloured]
     pictures = [charts.draw(lines[start : start + most], (7, 3.5)) for start in range(0, len(lines), most)]
-    few = len(found["seeds"]) < FEW_SEEDS
-    page = fill("sweep/page.html", title=root.name, found=found, lines=lines, pictures=pictures, few=few)
+    note = caveat(len(found["seeds"]))
+    page = fill("sweep/page.html", title=root.name, found=found, lines=lines, pictures=pictures, note=note)
     write_whole(root / "sweep.json", json.dumps(found, default=str).encode())
     write_whole(root / "sweep.html", page.encode(errors="backslashreplace"))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -109,9 +110,8 @@ def _row(cell: Cell, seeds: Sequence[int], points: np.ndarray) -> dict[str, Any]
         "settings": dict(cell.settings),
         "runs": [str(cell.workdir(Path(), s)) for s in seeds],
     }
-    return (
-        about | dict(zip(("step", "iqm", "low", "high"), points[-1].tolist(), strict=True)) | {"curve": points.tolist()}
-    )
+    rows = [[None if math.isnan(value) else value for value in row] for row in points.tolist()]
+    return about | dict(zip(("step", "iqm", "low", "high"), rows[-1], strict=True)) | {"curve": rows}
 
 
 def _series(workdir: Path, metric: str | None) -> tuple[str, np.ndarray]:

@@ -5,18 +5,28 @@ import pytest
 
 from selfplay.cli import overrides
 from selfplay.run import loop
+from selfplay.sweep import page, runs
 from selfplay.sweep.estimates import curve
 from tests.helpers import TOYS
 from tests.robots import HUMANOID
 from tests.toys import BATCH
 
 
-def test_the_mean_ignores_the_outer_quarters_and_its_interval_mostly_covers_the_truth():
+def test_the_mean_ignores_the_outer_quarters_and_one_seed_gives_no_interval():
     seeds = [np.array([[1, 0], [2, last]]) for last in (-100, 1, 2, 3, 4, 8, 9, 100)]
     np.testing.assert_allclose(curve(seeds)[:, :2], [[1, 0], [2, 17 / 4]])
-    noise = np.random.default_rng(0).normal(size=(12, 100))  # a hundred sweeps, as one's steps
-    _, _, low, high = curve([np.column_stack([np.arange(100), row]) for row in noise]).T
-    assert 0.85 <= np.mean((low < 0) & (high > 0)) < 1
+    # Winsorised, these are 0, 0, 0, 6, 6, 6, with squared deviations of 54. Four are kept, and Student's t is 3.1824.
+    split = curve([np.array([[1, last]]) for last in (-1, 0, 0, 6, 6, 7)])
+    np.testing.assert_allclose(split[0, 2:], 3 + 3.1824 * np.sqrt(54 / (4 * 3)) * np.array([-1, 1]), 1e-4)
+    np.testing.assert_array_equal(curve(seeds[:1])[-1], [2, -100, np.nan, np.nan])
+
+
+def test_a_sweep_of_one_seed_states_no_interval(tmp_path):
+    cell = runs._row(runs.Cell({}, {}), [0], curve([np.array([[1, 0], [2, 5]])]))
+    page.write_report(tmp_path, {"metric": "episode/return", "seeds": [0], "cells": [cell]})
+    (stored,) = json.loads((tmp_path / "sweep.json").read_text())["cells"]
+    assert (stored["iqm"], stored["low"], stored["high"]) == (5, None, None)
+    assert "One seed gives no interval" in (tmp_path / "sweep.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,14 @@ import arena
 import selfplay
 from agents import SCRIPTED, Policy
 from agents.ppo import PPO, PPOSettings
+from selfplay.judging.exploit import exploit_recipe
 from selfplay.players import load_trained
+from selfplay.recipes import resolve
 from tests.helpers import TOYS
 from tests.toys import BATCH
 
 
-def test_each_kind_of_network_compiles_once_and_a_pairing_goes_as_a_match_would(monkeypatch):
+def test_each_kind_of_network_compiles_once_and_each_pairing_has_starts_of_its_own(monkeypatch):
     task, traced, act, step = arena.make("duel"), [], Policy.act, arena.TASKS["duel"].step
     players = dict.fromkeys(["random"], SCRIPTED["random"])
     for seed, width in enumerate([3, 4, 3, 4, 4]):
@@ -24,9 +26,10 @@ def test_each_kind_of_network_compiles_once_and_a_pairing_goes_as_a_match_would(
     standings = selfplay.tournament(task, players, episodes=50, seed=3)
     assert sorted(traced, key=str) == [(3,), (4,), "step"]
     np.testing.assert_array_equal(standings.wins + standings.wins.T + standings.draws, 50 * (1 - np.eye(6)))
-    for a, b in [(0, 2), (3, 5)]:
-        report = selfplay.play(task, *(players[standings.names[i]] for i in (a, b)), 50, seed=3).report()
-        assert (report["wins"], report["losses"]) == (standings.wins[a, b], standings.wins[b, a])
+    for index, (a, b) in {0: (0, 1), 1: (0, 2), 13: (3, 5)}.items():
+        match = selfplay.play(task, *(players[standings.names[i]] for i in (a, b)), 750, seed=3)
+        outcomes = match.outcome[50 * index :][:50]
+        assert (np.sum(outcomes > 0), np.sum(outcomes < 0)) == (standings.wins[a, b], standings.wins[b, a])
 
 
 def test_a_tournament_rates_a_run_s_snapshots_and_writes_csv(dohyo, finished):
@@ -49,6 +52,15 @@ def test_the_table_has_the_strongest_first(unbroken, capsys):
     ranking, matrix, _ = capsys.readouterr().out.split("\n\n")
     assert [line.split()[:2] for line in ranking.splitlines()[1:]] == [["1", str(unbroken)], ["2", "random"]]
     assert int(matrix.splitlines()[2].split()[-1]) > 50
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_an_adversary_is_symmetric_only_if_its_victim_is(symmetric):
+    victim, walker = load_trained("pretrained:sumo"), load_trained("pretrained:walk")
+    victim = victim._replace(policy=victim.policy.replace(symmetric=symmetric))
+    recipe = exploit_recipe("victim", victim, 1.0, walker, victim.task, 1000, 10)
+    assert walker.policy.symmetric
+    assert resolve(recipe, parent=walker).agent["symmetric"] == symmetric
 
 
 def test_an_adversary_learns_to_beat_a_frozen_policy(dohyo, unbroken):
