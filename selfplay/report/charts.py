@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c6d31", "#7b5cd6", "#888888")
 _POINTS = 150
+_STAGE_COLOUR = "#555555"
 _STYLE = {
     "font.size": 8,
     "text.parse_math": False,
@@ -31,19 +33,22 @@ class Line(NamedTuple):
     """Rows of step and value and, for an interval, of its low and its high end."""
     breaks: Sequence[int] = ()
     """The steps after which another stage begins."""
+    stages: Sequence[str] = ()
+    """The stages' names, of which there is one more than there are breaks."""
+    is_split: bool = True
+    """Whether the line has a gap at each break, because the stages' values don't compare."""
 
 
 def draw(lines: Sequence[Line], size: tuple[float, float] = (3.6, 2.0)) -> bytes:
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(size)
-        axes = figure.add_axes((0.55 / size[0], 0.25 / size[1], 1 - 0.7 / size[0], 1 - 0.4 / size[1]))
+        axes = figure.add_axes((0.55 / size[0], 0.25 / size[1], 1 - 0.7 / size[0], 1 - 0.45 / size[1]))
         for line in lines:
             for step, value, *interval in _stretches(line):
                 axes.plot(step, value, color=line.colour, linewidth=1.3, marker="." if len(step) < 30 else None)
                 if interval:
                     axes.fill_between(step, *interval, color=line.colour, alpha=0.15, linewidth=0)
-            for boundary in line.breaks:
-                axes.axvline(boundary, color=line.colour, linewidth=0.6, linestyle=":")
+        _mark_stages(axes, lines)
         axes.set_xlim(left=0)
         axes.locator_params(nbins=5)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -78,6 +83,19 @@ def responses(setting: str, curves: Mapping[str, Sequence[tuple[Any, ...]]], kin
         return buffer.getvalue()
 
 
+def _mark_stages(axes: Axes, lines: Sequence[Line]) -> None:
+    """A dashed line where a stage changes. If all runs change at the same steps, each stage is named above it."""
+    are_alike = len({(tuple(line.breaks), tuple(line.stages)) for line in lines}) == 1
+    for line in lines[:1] if are_alike else lines:
+        for boundary in line.breaks:
+            axes.axvline(boundary, color=_STAGE_COLOUR if are_alike else line.colour, linewidth=0.9, linestyle="--")
+    if are_alike and lines[0].breaks:
+        end, above = max(line.points[-1, 0] for line in lines), axes.get_xaxis_transform()
+        for start, name in zip([0, *lines[0].breaks], lines[0].stages, strict=False):
+            if start < end:
+                axes.text(start, 1.02, f" {name}", transform=above, color=_STAGE_COLOUR, va="bottom")
+
+
 def _svg(figure: Figure) -> bytes:
     figure.savefig(buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return buffer.getvalue()
@@ -85,6 +103,8 @@ def _svg(figure: Figure) -> bytes:
 
 def _stretches(line: Line) -> Iterator[np.ndarray]:
     """The columns of each stage's points, with neighbours averaged if there are many."""
-    for points in np.split(line.points, np.searchsorted(line.points[:, 0], line.breaks, side="right")):
+    for points in np.split(
+        line.points, np.searchsorted(line.points[:, 0], line.breaks, side="right") if line.is_split else []
+    ):
         if len(points):
             yield np.transpose([chunk.mean(axis=0) for chunk in np.array_split(points, min(len(points), _POINTS))])

@@ -5,15 +5,16 @@ import datetime
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 
 from arena.settings import flatten
-from selfplay.report import charts
+from selfplay.report import charts, strength
 from selfplay.report.bouts import Findings, Ladder
 from selfplay.report.runs import Run
+from selfplay.report.titles import short, title
 
 # A metric goes in the first section that has a prefix of it.
 _SECTIONS = {
@@ -27,10 +28,17 @@ _SECTIONS = {
 }
 
 
+class Chart(NamedTuple):
+    title: str
+    metric: str
+    opponent: str
+    svg: bytes
+
+
 def fill(template: str, **values: Any) -> str:
     loader = jinja2.FileSystemLoader(Path(__file__).parents[1])
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters |= {"base64": lambda data: base64.b64encode(data).decode(), "short": _short}
+    environment.filters |= {"base64": lambda data: base64.b64encode(data).decode(), "short": short}
     return environment.get_template(template).render(values)
 
 
@@ -39,9 +47,10 @@ def compose(runs: Sequence[Run], findings: Findings) -> str:
     return fill(
         "report/page.html",
         colours=colours,
+        headlines=[strength.headline(run, findings.ladders) for run in runs],
         summaries=[_summary(run) for run in runs],
         sections=_sections(runs, colours),
-        ladders=[(ladder, _rating_chart(ladder, colours)) for ladder in findings.ladders],
+        ladders=[(ladder, _rating_chart(ladder, runs, colours)) for ladder in findings.ladders],
         findings=findings,
         settings=_settings(runs),
     )
@@ -54,38 +63,51 @@ def _summary(run: Run) -> dict[str, str]:
         return run.series[metric][-1, 1] if metric in run.series else 0.0
 
     step, seconds = last("step"), last("wall_seconds")
+    later = zip(run.stage_names[1:], config.boundaries[1:-1], strict=True)
     return {
-        "Stages": ", then ".join(config.stage_task(stage)["name"] for stage in range(len(config.stages))),
-        "Steps": _short(step) + f" of {_short(config.boundaries[-1])}" * bool(step < config.boundaries[-1]),
+        "Stages": ", then ".join([run.stage_names[0], *(f"{name} from step {short(start)}" for name, start in later)]),
+        "Steps": short(step) + f" of {short(config.boundaries[-1])}" * bool(step < config.boundaries[-1]),
         "Time": str(datetime.timedelta(seconds=round(seconds))),
         "Steps/s": f"{step / max(seconds, 1e-9):,.0f}",
         "Engine": f"{config.engine} on {run.record.platform}",
-        "Last return": f"{last('episode/return'):.3g}" if "episode/return" in run.series else "",
+        "Last return in training": f"{last('episode/return'):.3g}" if "episode/return" in run.series else "",
     }
 
 
-def _sections(runs: Sequence[Run], colours: dict[str, str]) -> dict[str, list[tuple[str, bytes]]]:
-    """Each section's metrics, with their charts."""
+def _sections(runs: Sequence[Run], colours: dict[str, str]) -> dict[str, list[Chart]]:
+    """Each section's charts."""
     left = sorted({metric for run in runs for metric in run.series})
 
-    def take(prefixes: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    def take(prefixes: Sequence[str]) -> Iterator[Chart]:
         for prefix in prefixes:
             for metric in [metric for metric in left if metric.startswith(prefix)]:
                 left.remove(metric)
                 having = [run for run in runs if metric in run.series]
-                lines = [
-                    charts.Line(colours[r.name], r.series[metric], r.record.config.boundaries[1:-1]) for r in having
-                ]
-                yield metric, charts.draw(lines)
+                lines = [_line(run, colours, run.series[metric]) for run in having]
+                yield Chart(title(metric), metric, _opponents(having, metric), charts.draw(lines))
 
     return {section: list(take(prefixes)) for section, prefixes in _SECTIONS.items()}
 
 
-def _rating_chart(ladder: Ladder, colours: dict[str, str]) -> bytes:
+def _line(run: Run, colours: dict[str, str], points: np.ndarray) -> charts.Line:
+    return charts.Line(colours[run.name], points, run.record.config.boundaries[1:-1], run.stage_names)
+
+
+def _opponents(runs: Sequence[Run], metric: str) -> str:
+    """Said once if all runs had the same, and otherwise for each."""
+    each = {run.name: strength.opponent(run, metric) for run in runs}
+    if len(set(each.values())) == 1:
+        return each[runs[0].name]
+    return "; ".join(f"{name}: {opponent or 'No opponent'}" for name, opponent in each.items())
+
+
+def _rating_chart(ladder: Ladder, runs: Sequence[Run], colours: dict[str, str]) -> Chart:
     rows: dict[str, list[list[float]]] = {}
     for entrant, player in zip(ladder.entrants, ladder.figures["players"], strict=True):
         rows.setdefault(entrant.run, []).append([entrant.step, player["rating"], player["low"], player["high"]])
-    return charts.draw([charts.Line(colours[run], np.array(points)) for run, points in rows.items()], (4.8, 3.0))
+    lines = [_line(run, colours, np.array(rows[run.name]))._replace(is_split=False) for run in runs if run.name in rows]
+    opponent = f"In {ladder.task}, against the other snapshots in the table"
+    return Chart("Rating, Elo", "", opponent, charts.draw(lines, (4.8, 3.0)))
 
 
 def _settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
@@ -96,8 +118,3 @@ def _settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
         values = [json.dumps(config[key], ensure_ascii=False) if key in config else "" for config in configs]
         tables["same" if len(set(values)) == 1 else "differ"][key] = values
     return tables
-
-
-def _short(steps: float) -> str:
-    scale, letter = next((pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if steps >= 0.9995 * pair[0]), (1, ""))
-    return f"{steps / scale:.3g}{letter}"

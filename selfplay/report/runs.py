@@ -22,6 +22,17 @@ class Run(NamedTuple):
     series: dict[str, np.ndarray]
     """For each metric, rows of step and value."""
 
+    @property
+    def stage_names(self) -> list[str]:
+        """Each stage's task."""
+        config = self.record.config
+        return [config.stage_task(stage)["name"] for stage in range(len(config.stages))]
+
+    def in_stage(self, metric: str, stage: int) -> np.ndarray:
+        """The metric's rows from one stage. There may be none."""
+        rows = self.series.get(metric, np.empty((0, 2)))
+        return rows[np.searchsorted(self.record.config.boundaries[1:-1], rows[:, 0]) == stage]
+
 
 def read_runs(workdirs: Sequence[PathLike]) -> list[Run]:
     """Each is called by its folder's name or, if two share one, by its path."""
