@@ -117,6 +117,8 @@ class Task(Generic[S]):
     teams: tuple[int, ...] = (0,)
     """Each player's team: 0, or in a game 0 or 1."""
     spaces: Spaces
+    engine_name: str | None = None
+    """The engine that steps its physics, if that is one of Dohyo's."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.settings = settings
@@ -160,6 +162,7 @@ class Wrapper(Task, Generic[W]):
     def __init__(self, task: W) -> None:
         super().__init__(task.settings)
         self.task, self.teams, self.spaces = task, task.teams, task.spaces
+        self.engine_name = task.engine_name
 
     @property
     def roles(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from arena.settings import Settings
 
 FLOOR_BIT = 1
 # A contact sensor's data, reduction and slots.
-_COUNT = (1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1)
+COUNT = (1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1)
 NET_FORCE = (1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 3, 1)
 _PER_FOOT = 4  # contacts, as of a box on the floor
 _LEAST_RATE = 60  # Hz
@@ -81,7 +81,7 @@ def sense_contacts(
     name: str,
     one: tuple[mujoco.mjtObj, str],
     other: tuple[mujoco.mjtObj, str],
-    reading: tuple[int, int, int] = _COUNT,
+    reading: tuple[int, int, int] = COUNT,
 ) -> None:
     spec.add_sensor(
         name=name,

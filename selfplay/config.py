@@ -50,7 +50,7 @@ class WorkerSettings(Settings):
 
 
 class Config(Settings):
-    """`selfplay.recipes.resolve` makes one of these from a recipe, leaving nothing to be chosen."""
+    """`selfplay.recipes.resolve` makes one of these from a recipe, leaving nothing to be chosen but the engine."""
 
     seed: Annotated[NonNegativeInt, Field(le=MAX_SEED)] = 0
     engine: str = "auto"

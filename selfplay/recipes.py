@@ -70,7 +70,7 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
     if parent is not None and parent.task["name"] in names:
         # Going back to an earlier task would wash out what the parent knows.
         config = config.model_copy(update={"stages": config.stages[names.index(parent.task["name"]) :]})
-    config = config.model_copy(update={"engine": resolve_engine(config.engine)})
+    resolve_engine(config.engine)  # This only checks the name. What `auto` stands for depends on the tasks' scenes.
     if config.evaluation.opponent == PUSHER and has_robot(config.task):  # which can move only Dohyo's own body
         evaluation = config.evaluation.model_copy(update={"opponent": EvaluationSettings().opponent})
         config = config.model_copy(update={"evaluation": evaluation})

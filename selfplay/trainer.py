@@ -1,7 +1,6 @@
 """One stage of training, as pure functions over one state."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -20,11 +19,12 @@ from agents.registry import agent_settings
 from agents.roles import EachRole
 from agents.stacking import Stacked
 from agents.storage import StoredPolicy
+from arena.engines import FEW_WORLDS, resolve_engine
 from arena.errors import DohyoError
 from arena.style import Styled
 from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.imitation import Imitation
-from selfplay import parents
+from selfplay import devices, parents
 from selfplay.collector import Collector
 from selfplay.config import Config
 from selfplay.episodes import worlds_for
@@ -59,17 +59,17 @@ class Trainer:
             init_from = parents.named_in(config)
             parent = parents.load(init_from, config) if init_from else None
             config, stage = _resolve_stage(config, stage, parent)
-        self.config = config
         self._parent = parent.policy if parent else None
         self.stage = range(len(config.stages))[stage]
         self._stage, self._groups = config.stages[stage], config.league.groups or 1
-        devices = _devices_for(self._groups)
-        self.mesh = Mesh(devices, (AXIS,))
-        self._axis = AXIS if len(devices) > 1 else None
-        worlds = max(config.num_envs // len(devices), worlds_for(config.evaluation.episodes))
         task, agent, self.motion = config.stage_task(stage), agent_settings(config.agent), motion
         self._named = {"motion": task["motion"]} if motion and "motion" in task else {}
-        self.task = arena.make(engine=config.engine, max_worlds=worlds, **task | dict.fromkeys(self._named, motion))
+        self._task_settings = task | dict.fromkeys(self._named, motion)
+        self.task = arena.make(engine=config.engine, max_worlds=self._most_worlds(config), **self._task_settings)
+        engine = self.task.engine_name or resolve_engine(config.engine)
+        self.config = config = config.model_copy(update={"engine": engine})
+        self.mesh = Mesh(devices.for_groups(self._groups, self.task.engine_name), (AXIS,))
+        self._axis = AXIS if self.mesh.size > 1 else None
         self.shown = (
             self._with_style(agent) if isinstance(agent, AMPSettings) and not self.task.spaces.style else self.task
         )
@@ -97,6 +97,13 @@ class Trainer:
     @property
     def has_pool(self) -> bool:
         return self._lineup.pool_worlds > 0
+
+    @functools.cached_property
+    def evaluation_task(self) -> arena.Task:
+        """A run on `simd` is evaluated on what `auto` picks, which spares a CPU compiling it again for a few worlds."""
+        if self.task.engine_name != "simd":
+            return self.task
+        return arena.make(engine="auto", max_worlds=worlds_for(self.config.evaluation.episodes), **self._task_settings)
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState:
         """A first state. Its policy starts from the weights of `parent`, or else of the recipe's `init_from`."""
@@ -150,6 +157,11 @@ class Trainer:
     def shardings(self) -> TrainState:
         """Where each part of the state belongs: worlds are split between devices, and the rest is on all."""
         return jax.tree.map(functools.partial(NamedSharding, self.mesh), STATE_LAYOUT)
+
+    def _most_worlds(self, config: Config) -> int:
+        """How many worlds one call may step. Training lasts long enough to repay compiling, however few they are."""
+        each = config.num_envs // len(devices.for_groups(self._groups, resolve_engine(config.engine)))
+        return max(each, worlds_for(config.evaluation.episodes), FEW_WORLDS + 1 if config.engine == "auto" else 1)
 
     def _with_style(self, agent: AMPSettings) -> arena.Task:
         name = self.task.settings.name
@@ -275,13 +287,3 @@ def _resolve_stage(recipe: Recipe, stage: int, parent: StoredPolicy | None) -> t
             " Choose a later stage, or start from scratch with init_from=''."
         )
     return config, place
-
-
-def _devices_for(groups: int) -> list[Any]:
-    """As many devices as can share the groups evenly, and as many on each host."""
-    processes = jax.process_count()
-    if groups % processes:
-        raise DohyoError(f"{processes} hosts can't share the run's {groups} groups of worlds (league.groups) evenly.")
-    own = [jax.local_devices(process) for process in range(processes)]
-    each = math.gcd(groups // processes, min(map(len, own)))
-    return [device for devices in own for device in devices[:each]]

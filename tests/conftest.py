@@ -14,6 +14,8 @@ if jax.__version_info__ < (0, 11):  # XLA's older code generator compiles in hal
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 gc.set_threshold(100_000, 50, 100)  # Tracing makes many objects and little garbage.
 
+jax.devices()  # Once JAX has started, no command that a test calls gives this process a device for each core.
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 

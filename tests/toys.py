@@ -95,6 +95,7 @@ BATCH = 32 * 8
 
 def recipe(task="duel", iterations=12, learner="ppo", **overrides):
     small = {
+        "engine": "native",  # which has nothing to compile
         "num_envs": 32,
         "total_steps": iterations * BATCH,
         "checkpoint_every": 2 * BATCH,

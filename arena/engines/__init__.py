@@ -1,38 +1,63 @@
 """Physics engines, behind one pure interface. Each is imported only when it is used."""
 
+import functools
 import importlib.util
+import logging
 import pkgutil
 
 import jax
 
 from arena.engines.base import Engine, Physics
 from arena.engines.dynamics import Dynamics
+from arena.engines.simd.support import find_unsupported
 from arena.registry import Registry
 from arena.scene import Scene
 
-__all__ = ["Dynamics", "Engine", "Physics", "make_engine", "resolve_engine"]
+__all__ = ["FEW_WORLDS", "Dynamics", "Engine", "Physics", "choose_engine", "make_engine", "resolve_engine"]
+
+FEW_WORLDS = 64
+"""On a CPU, so few worlds finish sooner on `native`, which has nothing to compile and spreads them over all cores."""
 
 _ENGINES = Registry(
     "engine",
     {
         "mjx": "arena.engines.mjx:MjxEngine",
         "native": "arena.engines.native:NativeEngine",
+        "simd": "arena.engines.simd.engine:SimdEngine",
         "warp": "arena.engines.warp:WarpEngine",
     },
 )
 
 
-def resolve_engine(name: str) -> str:
-    """The engine that `name` stands for: `auto` is the quickest one for JAX's default device."""
+def resolve_engine(name: str, worlds: int | None = None) -> str:
+    """The engine that `name` stands for.
+
+    `auto` is the quickest one for JAX's default device, and for so many `worlds` if that is given. The model isn't
+    known here: `choose_engine` also sees whether the engine covers it.
+    """
     if name != "auto":
         _ENGINES[name]
         return name
     device = jax.devices()[0]
     if device.platform == "cpu":
-        return "native"
+        return "native" if worlds is not None and worlds <= FEW_WORLDS else "simd"
     nvidia = device.platform == "gpu" and "cuda" in device.client.platform_version.lower()
     return "warp" if nvidia and importlib.util.find_spec("warp") else "mjx"
 
 
+def choose_engine(name: str, scene: Scene, max_worlds: int) -> str:
+    """As `resolve_engine`, but `auto` passes over `simd` for a scene that it doesn't cover, and says why."""
+    engine = resolve_engine(name, max_worlds)
+    if name == "auto" and engine == "simd" and (element := find_unsupported(scene.model)):
+        _explain_fallback(element)
+        return "native"
+    return engine
+
+
 def make_engine(name: str, scene: Scene, max_worlds: int) -> Engine:
-    return pkgutil.resolve_name(_ENGINES[resolve_engine(name)])(scene, max_worlds)
+    return pkgutil.resolve_name(_ENGINES[choose_engine(name, scene, max_worlds)])(scene, max_worlds)
+
+
+@functools.cache  # A run builds its task several times, and one warning is enough.
+def _explain_fallback(element: str) -> None:
+    logging.getLogger("dohyo").warning("Using the engine native, because simd can't run %s.", element)

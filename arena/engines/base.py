@@ -1,7 +1,10 @@
 """The interface between a task and its physics."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Protocol
 
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float
@@ -42,3 +45,14 @@ class Engine(Protocol):
 def diverged(*arrays: Array) -> Bool[Array, ""]:
     """Whether any value is NaN, infinite or absurd."""
     return ~jnp.all(jnp.abs(jnp.concatenate(arrays)) < _LARGEST_SANE_VALUE)
+
+
+@contextlib.contextmanager
+def lenient_and_precise() -> Iterator[None]:
+    """How physics is traced, whatever the caller's settings. Accelerators would round products, and break solvers."""
+    with (
+        jax.default_matmul_precision("highest"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+    ):
+        yield

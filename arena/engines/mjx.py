@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float
 
 from arena.engines import polytopes, sensors
 from arena.engines._mjx import mjx
-from arena.engines.base import Physics, diverged
+from arena.engines.base import Physics, diverged, lenient_and_precise
 from arena.engines.dynamics import Dynamics, Scaling
 from arena.errors import DohyoError
 from arena.physique import geoms_of
@@ -51,12 +51,7 @@ class MjxBackend:
             overflow=jnp.zeros((), bool),
             broken=diverged(physics.qpos, physics.qvel, ctrl),
         )
-        # Accelerators round float32 products by default, which the solver doesn't survive.
-        with (
-            jax.default_matmul_precision("highest"),
-            jax.numpy_dtype_promotion("standard"),
-            jax.numpy_rank_promotion("allow"),
-        ):
+        with lenient_and_precise():
             return jax.lax.scan(substep, start, length=self._substeps)[0]
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from arena import observations, trees
 from arena.conditions import Conditions, pushed
-from arena.engines import Physics, make_engine
+from arena.engines import Physics, choose_engine, make_engine
 from arena.entities import Seen
 from arena.errors import DohyoError
 from arena.kinematics import Capsules
@@ -48,7 +48,8 @@ class HumanoidTask(Task[S]):
         super().__init__(settings)
         self.roster = Roster(self.teams, settings.body, settings.robot, getattr(settings, "rival", settings.robot))
         self.scene = Scene(self.roster, settings.physics, self._furnish)
-        self.engine = make_engine(engine, self.scene, max_worlds)
+        self.engine_name = choose_engine(engine, self.scene, max_worlds)
+        self.engine = make_engine(self.engine_name, self.scene, max_worlds)
         self.dt = 1 / settings.physics.control_rate
         self.max_steps = max(1, round(settings.seconds / self.dt))
         self._stances = Stances(self.scene, settings.pose_noise)

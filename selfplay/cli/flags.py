@@ -152,7 +152,7 @@ def _plays(command: argparse.ArgumentParser, episodes: int | None = None) -> Non
 
 
 def _steps_worlds(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--engine", help="auto, native, mjx or warp (default: auto)")
+    command.add_argument("--engine", help="auto, simd, native, mjx or warp (default: auto)")
 
 
 def _whole_number(least: int, most: int) -> Callable[[str], int]:

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 
 from arena.errors import DohyoError, unknown
-from selfplay import compile_cache, hosts, recipe_files
+from selfplay import compile_cache, devices, hosts, recipe_files
 from selfplay.cli import flags, overrides, training
 from selfplay.cli.flagfiles import FlagFiles
 from selfplay.config import Config
@@ -28,6 +28,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         options = _parse(arguments, flag_files)
         compile_cache.enable()
+        devices.split_cores()
         with _stdout_to_stderr(), _explaining_files():
             if options.command is training.train:
                 hosts.connect()

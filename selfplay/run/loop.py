@@ -18,7 +18,7 @@ from agents.policy import Player
 from agents.stacking import stack
 from agents.storage import StoredPolicy
 from arena.errors import DohyoError
-from selfplay import hosts
+from selfplay import devices, hosts
 from selfplay.config import Config
 from selfplay.episodes import play
 from selfplay.files import PathLike
@@ -58,13 +58,14 @@ def train(
     a `redis` server, workers play the worlds. On Ctrl-C or SIGTERM this saves, and raises a `KeyboardInterrupt`.
     If a hook raises, this saves too, and then raises the hook's exception.
     """
+    devices.split_cores()
     folder, broker = RunFolder(workdir), Broker(redis) if redis else None
     with locked(folder.path), deferred_signals() as signals, _explaining_memory(), hosts.explaining_loss():
-        plan = plan_run(folder, recipe, init_from)
-        steps = _Run(folder, plan, signals, broker).finish(hooks)
-    config = plan.record.config
+        run = _Run(folder, plan_run(folder, recipe, init_from), signals, broker)
+        steps = run.finish(hooks)
+    config = run.config
     if config.report and hosts.is_first() and (steps or not folder.report.exists()):
-        close_run(folder.path, config.engine)
+        close_run(folder.path, "auto" if config.engine == "simd" else config.engine)
     with hosts.explaining_loss():
         hosts.meet()  # JAX gives up on a host that exits long after the others
     return steps.stop
@@ -85,11 +86,12 @@ class _Run:
     def __init__(self, folder: RunFolder, plan: Plan, signals: list[int], broker: Broker | None) -> None:
         self._clock_zero, self._step, self._saved_step = time.monotonic(), 0, 0
         self._folder, self._signals, self._broker, self._claim = folder, signals, broker, Claim(folder.path)
-        self._config = config = plan.record.config
+        # Every stage is built now, so that a mistake in the last doesn't surface an hour in.
+        self._trainers = _build_trainers(folder, plan, plan.record.config)
+        self.config = config = self._trainers[0].config
+        plan = plan._replace(record=plan.record._replace(config=config))
         self._checkpoints = checkpoints_in(folder.checkpoints, config.keep_checkpoints)
         self._logs: Logs | None = None
-        # Every stage is built now, so that a mistake in the last doesn't surface an hour in.
-        self._trainers = [self._trainer(stage, plan) for stage in range(len(config.stages))]
         if (plan.seeds or config.league.exploiters.share) and not any(trainer.has_pool for trainer in self._trainers):
             raise DohyoError("league.seeds and league.exploiters need a game, and no stage of this recipe is one.")
         self._routines = [self._routine(trainer, plan) for trainer in self._trainers]
@@ -104,7 +106,7 @@ class _Run:
 
     def finish(self, hooks: Sequence[Hook]) -> range:
         """Trains to the end, and returns the steps that were still to do."""
-        config, began, end, path = self._config, self._step, self._config.boundaries[-1], self._folder.path
+        config, began, end, path = self.config, self._step, self.config.boundaries[-1], self._folder.path
         _log.info("%s", _describe(config, self._trainers[0].mesh.size))
         if self._step >= end:
             _log.info("%s is finished. Extend it with --config.total_steps, or choose another --workdir.", path)
@@ -121,14 +123,10 @@ class _Run:
             self._broker.announce_end()
         return range(began, self._step)
 
-    def _trainer(self, stage: int, plan: Plan) -> Trainer:
-        motion = None if plan.is_new else motions.kept(self._folder, stage)
-        return Trainer(self._config, stage, plan.seeds, plan.controller, motion)
-
     def _routine(self, trainer: Trainer, plan: Plan) -> _Routine:
         if self._broker is not None:
             return Learner(trainer, self._broker, interrupted=lambda: bool(self._signals))
-        has_exploiters = trainer.has_pool and self._config.league.exploiters.share
+        has_exploiters = trainer.has_pool and self.config.league.exploiters.share
         return League(trainer, plan.controller) if has_exploiters else trainer
 
     def _begin(self, parent: StoredPolicy | None) -> TrainState:
@@ -147,7 +145,7 @@ class _Run:
     def _resume(self, checkpoint: Checkpoint) -> TrainState:
         self._step = self._saved_step = checkpoint.step
         self._clock_zero -= checkpoint.wall_seconds
-        routine = self._routines[self._config.stage_at(self._step)]
+        routine = self._routines[self.config.stage_at(self._step)]
         state = checkpoint.state(like=jax.eval_shape(routine.init, jax.random.PRNGKey(0)))
         self._state = hosts.spread(state, routine.shardings)
         if self._folder.latest_step() < self._step:  # a kill came between the checkpoint and its policy
@@ -163,11 +161,12 @@ class _Run:
         return self._state
 
     def _init(self, stage: int, parent: Policy | None) -> TrainState:
-        routine, key = self._routines[stage], jax.random.fold_in(jax.random.PRNGKey(self._config.seed), stage)
-        return jax.jit(routine.init, out_shardings=routine.shardings)(*jax.device_get((key, parent)))
+        routine, key = self._routines[stage], jax.random.fold_in(jax.random.PRNGKey(self.config.seed), stage)
+        init = jax.jit(routine.init, out_shardings=routine.shardings, compiler_options=devices.run_once())
+        return init(*jax.device_get((key, parent)))
 
     def _train_stage(self, stage: int, hooks: Sequence[Hook]) -> None:
-        config, trainer, iterate = self._config, self._trainers[stage], self._routines[stage].compile()
+        config, trainer, iterate = self.config, self._trainers[stage], self._routines[stage].compile()
         start, end = config.boundaries[stage : stage + 2]
 
         def due(every: int) -> bool:
@@ -205,7 +204,7 @@ class _Run:
     def _check_rewards(self, metrics: dict[str, float]) -> None:
         own = {name.removeprefix("exploiter/"): value for name, value in metrics.items()}
         # If every step broke, the terms' means are NaN only because there was nothing to average.
-        if own.get("physics/broken", 0) < self._config.num_envs * self._config.agent["unroll"]:
+        if own.get("physics/broken", 0) < self.config.num_envs * self.config.agent["unroll"]:
             require_finite_rewards(own)
 
     def _log_row(self, row: Row, hooks: Sequence[Hook]) -> BaseException | None:
@@ -251,12 +250,12 @@ class _Run:
         self._saved_step = self._step
 
     def _policy(self) -> StoredPolicy:
-        trainer = self._trainers[self._config.stage_at(self._step)]
+        trainer = self._trainers[self.config.stage_at(self._step)]
         policy = jax.device_get(trainer.policy(self._state))
         return require_finite(trainer.store(policy, self._step))
 
     def _evaluation_opponent(self, trainer: Trainer) -> Player | None:
-        settings, seeds = self._config.evaluation, self._config.league.seeds
+        settings, seeds = self.config.evaluation, self.config.league.seeds
         if not settings.every or not trainer.task.is_game:
             return None
         if trainer.seeds and settings.opponent in seeds:  # the run's own copy, which stays as it is
@@ -266,16 +265,27 @@ class _Run:
         return load_player(settings.opponent, trainer.task, settings.opponent_beta)
 
     def _evaluate(self, stage: int) -> dict[str, float]:
-        task, episodes = self._trainers[stage].task, self._config.evaluation.episodes
+        task, episodes = self._trainers[stage].evaluation_task, self.config.evaluation.episodes
         stored = self._policy()
         results = play(
-            task, stack(stored.policy, stored.controller), self._opponents[stage], episodes, self._config.seed
+            task, stack(stored.policy, stored.controller), self._opponents[stage], episodes, self.config.seed
         )
         return {f"eval/{name}": value for name, value in results.report().items() if isinstance(value, float)}
 
     @property
     def _wall_seconds(self) -> float:
         return time.monotonic() - self._clock_zero
+
+
+def _build_trainers(folder: RunFolder, plan: Plan, config: Config) -> list[Trainer]:
+    """One for each stage, all on one engine. If `auto` passes over `simd` for any stage, the run uses `native`."""
+    trainers = [
+        Trainer(config, stage, plan.seeds, plan.controller, None if plan.is_new else motions.kept(folder, stage))
+        for stage in range(len(config.stages))
+    ]
+    if len({trainer.config.engine for trainer in trainers}) > 1:
+        return _build_trainers(folder, plan, config.model_copy(update={"engine": "native"}))
+    return trainers
 
 
 @contextlib.contextmanager

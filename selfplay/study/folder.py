@@ -66,7 +66,8 @@ class StudyFolder:
         if not self._record.exists() and any(not path.name.startswith(".") for path in children(self.path)):
             raise DohyoError(f"{self.path} holds files that are no study's. Choose another --workdir.")
         before = self.begun()
-        engine = before.config.engine if before and config.engine == "auto" else resolve_engine(config.engine)
+        wanted = before.config.engine if before and config.engine == "auto" else config.engine
+        engine = resolve_engine(wanted, config.num_envs)
         config = config.model_copy(update={"engine": engine})
         old, new = flatten((before.config if before else config).to_dict()), flatten(config.to_dict())
         for key in sorted(old | new):

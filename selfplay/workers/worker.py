@@ -26,7 +26,8 @@ _log = logging.getLogger("dohyo")
 
 class Worker:
     def __init__(self, url: str, engine: str = "auto") -> None:
-        self._broker, self._engine = Broker(url), resolve_engine(engine)
+        resolve_engine(engine)  # An unknown name is refused before the worker waits for a learner.
+        self._broker, self._engine = Broker(url), engine
         self._job: _Job | None = None
         self.rollouts = 0
 
@@ -62,7 +63,7 @@ class _Job:
         self._state = jax.jit(trainer.init, out_shardings=trainer.shardings)(_fresh_key())
         self._at: bytes | None = None
         self._serials: bytes | None = None
-        _log.info("Playing %s in %d worlds, on %s.", trainer.task.settings.name, own.num_envs, engine)
+        _log.info("Playing %s in %d worlds, on %s.", trainer.task.settings.name, own.num_envs, trainer.config.engine)
 
     def catch_up(self, broker: Broker) -> bool:
         """Takes up the learner's newest state. False if the board has changed under this job."""

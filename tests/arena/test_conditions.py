@@ -32,7 +32,7 @@ def rebuilt(model, mass, gains, friction):
     return model
 
 
-@pytest.mark.parametrize("engine", ["native", "mjx", "warp"])
+@pytest.mark.parametrize("engine", ["native", "simd", "mjx", "warp"])
 def test_each_world_moves_as_a_model_with_its_own_mass_gains_and_friction_would(engine):
     task = arena.make("stand", engine=engine, max_worlds=4, body=STIFF, pose_noise=0)
     factors = np.array([[1, 1, 1], [2, 1, 1], [1, 0.4, 1], [1, 1, 0.2]], np.float32)

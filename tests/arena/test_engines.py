@@ -15,7 +15,8 @@ needs_warp = pytest.mark.skipif(not importlib.util.find_spec("warp"), reason="th
 # Each engine's tests share one compilation, so they share a worker.
 MJX, WARP = pytest.mark.xdist_group("mjx"), pytest.mark.xdist_group("warp")
 ON_WARP = pytest.param("warp", marks=[needs_warp, WARP])
-OTHERS = [pytest.param("mjx", marks=MJX), ON_WARP]
+ON_SIMD = pytest.param("simd", marks=pytest.mark.xdist_group("simd"))
+OTHERS = [ON_SIMD, pytest.param("mjx", marks=MJX), ON_WARP]
 ENGINES = ["native", *OTHERS]
 WORLDS, STEPS = 4, 6
 
@@ -137,7 +138,7 @@ def test_native_takes_nested_vmaps():
 @pytest.mark.parametrize(
     ("platform", "version", "has_warp", "expected"),
     [
-        ("cpu", "", True, "native"),
+        ("cpu", "", True, "simd"),
         ("tpu", "", True, "mjx"),
         ("gpu", "PJRT C API\ncuda 12090", True, "warp"),
         ("gpu", "PJRT C API\ncuda 12090", False, "mjx"),

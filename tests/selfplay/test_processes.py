@@ -118,9 +118,10 @@ for recipe, iterations in ((toys.recipe("sumo"), 2), (toys.recipe("duel", 100), 
     for leaf in jax.tree.leaves((state.agent, state.pool)):
         assert len(leaf.addressable_shards) == 4
         assert all(np.array_equal(shard.data, leaf.addressable_shards[0].data) for shard in leaf.addressable_shards)
-sharded = selfplay.Trainer(toys.recipe("sumo", engine="mjx"))
-traced = jax.jit(sharded.iterate).trace(jax.eval_shape(sharded.init, jax.random.PRNGKey(0)))
-assert "all_reduce" in traced.lower(lowering_platforms=("tpu",)).as_text()
+for engine in ("mjx", "simd"):
+    sharded = selfplay.Trainer(toys.recipe("sumo", engine=engine))
+    traced = jax.jit(sharded.iterate).trace(jax.eval_shape(sharded.init, jax.random.PRNGKey(0)))
+    assert "all_reduce" in traced.lower(lowering_platforms=("tpu",)).as_text()
 opponent = selfplay.load_player("random", trainer.task)
 print(selfplay.play(trainer.task, jax.device_get(trainer.policy(state)), opponent, 400).report()["win_rate"])
 """

@@ -157,8 +157,9 @@ def test_seeds_can_be_vmapped():
     assert len(set(metrics["agent/kl"].tolist())) == 3
 
 
-def test_on_mjx_an_iteration_stays_on_the_device_at_full_precision():
-    trainer = Trainer(toys.recipe("sumo", num_envs=4, engine="mjx"))
+@pytest.mark.parametrize("engine", ["mjx", "simd"])
+def test_an_iteration_in_pure_jax_stays_on_the_device_at_full_precision(engine):
+    trainer = Trainer(toys.recipe("sumo", num_envs=4, engine=engine))
     traced = jax.jit(trainer.iterate).trace(jax.eval_shape(trainer.init, KEY))
     for platform in ("tpu", "cuda"):
         program = traced.lower(lowering_platforms=(platform,)).as_text()
