@@ -1,24 +1,29 @@
 """The live page's controls. Viser calls back on its own threads, so callbacks only queue work for `serve`."""
 
 import functools
-import html
 import itertools
+import math
 import queue
 import time
 from collections.abc import Callable, Sequence
+from importlib import resources
 from typing import Any, Self
 
 import viser
 
 from arena.errors import DohyoError
-from arena.scenery import TEAM_COLOURS, TEAM_NAMES
 from selfplay.config import MAX_SEED
-from selfplay.watch.show import SHOVES, Blend, Cast, Show, games
+from selfplay.watch import framing
+from selfplay.watch.scoreboard import notices, scoreboard
+from selfplay.watch.show import SHOVES, SIDES, Blend, Cast, Show, games
 from selfplay.watch.stage import Stage
 
 _AS_TRAINED = "as trained"
 _ENDS = ("A", "B")
 _INTERVAL = 1.0  # seconds between episodes
+_POLL = 0.2  # the most seconds between looks at the controls
+_TYPING = 0.6  # seconds without a change, after which the cast's controls are read
+_NEAR = 0.2  # metres. A nearer limit to the view would cost the depth buffer its precision.
 
 
 class _LocalServer(viser.ViserServer):
@@ -33,9 +38,21 @@ class Page:
         self._server = server = _LocalServer("127.0.0.1", port, label="Dohyo", verbose=False)
         self.url = f"http://127.0.0.1:{server.get_port()}"
         server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False, control_layout="fixed")
-        server.initial_camera.position, server.initial_camera.look_at = (0.0, -3.8, 2.0), (0.0, 0.0, 0.3)
-        self._stage, self._board, self._error = Stage(server, show), server.gui.add_html(""), ""
-        self._is_playing, self._due = True, 0.0
+        server.initial_camera.fov = framing.FIELD_OF_VIEW
+        server.initial_camera.near = _NEAR
+        server.gui.add_html(f"<style>{resources.files(__package__).joinpath('page.css').read_text()}</style>")
+        self._stage = Stage(server, show)
+        self._board = server.gui.add_html("")
+        self._notices = server.gui.add_html("")
+        self._views: dict[int, object] = {}
+        """For each client, what its camera was last placed for."""
+        self._refusal = ""
+        """Why the cast in the controls isn't the one that is playing."""
+        self._error = ""
+        """Why the last piece of work failed."""
+        self._is_playing = True
+        self._due = 0.0
+        self._recast_due = math.inf
         self._add_transport()
         self._add_latents()
         self._add_cast()
@@ -49,13 +66,16 @@ class Page:
 
     def serve(self, until: Callable[[], object]) -> None:
         """Time stands still while nobody looks."""
+        self._compile()
         while not until():
+            if time.monotonic() >= self._recast_due:
+                self._recast()
             self._refresh()
             try:
-                wait = max(0.0, self._due - time.monotonic()) if self._is_live else 0.2
-                self._try(self._work.get(timeout=wait))
+                wait = self._due - time.monotonic() if self._is_live else _POLL
+                self._try(self._work.get(timeout=min(max(wait, 0.0), _POLL)))
             except queue.Empty:
-                if self._is_live:
+                if self._is_live and time.monotonic() >= self._due:
                     self._tick()
 
     @property
@@ -70,21 +90,64 @@ class Page:
     def _try(self, work: Callable[[], object]) -> None:
         try:
             work()
+            self._error = ""
         except DohyoError as error:
             self._error = str(error)
+
+    def _recast(self) -> None:
+        """Starts the cast that the controls name. If it can't play, the page says why, and the old one goes on."""
+        self._recast_due = math.inf
+        self._refusal = ""
+        try:
+            if (wanted := self._wanted_cast()) != self._show.cast:
+                self._show_loading()
+                self._show.recast(wanted)
+                self._compile()
+        except DohyoError as error:
+            self._refusal = f"{error}\nThe last choice plays on meanwhile."
+
+    def _wanted_cast(self) -> Cast:
+        red, blue = (menu.value for menu in self._names)
+        if not {red, blue} <= set(self._policies):
+            raise DohyoError("Only the policies on offer can be played.")
+        game = None if self._game.value == _AS_TRAINED else self._game.value
+        red_beta, blue_beta = (_read_beta(box.value, side) for box, side in zip(self._betas, SIDES, strict=True))
+        return Cast(game, (red, blue), (red_beta, blue_beta), min(max(int(self._seed.value), 0), MAX_SEED))
+
+    def _show_loading(self) -> None:
+        self._notices.content = notices([], is_loading=True)
+        self._server.flush()
+
+    def _compile(self) -> None:
+        self._show_loading()
+        self._show.compile()
 
     def _refresh(self) -> None:
         show = self._show
         if self._stage.task is not show.task:
+            self._compile()
             self._stage = Stage(self._server, show)
         self._stage.draw()
-        self._board.content = _scoreboard(show, self._error)
+        self._place_cameras()
+        self._board.content = scoreboard(show)
+        is_loading = self._recast_due < math.inf
+        self._notices.content = notices([self._refusal, self._error], is_loading)
         self._toggle.label = "Pause" if self._is_playing else "Play"
         self._frame.max = max(1, len(show.history) - 1)
         if self._work.empty():  # or it would pull the handle from under a drag
             self._frame.value = show.cursor
-        self._blue.visible = self._shove_buttons[1].visible = show.task.is_game
+        self._shove_buttons[1].visible = show.task.is_game
         self._latents.visible = show.has_latents
+
+    def _place_cameras(self) -> None:
+        """Each is left to its viewer, until the game or the shape of the window changes."""
+        reach, views = framing.reach(self._show.task), dict[int, object]()
+        for number, client in self._server.get_clients().items():
+            views[number] = (*reach, round(client.camera.aspect, 1))
+            if views[number] != self._views.get(number):
+                client.camera.position = framing.camera_position(reach, client.camera.aspect)
+                client.camera.look_at = framing.LOOK_AT
+        self._views = views
 
     def _later(self, work: Callable[..., object]) -> Callable[[Any], None]:
         """A callback that queues `work` with the control's value, if a person changed it."""
@@ -114,26 +177,24 @@ class Page:
 
     def _add_cast(self) -> None:
         gui, cast = self._server.gui, self._show.cast
-        game = gui.add_dropdown("Game", [_AS_TRAINED, *games()])
-        seed = gui.add_number("Seed", cast.seed, min=0, max=MAX_SEED, step=1)
-        names, betas, hint = [], [], "1 is its best action, 0.5 as in training, 0 uniform, and -1 a table's worst."
-        for team, name, beta in zip(TEAM_NAMES, cast.names, cast.betas, strict=True):
-            with gui.add_folder(team.capitalize()) as self._blue:
-                names.append(gui.add_dropdown(f"{team.capitalize()} policy", self._policies, initial_value=name))
-                betas.append(gui.add_slider(f"{team.capitalize()} β", -1.0, 1.0, 0.05, beta, hint=hint))
+        self._game = gui.add_dropdown("Game", [_AS_TRAINED, *games()])
+        self._seed = gui.add_number("Seed", cast.seed, min=0, max=MAX_SEED, step=1)
+        self._names: list[Any] = []
+        self._betas: list[Any] = []
+        hint = "1 is its best action, 0.5 as in training, 0 uniform, and -1 a table's worst."
+        # Blue's controls are there in every task, so that a game can always be cast.
+        for label, side, name, beta in zip(("Red", "Blue, in a game"), SIDES, cast.names, cast.betas, strict=True):
+            with gui.add_folder(label):
+                self._names.append(gui.add_dropdown(f"{side} policy", self._policies, initial_value=name))
+                # It is text, because Viser's number boxes rewrite -0 as 0 while -0.5 is being typed.
+                self._betas.append(gui.add_text(f"{side} β", str(beta).removesuffix(".0"), hint=hint))
 
-        def recast(_: object) -> None:
-            if not {name.value for name in names} <= set(self._policies):
-                raise DohyoError("Only the policies on offer can be played.")
-            chosen = None if game.value == _AS_TRAINED else game.value
-            pair, tempers = (names[0].value, names[1].value), (float(betas[0].value), float(betas[1].value))
-            if (wanted := Cast(chosen, pair, tempers, min(max(int(seed.value), 0), MAX_SEED))) != self._show.cast:
-                self._show.recast(wanted)
-            self._error = ""
+        def recast_soon(_: object) -> None:
+            self._recast_due = time.monotonic() + _TYPING
 
-        controls: list[Any] = [game, seed, *names, *betas]
+        controls: list[Any] = [self._game, self._seed, *self._names, *self._betas]
         for control in controls:
-            control.on_update(self._later(recast))
+            control.on_update(self._later(recast_soon))
 
     def _add_latents(self) -> None:
         gui, seeds, fresh = self._server.gui, [0, 1], itertools.count(2)
@@ -159,7 +220,7 @@ class Page:
         gui = self._server.gui
         with gui.add_folder("Shove"):
             speed = gui.add_slider("By, m/s", min=0.2, max=6.0, step=0.2, initial_value=1.6, marks=())
-            self._shove_buttons = [gui.add_button_group(team.capitalize(), list(SHOVES)) for team in TEAM_NAMES]
+            self._shove_buttons = [gui.add_button_group(side, list(SHOVES)) for side in SIDES]
 
         def shove(team: int, direction: str) -> None:
             self._show.shove(team, direction, speed.value)
@@ -168,27 +229,8 @@ class Page:
             buttons.on_click(self._later(functools.partial(shove, team)))
 
 
-def _scoreboard(show: Show, error: str) -> str:
-    """HTML, since Viser's Markdown would run a policy's name as code."""
-    score, state, lines = show.score, show.state, []
-    for label, colour, wins in zip(show.labels, TEAM_COLOURS, (score["wins"], score["losses"]), strict=False):
-        tint = " ".join(f"{30 + 70 * value:.0f}%" for value in colour)
-        points = f'<b style="font-size: 1.6em">{wins}</b> ' * show.task.is_game
-        lines.append(f'<span style="color: rgb({tint})">{points}{html.escape(label)}</span>')
-    status = f"{show.task.settings.name}, episode {show.episode + 1}, {state.world.steps * show.task.dt:.1f} s"
-    if show.task.is_game:
-        status += f", {score['draws']} drawn"
-    if show.has_latents:
-        status += ", latent " + " ".join(f"{entry:.2f}" for entry in state.world.memory.latent[:3]) + " …"
-    verdict = "&nbsp;"  # it keeps its line, so that the controls below stay put
-    if state.done:
-        rules = [name.removeprefix("ended_by/") for name, hit in state.summary.items() if hit and "ended_by/" in name]
-        winner = f"{TEAM_NAMES[int(state.outcome[0] <= 0)]} wins by " if state.outcome.max() > 0 else ""
-        verdict = html.escape((winner or "ended by ") + (" and ".join(rules) or "broken physics"))
-    lines += [
-        html.escape(status),
-        verdict,
-        *[f'<span role="alert" style="color: #fc6">{html.escape(error)}</span>'] * bool(error),
-    ]
-    style = "padding: 0.3em 0.8em 0.8em; font-size: 0.9em; overflow-wrap: anywhere"
-    return f'<div id="score" style="{style}">{"<br>".join(lines)}</div>'
+def _read_beta(text: str, side: str) -> float:
+    try:
+        return float(text.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        raise DohyoError(f"{side}: β must be a number such as 0.5, not {text!r}.") from None

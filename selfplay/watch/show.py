@@ -1,5 +1,6 @@
 """One world, played episode after episode. It knows nothing of the page."""
 
+import contextlib
 import functools
 import json
 import logging
@@ -22,15 +23,18 @@ from agents.storage import StoredPolicy
 from arena import frames, trees
 from arena.errors import DohyoError
 from arena.protocol import State
+from arena.scenery import TEAM_NAMES
 from arena.tasks.humanoid import HumanoidTask
 from arena.tasks.roaming import ASETask
 from selfplay.files import children
-from selfplay.players import SHIPPED, load_trained, seat
+from selfplay.players import PUSHER, SHIPPED, load_trained, seat
 from selfplay.run.folder import RunFolder
 
 SHOVES = {"back": -1, "forward": 1, "left": 1j, "right": -1j}
 """Directions in the heading frame, as complex numbers."""
+SIDES = tuple(name.capitalize() for name in TEAM_NAMES)
 MAX_HISTORY = 10_000
+_SHOVE_SECONDS = 1.0  # for which a shove is shown
 ChooseTask = Callable[[str | None, Mapping[str, StoredPolicy]], dict[str, Any]]
 _log = logging.getLogger("dohyo")
 
@@ -48,17 +52,37 @@ class Blend(NamedTuple):
 
     seeds: tuple[int, int] = (0, 1)
     share: float = 0.0
-    """Of the second."""
+    """How far it is from the first to the second, from 0 to 1."""
 
     def latent(self, size: int) -> np.ndarray:
         first, second = (frames.direction(np.random.default_rng(seed).normal(size=size)) for seed in self.seeds)
         return frames.direction(first + self.share * (second - first)).astype(np.float32)
 
 
+class Shove(NamedTuple):
+    step: int
+    team: int
+    direction: str
+    speed: float
+    heading: complex
+    """The direction in the world's frame."""
+
+
+class Seating(NamedTuple):
+    """A cast, made ready to play as far as it can."""
+
+    task: HumanoidTask
+    players: list[Player]
+    labels: list[str]
+    misfits: dict[int, str]
+    """For each side whose policy can't play the task, the reason."""
+
+
 class Show:
     """Policies are read again for every episode, so a run that is training is followed."""
 
     task: HumanoidTask
+    _shoves: list[Shove]
 
     def __init__(self, choose_task: ChooseTask, engine: str, cast: Cast) -> None:
         self._choose_task, self._engine = choose_task, engine
@@ -83,7 +107,7 @@ class Show:
 
     @property
     def score(self) -> dict[str, int]:
-        """Of the first team."""
+        """The first team's wins, losses and draws."""
         outcomes = list(self._outcomes.values())
         return {"wins": outcomes.count(1), "losses": outcomes.count(-1), "draws": outcomes.count(0)}
 
@@ -99,19 +123,34 @@ class Show:
                 self._outcomes[self.episode] = float(state.outcome[0])
         self.seek(self.cursor + 1)
 
+    def compile(self) -> None:
+        """Compiles now what the next step would otherwise wait for."""
+        action, _ = _act(self.task, self._players, self.state, self._key, self._held[self.cursor])
+        jax.block_until_ready(_step(self.task, self.state, action))
+
     def seek(self, frame: int) -> None:
         self.cursor = min(max(frame, 0), len(self.history) - 1)
 
     def shove(self, team: int, direction: str, speed: float) -> None:
         """Adds to the velocity of a team's first player. What had followed this frame is forgotten."""
-        if self.state.done or team not in self.task.teams:
+        if team not in self.task.teams:
             return
+        if self.state.done:
+            raise DohyoError("This episode is over, so nobody was shoved.")
         player, world = self.task.teams.index(team), self.state.world
-        push = speed * SHOVES[direction] * complex(*self.task.players(world.physics).heading[player])
+        heading = SHOVES[direction] * complex(*self.task.players(world.physics).heading[player])
         qvel, root = world.physics.qvel.copy(), self.task.roster.qvel_roots[player]
-        qvel[root : root + 2] += (push.real, push.imag)
+        qvel[root : root + 2] += (speed * heading.real, speed * heading.imag)
         self._branch(self.state.replace(world=world.replace(physics=world.physics.replace(qvel=qvel))))
         self._outcomes.pop(self.episode, None)
+        self._shoves.append(Shove(int(world.steps), team, direction, speed, heading))
+
+    @property
+    def recent_shove(self) -> Shove | None:
+        """The last one in the second that leads up to this frame."""
+        now = int(self.state.world.steps)
+        recent = [shove for shove in self._shoves if 0 <= (now - shove.step) * self.task.dt < _SHOVE_SECONDS]
+        return recent[-1] if recent else None
 
     @property
     def has_latents(self) -> bool:
@@ -133,29 +172,59 @@ class Show:
         """Puts `state` in place of this frame, and forgets what had followed."""
         self.history[self.cursor :] = [state]
         del self._held[self.cursor + 1 :]
+        self._shoves = [shove for shove in self._shoves if shove.step <= state.world.steps]
 
     def _begin(self, cast: Cast, episode: int) -> None:
-        trained = {name: load_trained(name) for name in cast.names if name not in SCRIPTED}
-        task = self._make_task(json.dumps(self._choose_task(cast.game, trained)))
-        names = cast.names[: 1 + task.is_game]
-        players = [
-            SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task, side)
-            for side, name in enumerate(names)
-        ]
-        self._players = [temper(player, beta) for player, beta in zip(players, cast.betas, strict=False)]
-        self.cast, self.task, self.episode = cast, task, episode
-        self.labels = [f"{name}, step {trained[name].step:,}" if name in trained else name for name in names]
+        task, players, labels, misfits = self._seat(cast)
+        if misfits:
+            cure = self._stand_in(cast, task, list(misfits))
+            lines = (f"{SIDES[side]}: {why} A policy that fits is {cure}." for side, why in misfits.items())
+            raise DohyoError("\n".join(lines))
+        self._players = [_tempered(player, cast.betas[side], side) for side, player in enumerate(players)]
+        self.cast, self.task, self.episode, self.labels = cast, task, episode, labels
+        self._shoves = []
         self._key = jax.random.fold_in(jax.random.PRNGKey(cast.seed), episode)
         self.history, self.cursor = [jax.device_get(_reset(task, self._key))], 0
         self._held = [[nothing_held(player, task.num_players) for player in self._players]]
         if self.blend is not None:
             self.hold(self.blend)
 
+    def _seat(self, cast: Cast) -> Seating:
+        trained = {name: load_trained(name) for name in cast.names if name not in SCRIPTED}
+        task = self._make_task(json.dumps(self._choose_task(cast.game, trained)))
+        seating = Seating(task, [], [], {})
+        for side, name in enumerate(cast.names[: 1 + task.is_game]):
+            seating.labels.append(f"{name}, step {trained[name].step:,}" if name in trained else name)
+            try:
+                seating.players.append(SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task, side))
+            except DohyoError as error:
+                seating.misfits[side] = str(error)
+        return seating
+
+    def _stand_in(self, cast: Cast, task: HumanoidTask, sides: list[int]) -> str:
+        """A policy that can play those sides of the task: a shipped one if possible, or else a script."""
+        game = task.settings.name
+        experts = [name for name in SHIPPED if name != PUSHER and load_trained(name).task["name"] == game]
+        for candidate in [*experts, PUSHER]:
+            red, blue = (candidate if side in sides else name for side, name in enumerate(cast.names))
+            with contextlib.suppress(DohyoError):
+                seating = self._seat(cast._replace(names=(red, blue)))
+                if seating.task.settings.name == game and not seating.misfits:
+                    return candidate
+        return "still"
+
     def _build(self, settings: str) -> HumanoidTask:
         task = arena.make(engine=self._engine, max_worlds=1, **json.loads(settings))
         if not isinstance(task, HumanoidTask):
             raise DohyoError(f"The task {task.settings.name!r} has no scene, so there is nothing to watch.")
         return task
+
+
+def _tempered(player: Player, beta: float, side: int) -> Player:
+    try:
+        return temper(player, beta)
+    except DohyoError as error:
+        raise DohyoError(f"{SIDES[side]}: {error}") from None
 
 
 def games() -> list[str]:

@@ -1,4 +1,4 @@
-"""A show's scene in the browser. mjviser draws the bodies, and we draw the ghost and the discs that change."""
+"""A show's scene in the browser. mjviser draws the bodies, and we draw the ghost, shoves and the discs that change."""
 
 import copy
 
@@ -9,10 +9,15 @@ import trimesh
 import viser
 
 from arena.scenery import GHOST
-from arena.tasks.sumo import Sumo
+from selfplay.watch import framing
 from selfplay.watch.show import Show
 
 _HIDDEN = 5  # a group of sites that mjviser doesn't draw
+_WORLD = 0  # the body that everything else hangs from
+_FLOOR_COLOUR, _FLOOR_SIDE = (36, 40, 50), 400.0
+_FLOOR_DEPTH = 0.02  # metres below the paint, so that the browser can tell the two apart from afar
+_ARROW_COLOUR = (255, 170, 0)
+_ARROW = np.array([[[-1.1, 0.0, 0.0], [-0.25, 0.0, 0.0]]])  # Its tip stops short of the pelvis.
 
 
 class Stage:
@@ -25,10 +30,29 @@ class Stage:
             site.group = _HIDDEN
         server.scene.reset()
         self._scene = mjviser.ViserMujocoScene(server, model, num_envs=1)
-        self._scene.camera_tracking_enabled = not isinstance(self.task, Sumo)  # which stays in its ring
+        # mjviser centres the scene on one body. That is the world's, which `draw` moves to the point to be centred.
+        self._scene.camera_tracking_enabled, self._scene._tracked_body_id = True, _WORLD
+        fixed = self._scene.fixed_bodies_frame.name
+        if self.task.is_game:  # The ring or the pitch shows where players are, and a grid would flicker through it.
+            server.scene.add_box(
+                f"{fixed}/world/floor",
+                _FLOOR_COLOUR,
+                (_FLOOR_SIDE, _FLOOR_SIDE, _FLOOR_DEPTH),
+                position=(0.0, 0.0, -1.5 * _FLOOR_DEPTH),
+                cast_shadow=False,
+            )
+        self._arrow = server.scene.add_arrows(
+            f"{fixed}/shove",
+            _ARROW,
+            _ARROW_COLOUR,
+            shaft_radius=0.04,
+            head_radius=0.11,
+            head_length=0.25,
+            visible=False,
+        )
         self._discs = {
             site.name: server.scene.add_cylinder(
-                f"{self._scene.fixed_bodies_frame.name}/{site.name}",
+                f"{fixed}/{site.name}",
                 # Paint is made thicker, or the browser can't tell the layers apart.
                 height=(2 if site.pos[2] else 8) * site.size[1],
                 color=tuple(site.rgba[:3].tolist()),
@@ -54,7 +78,17 @@ class Stage:
             x, y, radius = mark.tolist()
             self._discs[name].position = x, y, self._model.site(name).pos[2]
             self._discs[name].scale = radius, radius, 1.0
+        self._draw_shove()
+        self._data.xpos[_WORLD, :2] = framing.focus(self.task, self._show.state)
         self._scene.update_from_mjdata(self._data)
+
+    def _draw_shove(self) -> None:
+        shove = self._show.recent_shove
+        self._arrow.visible = shove is not None
+        if shove is not None:
+            root, half_turn = self.task.roster.qpos_roots[self.task.teams.index(shove.team)], np.sqrt(shove.heading)
+            self._arrow.position = self._data.qpos[root : root + 3].copy()
+            self._arrow.wxyz = half_turn.real, 0.0, 0.0, half_turn.imag
 
     def _place(self, qpos: np.ndarray) -> None:
         self._data.qpos = qpos
