@@ -37,7 +37,8 @@ class Lineup:
         frozen[: self.pool_worlds] = teams[None] != np.arange(self.pool_worlds)[:, None] % 2
         self.learners: tuple[Any, ...] = np.nonzero(~frozen)
         self.learner_roles = np.array(task.roles)[self.learners[1]]
-        self.frozen = tuple(self.by_bench(i.reshape(self.pool_worlds, len(teams) // 2)) for i in np.nonzero(frozen))
+        by_world = (indices.reshape(self.pool_worlds, len(teams) // 2) for indices in np.nonzero(frozen))
+        self.frozen: tuple[Any, ...] = tuple(map(self.by_bench, by_world))
         """Indices of worlds and of players, shaped (benches, worlds, players)."""
         self.captains = np.argmax(~frozen, axis=1)
         """For each world, a player that the learner controls."""
