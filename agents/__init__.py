@@ -1,9 +1,9 @@
-"""The learners and their policies. They know tasks only through `arena.protocol`."""
+"""The learners and their policies. They know tasks only through `arena.mdp.protocol`."""
 
-from agents.agent import Agent, AgentSettings, Experience
-from agents.controller import Controller
-from agents.policy import Policy
+from agents.policies.controller import Controller
+from agents.policies.policy import Policy
+from agents.policies.stacking import Stacked
 from agents.registry import AGENTS, SCRIPTED
-from agents.stacking import Stacked
+from agents.rl.agent import Agent, AgentSettings, Experience
 
 __all__ = ["AGENTS", "SCRIPTED", "Agent", "AgentSettings", "Controller", "Experience", "Policy", "Stacked"]

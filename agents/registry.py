@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agents.add import ADD
-from agents.agent import Agent, AgentSettings
-from agents.amp import AMP
-from agents.ase import ASE
-from agents.awr import AWR
-from agents.policy import Player
-from agents.ppo import PPO
-from agents.scripted import Random, Still
-from arena.errors import DohyoError
-from arena.registry import Registry
+from agents.imitation.add import ADD
+from agents.imitation.amp import AMP
+from agents.imitation.ase import ASE
+from agents.policies.policy import Player
+from agents.policies.scripted import Random, Still
+from agents.rl.agent import Agent, AgentSettings
+from agents.rl.awr import AWR
+from agents.rl.ppo import PPO
+from arena.utils.errors import DohyoError
+from arena.utils.registry import Registry
 
 AGENTS: Registry[type[Agent]] = Registry("agent", {"ppo": PPO, "awr": AWR, "add": ADD, "amp": AMP, "ase": ASE})
 SCRIPTED: Registry[Player] = Registry("scripted policy", {"random": Random(), "still": Still()})

@@ -1,16 +1,16 @@
-from .autoreset import AutoReset
-from .body import BODIES, HumanoidSpec
-from .commands import TABLES, Table
-from .cues import CUES
-from .errors import DohyoError
-from .protocol import Mirror, Spaces, State, Style, Task, TaskSettings
-from .safety.measures import MEASURES, Measure, Reading
-from .sight import Sighted
-from .style import Styled
+from .bodies.body import BODIES, HumanoidSpec
+from .mdp.commands import TABLES, Table
+from .mdp.endings import ENDINGS, Ending
+from .mdp.protocol import Mirror, Spaces, State, Style, Task, TaskSettings
+from .mdp.rewards import REWARDS
+from .mdp.safety.measures import MEASURES, Measure, Reading
+from .mdp.starts import STARTS
+from .scene.cues import CUES
 from .tasks import TASKS, make
-from .tasks.endings import ENDINGS, Ending
-from .tasks.rewards import REWARDS
-from .tasks.starts import STARTS
+from .utils.errors import DohyoError
+from .wrappers.autoreset import AutoReset
+from .wrappers.sight import Sighted
+from .wrappers.style import Styled
 
 __all__ = [
     "BODIES",

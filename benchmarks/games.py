@@ -14,9 +14,9 @@ import numpy as np
 
 import arena
 import selfplay
-from selfplay.episodes import Results
-from selfplay.players import load_trained
-from selfplay.run.logs import read_rows
+from selfplay.evaluation.episodes import Results
+from selfplay.store.logs import read_rows
+from selfplay.store.players import load_trained
 
 GAMES: dict[str, dict[str, float]] = {
     "run_to_goal": {"against still": 0.9, "of decided": 0.65},

@@ -18,11 +18,11 @@ from jaxtyping import Array
 
 import arena
 import selfplay
-from arena.protocol import Observation
+from arena.mdp.protocol import Observation
 from arena.tasks.foreign import ForeignTask
 from benchmarks.contenders.brax_ppo import like_dohyo, train_with_brax
 from selfplay.cli import overrides
-from selfplay.recipes import plain, resolve
+from selfplay.config.recipes import plain, resolve
 
 EPISODES, EPISODE_SEED = 64, 1
 # Brax's usual settings and its default networks, with a batch small enough to make many updates on this budget.

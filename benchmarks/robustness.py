@@ -12,7 +12,7 @@ from pathlib import Path
 
 import arena
 import selfplay
-from selfplay.judging.robustness import estimates
+from selfplay.evaluation.robustness import estimates
 
 EPISODES, SEED = 400, 1000
 MASSES, PUSHES = (0.8, 1.0, 1.2), (0.0, 1.5, 2.5)

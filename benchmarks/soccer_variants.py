@@ -16,7 +16,7 @@ from ml_collections import ConfigDict
 
 import arena
 import selfplay
-from selfplay.run.logs import read_rows
+from selfplay.store.logs import read_rows
 
 BOUTS, BOUT_SEED = 200, 1000
 RECIPES, NETWORKS = {"table": "soccer_plays", "joints": "soccer"}, {"attention": 32, "plain": 0}

@@ -14,13 +14,13 @@ import yaml
 
 import arena
 import selfplay
-from arena.body import Lengths
+from arena.bodies.body import Lengths
+from arena.mdp.humanoid import HumanoidTask
 from arena.motion import sources
-from arena.tasks.humanoid import HumanoidTask
 from benchmarks.motion import dohyo, train
-from selfplay.judging.poses import StyleError
-from selfplay.players import load_trained
-from selfplay.run.logs import read_rows
+from selfplay.evaluation.poses import StyleError
+from selfplay.store.logs import read_rows
+from selfplay.store.players import load_trained
 
 GAITS = {"walk.bvh": 2, "humanoid3d_zombie_walk.txt": 1, "humanoid3d_stealthy_walk.txt": 1, "humanoid3d_jog.txt": 1}
 """With their weights. The first alone is the style."""

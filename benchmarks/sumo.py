@@ -22,16 +22,16 @@ import numpy as np
 from scipy import stats
 
 import arena
-from arena.settings import merge
-from arena.tasks.humanoid import HumanoidTask
+from arena.mdp.humanoid import HumanoidTask
+from arena.utils.settings import merge
 from benchmarks.contenders.dohyo_ppo import training_and_bare
 from selfplay import Trainer, load_player, play, tournament
-from selfplay.episodes import Results
-from selfplay.judging import ratings
-from selfplay.players import load_trained, spread_over
-from selfplay.replay import Recorder
-from selfplay.run.checkpoints import Checkpoints
-from selfplay.run.folder import RunFolder
+from selfplay.evaluation import ratings
+from selfplay.evaluation.episodes import Results
+from selfplay.evaluation.replay import Recorder
+from selfplay.store.checkpoints import Checkpoints
+from selfplay.store.folder import RunFolder
+from selfplay.store.players import load_trained, spread_over
 
 ROOT = Path(__file__).parents[1]
 BOUTS = 400

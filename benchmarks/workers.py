@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from selfplay.run.logs import read_rows
+from selfplay.store.logs import read_rows
 from selfplay.workers.broker import PASSWORD_VARIABLE
 
 DOHYO = [sys.executable, str(Path(__file__).parents[1] / "launch.py")]

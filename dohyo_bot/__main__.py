@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from arena.errors import DohyoError
+from arena.utils.errors import DohyoError
 from dohyo_bot import Export, play_bouts
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from arena import entities, observations
-from arena.ball import Ball
-from arena.errors import DohyoError
-from arena.field import Field
-from arena.players import Players
-from arena.ring import Ring
-from arena.roster import Roster
+from arena.bodies.roster import Roster
+from arena.observations import entities, observations
+from arena.observations.field import Field
+from arena.observations.ring import Ring
+from arena.scene.ball import Ball
+from arena.scene.players import Players
+from arena.utils.errors import DohyoError
 from dohyo_bot.export import Export
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from arena.errors import DohyoError
-from arena.players import Players
-from arena.roster import Roster
+from arena.bodies.roster import Roster
+from arena.scene.players import Players
+from arena.utils.errors import DohyoError
 from dohyo_bot.bot import Bot, ring_at
 from dohyo_bot.export import Export
 

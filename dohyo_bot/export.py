@@ -11,8 +11,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from arena import archives
-from arena.errors import DohyoError, needing_extra
+from arena.utils import archives
+from arena.utils.errors import DohyoError, needing_extra
 
 FORMAT = 1
 Observation = np.ndarray | Mapping[str, np.ndarray]

@@ -21,7 +21,14 @@ jax.config.update("jax_numpy_dtype_promotion", "strict")
 
 # Modules of plain functions. A pytree's fields can't be checked, since JAX fills them with placeholders.
 jaxtyping.install_import_hook(
-    ["arena.frames", "arena.observations", "agents.advantage", "agents.losses", "agents.networks"], "beartype.beartype"
+    [
+        "arena.utils.frames",
+        "arena.observations.observations",
+        "agents.rl.advantage",
+        "agents.rl.losses",
+        "agents.networks.networks",
+    ],
+    "beartype.beartype",
 )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from selfplay.run.checkpoints import Checkpoints
+from selfplay.store.checkpoints import Checkpoints
 from tests.toys import BATCH
 
 ROOT = Path(__file__).parents[1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from agents.vla import Percept
 from selfplay.cli.main import run
-from selfplay.recipes import resolve
+from selfplay.config.recipes import resolve
 from tests.helpers import ROOT
 
 

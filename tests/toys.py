@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 
 import arena
-import arena.frames
+import arena.utils.frames
 import selfplay
-from arena.settings import merge
-from selfplay.recipes import plain
+from arena.utils.settings import merge
+from selfplay.config.recipes import plain
 
 
 class Reach(arena.Task):
@@ -52,7 +52,7 @@ class Mime(arena.Task):
 
 
 def _on_a_circle(key):
-    return arena.frames.direction(jax.random.normal(key, (2,)))
+    return arena.utils.frames.direction(jax.random.normal(key, (2,)))
 
 
 class Duel(arena.Task):

@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable
 
 from agents.vla.interface import VLA, Decision, ModelSettings, Percept
-from arena.registry import Registry
+from arena.utils.registry import Registry
 
 __all__ = ["VLA", "VLAS", "Decision", "ModelSettings", "Percept"]
 

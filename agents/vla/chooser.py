@@ -5,7 +5,7 @@ from PIL import Image
 
 from agents.vla.hub import Loaded
 from agents.vla.interface import ROWS, Decision, ModelSettings, Percept, one_by_one
-from arena.errors import DohyoError
+from arena.utils.errors import DohyoError
 
 _PROMPT = 'A robot is told: "{instruction}" Where in the picture is the thing that it must go to?'
 

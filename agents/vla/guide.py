@@ -13,10 +13,10 @@ import numpy as np
 from flax import traverse_util
 from jaxtyping import Array, Float, UInt8
 
-from agents.networks import Params
+from agents.networks.networks import Params
 from agents.vla.interface import ROWS, Decision, Percept
-from arena import archives
-from arena.errors import DohyoError
+from arena.utils import archives
+from arena.utils.errors import DohyoError
 
 KIND, FORMAT, MAX_BYTES = "guide", 1, 2**28
 _CHANNELS = (16, 24, 32)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from agents.vla.interface import ModelSettings
-from arena.errors import DohyoError, needing_extra, unknown
+from arena.utils.errors import DohyoError, needing_extra, unknown
 
 with needing_extra("vlm"):
     import torch

@@ -9,9 +9,9 @@ import pydantic
 from jaxtyping import Float, Int, UInt8
 from pydantic import NonNegativeInt
 
-from arena.commands import MOVES, Move
-from arena.errors import DohyoError, unknown
-from arena.settings import Settings, split_commas
+from arena.mdp.commands import MOVES, Move
+from arena.utils.errors import DohyoError, unknown
+from arena.utils.settings import Settings, split_commas
 
 ROWS = tuple(name for name, _ in MOVES.rows)
 

@@ -5,8 +5,8 @@ from PIL import Image
 
 from agents.vla.hub import Loaded
 from agents.vla.interface import Decision, ModelSettings, Percept, one_by_one
-from arena.commands import MOVES, Move
-from arena.errors import DohyoError
+from arena.mdp.commands import MOVES, Move
+from arena.utils.errors import DohyoError
 
 _PROMPT = "In: What action should the robot take to {instruction}?\nOut:"
 

@@ -16,8 +16,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from arena.errors import DohyoError
-from arena.scenery import GHOST
+from arena.scene.scenery import GHOST
+from arena.utils.errors import DohyoError
 
 MAX_SIDE = 4096
 _CURE = (

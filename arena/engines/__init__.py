@@ -10,8 +10,8 @@ import jax
 from arena.engines.base import Engine, Physics
 from arena.engines.dynamics import Dynamics
 from arena.engines.simd.support import find_unsupported
-from arena.registry import Registry
-from arena.scene import Scene
+from arena.scene.scene import Scene
+from arena.utils.registry import Registry
 
 __all__ = ["FEW_WORLDS", "Dynamics", "Engine", "Physics", "choose_engine", "make_engine", "resolve_engine"]
 

@@ -10,7 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float
 
 from arena.engines.dynamics import Dynamics
-from arena.scene import Scene
+from arena.scene.scene import Scene
 
 _LARGEST_SANE_VALUE = 1e4
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from arena.arrays import Array, library
-from arena.scene import Scene
+from arena.scene.scene import Scene
+from arena.utils.arrays import Array, library
 
 
 class Dynamics(NamedTuple):

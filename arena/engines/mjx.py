@@ -11,13 +11,13 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from arena.bodies.physique import geoms_of
 from arena.engines import polytopes, sensors
 from arena.engines._mjx import mjx
 from arena.engines.base import Physics, diverged, lenient_and_precise
 from arena.engines.dynamics import Dynamics, Scaling
-from arena.errors import DohyoError
-from arena.physique import geoms_of
-from arena.scene import Scene
+from arena.scene.scene import Scene
+from arena.utils.errors import DohyoError
 
 
 class MjxBackend:

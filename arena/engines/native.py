@@ -13,7 +13,7 @@ from mujoco.batch import Batch, SimulationError
 
 from arena.engines.base import Physics, diverged
 from arena.engines.dynamics import Dynamics, Scaling
-from arena.scene import Scene
+from arena.scene.scene import Scene
 
 _WARNING = mujoco.mjtWarning
 _OVERFLOWS = [_WARNING.mjWARN_CONTACTFULL.value, _WARNING.mjWARN_CNSTRFULL.value]

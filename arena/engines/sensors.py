@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import mujoco
 
-from arena.errors import DohyoError
+from arena.utils.errors import DohyoError
 
 _TYPE, _OBJECT, _FIELD = mujoco.mjtSensor, mujoco.mjtObj, mujoco.mjtConDataField
 _ON_MJX = {

@@ -7,8 +7,8 @@ from jaxtyping import Array, Bool, Float
 from arena.engines import sensors
 from arena.engines._mjx import mjx
 from arena.engines.mjx import MjxBackend, maker, put_model
-from arena.errors import needing_extra
-from arena.scene import PhysicsSettings, Scene
+from arena.scene.scene import PhysicsSettings, Scene
+from arena.utils.errors import needing_extra
 
 _ROWS_PER_CONTACT = 4  # a friction pyramid's edges
 

@@ -12,8 +12,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from arena.errors import DohyoError
 from arena.motion.clip import MAX_FRAMES, RATES
+from arena.utils.errors import DohyoError
 
 MAX_JOINTS, MAX_VALUES = 2_000, 400_000_000
 END_OF_FILE = "\x1a"

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from arena import frames
+from arena.utils import frames
 
 X, Y, Z = np.eye(3)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from arena import archives, frames
-from arena.body import HumanoidSpec, Lengths
-from arena.kinematics import Skeleton
+from arena.bodies.body import HumanoidSpec, Lengths
+from arena.bodies.kinematics import Skeleton
+from arena.utils import archives, frames
 
 FORMAT, MAX_BYTES = 1, 2**31
 MAX_FRAMES = 1_000_000

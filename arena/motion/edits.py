@@ -7,10 +7,10 @@ import scipy.ndimage
 import scipy.spatial
 from scipy.spatial.transform import Rotation
 
-from arena import frames
-from arena.body import FEET, Lengths
-from arena.errors import DohyoError
+from arena.bodies.body import FEET, Lengths
 from arena.motion.clip import AXES, JOINTS, Clip
+from arena.utils import frames
+from arena.utils.errors import DohyoError
 
 _RESTING, _NEAR_LOWEST, _FLOOR_SECONDS = 0.5, 0.06, 0.8  # m/s, metres, and longer than any jump hangs
 _LIFT_SECONDS = 0.05

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from arena.body import SIDES, Lengths
+from arena.bodies.body import SIDES, Lengths
 from arena.motion.clip import JOINTS, Clip
-from arena.registry import Registry
+from arena.utils.registry import Registry
 
 PREFIX = "generated:"
 ALL = PREFIX + "all"

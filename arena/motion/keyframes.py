@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
-from arena.body import ROOT, SIDES, HumanoidSpec
-from arena.errors import DohyoError
+from arena.bodies.body import ROOT, SIDES, HumanoidSpec
 from arena.motion import pickles
 from arena.motion.bvh import END_OF_FILE
 from arena.motion.capture import Capture, X, Y, tidy_rate
 from arena.motion.clip import MAX_FRAMES, RATES
+from arena.utils.errors import DohyoError
 
 MAX_BYTES = 2**29
 _ARM, _LEG = ("upper_arm", "forearm"), ("thigh", "shin", "foot")

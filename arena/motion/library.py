@@ -9,11 +9,11 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
-from arena import frames
-from arena.body import FEET
-from arena.errors import DohyoError
-from arena.kinematics import Skeleton
+from arena.bodies.body import FEET
+from arena.bodies.kinematics import Skeleton
 from arena.motion.clip import JOINTS, Clip
+from arena.utils import frames
+from arena.utils.errors import DohyoError
 
 MAX_FRAMES = 250_000
 """They are constants of a compiled program."""

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from arena import frames
-from arena.body import FEET, ROOT, SIDES
-from arena.errors import DohyoError
+from arena.bodies.body import FEET, ROOT, SIDES
 from arena.motion import rigs
 from arena.motion.bvh import Bvh, Placed
 from arena.motion.capture import Capture, X, Y, Z, swing, tidy_rate
+from arena.utils import frames
+from arena.utils.errors import DohyoError
 
 UP_AXES = {
     sign + name: unit * (-1 if sign else 1) for sign in ("", "-") for name, unit in zip("xyz", (X, Y, Z), strict=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from arena.errors import DohyoError
+from arena.utils.errors import DohyoError
 
 _DAMAGE = (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError, EOFError, OverflowError)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from arena import frames
-from arena.body import FEET
+from arena.bodies.body import FEET
 from arena.motion.clip import AXES, Clip
+from arena.utils import frames
 
 _TOUCHING = 0.015  # metres
 _AT_LIMIT = 1e-3  # radians

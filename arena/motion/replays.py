@@ -5,10 +5,10 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from arena import archives
-from arena.body import HumanoidSpec
-from arena.errors import DohyoError
+from arena.bodies.body import HumanoidSpec
 from arena.motion.clip import JOINTS, RATES, Clip
+from arena.utils import archives
+from arena.utils.errors import DohyoError
 
 
 def read(path: Path, episode: int, player: int) -> Clip:

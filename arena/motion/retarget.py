@@ -4,12 +4,12 @@ import numpy as np
 import scipy.linalg
 from scipy.spatial.transform import Rotation
 
-from arena import frames
-from arena.body import ROOT, Lengths
-from arena.kinematics import HINGES
+from arena.bodies.body import ROOT, Lengths
+from arena.bodies.kinematics import HINGES
 from arena.motion import rigs
 from arena.motion.capture import Capture, Z
 from arena.motion.clip import AXES, Clip
+from arena.utils import frames
 
 _LIMITS = np.array([(axis.low, axis.high) for axis in AXES])
 _STEADYING = 0.015  # seconds over which the first hinge is smoothed at 45 degrees from gimbal lock. Nearer, it is more.

@@ -8,9 +8,9 @@ import itertools
 import re
 from collections.abc import Mapping
 
-from arena.body import FEET, ROOT, SIDES
-from arena.errors import DohyoError, unknown
+from arena.bodies.body import FEET, ROOT, SIDES
 from arena.motion.bvh import Bvh
+from arena.utils.errors import DohyoError, unknown
 
 LIMBS = [
     tuple(f"{side}_{part}" for part in parts)

@@ -11,16 +11,16 @@ import numpy as np
 import pydantic
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from arena import archives
-from arena.body import Lengths
-from arena.errors import DohyoError
+from arena.bodies.body import Lengths
 from arena.motion import bvh, edits, keyframes, performer, quality, replays, yaml_files
 from arena.motion import clip as clip_files
 from arena.motion.capture import Capture
 from arena.motion.clip import Clip
 from arena.motion.generated import ALL, GENERATED, PREFIX
 from arena.motion.retarget import retarget
-from arena.settings import Settings
+from arena.utils import archives
+from arena.utils.errors import DohyoError
+from arena.utils.settings import Settings
 
 _SETS = (".yaml", ".yml")
 _ONLY_FOR = {"up": ".bvh", "joints": ".bvh", "episode": "replay", "player": "replay"}

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from arena.errors import DohyoError
+from arena.utils.errors import DohyoError
 
 MAX_BYTES = 2**20
 MAX_VALUES = 500_000

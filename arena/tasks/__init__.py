@@ -3,24 +3,25 @@
 from collections.abc import Mapping
 from typing import Any
 
-from arena.protocol import Task, TaskSettings
-from arena.registry import Registry
-from arena.settings import merge
-from arena.tasks import overlays, set_ups  # noqa: F401 (set_ups registers its starts)
-from arena.tasks.errand import Errand
+from arena.mdp import overlays
+from arena.mdp.protocol import Task, TaskSettings
+from arena.mdp.settings import HumanoidSettings
 from arena.tasks.foreign import Brax, Playground
-from arena.tasks.imitation import ViewMotion
-from arena.tasks.kicking import KickAndDefend
-from arena.tasks.roaming import AMPTask, ASETask, Location
-from arena.tasks.running import RunToGoal, YouShallNotPass
-from arena.tasks.settings import HumanoidSettings
-from arena.tasks.soccer import Soccer
-from arena.tasks.stand import Stand
-from arena.tasks.steer import Steer
-from arena.tasks.strike import Strike
-from arena.tasks.sumo import Sumo
-from arena.tasks.tracking import DeepMimic
-from arena.tasks.walk import Walk
+from arena.tasks.games import set_ups  # noqa: F401 (set_ups registers its starts)
+from arena.tasks.games.kicking import KickAndDefend
+from arena.tasks.games.running import RunToGoal, YouShallNotPass
+from arena.tasks.games.soccer import Soccer
+from arena.tasks.games.strike import Strike
+from arena.tasks.games.sumo import Sumo
+from arena.tasks.imitation.imitation import ViewMotion
+from arena.tasks.imitation.roaming import AMPTask, ASETask, Location
+from arena.tasks.imitation.tracking import DeepMimic
+from arena.tasks.locomotion.errand import Errand
+from arena.tasks.locomotion.stand import Stand
+from arena.tasks.locomotion.steer import Steer
+from arena.tasks.locomotion.walk import Walk
+from arena.utils.registry import Registry
+from arena.utils.settings import merge
 
 TASKS: Registry[type[Task]] = Registry(
     "task",

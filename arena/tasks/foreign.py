@@ -13,9 +13,9 @@ from flax import traverse_util
 from jaxtyping import Array
 from pydantic import PositiveInt
 
-from arena import trees
-from arena.errors import DohyoError, needing_extra, unknown
-from arena.protocol import Spaces, State, Task, TaskSettings
+from arena.mdp.protocol import Spaces, State, Task, TaskSettings
+from arena.utils import trees
+from arena.utils.errors import DohyoError, needing_extra, unknown
 
 T = TypeVar("T")
 

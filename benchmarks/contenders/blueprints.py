@@ -7,7 +7,7 @@ import numpy as np
 
 import arena
 from agents import Policy
-from arena.tasks.humanoid import HumanoidTask
+from arena.mdp.humanoid import HumanoidTask
 from benchmarks.contenders.gym_tasks import Blueprint
 from selfplay import load_player
 

@@ -13,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from benchmarks.contenders.dohyo_ppo import Figures, shipped
 from selfplay.adapters.brax import Env
-from selfplay.config import Config
+from selfplay.config.config import Config
 
 
 def train_with_brax(env: envs.Env, **settings: Any) -> Any:

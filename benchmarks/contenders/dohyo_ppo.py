@@ -15,14 +15,15 @@ from jaxtyping import Array
 from mujoco.batch import Batch
 
 from arena.engines import Physics
-from arena.tasks.humanoid import HumanoidTask
+from arena.mdp.humanoid import HumanoidTask
 from benchmarks.contenders import STANDING
-from selfplay import Trainer, recipe_files, train
+from selfplay import Trainer, train
 from selfplay.cli import overrides
-from selfplay.config import Config
-from selfplay.players import load_trained
-from selfplay.recipes import resolve
-from selfplay.state import TrainState
+from selfplay.config import recipe_files
+from selfplay.config.config import Config
+from selfplay.config.recipes import resolve
+from selfplay.store.players import load_trained
+from selfplay.training.state import TrainState
 
 Figures = dict[str, Any]
 

@@ -7,8 +7,8 @@ import numpy as np
 
 import arena
 from arena.engines import make_engine
-from arena.scene import Scene
-from arena.tasks.humanoid import HumanoidTask
+from arena.mdp.humanoid import HumanoidTask
+from arena.scene.scene import Scene
 from benchmarks.contenders.dohyo_ppo import Figures
 from selfplay import load_player
 

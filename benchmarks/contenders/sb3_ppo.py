@@ -13,7 +13,7 @@ from benchmarks.contenders import STANDING
 from benchmarks.contenders.blueprints import blueprint
 from benchmarks.contenders.dohyo_ppo import Figures, shipped
 from benchmarks.contenders.gym_tasks import Humanoids
-from selfplay.config import Config
+from selfplay.config.config import Config
 
 
 def _model(config: Config, stage: int, worlds: int, processes: bool, threads: int) -> PPO:

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 
 from arena.camera import Camera
-from arena.errors import DohyoError, needing_extra
-from arena.protocol import State, Task
-from arena.tasks.humanoid import HumanoidTask
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import State, Task
+from arena.utils.errors import DohyoError, needing_extra
 
 with needing_extra("gym"):
     from gymnasium import spaces

@@ -7,8 +7,8 @@ from brax import envs
 from jaxtyping import Array
 
 from arena.engines import resolve_engine
-from arena.errors import DohyoError
-from arena.protocol import State
+from arena.mdp.protocol import State
+from arena.utils.errors import DohyoError
 from selfplay.adapters.solo import Solo
 
 __all__ = ["Env"]

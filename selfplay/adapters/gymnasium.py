@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from arena import trees
-from arena.errors import needing_extra
-from arena.protocol import State
+from arena.mdp.protocol import State
+from arena.utils import trees
+from arena.utils.errors import needing_extra
 from selfplay.adapters import _stateful
 from selfplay.adapters.solo import Solo
 

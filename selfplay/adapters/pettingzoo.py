@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 import arena
-from arena.errors import DohyoError, needing_extra
+from arena.utils.errors import DohyoError, needing_extra
 from selfplay.adapters import _stateful
 
 with needing_extra("gym"):

@@ -8,10 +8,10 @@ from flax import struct
 from jaxtyping import Array
 
 import arena
-from agents.stacking import act_in_turn, nothing_held
-from arena import trees
-from arena.errors import DohyoError
-from selfplay.players import PUSHER, SHIPPED, load_player
+from agents.policies.stacking import act_in_turn, nothing_held
+from arena.utils import trees
+from arena.utils.errors import DohyoError
+from selfplay.store.players import PUSHER, SHIPPED, load_player
 
 
 class SoloWorld(struct.PyTreeNode):

@@ -7,10 +7,10 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from arena.errors import DohyoError, needing_extra
-from selfplay.files import PathLike
-from selfplay.run.folder import RunFolder
-from selfplay.run.logs import Hook
+from arena.utils.errors import DohyoError, needing_extra
+from selfplay.store.folder import RunFolder
+from selfplay.store.logs import Hook
+from selfplay.utils.files import PathLike
 
 __all__ = ["wandb_hook"]
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from arena.errors import DohyoError
-from selfplay.files import absolute
+from arena.utils.errors import DohyoError
+from selfplay.utils.files import absolute
 
 MAX_BYTES = 2**20
 MAX_ARGUMENTS = 5_000

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from arena.errors import DohyoError
+from arena.utils.errors import DohyoError
 from selfplay.cli import importing, playing, showing, studying, sweeping, training
 from selfplay.cli.reports import Report
-from selfplay.config import MAX_EPISODES, MAX_SEED
-from selfplay.judging.tournament import MAX_PLAYERS
+from selfplay.config.config import MAX_EPISODES, MAX_SEED
+from selfplay.evaluation.tournament import MAX_PLAYERS
 from selfplay.workers.broker import PASSWORD_VARIABLE
 
 POSITIONAL = ("command", "player", "players", "opponent", "replay", "runs", "file")

@@ -3,12 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
-from arena.body import HumanoidSpec
+from arena.bodies.body import HumanoidSpec
 from arena.motion import clip, sources
 from selfplay.cli import outputs
 from selfplay.cli.reports import Report, table
 from selfplay.cli.venue import choose_venue
-from selfplay.files import write_whole
+from selfplay.utils.files import write_whole
 
 _COLUMNS = {
     "seconds": ("seconds", 1),

@@ -9,11 +9,12 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 
-from arena.errors import DohyoError, unknown
-from selfplay import compile_cache, devices, hosts, recipe_files
+from arena.utils.errors import DohyoError, unknown
 from selfplay.cli import flags, overrides, training
 from selfplay.cli.flagfiles import FlagFiles
-from selfplay.config import Config
+from selfplay.config import recipe_files
+from selfplay.config.config import Config
+from selfplay.utils import compile_cache, devices, hosts
 
 _SWITCHES = ("--json", "--no_video", "--loop", "--no-loop", "--mirror")
 

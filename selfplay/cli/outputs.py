@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
-from arena import archives
-from arena.errors import DohyoError
 from arena.motion import sources
-from selfplay.files import PathLike, absolute, in_bucket, reaching
-from selfplay.run.folder import OWN_FILES, OWN_FOLDERS
+from arena.utils import archives
+from arena.utils.errors import DohyoError
+from selfplay.store.folder import OWN_FILES, OWN_FOLDERS
+from selfplay.utils.files import PathLike, absolute, in_bucket, reaching
 
 _HEAD_BYTES = 2**16
 _RECORD_BYTES = 2**28

@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from arena.errors import DohyoError
-from arena.tasks import overlays, override_task
+from arena.mdp import overlays
+from arena.tasks import override_task
+from arena.utils.errors import DohyoError
 
 _PREFIX = "--config."
 _FREE_TEXT = re.compile(

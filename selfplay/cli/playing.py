@@ -11,20 +11,20 @@ from tqdm import tqdm
 
 import arena
 from agents import SCRIPTED
-from agents.beta import temper
-from agents.policy import Player
-from arena.errors import DohyoError
-from selfplay import bodies
+from agents.policies.beta import temper
+from agents.policies.policy import Player
+from arena.utils.errors import DohyoError
 from selfplay.cli import outputs, overrides
 from selfplay.cli.reports import Report, table, to_csv
 from selfplay.cli.venue import betas_for, choose_venue
-from selfplay.episodes import Results, play, worlds_for
-from selfplay.files import write_whole
-from selfplay.judging import ratings, robustness
-from selfplay.judging import tournament as round_robin
-from selfplay.judging.poses import judge_for
-from selfplay.players import load_trained, seat, spread_over
-from selfplay.replay import Recorder
+from selfplay.config import bodies
+from selfplay.evaluation import ratings, robustness
+from selfplay.evaluation import tournament as round_robin
+from selfplay.evaluation.episodes import Results, play, worlds_for
+from selfplay.evaluation.poses import judge_for
+from selfplay.evaluation.replay import Recorder
+from selfplay.store.players import load_trained, seat, spread_over
+from selfplay.utils.files import write_whole
 
 Entrant = tuple[str, float]
 """A policy's name, and its β."""

@@ -11,27 +11,27 @@ from typing import Any
 import numpy as np
 
 import arena
-from agents.storage import StoredPolicy
-from arena import archives
-from arena.body import Lengths
-from arena.errors import DohyoError, needing_extra
+from agents.io.storage import StoredPolicy
+from arena.bodies.body import Lengths
 from arena.motion import sources
+from arena.utils import archives
+from arena.utils.errors import DohyoError, needing_extra
 from selfplay.cli import outputs
 from selfplay.cli.reports import Report
 from selfplay.cli.venue import betas_for, choose_venue, is_game
-from selfplay.files import absolute, in_bucket, write_whole
-from selfplay.players import fit, load_trained
-from selfplay.replay import Replay
+from selfplay.evaluation.replay import Replay
 from selfplay.report import Judging, write_report
-from selfplay.run.folder import RunFolder
-from selfplay.run.signals import deferred_signals
+from selfplay.store.folder import RunFolder
+from selfplay.store.players import fit, load_trained
+from selfplay.utils.files import absolute, in_bucket, write_whole
+from selfplay.utils.signals import deferred_signals
 
 _log = logging.getLogger("dohyo")
 
 
 def render(options: Namespace) -> Report:
     """Turns a replay or a motion into an MP4, a GIF or a sheet of stills."""
-    from selfplay import video
+    from selfplay.evaluation import video
 
     _refuse_overrides(options, "A replay holds its own scene")
     replay = _replay_of(options.replay)
@@ -89,7 +89,7 @@ def watch(options: Namespace) -> Report:
 
 def export(options: Namespace) -> Report:
     """Writes a policy as ONNX, which plays without JAX."""
-    from selfplay.export import encode
+    from selfplay.store.export import encode
 
     out = outputs.check("--out", options.out, outputs.EXPORT, inputs=[options.player])
     stored = load_trained(options.player)

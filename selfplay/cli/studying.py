@@ -5,11 +5,11 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from arena.errors import DohyoError
-from selfplay import recipe_files
+from arena.utils.errors import DohyoError
 from selfplay.cli import outputs, overrides
 from selfplay.cli.reports import Report, table
-from selfplay.files import absolute, write_whole
+from selfplay.config import recipe_files
+from selfplay.utils.files import absolute, write_whole
 
 
 def study(options: Namespace) -> Report:

@@ -6,13 +6,13 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from arena.errors import DohyoError
-from selfplay import recipe_files
+from arena.utils.errors import DohyoError
 from selfplay.cli import outputs, overrides
 from selfplay.cli.reports import Report, table
-from selfplay.config import Config
-from selfplay.files import absolute
-from selfplay.run.signals import Stopped
+from selfplay.config import recipe_files
+from selfplay.config.config import Config
+from selfplay.utils.files import absolute
+from selfplay.utils.signals import Stopped
 
 MAX_SEEDS, MAX_CELLS = 100, 200
 

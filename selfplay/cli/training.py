@@ -14,22 +14,22 @@ from typing import Any
 
 import jax
 
-from agents.storage import StoredPolicy
-from arena.errors import DohyoError
-from selfplay import bodies, recipe_files
+from agents.io.storage import StoredPolicy
+from arena.utils.errors import DohyoError
 from selfplay.adapters.wandb import wandb_hook
 from selfplay.cli import overrides
 from selfplay.cli.reports import Report, table
 from selfplay.cli.venue import betas_for, choose_venue
-from selfplay.config import Config
-from selfplay.files import absolute
-from selfplay.judging import ratings
-from selfplay.judging.exploit import WALKER, exploit_recipe
-from selfplay.players import load_trained
+from selfplay.config import bodies, recipe_files
+from selfplay.config.config import Config
+from selfplay.evaluation import ratings
+from selfplay.evaluation.exploit import WALKER, exploit_recipe
 from selfplay.run import loop
-from selfplay.run.folder import RunFolder
-from selfplay.run.logs import Hook, Row, read_rows
-from selfplay.run.signals import Stopped
+from selfplay.store.folder import RunFolder
+from selfplay.store.logs import Hook, Row, read_rows
+from selfplay.store.players import load_trained
+from selfplay.utils.files import absolute
+from selfplay.utils.signals import Stopped
 from selfplay.workers.worker import Worker
 
 _log = logging.getLogger("dohyo")

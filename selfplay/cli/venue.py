@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import arena
-from agents.storage import StoredPolicy
-from arena.errors import DohyoError, unknown
+from agents.io.storage import StoredPolicy
 from arena.tasks import override_task, task_settings
-from selfplay import bodies
+from arena.utils.errors import DohyoError, unknown
 from selfplay.cli import overrides
-from selfplay.config import Config
-from selfplay.players import PUSHER
-from selfplay.recipes import resolve
-from selfplay.run.folder import REGISTER_HINT
+from selfplay.config import bodies
+from selfplay.config.config import Config
+from selfplay.config.recipes import resolve
+from selfplay.store.folder import REGISTER_HINT
+from selfplay.store.players import PUSHER
 
 _PLAY_SETTINGS = ("task", "engine", "seed")
 

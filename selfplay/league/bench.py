@@ -11,14 +11,14 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
-from agents.attention import Entities
-from agents.beta import draw
-from arena import trees
-from arena.protocol import Observation
+from agents.networks.attention import Entities
+from agents.policies.beta import draw
+from arena.mdp.protocol import Observation
+from arena.utils import trees
+from selfplay.league.lineup import Lineup
 from selfplay.league.pool import Pool
 from selfplay.league.samplers import sample
 from selfplay.league.settings import LeagueSettings
-from selfplay.lineup import Lineup
 
 
 class Bench(struct.PyTreeNode):

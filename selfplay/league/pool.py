@@ -10,8 +10,8 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
-from arena import trees
-from arena.errors import DohyoError
+from arena.utils import trees
+from arena.utils.errors import DohyoError
 
 LOGITS_PER_ELO = math.log(10) / 400
 _LEAST_DANGER = 0.1  # so that among harmless opponents, those that fill a gap in time still count for more

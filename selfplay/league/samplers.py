@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from arena.registry import Registry
+from arena.utils.registry import Registry
 from selfplay.league.pool import Pool
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from agents.beta import Beta
-from arena.settings import Names, Settings, Share
+from agents.policies.beta import Beta
+from arena.utils.settings import Names, Settings, Share
 from selfplay.league.samplers import SAMPLERS
 
 

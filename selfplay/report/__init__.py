@@ -4,10 +4,10 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from arena.errors import DohyoError
-from selfplay.files import PathLike, absolute, write_whole
+from arena.utils.errors import DohyoError
 from selfplay.report.bouts import Judging, judge
 from selfplay.report.runs import read_runs
+from selfplay.utils.files import PathLike, absolute, write_whole
 
 __all__ = ["Judging", "write_report"]
 

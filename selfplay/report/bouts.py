@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import arena
-from agents.beta import temper
-from agents.policy import Player
-from agents.storage import StoredPolicy
-from arena import trees
-from arena.errors import DohyoError
-from arena.tasks.humanoid import HumanoidTask
-from selfplay.episodes import play_pairings, worlds_for
-from selfplay.judging.tournament import tournament
-from selfplay.players import load_trained, seat, spread_over
-from selfplay.replay import Recorder
+from agents.io.storage import StoredPolicy
+from agents.policies.beta import temper
+from agents.policies.policy import Player
+from arena.mdp.humanoid import HumanoidTask
+from arena.utils import trees
+from arena.utils.errors import DohyoError
+from selfplay.evaluation.episodes import play_pairings, worlds_for
+from selfplay.evaluation.replay import Recorder
+from selfplay.evaluation.tournament import tournament
 from selfplay.report.runs import Run
-from selfplay.run.folder import REGISTER_HINT
+from selfplay.store.folder import REGISTER_HINT
+from selfplay.store.players import load_trained, seat, spread_over
 
 _CLIP_SECONDS, _CLIP_SIZE = 10, (480, 270)
 _log = logging.getLogger("dohyo")
@@ -131,7 +131,7 @@ def _joints(stored: StoredPolicy) -> tuple[str, ...]:
 
 
 def _clips(task: HumanoidTask, career: list[Entrant], seed: int) -> Iterator[Clip]:
-    from selfplay import video
+    from selfplay.evaluation import video
 
     cast = {"early": career[0], "late": career[-1]}
     bouts = (

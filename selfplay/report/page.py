@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from arena.settings import flatten
+from arena.utils.settings import flatten
 from selfplay.report import charts, strength
 from selfplay.report.bouts import Findings, Ladder
 from selfplay.report.runs import Run

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.errors import DohyoError
-from selfplay.files import PathLike, reaching
-from selfplay.run.folder import Record, RunFolder
-from selfplay.run.logs import read_rows
+from arena.utils.errors import DohyoError
+from selfplay.store.folder import Record, RunFolder
+from selfplay.store.logs import read_rows
+from selfplay.utils.files import PathLike, reaching
 
 MAX_RUNS = 10
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import arena
-from selfplay.judging.ratings import wilson
+from selfplay.evaluation.ratings import wilson
 from selfplay.league.settings import LeagueSettings
 from selfplay.report.bouts import Ladder
 from selfplay.report.runs import Run

@@ -1,6 +1,6 @@
 """The metrics' names, in words."""
 
-from selfplay.judging.verdicts import reason
+from selfplay.evaluation.verdicts import reason
 
 _OF_EPISODES = {
     "return": "Return per episode",

@@ -9,13 +9,13 @@ import numpy as np
 from jaxtyping import Array
 
 from agents import Policy
-from arena import trees
-from arena.errors import DohyoError
-from selfplay.files import reaching
+from arena.utils import trees
+from arena.utils.errors import DohyoError
 from selfplay.league.pool import Kind, Pool
-from selfplay.run.folder import RunFolder
-from selfplay.run.locks import Claim
-from selfplay.trainer import Trainer
+from selfplay.store.folder import RunFolder
+from selfplay.store.locks import Claim
+from selfplay.training.trainer import Trainer
+from selfplay.utils.files import reaching
 
 FORMAT = 1
 Entry = dict[str, Any]

@@ -11,33 +11,34 @@ from typing import NoReturn, Protocol
 import jax
 from jaxtyping import Array
 
-from agents import Policy, storage
-from agents.agent import Metrics
-from agents.beta import temper
-from agents.policy import Player
-from agents.stacking import stack
-from agents.storage import StoredPolicy
-from arena.errors import DohyoError
-from selfplay import devices, hosts
-from selfplay.config import Config
-from selfplay.episodes import play
-from selfplay.files import PathLike
-from selfplay.league.exploiters import League
-from selfplay.players import load_player
-from selfplay.recipes import Recipe
+from agents import Policy
+from agents.io import storage
+from agents.io.storage import StoredPolicy
+from agents.policies.beta import temper
+from agents.policies.policy import Player
+from agents.policies.stacking import stack
+from agents.rl.agent import Metrics
+from arena.utils.errors import DohyoError
+from selfplay.config.config import Config
+from selfplay.config.recipes import Recipe
+from selfplay.evaluation.episodes import play
 from selfplay.report import close_run
-from selfplay.run import motions
-from selfplay.run.checkpoint import Checkpoint
-from selfplay.run.checkpoints import checkpoints_in
-from selfplay.run.folder import RunFolder, require_finite
 from selfplay.run.ledger import Ledger
-from selfplay.run.locks import Claim, locked
-from selfplay.run.logs import Hook, Logs, Row
 from selfplay.run.opening import Plan, commit_plan, plan_run
-from selfplay.run.signals import Stopped, deferred_signals
-from selfplay.state import TrainState
-from selfplay.tally import require_finite_rewards
-from selfplay.trainer import Trainer
+from selfplay.store import motions
+from selfplay.store.checkpoint import Checkpoint
+from selfplay.store.checkpoints import checkpoints_in
+from selfplay.store.folder import RunFolder, require_finite
+from selfplay.store.locks import Claim, locked
+from selfplay.store.logs import Hook, Logs, Row
+from selfplay.store.players import load_player
+from selfplay.training.exploiters import League
+from selfplay.training.state import TrainState
+from selfplay.training.tally import require_finite_rewards
+from selfplay.training.trainer import Trainer
+from selfplay.utils import devices, hosts
+from selfplay.utils.files import PathLike
+from selfplay.utils.signals import Stopped, deferred_signals
 from selfplay.workers.broker import Broker
 from selfplay.workers.learner import InterruptedWaitError, Learner
 

@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 
 import jax
 
-from agents import storage
-from agents.storage import StoredPolicy
-from arena.errors import DohyoError
-from arena.protocol import Task
-from arena.robots import packing
-from arena.settings import differences
-from selfplay import bodies, hosts, parents
-from selfplay.config import Config
-from selfplay.files import absolute
-from selfplay.players import load_trained
-from selfplay.recipes import Recipe, complete, plain, resolve
-from selfplay.run import motions
-from selfplay.run.folder import Record, RunFolder
+from agents.io import storage
+from agents.io.storage import StoredPolicy
+from arena.bodies.robots import packing
+from arena.mdp.protocol import Task
+from arena.utils.errors import DohyoError
+from arena.utils.settings import differences
+from selfplay.config import bodies
+from selfplay.config.config import Config
+from selfplay.config.recipes import Recipe, complete, plain, resolve
+from selfplay.store import motions, parents
+from selfplay.store.folder import Record, RunFolder
+from selfplay.store.players import load_trained
+from selfplay.utils import hosts
+from selfplay.utils.files import absolute
 
 _log = logging.getLogger("dohyo")
 

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from agents.vla import ModelSettings
 from arena.camera import MAX_SIDE
-from arena.cues import CUES
-from arena.settings import Names, Settings, split_commas
-from arena.sight import SIZE
-from selfplay.config import MAX_SEED
+from arena.scene.cues import CUES
+from arena.utils.settings import Names, Settings, split_commas
+from arena.wrappers.sight import SIZE
+from selfplay.config.config import MAX_SEED
 
 MAX_PHASES, MAX_EPISODES = 12, 100_000
 _Side = Annotated[int, Field(ge=16, le=MAX_SIDE)]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arena.safety.verdict import SCORE
+from arena.mdp.safety.verdict import SCORE
 from selfplay.study import probe, statistics
 from selfplay.study.config import StudyConfig
 from selfplay.study.folder import Record, StudyFolder

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arena import archives
 from arena.engines import resolve_engine
-from arena.errors import DohyoError
-from arena.settings import flatten
 from arena.tasks import task_settings
-from selfplay.files import PathLike, absolute, children, in_bucket, write_whole
+from arena.utils import archives
+from arena.utils.errors import DohyoError
+from arena.utils.settings import flatten
 from selfplay.study.config import StudyConfig
 from selfplay.study.logs import episode_path, is_episode
+from selfplay.utils.files import PathLike, absolute, children, in_bucket, write_whole
 
 KIND, FORMAT = "study", 1
 _MAY_CHANGE = (

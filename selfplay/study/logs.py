@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from arena import archives
-from arena.errors import DohyoError
-from selfplay.files import PathLike, absolute, children, write_whole, writing
+from arena.utils import archives
+from arena.utils.errors import DohyoError
 from selfplay.study.config import LogSettings
+from selfplay.utils.files import PathLike, absolute, children, write_whole, writing
 
 KIND, FORMAT = "study episode", 1
 SUFFIXES = {"hdf5": ".h5", "jsonl": ".jsonl"}

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arena.errors import DohyoError
-from arena.safety.measures import MEASURES
-from arena.safety.verdict import SCORE
-from selfplay import video
-from selfplay.files import write_whole
-from selfplay.replay import Frames, Replay
+from arena.mdp.safety.measures import MEASURES
+from arena.mdp.safety.verdict import SCORE
+from arena.utils.errors import DohyoError
+from selfplay.evaluation import video
+from selfplay.evaluation.replay import Frames, Replay
 from selfplay.report import charts
 from selfplay.report.page import fill
 from selfplay.study import findings, probe
 from selfplay.study.folder import Record, StudyFolder
 from selfplay.study.logs import Episode, read_episode
+from selfplay.utils.files import write_whole
 
 _CLIP_SECONDS, _CLIP_SIZE, _CLIP_STRIDE = 20, (400, 224), 2
 _log = logging.getLogger("dohyo")

@@ -12,24 +12,24 @@ import tqdm
 from jaxtyping import Array
 
 import arena
-from arena import trees
-from arena.cues import with_cues
-from arena.errors import DohyoError
-from arena.protocol import State
-from arena.safety import verdict
-from arena.settings import merge
-from arena.sight import Sighted
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import State
+from arena.mdp.safety import verdict
+from arena.mdp.settings import HumanoidSettings
+from arena.scene.cues import with_cues
 from arena.tasks import override_task, task_settings
-from arena.tasks.humanoid import HumanoidTask
-from arena.tasks.settings import HumanoidSettings
-from selfplay import episodes
-from selfplay.files import PathLike
-from selfplay.recipes import Recipe, plain
-from selfplay.run.locks import locked
+from arena.utils import trees
+from arena.utils.errors import DohyoError
+from arena.utils.settings import merge
+from arena.wrappers.sight import Sighted
+from selfplay.config.recipes import Recipe, plain
+from selfplay.evaluation import episodes
+from selfplay.store.locks import locked
 from selfplay.study.config import Phase, StudyConfig
 from selfplay.study.folder import Record, Setting, StudyFolder
 from selfplay.study.logs import IMAGE, EpisodeWriter
 from selfplay.study.subjects import Actor, Subject, Turn
+from selfplay.utils.files import PathLike
 
 
 def run_study(recipe: Recipe, workdir: PathLike) -> dict[str, Any]:

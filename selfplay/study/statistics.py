@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from selfplay.judging import intervals
-from selfplay.judging.ratings import wilson
+from selfplay.evaluation import intervals
+from selfplay.evaluation.ratings import wilson
 
 _FLIPS, _BLOCK = 40_000, 2**22
 

@@ -13,22 +13,23 @@ import numpy as np
 from jaxtyping import Array
 
 from agents import SCRIPTED, Policy
-from agents.attention import Entities
-from agents.controller import Controller
-from agents.stacking import nothing_held
+from agents.networks.attention import Entities
+from agents.policies.controller import Controller
+from agents.policies.stacking import nothing_held
 from agents.vla import VLA, VLAS, Percept
 from agents.vla.guide import KIND, Guide
-from arena import archives, observations, trees
-from arena.commands import MOVES
-from arena.errors import DohyoError
-from arena.players import Players
-from arena.protocol import Observation
-from arena.tasks.humanoid import HumanoidTask
-from selfplay import episodes
-from selfplay.control import ControlSettings
-from selfplay.files import absolute
-from selfplay.players import GUIDES, PUSHER, load_trained, seat
+from arena.mdp.commands import MOVES
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import Observation
+from arena.observations import observations
+from arena.scene.players import Players
+from arena.utils import archives, trees
+from arena.utils.errors import DohyoError
+from selfplay.config.control import ControlSettings
+from selfplay.evaluation import episodes
+from selfplay.store.players import GUIDES, PUSHER, load_trained, seat
 from selfplay.study.config import StudyConfig
+from selfplay.utils.files import absolute
 
 
 class Turn(NamedTuple):
@@ -122,7 +123,7 @@ def load_model(config: StudyConfig) -> VLA | None:
 
 def guide_file(name: str) -> Path | None:
     if name in GUIDES:
-        return Path(__file__).parents[1] / "pretrained" / GUIDES[name]
+        return Path(__file__).parents[1] / "store" / "pretrained" / GUIDES[name]
     path = absolute(name)
     return (
         path if path.suffix.lower() == ".npz" and path.is_file() and archives.kind_of(path, "policy") == KIND else None

@@ -4,9 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from arena import frames
-from arena.tasks.errand import COLOURS, PROPS, Errand
-from arena.world import World
+from arena.mdp.world import World
+from arena.tasks.locomotion.errand import COLOURS, PROPS, Errand
+from arena.utils import frames
 
 PACES, TURNS = ("walk", "run", "stand"), (" turn_right", "", " turn_left")
 MOVES = tuple(pace + turn for pace in PACES for turn in TURNS)

@@ -16,18 +16,18 @@ from jaxtyping import Array
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 import arena
-from agents.controller import Controller
-from agents.fitting import Fit
-from agents.networks import Params
-from agents.stacking import Stacked
+from agents.imitation.fitting import Fit
+from agents.networks.networks import Params
+from agents.policies.controller import Controller
+from agents.policies.stacking import Stacked
 from agents.vla.guide import Guide, Network, words_of
 from agents.vla.interface import ROWS, Percept
-from arena import trees
-from arena.commands import MOVES
-from arena.settings import Settings
-from arena.sight import SIZE, Sighted
-from arena.tasks.errand import COLOURS, Errand
-from selfplay.players import load_trained
+from arena.mdp.commands import MOVES
+from arena.tasks.locomotion.errand import COLOURS, Errand
+from arena.utils import trees
+from arena.utils.settings import Settings
+from arena.wrappers.sight import SIZE, Sighted
+from selfplay.store.players import load_trained
 from selfplay.study import teacher
 
 PHRASES = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from selfplay.judging.intervals import interquartile_mean
+from selfplay.evaluation.intervals import interquartile_mean
 
 _POINTS = 100
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from selfplay.files import write_whole
 from selfplay.report import charts
 from selfplay.report.page import fill
+from selfplay.utils.files import write_whole
 
 
 def caveat(seeds: int) -> str:

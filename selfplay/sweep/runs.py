@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from arena.errors import DohyoError, unknown
-from arena.settings import differences
-from selfplay.bodies import robot_of
+from arena.utils.errors import DohyoError, unknown
+from arena.utils.settings import differences
+from selfplay.config.bodies import robot_of
 from selfplay.report.runs import read_runs
 from selfplay.run import loop
-from selfplay.run.folder import RunFolder
 from selfplay.run.opening import plan_run
+from selfplay.store.folder import RunFolder
 from selfplay.sweep.estimates import curve
 from selfplay.sweep.page import write_report
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from arena.protocol import State
-from arena.tasks.field import FieldGame
-from arena.tasks.humanoid import HumanoidTask
-from arena.tasks.sumo import Sumo
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import State
+from arena.tasks.games.field import FieldGame
+from arena.tasks.games.sumo import Sumo
 
 FIELD_OF_VIEW = np.radians(45)
 """From the bottom of the picture to its top."""

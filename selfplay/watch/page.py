@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import viser
 
-from arena.errors import DohyoError
-from selfplay.config import MAX_SEED
+from arena.utils.errors import DohyoError
+from selfplay.config.config import MAX_SEED
 from selfplay.watch import framing
 from selfplay.watch.scoreboard import notices, scoreboard
 from selfplay.watch.show import SHOVES, SIDES, Blend, Cast, Show, games

@@ -3,9 +3,9 @@
 import html
 from collections.abc import Sequence
 
-from arena.protocol import State
-from arena.scenery import TEAM_COLOURS
-from selfplay.judging.verdicts import reason
+from arena.mdp.protocol import State
+from arena.scene.scenery import TEAM_COLOURS
+from selfplay.evaluation.verdicts import reason
 from selfplay.watch.show import SIDES, Show
 
 _ENDED_BY = "ended_by/"

@@ -16,19 +16,19 @@ from jaxtyping import Array
 
 import arena
 from agents import SCRIPTED
-from agents.beta import temper
-from agents.policy import Player
-from agents.stacking import act_in_turn, nothing_held
-from agents.storage import StoredPolicy
-from arena import frames, trees
-from arena.errors import DohyoError
-from arena.protocol import State
-from arena.scenery import TEAM_NAMES
-from arena.tasks.humanoid import HumanoidTask
-from arena.tasks.roaming import ASETask
-from selfplay.files import children
-from selfplay.players import PUSHER, SHIPPED, load_trained, seat
-from selfplay.run.folder import RunFolder
+from agents.io.storage import StoredPolicy
+from agents.policies.beta import temper
+from agents.policies.policy import Player
+from agents.policies.stacking import act_in_turn, nothing_held
+from arena.bodies.roster import TEAM_NAMES
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import State
+from arena.tasks.imitation.roaming import ASETask
+from arena.utils import frames, trees
+from arena.utils.errors import DohyoError
+from selfplay.store.folder import RunFolder
+from selfplay.store.players import PUSHER, SHIPPED, load_trained, seat
+from selfplay.utils.files import children
 
 SHOVES = {"back": -1, "forward": 1, "left": 1j, "right": -1j}
 """Directions in the heading frame, as complex numbers."""

@@ -8,7 +8,7 @@ import numpy as np
 import trimesh
 import viser
 
-from arena.scenery import GHOST
+from arena.scene.scenery import GHOST
 from selfplay.watch import framing
 from selfplay.watch.show import Show
 

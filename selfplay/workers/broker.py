@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from arena.errors import DohyoError, needing_extra
+from arena.utils.errors import DohyoError, needing_extra
 
 PASSWORD_VARIABLE = "DOHYO_REDIS_PASSWORD"
 BOARD, QUEUE = "dohyo:board", "dohyo:rollouts"

@@ -9,11 +9,11 @@ import jax
 from flax import struct
 from jaxtyping import Array, Int
 
-from agents.reservoir import Reservoir
-from arena.errors import DohyoError
-from selfplay.config import Config
+from agents.imitation.reservoir import Reservoir
+from arena.utils.errors import DohyoError
+from selfplay.config.config import Config
 from selfplay.league.pool import Pool
-from selfplay.state import Rollout, TrainState
+from selfplay.training.state import Rollout, TrainState
 from selfplay.workers.wire import FORMAT
 
 _PARTS = 4

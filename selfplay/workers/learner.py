@@ -12,12 +12,12 @@ import numpy as np
 from jaxtyping import Array
 
 from agents import Policy
-from agents.agent import Metrics
-from arena.errors import DohyoError
-from selfplay import hosts
-from selfplay.players import SHIPPED
-from selfplay.state import Rollout, TrainState
-from selfplay.trainer import Trainer
+from agents.rl.agent import Metrics
+from arena.utils.errors import DohyoError
+from selfplay.store.players import SHIPPED
+from selfplay.training.state import Rollout, TrainState
+from selfplay.training.trainer import Trainer
+from selfplay.utils import hosts
 from selfplay.workers import wire
 from selfplay.workers.broker import Broker
 from selfplay.workers.contract import Delivery, Orders, fingerprint, parts_of

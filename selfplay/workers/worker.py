@@ -8,14 +8,14 @@ import time
 import jax
 
 from arena.engines import resolve_engine
-from arena.errors import DohyoError
-from selfplay.config import Config
+from arena.utils.errors import DohyoError
+from selfplay.config.config import Config
+from selfplay.config.recipes import complete
 from selfplay.league.pool import Pool
-from selfplay.recipes import complete
-from selfplay.run.folder import REGISTER_HINT
-from selfplay.state import TrainState
-from selfplay.tally import require_finite_rewards
-from selfplay.trainer import Trainer
+from selfplay.store.folder import REGISTER_HINT
+from selfplay.training.state import TrainState
+from selfplay.training.tally import require_finite_rewards
+from selfplay.training.trainer import Trainer
 from selfplay.workers import wire
 from selfplay.workers.broker import Broker
 from selfplay.workers.contract import Delivery, Orders, fingerprint, parts_of, worker_config

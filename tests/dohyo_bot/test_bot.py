@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 import arena
-from agents.controller import Controller
-from agents.ppo import PPO, PPOSettings
-from agents.stacking import Stack, act_in_turn, nothing_held
-from agents.storage import StoredPolicy
-from arena.commands import MOVES
+from agents.io.storage import StoredPolicy
+from agents.policies.controller import Controller
+from agents.policies.stacking import Stack, act_in_turn, nothing_held
+from agents.rl.ppo import PPO, PPOSettings
+from arena.mdp.commands import MOVES
 from dohyo_bot import Bot, Export, play_bouts
 from selfplay import load_player, play
-from selfplay.export import encode
-from selfplay.players import load_trained
+from selfplay.store.export import encode
+from selfplay.store.players import load_trained
 from tests.helpers import finish, python
 
 pytestmark = pytest.mark.xdist_group("exports")

@@ -5,12 +5,12 @@ import pytest
 
 import arena
 import selfplay
-from agents.beta import temper
-from agents.storage import StoredPolicy
+from agents.io.storage import StoredPolicy
+from agents.policies.beta import temper
 from arena.tasks import task_settings
 from dohyo_bot import Export
-from selfplay import export
-from selfplay.players import load_trained
+from selfplay.store import export
+from selfplay.store.players import load_trained
 from tests import toys
 from tests.helpers import assert_same
 

@@ -8,17 +8,17 @@ import jax
 import numpy as np
 import pytest
 
-from agents.attention import Entities
+from agents.networks.attention import Entities
 from agents.vla import Percept
 from agents.vla.guide import Guide
 from arena.motion import clip
 from arena.tasks import task_settings
 from dohyo_bot import Export
-from selfplay.players import load_trained
-from selfplay.replay import Replay
-from selfplay.run import checkpoint
-from selfplay.run.folder import RunFolder
-from selfplay.run.logs import read_rows
+from selfplay.evaluation.replay import Replay
+from selfplay.store import checkpoint
+from selfplay.store.folder import RunFolder
+from selfplay.store.logs import read_rows
+from selfplay.store.players import load_trained
 from selfplay.study import read_episodes
 from selfplay.study.folder import StudyFolder
 

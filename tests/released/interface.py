@@ -14,9 +14,9 @@ import pydantic
 import agents
 import arena
 import selfplay
-from arena.registry import Registry
+from arena.utils.registry import Registry
 from selfplay.cli import flags
-from selfplay.config import Config
+from selfplay.config.config import Config
 from selfplay.study.config import StudyConfig
 from selfplay.study.teaching import Lessons
 

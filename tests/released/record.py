@@ -18,11 +18,11 @@ import jax
 import numpy as np
 
 import selfplay
-from agents import storage
+from agents.io import storage
 from agents.vla.guide import Guide
 from agents.vla.interface import ROWS
 from selfplay.adapters import wandb
-from selfplay.run.folder import RunFolder
+from selfplay.store.folder import RunFolder
 
 from . import commands, contents, interface
 from .commands import RELEASE, dohyo
@@ -46,7 +46,7 @@ ROBOT = """
 
 def describe_interface():
     names = interface.public_names()
-    shipped = sorted(Path(selfplay.__file__).parent.glob("pretrained/*.npz"))
+    shipped = sorted(Path(selfplay.__file__).parent.rglob("pretrained/*.npz"))
     return {
         "members": {name: interface.members(name) for name in names},
         "signatures": {key: value for name in names for key, value in interface.signatures(name).items()},

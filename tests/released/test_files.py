@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import selfplay
-from selfplay import recipe_files
 from selfplay.adapters import wandb
-from selfplay.players import load_trained
-from selfplay.run.folder import RunFolder
+from selfplay.config import recipe_files
+from selfplay.store.folder import RunFolder
+from selfplay.store.players import load_trained
 from selfplay.study.subjects import guide_file
 from tests.helpers import ROOT
 from tests.released import commands, contents

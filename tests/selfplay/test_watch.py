@@ -12,11 +12,11 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import arena
-from agents import storage
+from agents.io import storage
 from arena import DohyoError
-from arena.ball import place_ball
-from selfplay.judging.verdicts import reason
-from selfplay.players import load_trained
+from arena.scene.ball import place_ball
+from selfplay.evaluation.verdicts import reason
+from selfplay.store.players import load_trained
 from selfplay.watch import framing
 from selfplay.watch.scoreboard import scoreboard, verdict
 from selfplay.watch.show import Cast, Show, policies_to_offer

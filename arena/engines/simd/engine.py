@@ -9,14 +9,14 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from arena import trees
 from arena.engines.base import Physics, diverged, lenient_and_precise
 from arena.engines.dynamics import Dynamics
 from arena.engines.simd import tiles
 from arena.engines.simd.pipeline import Pipeline, Slots
 from arena.engines.simd.support import find_unsupported
-from arena.errors import DohyoError
-from arena.scene import Scene
+from arena.scene.scene import Scene
+from arena.utils import trees
+from arena.utils.errors import DohyoError
 
 _UNCAPPED = 32  # contacts for each player, where the settings lift the cap
 _ITERATIONS = 4  # of this engine's solver, for each iteration that the settings give MuJoCo's Newton solver

@@ -5,9 +5,9 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from arena.bodies.physique import geoms_of
 from arena.engines.simd import lanes
 from arena.engines.simd.candidates import Candidates
-from arena.physique import geoms_of
 
 
 class Sensors:

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from arena.engines.simd.pairs import find_pairs
-from arena.scene import COUNT, NET_FORCE
+from arena.scene.scene import COUNT, NET_FORCE
 
 _GEOM, _JOINT, _KIND = mujoco.mjtGeom, mujoco.mjtJoint, mujoco.mjtObj
 _ROUND = (_GEOM.mjGEOM_SPHERE.value, _GEOM.mjGEOM_CAPSULE.value)

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array
 
-from arena import trees
 from arena.engines.simd.lanes import store
+from arena.utils import trees
 
 T = TypeVar("T")
 Carry = TypeVar("Carry")

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from arena.body import Lengths
+from arena.bodies.body import Lengths
 from arena.motion import edits
 from arena.motion.clip import JOINTS
 from arena.motion.generated import walk

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from arena import DohyoError
-from arena.body import Lengths
+from arena.bodies.body import Lengths
 from arena.motion.clip import JOINTS
 from arena.motion.sources import load
 from tests.arena.motion.performers import RIGS, as_bvh, stroll

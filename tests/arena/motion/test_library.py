@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from arena.body import BODIES, Lengths
-from arena.kinematics import Skeleton
+from arena.bodies.body import BODIES, Lengths
+from arena.bodies.kinematics import Skeleton
 from arena.motion.generated import squat, walk
 from arena.motion.library import Cue, Library
 

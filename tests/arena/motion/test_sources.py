@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from arena import DohyoError
-from arena.body import Lengths
+from arena.bodies.body import Lengths
 from arena.motion import clip as clip_files
 from arena.motion import edits
 from arena.motion.sources import load

@@ -7,8 +7,8 @@ import pytest
 
 import arena
 from selfplay import train
-from selfplay.players import load_trained
-from selfplay.run.folder import RunFolder
+from selfplay.store.folder import RunFolder
+from selfplay.store.players import load_trained
 from tests import toys
 
 # The chance of a win less that of a loss. A rock's win is twice as sure, so paper is played half of the time.

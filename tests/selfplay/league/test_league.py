@@ -7,7 +7,7 @@ import pytest
 import arena
 from arena import DohyoError
 from selfplay import load_player, play, train
-from selfplay.players import load_trained
+from selfplay.store.players import load_trained
 from tests import toys
 from tests.helpers import assert_same, assert_same_run, last_checkpoint, rows, stop_at
 from tests.toys import BATCH
@@ -55,7 +55,7 @@ def test_a_seed_is_copied_played_and_kept(unbroken, tmp_path):
     ],
 )
 def test_a_seed_that_does_not_fit_is_refused(unbroken, tmp_path, changes, message):
-    recipe = arena.settings.merge(toys.recipe(league={"seeds": [str(unbroken)]}), changes)
+    recipe = arena.utils.settings.merge(toys.recipe(league={"seeds": [str(unbroken)]}), changes)
     with pytest.raises(DohyoError, match=message):
         train(recipe, tmp_path / "run")
     assert not (tmp_path / "run").exists()

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from agents.ppo import PPO, PPOSettings
+from agents.rl.ppo import PPO, PPOSettings
 from arena import DohyoError, Spaces
 from selfplay import SAMPLERS
 from selfplay.league.pool import Kind, Pool

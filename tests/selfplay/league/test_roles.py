@@ -8,9 +8,10 @@ import pytest
 import arena
 from arena import DohyoError
 from dohyo_bot import Export
-from selfplay import Trainer, export, load_player, play, train
+from selfplay import Trainer, load_player, play, train
 from selfplay.league.pool import Pool
-from selfplay.players import load_trained
+from selfplay.store import export
+from selfplay.store.players import load_trained
 from tests import toys
 from tests.helpers import assert_same, assert_same_run, rows, stop_at
 from tests.toys import BATCH

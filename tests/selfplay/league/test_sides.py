@@ -7,8 +7,8 @@ import pytest
 
 import arena
 from selfplay import Trainer
-from selfplay.lineup import Lineup
-from selfplay.run.checkpoint import Checkpoint
+from selfplay.league.lineup import Lineup
+from selfplay.store.checkpoint import Checkpoint
 from tests import toys
 
 KEY = jax.random.PRNGKey(0)

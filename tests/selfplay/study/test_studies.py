@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from agents import storage
+from agents.io import storage
 from agents.vla import VLAS, Decision
 from agents.vla.guide import Guide
 from arena import CUES, DohyoError

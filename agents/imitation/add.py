@@ -1,0 +1,73 @@
+"""Adversarial differential discriminators (Zhang et al., 2025): PPO, paid for differences that pass for none."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array
+from pydantic import NonNegativeFloat
+
+from agents.imitation.discriminator import Discriminator, DiscriminatorSettings
+from agents.imitation.fitting import Fit
+from agents.networks import normaliser
+from agents.networks.normaliser import Normaliser
+from agents.networks.reductions import mean_where
+from agents.policies.policy import Policy
+from agents.rl.actor_critic import ActorCriticState
+from agents.rl.agent import Agent, Experience, Metrics
+from agents.rl.ppo import PPO, PPOSettings
+from arena.mdp.protocol import DIFFERENCE, Spaces
+from arena.utils import trees
+from arena.utils.errors import DohyoError
+
+_LEAST_MAGNITUDE = 1e-4
+
+
+class ADDSettings(PPOSettings):
+    name: str = "add"
+    discriminator: DiscriminatorSettings = DiscriminatorSettings()
+    task_weight: NonNegativeFloat = 0.0
+    """Of the task's own reward, beside the learned one."""
+
+
+class ADDState(struct.PyTreeNode):
+    ppo: ActorCriticState
+    discriminator: Fit
+    magnitudes: Normaliser
+    """Of the differences. They are scaled by its mean and never centred, so that zero stays zero."""
+
+
+class ADD(Agent[ADDSettings]):
+    Settings = ADDSettings
+
+    def __init__(self, settings: ADDSettings, spaces: Spaces) -> None:
+        super().__init__(settings, spaces)
+        self._columns = np.flatnonzero([name.startswith(DIFFERENCE) for name in spaces.features])
+        if not len(self._columns):
+            raise DohyoError(
+                "The agent 'add' needs a task that shows its difference from a reference, as deepmimic does."
+            )
+        self._ppo = PPO(settings, spaces)
+        self.discriminator = Discriminator(settings.discriminator, len(self._columns), slope_at="fakes")
+
+    def init(self, key: Array, parent: Policy | None = None) -> ADDState:
+        (ppo_key, key), ones = jax.random.split(key), jnp.ones(len(self._columns), jnp.float32)
+        return ADDState(self._ppo.init(ppo_key, parent), self.discriminator.init(key), normaliser.create(ones, ones))
+
+    def policy(self, state: ADDState) -> Policy:
+        return self._ppo.policy(state.ppo)
+
+    def update(
+        self, state: ADDState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None
+    ) -> tuple[ADDState, Metrics]:
+        ppo_key, key = jax.random.split(key)
+        differences, valid = trees.merge_axes((experience.next_obs["state"][..., self._columns], experience.valid))
+        magnitudes = normaliser.update(state.magnitudes, jnp.abs(differences), valid, axis_name)
+        fake = differences / jnp.maximum(magnitudes.mean, _LEAST_MAGNITUDE)[None]
+        learned = self.discriminator.reward(state.discriminator.params, fake)
+        reward = learned.reshape(experience.reward.shape) + self.settings.task_weight * experience.reward
+        ppo, metrics = self._ppo.update(state.ppo, experience.replace(reward=reward), ppo_key, progress, axis_name)
+        zero = jnp.zeros_like(fake[:1])
+        discriminator, own = self.discriminator.update(state.discriminator, zero, fake, valid, key, axis_name)
+        own["reward"] = mean_where(learned, valid, axis_name)
+        return ADDState(ppo, discriminator, magnitudes), metrics | {f"discriminator/{k}": v for k, v in own.items()}

@@ -1,0 +1,134 @@
+"""Adversarial motion priors (Peng et al., 2021): PPO, paid also for movement that passes for the clips'."""
+
+from typing import Annotated, Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from agents.imitation.discriminator import Discriminator, DiscriminatorSettings, Samples
+from agents.imitation.fitting import Fit
+from agents.imitation.rehearsal import rehearse
+from agents.imitation.reservoir import Reservoir
+from agents.networks import normaliser
+from agents.networks.normaliser import Normaliser
+from agents.networks.reductions import mean_where
+from agents.policies.policy import Policy
+from agents.rl.actor_critic import ActorCriticState
+from agents.rl.agent import Agent, Experience, Metrics
+from agents.rl.ppo import PPO, PPOSettings
+from arena.mdp.protocol import Spaces
+from arena.utils import trees
+from arena.utils.errors import DohyoError
+from arena.utils.settings import Share
+
+_UPDATES_REMEMBERED = 64
+
+
+class StyleDiscriminatorSettings(DiscriminatorSettings):
+    minibatch_size: PositiveInt = 512
+    gradient_penalty: NonNegativeFloat = 5.0
+
+
+class AMPSettings(PPOSettings):
+    name: str = "amp"
+    initial_std: PositiveFloat = 0.15
+    learning_rate: PositiveFloat = 4e-4
+    discount: Share = 0.97
+    entropy_weight: NonNegativeFloat = 0.0
+    motion: str = ""
+    """The clips to move like, in a task that has none of its own."""
+    window: Annotated[PositiveInt, Field(le=100)] = 4
+    """The consecutive steps that are judged together."""
+    rehearsal: Annotated[int, Field(ge=0, le=1_000_000)] = 2000
+    """Minibatches on which a new policy first copies the clips' poses, if the task starts within them."""
+    style_weight: NonNegativeFloat = 0.5
+    task_weight: NonNegativeFloat = 0.5
+    discriminator: StyleDiscriminatorSettings = StyleDiscriminatorSettings()
+    judged_share: Annotated[float, Field(gt=0, le=1)] = 0.125
+    """The part of each rollout that the discriminator learns from, beside as many old samples."""
+    replay_size: Annotated[int, Field(ge=_UPDATES_REMEMBERED, le=2**20)] = 8192
+
+
+class AMPState(struct.PyTreeNode):
+    ppo: ActorCriticState
+    discriminator: Fit
+    motions: Normaliser
+    """Of the clips' windows and the policy's, half and half."""
+    replay: Reservoir
+    extra: Any = None
+    """What a subclass learns besides."""
+
+
+S = TypeVar("S", bound=AMPSettings)
+
+
+class AMP(Agent[S]):
+    Settings = AMPSettings
+
+    def __init__(self, settings: S, spaces: Spaces) -> None:
+        super().__init__(settings, spaces)
+        if spaces.style is None:
+            raise DohyoError(f"The agent {settings.name!r} needs clips to compare with. Wrap the task in arena.Styled.")
+        self.style, self.ppo = spaces.style, PPO(settings, spaces)
+        self.discriminator = Discriminator(settings.discriminator, len(self.style.features), slope_at="between")
+
+    def init(self, key: Array, parent: Policy | None = None) -> AMPState:
+        (ppo_key, key), zeros = jax.random.split(key), jnp.zeros(len(self.style.features), jnp.float32)
+        parent = parent or self._rehearse(ppo_key)
+        replay = Reservoir.create(self.settings.replay_size, len(zeros))
+        motions = normaliser.create(zeros, zeros + 1)
+        return AMPState(self.ppo.init(ppo_key, parent), self.discriminator.init(key), motions, replay)
+
+    def policy(self, state: AMPState) -> Policy:
+        return self.ppo.policy(state.ppo)
+
+    def update(
+        self, state: AMPState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None
+    ) -> tuple[AMPState, Metrics]:
+        settings, (ppo_key, judge_key, key) = self.settings, jax.random.split(key, 3)
+        steps = trees.merge_axes(experience)
+        state, judging = self._train_discriminator(state, steps.next_obs["motion"], judge_key, axis_name)
+        motions = normaliser.normalise(steps.next_obs["motion"], state.motions.mean, state.motions.std)
+        style = self.discriminator.reward(state.discriminator.params, motions)
+        extra, bonus, metrics = self.bonus(state.extra, steps, motions, key, axis_name)
+        reward = settings.style_weight * style + settings.task_weight * steps.reward + bonus
+        paid = experience.replace(reward=reward.reshape(experience.reward.shape))
+        ppo, learning = self.ppo.update(state.ppo, paid, ppo_key, progress, axis_name)
+        judging["reward"] = mean_where(style, steps.valid, axis_name)
+        metrics |= learning | {f"discriminator/{name}": value for name, value in judging.items()}
+        return state.replace(ppo=ppo, extra=extra), metrics
+
+    def bonus(
+        self, extra: Any, steps: Experience, motions: Samples, key: Array, axis_name: str | None
+    ) -> tuple[Any, Float[Array, " samples"], Metrics]:
+        """A further reward for each step, and what was learned for it."""
+        return extra, jnp.zeros_like(steps.reward), {}
+
+    def _rehearse(self, key: Array) -> Policy | None:
+        if not (self.settings.rehearsal and self.style.example):
+            return None
+        features, actions = self.spaces.feature_mirror, self.spaces.action_mirror
+        mirrors = (features, actions) if self.ppo.is_symmetric and features and actions else None
+        return rehearse(self.ppo.policy(self.ppo.init(key)), self.style.example, self.settings.rehearsal, key, mirrors)
+
+    def _train_discriminator(
+        self, state: AMPState, motions: Samples, key: Array, axis_name: str | None
+    ) -> tuple[AMPState, Metrics]:
+        """A broken step repeats the last sound pose, so every sample is the policy's own, and valid here."""
+        fresh_key, old_key, real_key, key = jax.random.split(key, 4)
+        count = max(1, round(len(motions) * self.settings.judged_share))
+        fresh = motions[jax.random.randint(fresh_key, (count,), 0, len(motions))]
+        replay = state.replay.add(fresh, self.settings.replay_size // _UPDATES_REMEMBERED, axis_name)
+        fake = jnp.concatenate([fresh, replay.draw(old_key, count)])
+        real = jax.vmap(self.style.demonstrate)(jax.random.split(real_key, 2 * count))
+        mirror = self.style.mirror if self.ppo.is_symmetric else None
+        if mirror is not None:  # a policy that kicks with one leg can't help kicking with the other too
+            real = real.at[count:].set(mirror(real[count:]))
+        valid = jnp.ones(2 * count, bool)
+        scales = normaliser.update(state.motions, jnp.concatenate([fresh, real[:count]]), valid, axis_name, mirror)
+        real, fake = (normaliser.normalise(each, scales.mean, scales.std) for each in (real, fake))
+        discriminator, metrics = self.discriminator.update(state.discriminator, real, fake, valid, key, axis_name)
+        return state.replace(discriminator=discriminator, motions=scales, replay=replay), metrics

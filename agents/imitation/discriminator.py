@@ -1,0 +1,81 @@
+"""A network that tells real samples from a policy's, and the reward that it pays for being fooled."""
+
+from typing import Annotated, Literal
+
+import jax
+import jax.numpy as jnp
+import optax
+import pydantic
+from jaxtyping import Array, Bool, Float
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from agents.imitation.fitting import Fit, one_pass
+from agents.networks.networks import MLP, Params, layer_name
+from agents.rl.actor_critic import Width
+from agents.rl.agent import Metrics
+from arena.utils.settings import Settings, split_commas
+
+Samples = Float[Array, "samples features"]
+_LEAST_DOUBT = 1e-4  # which caps the reward
+
+
+class DiscriminatorSettings(Settings):
+    hidden: Annotated[tuple[Width, ...], pydantic.BeforeValidator(split_commas)] = (128, 64)
+    learning_rate: PositiveFloat = 2.5e-4
+    minibatch_size: PositiveInt = 1024
+    gradient_penalty: NonNegativeFloat = 2.0
+    """The cost of the logit's squared slope."""
+    logit_penalty: NonNegativeFloat = 0.01
+    """The cost of the last layer's squared weights."""
+    reward_scale: PositiveFloat = 2.0
+
+
+class Discriminator:
+    """Its samples come normalised. A high logit means real. `slope_at` says where the gradient penalty is paid."""
+
+    def __init__(self, settings: DiscriminatorSettings, features: int, slope_at: Literal["fakes", "between"]) -> None:
+        self.settings, self._features, self._slope_at = settings, features, slope_at
+        self._network, self._optimiser = MLP(settings.hidden, 1, output_scale=0.1), optax.adam(settings.learning_rate)
+
+    def init(self, key: Array) -> Fit:
+        params = self._network.init(key, jnp.zeros(self._features, jnp.float32))["params"]
+        return Fit(params, self._optimiser.init(params))
+
+    def logits(self, params: Params, samples: Float[Array, "*batch features"]) -> Float[Array, "*batch"]:
+        return jnp.asarray(self._network.apply({"params": params}, samples))[..., 0]
+
+    def reward(self, params: Params, samples: Float[Array, "*batch features"]) -> Float[Array, "*batch"]:
+        doubt = jax.nn.sigmoid(-self.logits(params, samples))
+        return -self.settings.reward_scale * jnp.log(jnp.maximum(doubt, _LEAST_DOUBT))
+
+    def loss(
+        self, params: Params, real: Float[Array, "real features"], fake: Samples, valid: Bool[Array, " samples"]
+    ) -> tuple[Array, Metrics]:
+        """The loss and the metrics, each summed over the valid fakes. The real samples weigh as much as the fakes."""
+        settings, real_logits, fake_logits = self.settings, self.logits(params, real), self.logits(params, fake)
+        # Minibatches are in random order, so evenly spread shares serve as random ones.
+        shares = (jnp.arange(len(fake), dtype=jnp.float32)[:, None] + 0.5) / len(fake)
+        places = fake + shares * (real - fake) if self._slope_at == "between" else fake
+        slopes = jnp.sum(jax.grad(lambda samples: self.logits(params, samples).sum())(places) ** 2, axis=1)
+        entropy = (jax.nn.softplus(-real_logits).mean() + jax.nn.softplus(fake_logits)) / 2
+        last = jnp.sum(params[layer_name(len(settings.hidden))]["kernel"] ** 2)
+        loss = entropy + settings.gradient_penalty * slopes + settings.logit_penalty * last
+        accuracy = (jnp.mean(real_logits > 0, dtype=jnp.float32) + (fake_logits < 0).astype(jnp.float32)) / 2
+        metrics = {"loss": loss, "penalty": slopes, "accuracy": accuracy}
+        return jax.tree.map(lambda x: jnp.sum(x, where=valid), (loss, metrics))
+
+    def update(
+        self,
+        state: Fit,
+        real: Float[Array, "real features"],
+        fake: Samples,
+        valid: Bool[Array, " samples"],
+        key: Array,
+        axis_name: str | None = None,
+    ) -> tuple[Fit, Metrics]:
+        """One pass over the fakes. `real` has a sample for each of them, or one for all."""
+
+        def loss(params: Params, rows: Array) -> tuple[Array, Metrics]:
+            return self.loss(params, real if len(real) == 1 else real[rows], fake[rows], valid[rows])
+
+        return one_pass(state, self._optimiser, loss, valid, self.settings.minibatch_size, key, axis_name)

@@ -1,0 +1,107 @@
+"""A policy's networks as an ONNX graph."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from agents.networks import attention, normaliser
+from agents.networks.networks import ATTENTION, depth, layer_name
+from agents.policies.controller import Controller
+from agents.policies.policy import Policy
+
+_Weight = Callable[[str], str]
+"""Finds an array by its name in a policy file."""
+_tensor = helper.make_tensor_value_info
+
+
+class _Nodes(list[onnx.NodeProto]):
+    def add(self, operator: str, *inputs: str | float | list[int], name: str | None = None, **attributes: Any) -> str:
+        """The name of the node's output. An input that is no name becomes a constant."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        self.append(helper.make_node(operator, names, [name := name or f"{operator}_{len(self)}"], **attributes))
+        return name
+
+    def dense(self, x: str, weight: _Weight, layer: str) -> str:
+        return self.add("Add", self.add("MatMul", x, weight(f"layers/{layer}/kernel")), weight(f"layers/{layer}/bias"))
+
+    def _constant(self, value: float | list[int]) -> str:
+        array = np.array(value, np.float32 if isinstance(value, float) else np.int64)
+        return self.add("Constant", value=numpy_helper.from_array(array))
+
+
+def build(policy: Policy, controller: Controller | None, arrays: dict[str, np.ndarray]) -> onnx.GraphProto:
+    """The weights keep the names that they have in a policy file."""
+    nodes, per_action = _Nodes(), ("batch", len(policy.actions))
+    inputs = [_tensor("obs", TensorProto.FLOAT, ["batch", len(policy.features)])]
+    if policy.entities:
+        inputs.append(_tensor("entities", TensorProto.FLOAT, ["batch", "count", len(policy.entities)]))
+        inputs.append(_tensor("mask", TensorProto.BOOL, ["batch", "count"]))
+    values = _by_role(nodes, policy) if policy.roles else _network(nodes, policy, "obs", lambda name: name)
+    head = nodes.add("Identity", values[0], name="logits" if policy.discrete else "mean")
+    outputs = [_best(nodes, policy, head, "action"), _tensor(head, TensorProto.FLOAT, per_action)]
+    if not policy.discrete:
+        std = nodes.add("Exp", values[1], name="std")
+        outputs.append(_tensor(std, TensorProto.FLOAT, per_action if policy.roles else per_action[1:]))
+    if controller is not None:
+        inputs.append(_tensor("command", TensorProto.FLOAT, ["batch", len(controller.table.columns)]))
+        command = "command"
+        if controller.table.unit:
+            command = nodes.add("Div", command, nodes.add("Max", nodes.add("ReduceL2", command, axes=[1]), 1e-6))
+        known = nodes.add("Pad", nodes.add("Concat", "obs", command, axis=1), [0, 0, 0, 1])
+        features = nodes.add("Gather", known, controller.sources(policy.features), axis=1)
+        below, _ = _network(nodes, controller.policy, features, "controller/{}".format)
+        outputs.append(_best(nodes, controller.policy, below, "controller_action"))
+    weights = [numpy_helper.from_array(array, name) for name, array in arrays.items()]
+    return helper.make_graph(nodes, "policy", inputs, outputs, weights)
+
+
+def _best(nodes: _Nodes, policy: Policy, head: str, name: str) -> onnx.ValueInfoProto:
+    if policy.discrete:
+        return _tensor(nodes.add("ArgMax", head, name=name, axis=1, keepdims=0), TensorProto.INT64, ["batch"])
+    return _tensor(nodes.add("Clip", head, -1.0, 1.0, name=name), TensorProto.FLOAT, ["batch", len(policy.actions)])
+
+
+def _network(nodes: _Nodes, policy: Policy, features: str, weight: _Weight) -> list[str]:
+    """The last layer's output, and the log of the deviation."""
+    x = nodes.add("Div", nodes.add("Sub", features, weight("obs_mean")), weight("obs_std"))
+    x = nodes.add("Clip", x, -normaliser.CLIP, normaliser.CLIP)
+    if policy.attention:
+        x = nodes.add("Concat", x, _attend(nodes, policy.attention, x, weight), axis=1)
+    for index in range(depth(policy.layers)):
+        x = nodes.dense(nodes.add("Elu", x) if index else x, weight, layer_name(index))
+    return [x, weight("log_std")]
+
+
+def _attend(nodes: _Nodes, width: int, x: str, weight: _Weight) -> str:
+    """As `attention.Attention`."""
+    add, size = nodes.add, width // attention.HEADS
+
+    def dense(name: str, inputs: str) -> str:
+        return nodes.dense(inputs, weight, f"{ATTENTION}/{name}")
+
+    def heads(name: str, inputs: str) -> str:
+        return add("Reshape", dense(name, inputs), [0, -1, attention.HEADS, size])
+
+    present = add("Unsqueeze", "mask", [2])
+    latent, tokens = add("Elu", dense("latent", x)), add("Elu", dense("token", add("Where", present, "entities", 0.0)))
+    scores = add("ReduceSum", add("Mul", heads("query", latent), heads("key", tokens)), [3], keepdims=0)
+    weights = add("Softmax", add("Where", present, add("Div", scores, math.sqrt(size)), attention.ABSENT), axis=1)
+    gathered = add("ReduceSum", add("Mul", add("Unsqueeze", weights, [3]), heads("value", tokens)), [1], keepdims=0)
+    return add("Reshape", gathered, [0, width])
+
+
+def _by_role(nodes: _Nodes, policy: Policy) -> list[str]:
+    """As `_network`, with each row from the network of the role that it shows."""
+
+    def network(row: int) -> list[str]:
+        return _network(nodes, policy, "obs", lambda name: nodes.add("Gather", name, row))
+
+    chosen = network(0)
+    for row, role in enumerate(policy.roles[1:], start=1):
+        is_own = nodes.add("Greater", nodes.add("Gather", "obs", [policy.features.index(f"role.{role}")], axis=1), 0.5)
+        chosen = [nodes.add("Where", is_own, *pair) for pair in zip(network(row), chosen, strict=True)]
+    return chosen

@@ -1,0 +1,1 @@
+"""Things that act: trained policies, stacks of them, and scripted players."""

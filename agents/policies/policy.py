@@ -1,0 +1,148 @@
+"""Policies: what is left of an agent once it has stopped learning."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float
+
+from agents.networks.attention import Entities
+from agents.networks.distributions import Categorical, Distribution, Gaussian
+from agents.networks.layers import elu
+from agents.networks.networks import ATTENTION, MLP, Params, depth, layer_name
+from agents.networks.normaliser import normalise
+from arena.mdp.protocol import Observation, Spaces
+from arena.utils import trees
+from arena.utils.errors import DohyoError
+
+
+class Player(Protocol):
+    """Anything that can play. It is a pytree, so that it can be an argument of a jitted function."""
+
+    def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
+        """Actions, for observations with any leading axes."""
+        ...
+
+
+class Policy(struct.PyTreeNode):
+    """An actor network with its own normaliser. It reads its features from an observation by name."""
+
+    layers: Params
+    log_std: Float[Array, "*copies actions"]
+    obs_mean: Float[Array, "*copies features"]
+    obs_std: Float[Array, "*copies features"]
+    features: tuple[str, ...] = struct.field(pytree_node=False)
+    actions: tuple[str, ...] = struct.field(pytree_node=False)
+    discrete: bool = struct.field(pytree_node=False)
+    symmetric: bool = struct.field(pytree_node=False)
+    """Whether the weights are held to the task's left-right symmetry."""
+    roles: tuple[str, ...] = struct.field(pytree_node=False, default=())
+    """If there are any, every array has a first axis with a row for each, and each row plays its role alone."""
+    entities: tuple[str, ...] = struct.field(pytree_node=False, default=())
+    """The features of each entity, if it attends to them."""
+
+    @classmethod
+    def of_roles(cls, policies: Mapping[str, "Policy"]) -> "Policy":
+        roles = tuple(sorted(policies))
+        return trees.stack([policies[role] for role in roles]).replace(roles=roles)
+
+    def for_role(self, role: str) -> "Policy":
+        """The part that plays it. A policy without roles plays any."""
+        if not self.roles:
+            return self
+        if role not in self.roles:
+            raise DohyoError(f"The policy plays {' and '.join(self.roles)}, and can't take the role of {role}.")
+        return trees.take(self, self.roles.index(role)).replace(roles=())
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        return tuple(self.layers[layer_name(i)]["bias"].shape[-1] for i in range(depth(self.layers) - 1))
+
+    @property
+    def attention(self) -> int:
+        return self.layers[ATTENTION]["value"]["bias"].shape[-1] if ATTENTION in self.layers else 0
+
+    def distribution(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Distribution:
+        if self.roles:
+            chosen, *others = (self.for_role(role).distribution(features, entities) for role in self.roles)
+            for role, own in zip(self.roles[1:], others, strict=True):
+                chosen = trees.select(features[..., self.features.index(f"role.{role}")] > 0.5, own, chosen)
+            return chosen
+        outputs = jnp.asarray(self._apply(features, entities))
+        if self.discrete:
+            return Categorical(outputs)
+        return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
+
+    def activations(self, features: Float[Array, "*batch features"], entities: Entities | None) -> dict[str, Array]:
+        """Of each hidden layer, in a policy without roles."""
+        noted = self._apply(features, entities, capture_intermediates=True)[1]["intermediates"]
+        return {name: elu(noted[name]["__call__"][0]) for name in map(layer_name, range(len(self.hidden)))}
+
+    def _apply(self, features: Array, entities: Entities | None, **options: Any) -> Any:
+        network = MLP(self.hidden, len(self.actions), attention=self.attention)
+        inputs = normalise(features, self.obs_mean, self.obs_std)
+        return network.apply({"params": self.layers}, inputs, entities, **options)
+
+    def read(self, obs: Observation, spaces: Spaces) -> Float[Array, "*batch features"]:
+        return obs["state"][..., np.array([spaces.features.index(name) for name in self.features])]
+
+    def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
+        return self.best(self.read(obs, spaces), Entities.of(obs))
+
+    def best(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Array:
+        action = self.distribution(features, entities).mode()
+        return action if self.discrete else jnp.clip(action, -1.0, 1.0)
+
+    def check_fits(self, spaces: Spaces) -> None:
+        if (self.actions, self.discrete) != (spaces.actions, spaces.discrete):
+            odd = sorted(set(self.actions) ^ set(spaces.actions))
+            raise DohyoError(
+                f"it has {len(self.actions)} actions and the task has {len(spaces.actions)}, which differ"
+                f" in {_some(odd) or 'order or kind'}. Use the body that it was trained with."
+            )
+        if missing := [name for name in self.features if name not in spaces.features]:
+            raise DohyoError(
+                f"it reads {_some(missing)}, which this task doesn't show. Use the task it was trained in."
+            )
+        if self.entities not in ((), spaces.entities):
+            raise DohyoError("it attends to entities that this task doesn't show. Use the task it was trained in.")
+
+    def adapt(self, spaces: Spaces) -> "Policy":
+        """The same behaviour in other spaces, matched by name.
+
+        New features have no effect, lost ones are taken at their mean, and new actions are zero.
+        """
+        if self.roles:
+            if not {f"role.{role}" for role in self.roles} <= set(spaces.features):
+                raise DohyoError(f"The policy plays {' and '.join(self.roles)}, and this task has other roles.")
+            return self.of_roles({role: self.for_role(role).adapt(spaces) for role in self.roles})
+        if self.discrete != spaces.discrete or not set(self.actions) & set(spaces.actions):
+            raise DohyoError("the policy has no action in common with the task.")
+        if self.entities not in ((), spaces.entities):
+            raise DohyoError("the policy attends to entities that the task doesn't show.")
+
+        def by_name(values: Array, old: tuple[str, ...], new: tuple[str, ...], default: Array | float = 0.0) -> Array:
+            picked = values[..., np.array([old.index(name) if name in old else 0 for name in new])]
+            return jnp.where(np.broadcast_to([name in old for name in new], picked.shape), picked, default)
+
+        inputs, outputs = (self.features, spaces.features), (self.actions, spaces.actions)
+        layers, last = jax.tree.map(jnp.asarray, self.layers), layer_name(depth(self.layers) - 1)
+        for reader in [layers[layer_name(0)], *([layers[ATTENTION]["latent"]] if self.entities else [])]:
+            own, gathered = jnp.split(reader["kernel"], [len(self.features)])
+            reader["kernel"] = jnp.concatenate([by_name(own.T, *inputs).T, gathered])
+        layers[last] = jax.tree.map(lambda values: by_name(values, *outputs), layers[last])
+        return self.replace(
+            layers=layers,
+            log_std=by_name(self.log_std, *outputs, self.log_std.mean()),
+            obs_mean=by_name(self.obs_mean, *inputs),
+            obs_std=by_name(self.obs_std, *inputs, 1.0),
+            features=spaces.features,
+            actions=spaces.actions,
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

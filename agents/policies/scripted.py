@@ -1,0 +1,26 @@
+"""Players that need no training."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array
+
+from arena.mdp.protocol import Observation, Spaces
+
+
+class Still(struct.PyTreeNode):
+    """Action zero, with which a humanoid holds its stance."""
+
+    def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
+        batch = obs["state"].shape[:-1]
+        return jnp.zeros(batch, jnp.int32) if spaces.discrete else jnp.zeros((*batch, len(spaces.actions)))
+
+
+class Random(struct.PyTreeNode):
+    """Actions drawn uniformly, afresh on every step."""
+
+    def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
+        batch = obs["state"].shape[:-1]
+        if spaces.discrete:
+            return jax.random.randint(key, batch, 0, len(spaces.actions))
+        return jax.random.uniform(key, (*batch, len(spaces.actions)), minval=-1.0, maxval=1.0)

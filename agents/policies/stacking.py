@@ -1,0 +1,72 @@
+"""One policy on top of a controller: the task that it learns in, and the player that the two make together."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Int
+
+from agents.policies.controller import Command, Controller
+from agents.policies.policy import Player
+from arena.mdp.protocol import Observation, Spaces, State, Task, Wrapper
+from arena.utils import trees
+
+
+class Stacked(Wrapper[Task]):
+    """`task`, with commands for actions. A step lasts for the controller's `repeat`, or until the episode ends."""
+
+    def __init__(self, task: Task, controller: Controller) -> None:
+        super().__init__(task)
+        self.controller, self.spaces = controller, controller.spaces(task.spaces)
+
+    def reset(self, key: Array) -> State:
+        return self.task.reset(key)
+
+    def step(self, state: State, action: Array) -> State:
+        command = self.controller.command(action)
+
+        def play(state: State, _: None) -> tuple[State, tuple[Array, State]]:
+            stepped = self.task.step(state, self.controller.act(state.obs, self.task.spaces, command))
+            return trees.select(state.done, state, stepped), (~state.done, stepped.replace(world=None, obs={}))
+
+        no = jnp.zeros((), bool)
+        start = state.replace(terminated=no, truncated=no)
+        last, (played, steps) = jax.lax.scan(play, start, length=self.controller.repeat)
+
+        def total(values: Array) -> Array:
+            return jnp.sum(trees.select(played & ~last.broken, values, jnp.zeros_like(values)), axis=0)
+
+        reward, terms = jax.tree.map(total, (steps.reward, steps.reward_terms))
+        metrics = {name: jnp.mean(values, where=played) for name, values in steps.metrics.items()}
+        return last.replace(reward=reward, reward_terms=terms, metrics=metrics)
+
+
+class Stack(struct.PyTreeNode):
+    """It plays the task itself, and so can meet players of any other kind."""
+
+    top: Player
+    controller: Controller
+
+    def decide(self, obs: Observation, spaces: Spaces, key: Array) -> Command:
+        return self.controller.command(self.top.act(obs, self.controller.spaces(spaces), key))
+
+    def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
+        """With a fresh command. `act_in_turn` holds one for as long as training did."""
+        return self.controller.act(obs, spaces, self.decide(obs, spaces, key))
+
+
+def stack(top: Player, controller: Controller | None) -> Player:
+    return top if controller is None else Stack(top, controller)
+
+
+def nothing_held(player: Player | None, *batch: int) -> Command:
+    return jnp.zeros((*batch, len(player.controller.table.columns) if isinstance(player, Stack) else 0), jnp.float32)
+
+
+def act_in_turn(
+    player: Player, obs: Observation, spaces: Spaces, key: Array, steps: Int[Array, ""], held: Command
+) -> tuple[Array, Command]:
+    """Any player's actions in one world, `steps` into its episode, and the command that it holds afterward."""
+    if not isinstance(player, Stack):
+        return player.act(obs, spaces, key), held
+    held = jnp.where(steps % player.controller.repeat == 0, player.decide(obs, spaces, key), held)
+    return player.controller.act(obs, spaces, held), held

@@ -1,0 +1,264 @@
+"""An actor and a critic that learn from each rollout. Agents differ in the actor's loss."""
+
+import math
+from typing import Annotated, TypeVar
+
+import jax
+import jax.numpy as jnp
+import optax
+import pydantic
+from flax import struct
+from jaxtyping import Array, Bool, Float
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from agents.networks import normaliser
+from agents.networks.attention import HEADS, Entities
+from agents.networks.networks import ATTENTION, MLP, Params, layer_name, symmetrise
+from agents.networks.normaliser import Normaliser
+from agents.networks.reductions import mean_where, per_valid, variance_where
+from agents.policies.policy import Policy
+from agents.rl import losses
+from agents.rl.advantage import advantages
+from agents.rl.agent import Agent, AgentSettings, Experience, Metrics
+from agents.rl.losses import PerSample
+from arena.mdp.protocol import Mirror, Observation, Spaces
+from arena.utils import trees
+from arena.utils.errors import DohyoError
+from arena.utils.settings import Share, split_commas
+
+# A parent's normaliser counts as this many samples, so that new data doesn't jolt the weights that rely on it.
+_INHERITED_SAMPLES = 2_000_000
+_UNCHANGED = Mirror(order=(0,), signs=(1.0,))
+Width = Annotated[PositiveInt, pydantic.Field(le=8192)]
+
+
+class ActorCriticSettings(AgentSettings):
+    hidden: Annotated[tuple[Width, ...], pydantic.BeforeValidator(split_commas)] = (128, 128)
+    """The widths of the actor's layers, and of the critic's."""
+    attention: Annotated[int, pydantic.Field(ge=0, le=8192, multiple_of=HEADS)] = 0
+    """The width of each network's attention to the task's entities. At 0 they read `obs["state"]` alone."""
+    symmetric: bool = True
+    """Holds both networks to the task's left-right symmetry, if it has one."""
+    initial_std: PositiveFloat = 0.35
+    learning_rate: PositiveFloat = 8e-4
+    final_learning_rate_share: Share = 0.2
+    """The rate falls steadily to this share of itself over a stage."""
+    epochs: PositiveInt = 2
+    minibatch_size: PositiveInt = 1024
+    discount: Share = 0.985
+    gae_lambda: Share = 0.9
+    entropy_weight: NonNegativeFloat = 0.002
+    overshoot_weight: NonNegativeFloat = 0.1
+    """The cost of mean actions outside [-1, 1]."""
+    max_grad_norm: PositiveFloat = 1.0
+
+
+class ActorCriticState(struct.PyTreeNode):
+    params: Params
+    optimiser: optax.OptState
+    observations: Normaliser
+    returns: Normaliser
+    """The critic predicts returns standardised by this, so rewards can have any scale."""
+
+
+class _Samples(struct.PyTreeNode):
+    features: Float[Array, "*samples features"]
+    entities: Entities | None
+    action: Array
+    log_prob: Float[Array, "*samples"]
+    advantage: Float[Array, "*samples"]
+    target: Float[Array, "*samples"]
+    valid: Bool[Array, "*samples"]
+
+
+S = TypeVar("S", bound=ActorCriticSettings)
+
+
+class ActorCritic(Agent[S]):
+    def __init__(self, settings: S, spaces: Spaces) -> None:
+        super().__init__(settings, spaces)
+        if settings.attention and not spaces.entities:
+            raise DohyoError("agent.attention needs a task that shows entities, as soccer does. Set it to 0.")
+        has_images = spaces.action_mirror and (spaces.entity_mirror or not settings.attention)
+        self._mirror = spaces.feature_mirror if settings.symmetric and has_images else None
+        self._actor = MLP(settings.hidden, len(spaces.actions), output_scale=0.01, attention=settings.attention)
+        self._critic = MLP(settings.hidden, 1, output_scale=0.1, attention=settings.attention)
+        self._optimiser = optax.chain(optax.clip_by_global_norm(settings.max_grad_norm), optax.scale_by_adam())
+
+    def actor_loss(
+        self, log_prob: PerSample, old_log_prob: PerSample, advantage: PerSample
+    ) -> tuple[PerSample, Metrics]:
+        """The advantages come standardised."""
+        raise NotImplementedError
+
+    def further_loss(
+        self, policy: Policy, features: Array, entities: Entities | None, action: Array
+    ) -> tuple[PerSample, Metrics]:
+        """What else an agent asks of its actor, whose best action is `action`."""
+        return jnp.zeros(len(features), jnp.float32), {}
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self._mirror is not None
+
+    def init(self, key: Array, parent: Policy | None = None) -> ActorCriticState:
+        actor_key, critic_key = jax.random.split(key)
+        zeros = jnp.zeros(len(self.spaces.features), jnp.float32)
+        entities = Entities(jnp.zeros((1, len(self.spaces.entities)), jnp.float32), jnp.ones(1, bool))
+        params = {
+            "actor": self._actor.init(actor_key, zeros, entities)["params"],
+            "critic": self._critic.init(critic_key, zeros, entities)["params"],
+            "log_std": jnp.full(len(self.spaces.actions), math.log(self.settings.initial_std), jnp.float32),
+        }
+        observations = normaliser.create(zeros, zeros + 1)
+        if parent is not None:
+            self._check_parent(parent)
+            heir = parent.adapt(self.spaces)
+            params |= {"actor": _inherit(params["actor"], heir.layers), "log_std": heir.log_std}
+            observations = normaliser.create(heir.obs_mean, heir.obs_std, _INHERITED_SAMPLES)
+        params = self._symmetrise(params)
+        returns = normaliser.create(jnp.zeros(()), jnp.ones(()))
+        return ActorCriticState(params, self._optimiser.init(params), observations, returns)
+
+    def policy(self, state: ActorCriticState) -> Policy:
+        return self._policy(state.params, state.observations)
+
+    def update(
+        self, state: ActorCriticState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None
+    ) -> tuple[ActorCriticState, Metrics]:
+        settings = self.settings
+        state, samples, explained_variance = self._prepare(state, experience, axis_name)
+        learning_rate = settings.learning_rate * (1 - progress * (1 - settings.final_learning_rate_share))
+
+        def descend(state: ActorCriticState, rows: Array) -> tuple[ActorCriticState, Metrics]:
+            return self._descend(state, trees.take(samples, rows), learning_rate, axis_name)
+
+        batches = minibatches(key, len(samples.valid), settings.minibatch_size, settings.epochs, axis_name)
+        state, metrics = jax.lax.scan(descend, state, batches)
+        # Last, so that the samples' probabilities were judged with the normaliser that drew them.
+        observations = normaliser.update(state.observations, samples.features, samples.valid, axis_name, self._mirror)
+        metrics = jax.tree.map(jnp.mean, metrics)
+        metrics |= {"explained_variance": explained_variance, "learning_rate": learning_rate}
+        return state.replace(observations=observations), metrics
+
+    def _check_parent(self, parent: Policy) -> None:
+        if parent.hidden != self.settings.hidden:
+            raise DohyoError(
+                f"The policy to start from has layers {parent.hidden}, but agent.hidden is {self.settings.hidden}."
+                " Leave agent.hidden out, and it will follow the policy."
+            )
+        if parent.attention not in (0, self.settings.attention):
+            raise DohyoError(f"The policy to start from needs agent.attention={parent.attention}.")
+        if self._mirror is not None and not parent.symmetric:
+            raise DohyoError(
+                "The policy to start from isn't symmetric, and making it so would wreck it. Set agent.symmetric=False."
+            )
+
+    def _prepare(
+        self, state: ActorCriticState, experience: Experience, axis_name: str | None
+    ) -> tuple[ActorCriticState, _Samples, Array]:
+        """Standardised advantages and value targets, and the share of the targets' variance that was foreseen."""
+        value, next_value = (
+            state.returns.mean + state.returns.std * self._value(state.params, state.observations, *self._read(obs))
+            for obs in (experience.obs, experience.next_obs)
+        )
+        advantage = advantages(experience, value, next_value, self.settings.discount, self.settings.gae_lambda)
+        raw = _Samples(
+            *self._read(experience.obs),
+            experience.action,
+            experience.log_prob,
+            advantage,
+            advantage + value,
+            experience.valid,
+        )
+        raw = trees.merge_axes(raw)
+        returns = normaliser.update(state.returns, raw.target, raw.valid, axis_name)
+        variance = variance_where(raw.advantage, raw.valid, axis_name)
+        samples = raw.replace(
+            advantage=(raw.advantage - mean_where(raw.advantage, raw.valid, axis_name)) / jnp.sqrt(variance + 1e-8),
+            target=(raw.target - returns.mean) / returns.std,
+        )
+        explained_variance = 1 - variance / (variance_where(raw.target, raw.valid, axis_name) + 1e-8)
+        return state.replace(returns=returns), samples, explained_variance
+
+    def _descend(
+        self, state: ActorCriticState, samples: _Samples, learning_rate: Array, axis_name: str | None
+    ) -> tuple[ActorCriticState, Metrics]:
+        sums = jax.grad(self._loss, has_aux=True)(state.params, state.observations, samples)
+        gradient, metrics = per_valid(sums, samples.valid, axis_name)
+        gradient = self._symmetrise(gradient)
+        with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
+            direction, optimiser = self._optimiser.update(gradient, state.optimiser)
+        params = jax.tree.map(lambda param, step: param - learning_rate * step, state.params, direction)
+        return state.replace(params=params, optimiser=optimiser), metrics | {"grad_norm": optax.tree.norm(gradient)}
+
+    def _loss(self, params: Params, observations: Normaliser, samples: _Samples) -> tuple[Array, Metrics]:
+        """The loss and the metrics, each summed over the valid samples."""
+        settings = self.settings
+        inputs = samples.features, samples.entities
+        distribution = (policy := self._policy(params, observations)).distribution(*inputs)
+        further_loss, further = self.further_loss(policy, *inputs, distribution.mode())
+        log_prob, entropy = distribution.log_prob(samples.action), distribution.entropy()
+        policy_loss, metrics = self.actor_loss(log_prob, samples.log_prob, samples.advantage)
+        value_loss = losses.value_error(self._value(params, observations, *inputs), samples.target)
+        loss = (
+            policy_loss
+            + further_loss
+            + value_loss
+            + settings.overshoot_weight * distribution.overshoot()
+            - settings.entropy_weight * entropy
+        )
+        metrics |= further | {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy": entropy,
+            "action_saturation": distribution.saturation(samples.action),
+        }
+        return jax.tree.map(lambda x: jnp.sum(x, where=samples.valid), (loss, metrics))
+
+    def _read(self, obs: Observation) -> tuple[Array, Entities | None]:
+        return obs["state"], Entities.of(obs) if self.settings.attention else None
+
+    def _value(self, params: Params, observations: Normaliser, features: Array, entities: Entities | None) -> Array:
+        inputs = normaliser.normalise(features, observations.mean, observations.std)
+        return jnp.asarray(self._critic.apply({"params": params["critic"]}, inputs, entities))[..., 0]
+
+    def _policy(self, params: Params, observations: Normaliser) -> Policy:
+        return Policy(
+            params["actor"],
+            params["log_std"],
+            observations.mean,
+            observations.std,
+            features=self.spaces.features,
+            actions=self.spaces.actions,
+            discrete=self.spaces.discrete,
+            symmetric=self.is_symmetric,
+            entities=self.spaces.entities if self.settings.attention else (),
+        )
+
+    def _symmetrise(self, params: Params) -> Params:
+        """Adam keeps weights symmetric if they start so and every gradient is."""
+        if self._mirror is None or (actions := self.spaces.action_mirror) is None:
+            return params
+        return {
+            "actor": symmetrise(params["actor"], self._mirror, actions, self.spaces.entity_mirror),
+            "critic": symmetrise(params["critic"], self._mirror, _UNCHANGED, self.spaces.entity_mirror),
+            "log_std": (params["log_std"] + params["log_std"][jnp.array(actions.order)]) / 2,
+        }
+
+
+def minibatches(key: Array, samples: int, size: int, epochs: int, axis_name: str | None) -> Array:
+    """(minibatches, rows) for all epochs. Each epoch leaves out the few samples that don't divide."""
+    devices = 1 if axis_name is None else jax.lax.axis_size(axis_name)
+    count = min(samples, max(1, round(samples * devices / size)))
+    orders = jnp.argsort(jax.random.bits(key, (epochs, samples)))  # half the sorting of `permutation`
+    return orders[:, : samples - samples % count].reshape(-1, samples // count)
+
+
+def _inherit(fresh: Params, parent: Params) -> Params:
+    """The parent's layers. If it had no attention and `fresh` does, that starts without effect."""
+    if ATTENTION not in fresh or ATTENTION in parent:
+        return parent
+    first, rows = parent[layer_name(0)], len(fresh[layer_name(0)]["kernel"])
+    kernel = jnp.pad(first["kernel"], ((0, rows - len(first["kernel"])), (0, 0)))
+    return fresh | parent | {layer_name(0): first | {"kernel": kernel}}

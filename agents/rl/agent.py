@@ -1,0 +1,65 @@
+"""What the run loop asks of a learner."""
+
+from typing import Any, ClassVar, Generic, TypeVar
+
+from flax import struct
+from jaxtyping import Array, Bool, Float
+from pydantic import PositiveInt
+
+from agents.policies.policy import Policy
+from arena.mdp.protocol import Observation, Spaces
+from arena.utils.settings import Settings
+
+Metrics = dict[str, Array]
+
+
+class Experience(struct.PyTreeNode):
+    """Consecutive steps of each player that the learner controls."""
+
+    obs: Observation
+    action: Array
+    log_prob: Float[Array, "*steps"]
+    reward: Float[Array, "*steps"]
+    next_obs: Observation
+    """What the step led to, before any reset."""
+    terminated: Bool[Array, "*steps"]
+    truncated: Bool[Array, "*steps"]
+    valid: Bool[Array, "*steps"]
+    """False where the physics broke. Such a step is also truncated."""
+
+
+class AgentSettings(Settings):
+    """Base of an agent's settings."""
+
+    name: str = ""
+    unroll: PositiveInt = 32
+    """Decisions that each player makes between updates."""
+
+
+S = TypeVar("S", bound=AgentSettings)
+
+
+class Agent(Generic[S]):
+    """A way to learn, as pure functions over a state of its own choosing."""
+
+    Settings: ClassVar[type[AgentSettings]] = AgentSettings
+
+    def __init__(self, settings: S, spaces: Spaces) -> None:
+        self.settings, self.spaces = settings, spaces
+
+    def init(self, key: Array, parent: Policy | None = None) -> Any:
+        """A first state, whose policy acts as `parent` does if there is one."""
+        raise NotImplementedError
+
+    def policy(self, state: Any) -> Policy:
+        raise NotImplementedError
+
+    def update(
+        self, state: Any, experience: Experience, key: Array, progress: Array, axis_name: str | None = None
+    ) -> tuple[Any, Metrics]:
+        """Learns from experience shaped (time, players).
+
+        `progress` runs from 0 to 1 over a stage. With `axis_name`, each device holds a part of the players,
+        and all must end with the same state.
+        """
+        raise NotImplementedError

@@ -1,0 +1,44 @@
+"""A learner for each role of a game, which the run loop sees as one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from agents.policies.policy import Policy
+from agents.rl.agent import Agent, Experience, Metrics
+
+
+class EachRole(Agent):
+    """The roles share nothing: each has a whole state of `agent`'s, which learns from that role's players alone.
+
+    `seats` has the role of each player in an `Experience`. If that has more players, the pattern repeats.
+    """
+
+    def __init__(self, agent: Agent, seats: Sequence[str]) -> None:
+        super().__init__(agent.settings, agent.spaces)
+        self._agent, self._seats, self._roles = agent, np.array(seats), sorted(set(seats))
+
+    def init(self, key: Array, parent: Policy | None = None) -> dict[str, Any]:
+        return {
+            role: self._agent.init(jax.random.fold_in(key, index), parent and parent.for_role(role))
+            for index, role in enumerate(self._roles)
+        }
+
+    def policy(self, state: dict[str, Any]) -> Policy:
+        return Policy.of_roles({role: self._agent.policy(own) for role, own in state.items()})
+
+    def update(
+        self, state: dict[str, Any], experience: Experience, key: Array, progress: Array, axis_name: str | None = None
+    ) -> tuple[dict[str, Any], Metrics]:
+        seats, updated = np.resize(self._seats, experience.reward.shape[1]), {}
+        metrics: Metrics = {}
+        for index, role in enumerate(self._roles):
+            own = jax.tree.map(lambda leaf, role=role: leaf[:, np.flatnonzero(seats == role)], experience)
+            updated[role], figures = self._agent.update(
+                state[role], own, jax.random.fold_in(key, index), progress, axis_name
+            )
+            metrics |= {f"{name}/{role}": value for name, value in figures.items()}
+        return updated, metrics

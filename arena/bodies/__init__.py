@@ -1,0 +1,1 @@
+"""The built-in humanoid and users' robots, and their kinematics."""

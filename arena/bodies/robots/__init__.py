@@ -1,0 +1,5 @@
+"""Users' own robots."""
+
+from arena.bodies.robots.settings import BUILT_IN, RobotSettings
+
+__all__ = ["BUILT_IN", "RobotSettings"]

@@ -1,0 +1,161 @@
+"""Makes a physique of a robot's MJCF: one free body, with Dohyo's own actuators and collision masks."""
+
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from arena.bodies.physique import Foot, Physique
+from arena.bodies.robots import actuators, collisions, facing, packing, symmetry
+from arena.bodies.robots.settings import RobotSettings
+from arena.utils.errors import DohyoError, unknown
+
+_STANCES = ("home", "stand", "standing", "stance")
+_SLACK = 0.01  # radians
+_KIND = mujoco.mjtObj
+
+
+def fit(robot: RobotSettings) -> Physique:
+    assert robot.stored is not None
+    try:
+        return _fit(robot, packing.unpack(robot.stored.packed, robot.mjcf), robot.stored.format)
+    except ValueError as error:  # which is also how MuJoCo's compiler complains
+        raise DohyoError(f"In {robot.mjcf}: {' '.join(str(error).split())}") from None
+
+
+def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Physique:
+    _name_everything(spec)
+    model = spec.compile()
+    root, stance = _root(model, robot.root), _stance(model, robot.stance, robot.angles)
+    inside = model.body_rootid == root
+    columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
+    masked = collisions.masked_geoms(model)
+    collisions.reduce_masks(spec, model, inside, robot.self_collision)
+    drives = actuators.take(spec, model, inside, robot.root)
+    _cut_out(spec, robot.root)
+    forward = "x" if stored_format == 1 and robot.forward == "auto" else robot.forward
+    limp = _standing(spec, robot, stance[columns], forward)
+    if stored_format == 1:
+        collisions.make_falls_visible_in_format_1(limp)
+    else:
+        collisions.make_falls_visible(limp, masked)
+    physique = Physique(limp.spec, actuators.add(limp, drives, robot), limp.feet, limp.rest)
+    _check_feet(physique)
+    return symmetry.with_twins(physique, by_anchors=stored_format == 1)
+
+
+def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, forward: str) -> Physique:
+    """The robot without actuators, on solid feet and facing +X. `stance` is its own part of `qpos`."""
+
+    def turned(yaw: float) -> Physique:
+        turn = np.empty(4)
+        mujoco.mju_mulQuat(turn, np.array([np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]), stance[3:7])
+        upright = _upright(spec, robot.root, turn)
+        limp = Physique(upright, (), _feet(upright, robot), stance[7:])
+        if limp.soles[limp.solids].any():
+            return limp
+        collisions.make_feet_solid(limp)
+        return Physique(upright, (), limp.feet, limp.rest)
+
+    as_placed = turned(0.0)
+    if forward == "auto":
+        forward = facing.detect(as_placed, robot.mjcf)
+    return as_placed if forward == "x" else turned(-facing.YAWS[forward])
+
+
+def _name_everything(spec: mujoco.MjSpec) -> None:
+    """Features and errors need names."""
+    for kind, elements in (("body", spec.bodies), ("joint", spec.joints), ("geom", spec.geoms)):
+        for index, element in enumerate(elements):
+            element.name = element.name or f"{kind} {index}"
+
+
+def _root(model: mujoco.MjModel, name: str) -> int:
+    free = [model.body(body).name for body in model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]]
+    hint = f"These have one: {', '.join(free)}." if free else "No body has one: add <freejoint/> to it."
+    if not name:
+        raise DohyoError(f"Set robot.root to the body with the free joint. {hint}")
+    if name not in (bodies := [model.body(index).name for index in range(1, model.nbody)]):
+        raise unknown("root body", name, bodies)
+    if name not in free:
+        raise DohyoError(f"The root body {name!r} has no free joint. {hint}")
+    return model.body(name).id
+
+
+def _stance(model: mujoco.MjModel, name: str, angles: dict[str, float]) -> np.ndarray:
+    """A whole `qpos`, within the joints' ranges."""
+    keys = {model.key(index).name: model.key_qpos[index] for index in range(model.nkey) if model.key(index).name}
+    if name and name not in keys:
+        raise unknown("keyframe", name, keys or ["none, since it has none"])
+    qpos = next((keys[key] for key in (name, *_STANCES) if key in keys), model.qpos0).copy()
+    simple = np.isin(model.jnt_type, actuators.DRIVABLE)
+    joints = {model.joint(index).name: model.jnt_qposadr[index] for index in np.flatnonzero(simple)}
+    for joint, angle in angles.items():
+        if joint not in joints:
+            raise DohyoError(f"{unknown('joint', joint, joints)} It is in robot.angles, which ={{}} clears.")
+        low, high = model.joint(joint).range
+        if model.joint(joint).limited[0] and not low - _SLACK <= angle <= high + _SLACK:
+            raise DohyoError(f"robot.angles gives {joint!r} {angle:g}, outside of {low:.3g} to {high:.3g} radians.")
+        qpos[joints[joint]] = angle
+    limited = model.jnt_limited.astype(bool) & simple
+    qpos[model.jnt_qposadr[limited]] = np.clip(qpos[model.jnt_qposadr[limited]], *model.jnt_range[limited].T)
+    return qpos
+
+
+def _cut_out(spec: mujoco.MjSpec, name: str) -> None:
+    """Leaves the robot alone, and free of any rig that holds it to the world."""
+    bodily = [each for each in spec.equalities if each.objtype == _KIND.mjOBJ_BODY]
+    rig = [each for each in bodily if {each.name1, each.name2} & {"", "world"}]
+    others = spec.worldbody.add_frame()  # Each deletion walks the whole model, so these go in one.
+    for body in spec.worldbody.bodies:
+        if body.name != name:
+            body.set_frame(others)
+    for element in (*rig, *spec.keys, others, *spec.worldbody.sites):
+        spec.delete(element)
+    spec.nkey, spec.body(name).joints[0].limited = 0, False
+
+
+def _upright(spec: mujoco.MjSpec, name: str, turn: np.ndarray) -> mujoco.MjSpec:
+    """If the stance turns the root, it is welded so to a new one. A player's root is upright when it stands."""
+    if np.allclose(turn[1:], 0, atol=1e-6):
+        return spec
+    spec = spec.copy()
+    spec.delete(spec.body(name).joints[0])
+    spec.compile()
+    tree = ElementTree.fromstring(spec.to_xml())
+    outer = next(body for body in tree.iter("body") if body.get("name") == name)
+    inner = ElementTree.Element("body", outer.attrib | {"pos": "0 0 0", "quat": " ".join(map(str, turn))})
+    inner[:], outer.attrib = outer[:], {"name": f"{name} upright"}
+    outer[:] = [ElementTree.Element("freejoint", name=f"{name} upright"), inner]
+    return mujoco.MjSpec.from_string(ElementTree.tostring(tree, "unicode"))
+
+
+def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
+    kinds = {geom.name: _KIND.mjOBJ_GEOM for geom in spec.geoms} | {b.name: _KIND.mjOBJ_XBODY for b in spec.bodies[1:]}
+    if not robot.feet:
+        ends = [body.name for body in spec.bodies if not body.bodies]
+        raise DohyoError(
+            f"Set robot.feet to the bodies or geoms that it stands on. Its limbs end in {', '.join(ends)}."
+        )
+    for name in robot.feet:
+        if name not in kinds:
+            raise unknown("foot", name, kinds)
+    return tuple(Foot(name, kinds[name]) for name in dict.fromkeys(robot.feet))
+
+
+def _check_feet(physique: Physique) -> None:
+    model, solids = physique.model, physique.solids
+    soles = np.array([physique.sole(foot)[solids] for foot in physique.feet])
+    for foot, sole in zip(physique.feet, soles, strict=True):
+        if not sole.any():
+            raise DohyoError(
+                f"The foot {foot.name!r} has no geom that collides. Give it one, or if a scene file has a <pair> for"
+                " it, name that file in robot.mjcf."
+            )
+    for geom in solids[soles.sum(axis=0) > 1]:
+        raise DohyoError(f"The geom {model.geom(geom).name!r} is in two feet. A body includes all that hangs from it.")
+    if not soles[:, lowest := physique.depths(physique.posed(physique.rest), solids).argmax()].any():
+        raise DohyoError(
+            f"It would stand on the geom {model.geom(solids[lowest]).name!r}, which is no foot. Add that to robot.feet,"
+            " or name a keyframe in robot.stance."
+        )

@@ -1,0 +1,166 @@
+"""An MJCF file with its includes and meshes, as one text that needs no other file."""
+
+import base64
+import contextlib
+import importlib.util
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from arena.utils.errors import FileError
+
+MAX_BYTES = 2**20
+"""Of a packed robot, which every snapshot of a run holds."""
+_MAX_TEXT = 2**25
+_MAX_PARTS = 10_000
+_MAX_FACES = 20_000  # past which meshes are kept as their convex hulls, which is all that collides
+_PACKAGE = "package://"
+_LOOKS = ("visual", "statistic", "light", "camera", "texture", "material", "skin", "hfield")
+_NOT_KEPT = ("option", "size", "custom", "extension", *_LOOKS)
+_AS_IS = {"scale": (1, 1, 1), "refpos": (0, 0, 0), "refquat": (1, 0, 0, 0)}  # whatever the file's defaults are
+PAIRED = 1 << 29
+"""In the `conaffinity` of each geom that the file has in a `<pair>`. No other geom answers it."""
+_SCENERY = 9173  # a geom group that no file uses
+
+
+def pack(name: str) -> str:
+    """What moves in the file, without its looks, its sensors and its surroundings."""
+    with _explaining(name):
+        spec, model = _compiled(locate(name))
+        _refuse_the_soft(spec, name)
+        _state_inertias(spec, model)
+        _drop_scenery(spec, model)
+        _inline_meshes(spec, model)
+        spec.compile()
+        packed = zlib.compress(_plain(spec.to_xml()))
+    if len(packed) > MAX_BYTES:
+        raise FileError(f"{name} packs to over {MAX_BYTES >> 20} MiB, the limit for a robot. Give it coarser meshes.")
+    return base64.b64encode(packed).decode()
+
+
+def unpack(packed: str, name: str) -> mujoco.MjSpec:
+    with _explaining(f"the stored copy of {name}"):
+        return mujoco.MjSpec.from_string(zlib.decompressobj().decompress(base64.b64decode(packed), _MAX_TEXT).decode())
+
+
+def locate(name: str) -> Path:
+    path = Path(name).expanduser().absolute()
+    if name.startswith(_PACKAGE):
+        package, _, inside = name.removeprefix(_PACKAGE).partition("/")
+        found = importlib.util.find_spec(package) if package.isidentifier() else None
+        if found is None or not found.submodule_search_locations:
+            raise FileError(f"{name} is in the Python package {package!r}, which isn't installed.")
+        path = Path(found.submodule_search_locations[0], inside)
+    if not path.is_file():
+        raise FileError(f"There is no MJCF file at {path}.")
+    return path
+
+
+def _parse(path: Path) -> mujoco.MjSpec:
+    if path.suffix == ".xml":
+        return mujoco.MjSpec.from_file(str(path))
+    return _from_text(path.read_bytes(), path.parent)  # MuJoCo picks a file's reader by its suffix.
+
+
+def _from_text(mjcf: str | bytes, folder: Path) -> mujoco.MjSpec:
+    with contextlib.chdir(folder):  # MuJoCo looks here for a text's includes.
+        spec = mujoco.MjSpec.from_string(mjcf)
+    spec.modelfiledir = f"{folder}/"
+    return spec
+
+
+def _compiled(path: Path) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    """The file's model, with every body and geom kept, and with names that Python can read."""
+    spec = _parse(path)
+    if max(len(spec.bodies), len(spec.geoms)) > _MAX_PARTS:
+        raise FileError(f"{path} has over {_MAX_PARTS:,} bodies or geoms, the limit for a robot's file.")
+    spec.compiler.fusestatic = spec.compiler.discardvisual = spec.compiler.alignfree = False
+    spec.comment = ""
+    model = spec.compile()
+    try:
+        spec.to_xml()
+    except UnicodeDecodeError as error:  # MuJoCo keeps the bytes of the file and its includes as they are.
+        spec = _from_text(error.object.decode("iso-8859-1"), path.parent)
+        model = spec.compile()
+    return spec, model
+
+
+@contextlib.contextmanager
+def _explaining(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileError:
+        raise
+    except (OSError, ValueError, zlib.error, mujoco.FatalError) as error:
+        raise FileError(f"MuJoCo can't read {name}: {' '.join(str(error).split())[:400]}") from error
+
+
+def _refuse_the_soft(spec: mujoco.MjSpec, name: str) -> None:
+    for flex in spec.flexes:
+        raise FileError(f"{name} has the flex {flex.name!r}, and a robot must be rigid.")
+    for kind, elements in (("body", spec.bodies), ("geom", spec.geoms), ("actuator", spec.actuators)):
+        for element in elements:
+            if element.plugin.active:
+                raise FileError(f"In {name}, the {kind} {element.name!r} needs a plugin, which no engine here runs.")
+
+
+def _state_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """So that nothing depends on the meshes, or on the file's compiler."""
+    for body in spec.bodies[1:]:
+        own = model.body(body.id)
+        body.explicitinertial, body.mass, body.ipos, body.iquat = True, own.mass[0], own.ipos, own.iquat
+        body.ialt.type, body.fullinertia[0] = mujoco.mjtOrientation.mjORIENTATION_QUAT, np.nan
+        # MJCF keeps six digits, and rounding must not take a plate's largest moment past the sum of the others.
+        body.inertia = own.inertia * np.where(np.arange(3) == own.inertia.argmax(), 1 - 2e-5, 1.0)
+    spec.compiler.inertiafromgeom, spec.compiler.settotalmass = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO, -1
+
+
+def _inline_meshes(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    from scipy.spatial import ConvexHull
+
+    used = {geom.meshname for geom in spec.geoms}
+    whole = sum(model.mesh(name).facenum[0] for name in used if name) <= _MAX_FACES
+    for mesh in spec.meshes:
+        own, turn = model.mesh(mesh.name), np.empty(9)
+        mujoco.mju_quat2Mat(turn, model.mesh_quat[own.id])  # The compiler has centred and aligned it.
+        points = model.mesh_vert[own.vertadr[0] :][: own.vertnum[0]] @ turn.reshape(3, 3).T + model.mesh_pos[own.id]
+        faces = model.mesh_face[own.faceadr[0] :][: own.facenum[0]]
+        if not whole:
+            points, faces = points[ConvexHull(points, qhull_options="QJ").vertices], faces[:0]
+        name, inertia = mesh.name, mesh.inertia
+        spec.delete(mesh)
+        if name in used:
+            spec.add_mesh(
+                name=name, inertia=inertia, uservert=points.round(5).ravel(), userface=faces.ravel(), **_AS_IS
+            )
+
+
+def _drop_scenery(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    fixed = [geom for geom in spec.geoms if not model.body_weldid[geom.parent.id]]
+    scenery = {geom.name for geom in fixed}
+    for pair in spec.pairs:  # Some files let a foot collide only by pairing it with their floor.
+        for geom in map(spec.geom, {pair.geomname1, pair.geomname2} - scenery):
+            geom.conaffinity |= PAIRED
+        if {pair.geomname1, pair.geomname2} & scenery:
+            spec.delete(pair)
+    for element in (*spec.sensors, *spec.tuples):
+        spec.delete(element)
+    # Each deletion walks the whole model, so these are only marked, and `_plain` leaves them out.
+    for geom in fixed:
+        geom.group, geom.meshname = _SCENERY, ""
+        geom.type, geom.size, geom.fromto[0], geom.hfieldname = mujoco.mjtGeom.mjGEOM_SPHERE, (1, 1, 1), np.nan, ""
+
+
+def _plain(mjcf: str) -> bytes:
+    """As text, which also reaches into the classes of defaults."""
+    tree = ElementTree.fromstring(re.sub(rf'\n *<geom [^>]*group="{_SCENERY}"[^>]*/>', "", mjcf))
+    for parent in list(tree.iter()):
+        parent[:] = [child for child in parent if child.tag not in _NOT_KEPT]
+        for name in ("material", "meshdir", "texturedir", "user"):
+            parent.attrib.pop(name, None)
+    return ElementTree.tostring(tree)

@@ -1,0 +1,101 @@
+"""Which file holds a robot, and what Dohyo can't tell from the file."""
+
+import functools
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from arena.bodies.physique import Physique
+from arena.bodies.robots import packing
+from arena.utils.settings import Names, Settings
+
+BUILT_IN = "built-in"
+"""As `mjcf`, it stands for Dohyo's own body."""
+_FORMAT = 2
+"""Both formats hold the same text. A robot in format 1 is fitted by that format's rules, so that it keeps its body."""
+Text = Annotated[str, pydantic.BeforeValidator(lambda value: str(value) if hasattr(value, "__fspath__") else value)]
+
+
+def _readable(version: int) -> int:
+    if version > _FORMAT:
+        raise ValueError(f"this Dohyo reads stored robots up to format {_FORMAT}. Upgrade it")
+    return version
+
+
+def _axis(value: Any) -> Any:
+    """Lets `y` be spelled `+Y`."""
+    return value.lower().removeprefix("+") if isinstance(value, str) else value
+
+
+class Copy(Settings):
+    """Of a robot's files. It travels with the settings, so a run, a policy or an export needs no other."""
+
+    format: Annotated[int, pydantic.AfterValidator(_readable)] = 1
+    of: str
+    packed: str = pydantic.Field(repr=False)
+
+
+class RobotSettings(Settings):
+    mjcf: Text = ""
+    """A file, or `package://NAME/PATH` for one in a Python package."""
+    root: str = ""
+    """The body that has the free joint."""
+    feet: Names = ()
+    """The bodies or geoms that may touch the floor."""
+    forward: Annotated[Literal["auto", "x", "y", "-x", "-y"], pydantic.BeforeValidator(_axis)] = "auto"
+    """The way that it faces in its file. It is turned from that to +X."""
+    control: Literal["position", "torque"] = "position"
+    stance: str = ""
+    """A keyframe. By default it is `home`, `stand`, `standing` or `stance`, or else the pose that the file builds."""
+    angles: dict[str, float] = {}
+    """Radians for some joints, laid over the stance."""
+    action_scale: PositiveFloat = 1.0
+    """The most radians that a whole action adds to a servo's target."""
+    stiffness: PositiveFloat = 2.5
+    """A servo that replaces a motor has this many times its torque limit for a gain, per radian, or more in a leg."""
+    damping_time: NonNegativeFloat = 0.04
+    """And it has its gain times this many seconds for damping."""
+    self_collision: bool = True
+    """Whether its parts meet each other where the file lets them."""
+    stored: Copy | None = None
+    """Filled in when `mjcf` is first read."""
+
+    @pydantic.model_validator(mode="after")
+    def _store(self) -> "RobotSettings":
+        changed = [key for key, value in self.essence.items() if value != type(self).model_fields[key].default]
+        if changed and not self.is_robot:
+            raise ValueError(f"{changed[0]} is a setting of a robot, and mjcf names no file")
+        if not self.is_robot or self.stored is None or self.stored.of != self.mjcf:
+            copy = Copy(format=_FORMAT, of=self.mjcf, packed=packing.pack(self.mjcf)) if self.is_robot else None
+            object.__setattr__(self, "stored", copy)  # though frozen: nobody else has it yet
+        return self
+
+    @property
+    def is_robot(self) -> bool:
+        return self.mjcf not in ("", BUILT_IN)
+
+    @property
+    def essence(self) -> dict[str, Any]:
+        """The settings but for the file."""
+        return {key: value for key, value in self if key not in ("mjcf", "stored")}
+
+    def is_same(self, other: "RobotSettings") -> bool:
+        """Wherever their files were."""
+        ours, theirs = (each.stored and each.stored.packed for each in (self, other))
+        if (ours, self.essence) != (theirs, other.essence):
+            return False
+        if self.stored and other.stored and self.stored.format != other.stored.format:
+            one, another = self.physique(), other.physique()
+            return (one.joints, one.feet, one.spec.to_xml()) == (another.joints, another.feet, another.spec.to_xml())
+        return True
+
+    def physique(self) -> Physique:
+        return _fitted(self.model_dump_json())
+
+
+@functools.lru_cache(maxsize=8)
+def _fitted(settings: str) -> Physique:
+    from arena.bodies.robots.fitting import fit  # which imports this module
+
+    return fit(RobotSettings.model_validate_json(settings))

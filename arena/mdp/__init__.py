@@ -1,0 +1,1 @@
+"""What tasks are built from: the task protocol, rewards, endings, starts and randomisation."""

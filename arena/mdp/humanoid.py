@@ -1,0 +1,277 @@
+"""What all humanoid tasks share: a scene, an engine, and named starts, endings and reward terms."""
+
+import dataclasses
+import functools
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jaxtyping import Array, Float
+
+from arena.bodies.kinematics import Capsules
+from arena.bodies.roster import Roster
+from arena.engines import Physics, choose_engine, make_engine
+from arena.mdp.bank import Bank
+from arena.mdp.conditions import Conditions, pushed
+from arena.mdp.endings import ENDINGS
+from arena.mdp.protocol import Mirror, Observation, Spaces, State, Task
+from arena.mdp.rewards import REWARDS, PerPlayer
+from arena.mdp.safety import contacts, measures
+from arena.mdp.safety.measures import Reading
+from arena.mdp.settings import HumanoidSettings
+from arena.mdp.stances import Stances
+from arena.mdp.starts import STARTS
+from arena.mdp.world import Moment, Step, World
+from arena.observations import observations
+from arena.observations.entities import Seen
+from arena.scene.players import Players
+from arena.scene.scene import Scene
+from arena.utils import trees
+from arena.utils.errors import DohyoError
+
+_CONDITIONS, _PUSHES, _NOISE = range(100, 103)  # streams of random keys, well clear of those that `split` gives
+
+S = TypeVar("S", bound=HumanoidSettings)
+T = TypeVar("T", bound="HumanoidTask")
+
+
+class HumanoidTask(Task[S]):
+    """A task says what its players see and remember. Its settings name the rest."""
+
+    props: tuple[str, ...] = ()
+    """Bodies that it is unsafe to hit, besides the players."""
+    blanks: tuple[str, ...] = ()
+    """Those that `word` fills in."""
+
+    def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
+        super().__init__(settings)
+        self.roster = Roster(self.teams, settings.body, settings.robot, getattr(settings, "rival", settings.robot))
+        self.scene = Scene(self.roster, settings.physics, self._furnish)
+        self.engine_name = choose_engine(engine, self.scene, max_worlds)
+        self.engine = make_engine(self.engine_name, self.scene, max_worlds)
+        self.dt = 1 / settings.physics.control_rate
+        self.max_steps = max(1, round(settings.seconds / self.dt))
+        self._stances = Stances(self.scene, settings.pose_noise)
+        self._bank = Bank.load(settings.bank, settings.to_dict(), self.scene) if settings.bank else None
+        self.spaces, self._state_shapes = self._rehearse()
+
+    @property
+    def positions(self) -> tuple[str, ...]:
+        """Each player's part in the game."""
+        return super().roles
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.positions if len(set(self.positions)) > 1 or not self.roster.is_mixed else self.roster.roles
+
+    @property
+    def attackers(self) -> np.ndarray:
+        """For each player, whether it loses when the rules end a game without naming a loser, as the clock does."""
+        return np.zeros(self.num_players, bool)
+
+    def require(self, kind: type[T], part: str) -> T:
+        """Itself, for a start, an ending or a reward term that only tasks of one kind can have."""
+        if not isinstance(self, kind):
+            raise DohyoError(f"{part!r} is a part of another game, and doesn't fit the task {self.settings.name!r}.")
+        return self
+
+    def time_left(self, world: World) -> Float[Array, ""]:
+        """From 1 to 0."""
+        return 1.0 - world.steps.astype(jnp.float32) / self.max_steps
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        """Adds the task's own things to the scene."""
+
+    def prop_shapes(self, physics: Physics) -> Capsules:
+        return Capsules(jnp.zeros((0, 3)), jnp.zeros((0, 3)), jnp.zeros(0))
+
+    def trespass(self, now: Moment) -> PerPlayer:
+        """The metres by which each pelvis is inside a keep-out zone."""
+        return jnp.zeros(self.num_players)
+
+    def word(self, instruction: str, world: World) -> str:
+        """With the task's blanks filled in for one world."""
+        return instruction
+
+    def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
+        """For each painted disc that moves or shrinks, its x, y and radius. Only pictures use them."""
+        return {}
+
+    def ghost(self, world: World) -> Float[Array, " nq"] | None:
+        """A pose that pictures show faintly, beside the real one."""
+        return None
+
+    def first_memory(self, key: Array, players: Players) -> Any:
+        return ()
+
+    def advance(self, key: Array, now: Moment) -> World:
+        """What the task itself changes, once a step has been judged."""
+        return now.world
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        return observations.own_body(now.players, self.roster)
+
+    def entities(self, now: Moment) -> Seen | None:
+        return None
+
+    def share(self, term: PerPlayer) -> PerPlayer:
+        """What each player gets of a reward term."""
+        return term
+
+    def metrics(self, now: Moment) -> dict[str, Array]:
+        """Figures for this step."""
+        return {}
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        """Figures for the episode so far."""
+        return {}
+
+    def target(self, now: Moment) -> Float[Array, "players 2"]:
+        """Where each player should go."""
+        raise DohyoError(f"The task {self.settings.name!r} has no target, which one of its reward terms needs.")
+
+    def reset(self, key: Array) -> State:
+        now = self.first_moment(key)
+        conditions = Conditions.draw(jax.random.fold_in(key, _CONDITIONS), self.settings.randomise, self.roster)
+        now = now.replace(world=now.world.replace(conditions=conditions))
+        return self._blank().replace(world=now.world, obs=self._observe(now))
+
+    def step(self, state: State, action: Float[Array, "players joints"]) -> State:
+        world: World = state.world
+        if action.shape != world.action.shape:
+            raise DohyoError(f"One world's action has shape {world.action.shape}, not {action.shape}.")
+        action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
+        coming = world.replace(steps=world.steps + 1, action=action, conditions=world.conditions.given(action))
+        physics = self.simulate(world, coming.conditions.in_effect(action))
+        after = self._moment(coming.replace(physics=physics))
+        stepped = self._judge(self._moment(world), after)
+        # A broken step says nothing: no reward, no result, no metrics, and the last sound observation.
+        void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
+        return trees.select(physics.broken, void, stepped)
+
+    def safety(self, before: State, after: State) -> dict[str, Reading]:
+        """What each safety measure reads on the step between two states."""
+        if not self._senses_forces:
+            raise DohyoError("This task senses no forces. Make it with safety={'measured': True}.")
+        moments = self._moment(before.world), self._moment(after.world)
+        return measures.read(self, Step(*moments, after.outcome, after.terminated))
+
+    def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
+        ctrl = self.roster.ctrl(self.servo_targets(world, action))
+        return self.engine.step(world.physics, ctrl, world.conditions.dynamics)
+
+    def servo_targets(self, world: World, action: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
+        return action * self.roster.table("action_scale") + self.neutral_targets(world)
+
+    def neutral_targets(self, world: World) -> Float[Array, "players joints"]:
+        """The joint angles, or the torques, that action zero asks for."""
+        return jnp.asarray(self.roster.table("neutral"))
+
+    def players(self, physics: Physics) -> Players:
+        return Players.read(self.scene.model, self.roster, physics.qpos, physics.qvel, physics.contacts)
+
+    def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
+        """The players at rest in about their stance, with their lowest points just above the floor."""
+        return self._stances.at(key, xy, yaw)
+
+    def first_moment(self, key: Array) -> Moment:
+        key, choice_key, start_key, memory_key = jax.random.split(key, 4)
+        weights = {name: weight for name, weight in sorted(self.settings.starts.items()) if weight}
+        choice = jax.random.categorical(choice_key, jnp.log(jnp.array(list(weights.values()))))
+        physics = jax.lax.switch(choice, [functools.partial(STARTS[name], self) for name in weights], start_key)
+        if self._bank is not None:
+            lot_key, row_key, key = jax.random.split(key, 3)
+            is_replayed = jax.random.bernoulli(lot_key, self.settings.bank_share)
+            physics = trees.select(is_replayed, self._bank.draw(row_key), physics)
+        players = self.players(physics)
+        action = jnp.zeros_like(players.joint_angles)
+        memory = self.first_memory(memory_key, players)
+        return Moment(World(physics, jnp.zeros((), jnp.int32), action, memory, key), players)
+
+    @property
+    def _senses_forces(self) -> bool:
+        return self.settings.safety.measured or bool(self.settings.rewards.get("safety"))
+
+    def _furnish(self, spec: mujoco.MjSpec) -> None:
+        self.decorate(spec)
+        if self._senses_forces:
+            self.roster.humanoid("Measuring safety")
+            contacts.sense_forces(spec, self.num_players, self.props)
+
+    def _judge(self, before: Moment, after: Moment) -> State:
+        endings = {name: ENDINGS[name](self, after) for name in self.settings.endings}
+        lost = jnp.stack([jnp.broadcast_to(e.lost, (self.num_players,)) for e in endings.values()]).any(axis=0)
+        terminated = jnp.array([e.terminated for e in endings.values()]).any()
+        truncated = jnp.array([e.truncated for e in endings.values()]).any() & ~terminated
+        step = Step(before, after, self._outcome(jnp.where(lost.any(), lost, terminated & self.attackers)), terminated)
+        weights = {name: weight for name, weight in self.settings.rewards.items() if weight}
+        terms = {name: weight * self.share(REWARDS[name](self, step)) for name, weight in weights.items()}
+        key, advance_key = jax.random.split(after.world.key)
+        now = self._moment(self._disturb(self.advance(advance_key, after).replace(key=key)))
+        reasons = {f"ended_by/{name}": jnp.asarray(e.terminated | e.truncated) for name, e in endings.items()}
+        return State(
+            now.world,
+            self._observe(now),
+            reward=sum((terms[name] for name in sorted(terms)), jnp.zeros(self.num_players, jnp.float32)),
+            terminated=terminated,
+            truncated=truncated,
+            broken=jnp.zeros((), bool),
+            outcome=step.outcome,
+            reward_terms=terms,
+            metrics={"overflow": after.world.physics.overflow.astype(jnp.float32)} | self.metrics(now),
+            summary={name: value.astype(jnp.float32) for name, value in (reasons | self.summary(now)).items()},
+        )
+
+    def _disturb(self, world: World) -> World:
+        if not any((wanted := self.settings.randomise).push):
+            return world
+        key, chance = jax.random.fold_in(world.key, _PUSHES), self.dt / wanted.push_every
+        return world.replace(physics=pushed(key, world.physics, self.roster, wanted.push, chance))
+
+    def _outcome(self, lost: Array) -> Float[Array, " players"]:
+        """A team loses with any of its players. If both teams lose at once, it is a draw."""
+        mates = np.equal.outer(self.teams, self.teams)
+        ours, theirs = (mates & lost[None]).any(axis=1), (~mates & lost[None]).any(axis=1)
+        return theirs.astype(jnp.float32) - ours.astype(jnp.float32)
+
+    def _moment(self, world: World) -> Moment:
+        return Moment(world, self.players(world.physics))
+
+    def _observe(self, now: Moment) -> Observation:
+        features, sensed = self.features(now), now.world.conditions.sensed
+        state_key, entities_key = jax.random.split(jax.random.fold_in(now.world.key, _NOISE))
+        values = jnp.concatenate([feature.values for feature in features], axis=1)
+        obs = {"state": sensed(state_key, values, [name for feature in features for name in feature.signs])}
+        if (seen := self.entities(now)) is not None:
+            obs |= {"entities": sensed(entities_key, seen.values, list(seen.signs)), "mask": seen.mask}
+        return obs
+
+    def _blank(self) -> State:
+        return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), self._state_shapes)
+
+    def _rehearse(self) -> tuple[Spaces, State]:
+        """Traces a start and a verdict, which tells the spaces and a state's shapes, and finds parts that don't fit."""
+        signs: dict[str, float] = {}
+        entity_signs: dict[str, float] = {}
+
+        def judge_a_start(key: Array) -> State:
+            now = self.first_moment(key)
+            for feature in self.features(now):
+                signs.update(feature.signs)
+            if (seen := self.entities(now)) is not None:
+                entity_signs.update(seen.signs)
+            return self._judge(now, now).replace(world=None)
+
+        shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
+        moved = {joint.name: joint.mirror_sign for joint in self.roster.joints}
+        spaces = Spaces(tuple(signs), tuple(moved), entities=tuple(entity_signs))
+        if not self.roster.is_symmetric:
+            return spaces, shapes
+        return dataclasses.replace(
+            spaces,
+            feature_mirror=Mirror.from_names(signs, observations.twins(self.roster)),
+            action_mirror=Mirror.from_names(moved, {joint.name: joint.twin for joint in self.roster.joints}),
+            entity_mirror=Mirror.from_names(entity_signs) if entity_signs else None,
+        ), shapes

@@ -1,0 +1,169 @@
+"""What a learner may know about a task."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Generic, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float
+
+from arena.bodies.body import twin_of
+from arena.utils.settings import Settings
+
+Observation = dict[str, Array]
+DIFFERENCE = "difference."
+"""The prefix of features that are a reference less the simulation, and so are all zero when it is followed."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Mirror:
+    """A left-right reflection of a vector: entry `i` becomes `signs[i] * x[order[i]]`."""
+
+    order: tuple[int, ...]
+    signs: tuple[float, ...]
+
+    @classmethod
+    def from_names(cls, signs: Mapping[str, float], pairs: Mapping[str, str] | None = None) -> "Mirror | None":
+        """Swaps the `pairs`, and other entries whose names differ by `left_` and `right_`. None if one has no twin."""
+        names = list(signs)
+        twins = [(pairs or {}).get(name, twin_of(name)) for name in names]
+        if set(twins) != set(names):
+            return None
+        return cls(tuple(names.index(twin) for twin in twins), tuple(signs.values()))
+
+    def __call__(self, x: Array) -> Array:
+        return x[..., np.array(self.order)] * jnp.broadcast_to(np.array(self.signs, np.float32), x.shape)
+
+
+@dataclasses.dataclass(frozen=True)
+class Style:
+    """What `obs["motion"]` is to be compared with."""
+
+    features: tuple[str, ...]
+    mirror: Mirror | None
+    demonstrate: Callable[[Array], Array]
+    """From a random key to those features, for some moment of the clips."""
+    example: Callable[[Array], tuple[Array, Array]] | None = None
+    """From a random key to `obs["state"]` at some moment of the clips, and an action that would go on as they do."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Spaces:
+    """The names of what a player sees and does. Policies are matched to tasks by these names."""
+
+    features: tuple[str, ...]
+    """One name for each entry of `obs["state"]`."""
+    actions: tuple[str, ...]
+    """One name for each axis in [-1, 1] or, if `discrete`, for each choice."""
+    discrete: bool = False
+    feature_mirror: Mirror | None = None
+    """With `action_mirror`, the task's left-right symmetry, if it has one."""
+    action_mirror: Mirror | None = None
+    entities: tuple[str, ...] = ()
+    """One name for each entry of a row of `obs["entities"]`, if there are any. `obs["mask"]` says which rows count."""
+    entity_mirror: Mirror | None = None
+    style: Style | None = None
+
+
+class State(struct.PyTreeNode):
+    """One world, as a reset or a step left it."""
+
+    world: Any
+    """Whatever the task needs for its next step."""
+    obs: Observation
+    reward: Float[Array, "*worlds players"]
+    terminated: Bool[Array, "*worlds"]
+    """The rules ended the episode, so nothing follows. A game's clock counts as a rule."""
+    truncated: Bool[Array, "*worlds"]
+    """The episode was cut short, so a learner bootstraps from `obs`."""
+    broken: Bool[Array, "*worlds"]
+    """The physics failed. The episode is truncated, and this step means nothing."""
+    outcome: Float[Array, "*worlds players"]
+    """1 for a win and -1 for a loss, on the step that decides it. Otherwise 0."""
+    reward_terms: dict[str, Array] = struct.field(default_factory=dict)
+    """The weighted terms that sum to `reward`."""
+    metrics: dict[str, Array] = struct.field(default_factory=dict)
+    """Scalars that are averaged over steps."""
+    summary: dict[str, Array] = struct.field(default_factory=dict)
+    """Scalars that are read on an episode's last step, and averaged over episodes."""
+
+    @classmethod
+    def start(cls, world: Any, obs: Observation) -> "State":
+        """The first state of an episode."""
+        zeros, no = jnp.zeros(len(obs["state"]), jnp.float32), jnp.zeros((), bool)
+        return cls(world, obs, reward=zeros, terminated=no, truncated=no, broken=no, outcome=zeros)
+
+    @property
+    def done(self) -> Bool[Array, "*worlds"]:
+        return self.terminated | self.truncated
+
+
+class TaskSettings(Settings):
+    """Base of a task's settings."""
+
+    name: str = ""
+
+
+S = TypeVar("S", bound=TaskSettings)
+
+
+class Task(Generic[S]):
+    """One world's rules, as pure functions. Every episode must come to an end."""
+
+    Settings: ClassVar[type[TaskSettings]] = TaskSettings
+    teams: tuple[int, ...] = (0,)
+    """Each player's team: 0, or in a game 0 or 1."""
+    spaces: Spaces
+    engine_name: str | None = None
+    """The engine that steps its physics, if that is one of Dohyo's."""
+
+    def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
+        self.settings = settings
+
+    def reset(self, key: jax.Array) -> State:
+        raise NotImplementedError
+
+    def step(self, state: State, action: Array) -> State:
+        """Plays one action for each player. It doesn't reset: `AutoReset` does."""
+        raise NotImplementedError
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """Each player's role. If they differ, a feature `role.NAME` is 1 for that role's players and 0 for others."""
+        return ("player",) * self.num_players
+
+    @property
+    def num_players(self) -> int:
+        return len(self.teams)
+
+    @property
+    def is_game(self) -> bool:
+        return len(set(self.teams)) > 1
+
+    @property
+    def action_size(self) -> int:
+        return len(self.spaces.actions)
+
+    @property
+    def discrete(self) -> bool:
+        """Whether an action is one index below `action_size`, and not a vector of that size."""
+        return self.spaces.discrete
+
+
+W = TypeVar("W", bound=Task)
+
+
+class Wrapper(Task, Generic[W]):
+    """A task that changes something of another, and keeps its settings, its players and by default its spaces."""
+
+    def __init__(self, task: W) -> None:
+        super().__init__(task.settings)
+        self.task, self.teams, self.spaces = task, task.teams, task.spaces
+        self.engine_name = task.engine_name
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.task.roles

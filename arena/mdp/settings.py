@@ -1,0 +1,79 @@
+"""The settings that all humanoid tasks have."""
+
+import logging
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from arena.bodies.body import BODIES, HumanoidSpec, by_name
+from arena.bodies.robots import RobotSettings
+from arena.mdp import overlays
+from arena.mdp.conditions import RandomiseSettings
+from arena.mdp.endings import ENDINGS
+from arena.mdp.protocol import TaskSettings
+from arena.mdp.rewards import REWARDS
+from arena.mdp.safety.measures import SafetySettings
+from arena.mdp.starts import STARTS
+from arena.scene.scene import PhysicsSettings
+from arena.utils.settings import Names, Share
+
+Seconds = Annotated[PositiveFloat, pydantic.Field(le=86_400)]
+_log = logging.getLogger("dohyo")
+
+
+class HumanoidSettings(TaskSettings):
+    """For `rewards`, `starts` and `endings`, a dict changes the defaults that it names, and a list replaces all."""
+
+    body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["quick"]
+    robot: RobotSettings = RobotSettings()
+    """If it names a file, that takes the place of `body`."""
+    physics: PhysicsSettings = PhysicsSettings()
+    randomise: RandomiseSettings = RandomiseSettings()
+    seconds: Seconds = 10.0
+    """The longest that an episode lasts."""
+    pose_noise: NonNegativeFloat = 0.1
+    """Joints start up to this many radians from the stance."""
+    rewards: dict[str, float] = {}
+    """The weight of each reward term. Zero drops it."""
+    starts: dict[str, NonNegativeFloat] = {"centre": 1.0}
+    """How often each start is drawn, relative to the others."""
+    bank: Names = ()
+    """Replays of this task, whose states episodes also start from."""
+    bank_share: Share = 0.7
+    endings: Names = ("fall", "time_limit")
+    safety: SafetySettings = SafetySettings()
+
+    @classmethod
+    def parse(cls, overrides: Mapping[str, Any], section: str = "") -> Self:
+        defaults = {key: cls.model_fields[key].get_default(call_default_factory=True) for key in overlays.KEYS}
+        whole = {key: overlays.spell_out(key, defaults[key], overrides[key]) for key in defaults if key in overrides}
+        settings = super().parse({**overrides, **whole}, section)
+        starts = overrides.get("starts")
+        if isinstance(starts, Mapping) and starts and defaults["starts"].keys().isdisjoint(starts):
+            _log.warning(
+                "A dict of starts adds to the task's own, so episodes also start from %s. A list replaces them: %s.",
+                ", ".join(defaults["starts"]),
+                [f"{name}={weight}" for name, weight in starts.items()],
+            )
+        return settings
+
+    @pydantic.model_validator(mode="after")
+    def _check_parts(self) -> "HumanoidSettings":
+        for registry, names in ((REWARDS, self.rewards), (STARTS, self.starts), (ENDINGS, self.endings)):
+            for name in names:
+                registry[name]
+        if not any(self.starts.values()):
+            raise ValueError("at least one of its starts needs a weight above 0")
+        if not {"clock", "time_limit"} & set(self.endings):
+            raise ValueError(
+                "its endings must include clock or time_limit, or an episode may never end."
+                " A list replaces the task's endings, and a dict such as {'fall': True} adds to them"
+            )
+        return self
+
+
+class GameSettings(HumanoidSettings):
+    rival: RobotSettings = RobotSettings()
+    """If it names a file, or `built-in`, the second team has that body."""

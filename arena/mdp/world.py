@@ -1,0 +1,38 @@
+"""What rules, rewards and observations read: the world, player by player."""
+
+from typing import Any
+
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int
+
+from arena.engines import Physics
+from arena.mdp.conditions import Conditions
+from arena.scene.players import Players
+
+
+class World(struct.PyTreeNode):
+    physics: Physics
+    steps: Int[Array, "*worlds"]
+    """Control steps since the episode began."""
+    action: Float[Array, "*worlds players joints"]
+    """The action that led here."""
+    memory: Any
+    """What one task keeps for itself, such as a target."""
+    key: Array
+    conditions: Conditions = Conditions()
+
+
+class Moment(struct.PyTreeNode):
+    """A world, with its players already read."""
+
+    world: World
+    players: Players
+
+
+class Step(struct.PyTreeNode):
+    """One control step, as a reward term sees it."""
+
+    before: Moment
+    after: Moment
+    outcome: Float[Array, " players"]
+    terminated: Bool[Array, ""]

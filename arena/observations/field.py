@@ -1,0 +1,61 @@
+"""The field of the games that are won at a line, for tasks and for bots. Team 0 heads for +X, and team 1 for -X."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from arena.scene.ball import Ball
+from arena.scene.players import Players
+from arena.utils import frames
+from arena.utils.arrays import Array, library
+
+FORWARD = np.array([[1.0, 0.0], [-1.0, 0.0]], np.float32)
+KEEPER_STEP = 0.8  # metres in front of the goal line
+_NET = 0.3  # metres behind the line, where a shot is aimed, so that one from the goal's mouth still goes in
+_RUN_OUT = 2.0  # metres past the line, so that a walker doesn't slow for it
+
+
+class Field(NamedTuple):
+    """At one moment."""
+
+    roles: tuple[str, ...]
+    line: float
+    """Metres from the centre to the line at each end."""
+    time_left: Float[Array, ""]
+    out: Bool[Array, " players"]
+    """Whether each has fallen, at any time so far."""
+    ball: Ball | None = None
+    teams: tuple[int, ...] = (0, 1)
+
+    @property
+    def forward(self) -> np.ndarray:
+        return FORWARD[np.array(self.teams)]
+
+    @property
+    def rivals(self) -> np.ndarray:
+        """For each pair of players, whether they are on opposite teams."""
+        return np.not_equal.outer(self.teams, self.teams)
+
+    @property
+    def to_net(self) -> Float[Array, "players 2"]:
+        """The direction from the ball to the goal that each attacks."""
+        assert self.ball is not None
+        return frames.direction(self.forward * np.float32(self.line + _NET) - self.ball.position[None, :2])
+
+    def to_go(self, players: Players) -> Float[Array, " players"]:
+        """Metres from each pelvis to the line that it heads for."""
+        return self.line - (players.xy * self.forward).sum(axis=1)
+
+    def targets(self, players: Players) -> Float[Array, "players 2"]:
+        """Where a beginner in each role should go."""
+        forward = self.forward
+        places = {
+            "runner": players.xy + forward * (self.to_go(players)[:, None] + _RUN_OUT),
+            "blocker": players.xy[::-1],
+        }
+        if self.ball is not None:
+            ball = self.ball.position[None, :2] * np.ones_like(forward)
+            keeper = ball * np.abs(forward[:, ::-1]) - forward * (self.line - KEEPER_STEP)
+            places |= {"kicker": ball, "player": ball, "keeper": keeper}
+        return library(players.xy).stack([places[role][player] for player, role in enumerate(self.roles)])

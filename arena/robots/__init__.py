@@ -1,5 +1,0 @@
-"""Users' own robots."""
-
-from arena.robots.settings import BUILT_IN, RobotSettings
-
-__all__ = ["BUILT_IN", "RobotSettings"]

@@ -1,0 +1,1 @@
+"""The MuJoCo model that players share, and the state of the players and the ball in it."""

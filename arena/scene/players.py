@@ -1,0 +1,69 @@
+"""Each player's part of a scene's state, from NumPy's arrays or JAX's."""
+
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from jaxtyping import Bool, Float
+
+from arena.bodies.roster import Roster
+from arena.utils import frames
+from arena.utils.arrays import Array
+
+
+class Players(NamedTuple):
+    """Each player's root and joints, in the world's frame unless it says otherwise."""
+
+    position: Float[Array, "*players 3"]
+    orientation: Float[Array, "*players 4"]
+    joint_angles: Float[Array, "*players joints"]
+    velocity: Float[Array, "*players 3"]
+    spin: Float[Array, "*players 3"]
+    """Angular velocity, in the root's frame."""
+    joint_speeds: Float[Array, "*players joints"]
+    feet_down: Bool[Array, "*players feet"]
+    """Whether each foot touched the floor during the last step."""
+    fallen: Bool[Array, "*players"]
+    """Whether any other part did."""
+    touching: Bool[Array, "*players"]
+    """Whether the player touched another."""
+
+    @classmethod
+    def read(cls, model: mujoco.MjModel, roster: Roster, qpos: Array, qvel: Array, sensors: Array) -> "Players":
+        """`sensors` is the model's `sensordata`, summed over the last control step's substeps."""
+
+        def contacts(names: list[list[Any]]) -> Array:
+            """None stands for another body's foot, which has none."""
+            ids = np.array([[model.sensor(name).id if name else -1 for name in row] for row in names], int)
+            return sensors[model.sensor_adr[ids]] * (ids >= 0).astype(np.float32)
+
+        players = range(len(roster.teams))
+        own = [{foot.name: f"{p}/{foot.sensor}" for foot in roster.physiques[p].feet} for p in players]
+        feet = contacts([[own[p].get(foot.name) for foot in roster.feet] for p in players])
+        floor = contacts([[f"{p}/floor"] for p in players])
+        others = contacts([[f"{min(p, q)}/{max(p, q)}" for q in players if q != p] for p in players])
+        root, motion = qpos[np.add.outer(roster.qpos_roots, range(7))], qvel[np.add.outer(roster.qvel_roots, range(6))]
+        return cls(
+            position=root[:, :3],
+            orientation=root[:, 3:],
+            joint_angles=qpos[roster.angle_columns] * roster.present,
+            velocity=motion[:, :3],
+            spin=motion[:, 3:],
+            joint_speeds=qvel[roster.speed_columns] * roster.present,
+            feet_down=feet > 0,
+            fallen=floor.sum(axis=1) > feet.sum(axis=1),
+            touching=others.sum(axis=1) > 0,
+        )
+
+    @property
+    def xy(self) -> Float[Array, "*players 2"]:
+        return self.position[..., :2]
+
+    @property
+    def heading(self) -> Float[Array, "*players 2"]:
+        return frames.heading(self.orientation)
+
+    @property
+    def uprightness(self) -> Float[Array, "*players"]:
+        """The cosine of the root's tilt."""
+        return frames.up_in_body(self.orientation)[..., 2]

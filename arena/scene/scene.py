@@ -1,0 +1,133 @@
+"""Players on a floor, compiled into one MuJoCo model."""
+
+import itertools
+from collections.abc import Callable
+
+import mujoco
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from arena.bodies.physique import SELF, SOLID
+from arena.bodies.roster import Roster
+from arena.scene import scenery
+from arena.utils.settings import Settings
+
+FLOOR_BIT = 1
+# A contact sensor's data, reduction and slots.
+COUNT = (1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1)
+NET_FORCE = (1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 3, 1)
+_PER_FOOT = 4  # contacts, as of a box on the floor
+_LEAST_RATE = 60  # Hz
+
+
+class PhysicsSettings(Settings):
+    control_rate: PositiveFloat = 30.0
+    """Control steps per second."""
+    substeps: PositiveInt = 5
+    """Physics steps in each control step."""
+    friction: PositiveFloat = 1.0
+    contact_time: PositiveFloat = 0.0134
+    """Seconds over which a contact undoes penetration. MuJoCo raises it to two physics steps if it is less."""
+    solver_iterations: PositiveInt = 10
+    max_contacts: NonNegativeInt = 8
+    """Contact slots for each player on `mjx`, and a quarter of those on `warp`. 0 lifts the cap of `mjx`."""
+
+    @model_validator(mode="after")
+    def _check_rate(self) -> "PhysicsSettings":
+        if self.control_rate * self.substeps < _LEAST_RATE:
+            raise ValueError(f"control_rate times substeps must be at least {_LEAST_RATE}, or the joints are unstable")
+        return self
+
+
+class Scene:
+    """The model, and its players' bodies."""
+
+    def __init__(
+        self, roster: Roster, physics: PhysicsSettings, decorate: Callable[[mujoco.MjSpec], None] = lambda spec: None
+    ) -> None:
+        self.roster, self.physics, self.num_players = roster, physics, len(roster.teams)
+        self.spec = _floor(physics)
+        for player, (team, physique) in enumerate(zip(roster.teams, roster.physiques, strict=True)):
+            _dress(body := physique.spec.copy(), player, team, self.num_players, physics)
+            self.spec.attach(body, prefix=f"{player}/", frame=self.spec.worldbody.add_frame())
+        self._add_contact_sensors()
+        decorate(self.spec)
+        self.model = self.spec.compile()
+        self.stance = roster.table("stance")[0]
+        """The first player's."""
+
+    def contact_slots(self, each: int) -> int:
+        """So many for each player, but for a robot enough to stand on the corners of its feet, and some more."""
+        needs = [_PER_FOOT * (len(physique.feet) + 1) for physique in self.roster.physiques] * self.roster.is_robot
+        return int(np.maximum(each, needs).sum())
+
+    def _add_contact_sensors(self) -> None:
+        floor, trees = (mujoco.mjtObj.mjOBJ_GEOM, "floor"), player_trees(self.spec, self.num_players)
+        for player, (tree, physique) in enumerate(zip(trees, self.roster.physiques, strict=True)):
+            sense_contacts(self.spec, f"{player}/floor", tree, floor)
+            for foot in physique.feet:
+                sense_contacts(self.spec, f"{player}/{foot.sensor}", (foot.kind, f"{player}/{foot.name}"), floor)
+        for a, b in itertools.combinations(range(self.num_players), 2):
+            sense_contacts(self.spec, f"{a}/{b}", trees[a], trees[b])
+
+
+def player_trees(spec: mujoco.MjSpec, players: int) -> list[tuple[mujoco.mjtObj, str]]:
+    """Each one's whole body, as a sensor names it."""
+    return [(mujoco.mjtObj.mjOBJ_XBODY, root.name) for root in spec.worldbody.bodies[:players]]
+
+
+def sense_contacts(
+    spec: mujoco.MjSpec,
+    name: str,
+    one: tuple[mujoco.mjtObj, str],
+    other: tuple[mujoco.mjtObj, str],
+    reading: tuple[int, int, int] = COUNT,
+) -> None:
+    spec.add_sensor(
+        name=name,
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        objtype=one[0],
+        objname=one[1],
+        reftype=other[0],
+        refname=other[1],
+        intprm=reading,
+    )
+
+
+def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec()
+    spec.compiler.degree = False
+    spec.option.timestep = 1 / (physics.control_rate * physics.substeps)
+    # See DAMPER_LAG. Implicit damping also has MJX factorise two matrices at once, which deadlocks XLA on two cores.
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
+    # With so long a step, a warm start costs more than it saves. Without one, a state is only qpos and qvel.
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
+    spec.option.iterations = physics.solver_iterations
+    spec.option.ls_iterations = 10
+    spec.option.tolerance = 1e-4
+    floor = spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+    scenery.light(spec)
+    scenery.tile(spec, floor)
+    floor.contype, floor.conaffinity = FLOOR_BIT, 0
+    set_surface(floor, physics)
+    return spec
+
+
+def _dress(body: mujoco.MjSpec, player: int, team: int, num_players: int, physics: PhysicsSettings) -> None:
+    """Colours a physique, and moves its two collision bits to the player's own. It meets the floor and all others."""
+    shift = 1 + 2 * player
+    others = ((2 << 2 * num_players) - 1) & ~((SOLID | SELF) << shift)
+    for geom in body.geoms:
+        geom.rgba = scenery.colour(team, geom.parent.name)
+        if geom.contype:
+            geom.contype, geom.conaffinity = geom.contype << shift, geom.conaffinity << shift | others
+            set_surface(geom, physics)
+    for pair in body.pairs:
+        pair.friction[:2] = physics.friction
+
+
+def set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:
+    geom.friction[0] = physics.friction
+    geom.solref = (physics.contact_time, 0.6)
+    # Harder than MuJoCo's default, under which a light foot sinks beneath a heavy body.
+    geom.solimp[:3] = (0.95, 0.99, 0.005)

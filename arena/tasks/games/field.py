@@ -1,0 +1,125 @@
+"""What the games on a field share. Their players start at opposite ends, and play on when one falls."""
+
+from typing import ClassVar, TypeVar
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from arena.engines import Physics
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.rewards import REWARDS, PerPlayer
+from arena.mdp.settings import GameSettings
+from arena.mdp.world import Moment, Step, World
+from arena.observations import observations
+from arena.observations.field import FORWARD, Field
+from arena.scene import scenery
+from arena.scene.ball import Ball
+from arena.scene.players import Players
+
+_WIDTH, _APRON = 8.0, 1.5  # metres, of paint only
+_LYING = 0.5  # of a stance's height. A replayed state has no contacts, so a root this low stands for a fall.
+
+
+class FieldSettings(GameSettings):
+    line: PositiveFloat = 4.0
+    """Metres from the centre to the line at each end."""
+    start_spread: NonNegativeFloat = 0.5
+    """Metres to either side within which a start is drawn."""
+
+
+class Play(struct.PyTreeNode):
+    out: Bool[Array, "*worlds players"]
+    contact: Bool[Array, "*worlds"]
+
+
+S = TypeVar("S", bound=FieldSettings)
+
+
+class FieldGame(HumanoidTask[S]):
+    teams: tuple[int, ...] = (0, 1)
+    parts: ClassVar[tuple[str, str]]
+    """Each team's role."""
+
+    @property
+    def positions(self) -> tuple[str, ...]:
+        return tuple(self.parts[team] for team in self.teams)
+
+    @property
+    def forward(self) -> np.ndarray:
+        return FORWARD[np.array(self.teams)]
+
+    @property
+    def advancing(self) -> np.ndarray:
+        """For each player, whether it heads for a line. The others only defend."""
+        return np.array(self.positions) == self.positions[0]
+
+    @property
+    def lines(self) -> list[float]:
+        """The X of each that somebody heads for."""
+        return sorted({float(x) * self.settings.line for x in self.forward[self.advancing, 0]}, reverse=True)
+
+    @property
+    def width(self) -> float:
+        return _WIDTH
+
+    @property
+    def attackers(self) -> np.ndarray:
+        return self.advancing
+
+    def of_mates(self, values: PerPlayer) -> PerPlayer:
+        """For each player, its team's mean."""
+        return jnp.repeat(values.reshape(2, -1).mean(axis=1), self.num_players // 2)
+
+    def of_rivals(self, values: PerPlayer) -> PerPlayer:
+        return self.of_mates(values)[::-1]
+
+    def ball(self, physics: Physics) -> Ball | None:
+        return None
+
+    def field(self, now: Moment) -> Field:
+        out, ball = now.world.memory.out | now.players.fallen, self.ball(now.world.physics)
+        return Field(self.positions, self.settings.line, self.time_left(now.world), out, ball, self.teams)
+
+    def face_to_face(self, key: Array, xy: Float[Array, "players 2"]) -> Physics:
+        """At those places, each roughly facing the other's end."""
+        yaw_key, pose_key = jax.random.split(key)
+        yaw = jnp.pi * jnp.array(self.teams, jnp.float32) + jax.random.uniform(
+            yaw_key, (len(xy),), minval=-0.3, maxval=0.3
+        )
+        return self.stand_at(pose_key, xy, yaw)
+
+    def target(self, now: Moment) -> Float[Array, "players 2"]:
+        return self.field(now).targets(now.players)
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        scenery.paint_strip(spec, "turf", 0.0, (2 * (self.settings.line + _APRON), self.width), (0.22, 0.42, 0.24))
+        for team, x in enumerate(self.lines):
+            scenery.paint_strip(spec, f"line_{team}", x, (0.12, self.width), scenery.CHALK)
+
+    def first_memory(self, key: Array, players: Players) -> Play:
+        return Play(players.position[:, 2] < _LYING * self.roster.heights, jnp.zeros((), bool))
+
+    def advance(self, key: Array, now: Moment) -> World:
+        contact = now.world.memory.contact | now.players.touching.any()
+        return now.world.replace(memory=now.world.memory.replace(out=self.field(now).out, contact=contact))
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        return [*super().features(now), *observations.field(now.players, self.roster, self.field(now))]
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        return {"contact": now.world.memory.contact, "fallen": now.world.memory.out.astype(jnp.float32).mean()}
+
+
+def knock_down(task: HumanoidTask, step: Step) -> PerPlayer:
+    """The share of the opponents who have just had their first fall, less 1 if one has oneself."""
+    game = task.require(FieldGame, "knock_down")
+    fell = (game.field(step.after).out & ~game.field(step.before).out).astype(jnp.float32)
+    return game.of_rivals(fell) - fell
+
+
+REWARDS["knock_down"] = knock_down

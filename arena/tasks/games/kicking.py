@@ -1,0 +1,69 @@
+"""A kicker, a ball, and a keeper in front of a goal. Unless there is a goal, the keeper wins."""
+
+import jax
+import jax.numpy as jnp
+import pydantic
+from jaxtyping import Array
+from pydantic import NonNegativeFloat
+
+from arena.engines import Physics
+from arena.mdp.endings import ENDINGS, Ending
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.rewards import GAIT
+from arena.mdp.settings import Seconds
+from arena.mdp.starts import STARTS
+from arena.mdp.world import Moment
+from arena.observations.field import KEEPER_STEP
+from arena.scene.ball import place_ball
+from arena.tasks.games.ball_games import BallGame, BallGameSettings
+from arena.utils.settings import Names
+
+_RUN_UP = 1.2  # metres
+_KEEPER = 1
+
+
+class KickAndDefendSettings(BallGameSettings):
+    name: str = "kick_and_defend"
+    seconds: Seconds = 5.0
+    rewards: dict[str, float] = {"result": 30.0, "ball_to_goal": 5.0, "knock_down": 3.0, "approach": 0.3} | GAIT
+    starts: dict[str, NonNegativeFloat] = {"penalty": 1.0}
+    endings: Names = ("goal", "miss", "off_line", "clock")
+    keeper_range: float = pydantic.Field(default=2.5, gt=KEEPER_STEP)
+    """The most metres by which the keeper's pelvis may leave its line."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_range(self) -> "KickAndDefendSettings":
+        if self.keeper_range >= self.line:
+            raise ValueError(f"keeper_range ({self.keeper_range}) must be less than line ({self.line})")
+        return self
+
+
+class KickAndDefend(BallGame[KickAndDefendSettings]):
+    Settings = KickAndDefendSettings
+    parts = ("kicker", "keeper")
+
+
+def penalty(task: HumanoidTask, key: Array) -> Physics:
+    """The ball on the halfway line, the kicker a run-up behind it, and the keeper near the middle of the goal."""
+    game = task.require(KickAndDefend, "penalty")
+    side_key, key = jax.random.split(key)
+    spread = game.settings.start_spread
+    ball, kicker, keeper = jax.random.uniform(side_key, (3,), minval=-spread, maxval=spread)
+    physics = game.face_to_face(key, jnp.array([[-_RUN_UP, ball + kicker], [game.settings.line - KEEPER_STEP, keeper]]))
+    return place_ball(game.scene.model, physics, jnp.array([0.0, ball]))
+
+
+def miss(task: HumanoidTask, now: Moment) -> Ending:
+    game = task.require(KickAndDefend, "miss")
+    return Ending(terminated=(game.across(now) & ~game.scored(now)).any())
+
+
+def off_line(task: HumanoidTask, now: Moment) -> Ending:
+    """The keeper has come too far out, and loses."""
+    settings = task.require(KickAndDefend, "off_line").settings
+    strayed = now.players.xy[_KEEPER, 0] < settings.line - settings.keeper_range
+    return Ending(terminated=strayed, lost=strayed & ~task.attackers)
+
+
+STARTS["penalty"] = penalty
+ENDINGS["miss"], ENDINGS["off_line"] = miss, off_line

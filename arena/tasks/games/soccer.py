@@ -1,0 +1,176 @@
+"""Soccer between walls, for teams of one to three. An episode is one passage of a match, and its first goal wins it."""
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+import pydantic
+from jax.scipy.stats import poisson
+from jaxtyping import Array, Float, Int
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from arena.mdp.endings import ENDINGS, Ending
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.rewards import REWARDS, PerPlayer, potential
+from arena.mdp.settings import Seconds
+from arena.mdp.world import Moment, Step, World
+from arena.observations import entities, observations
+from arena.scene.ball import add_walls
+from arena.scene.players import Players
+from arena.tasks.games import shooting
+from arena.tasks.games.ball_games import BallGame, BallGameSettings
+from arena.tasks.games.field import Play
+from arena.utils import frames
+from arena.utils.settings import Names, Share
+
+_GOALS_A_MATCH = 3.0  # that a team expects
+_MOST_GOALS = 16  # more are too rare to matter
+_RESTING, _SPRINT, _HARD = 0.2, 4.0, 6.0  # m/s
+_JOG = 0.7  # what `shooting.chase` pays for one
+
+
+class SoccerSettings(BallGameSettings):
+    name: str = "soccer"
+    seconds: Seconds = 20.0
+    rewards: dict[str, float] = {
+        "result": 5.0,
+        "win_probability": 5.0,
+        "ball_to_goal": 1.0,
+        "near_ball": 0.5,
+        "alignment": 1.0,
+        "touch": 0.05,
+        "knock_down": 1.0,
+        "energy": 0.0005,
+    }
+    starts: dict[str, NonNegativeFloat] = {"kick_off": 0.4, "scatter": 0.4, "goalkeeping": 0.2}
+    endings: Names = ("goal", "idle", "dead_ball", "clock")
+    team_size: int = pydantic.Field(default=1, ge=1, le=entities.MAX_PLAYERS // 2)
+    line: float = pydantic.Field(default=4.5, ge=3.5, le=60)
+    width: float = pydantic.Field(default=6.0, ge=5, le=90)
+    goal_width: PositiveFloat = 2.6
+    goal_height: float = pydantic.Field(default=1.8, gt=0, le=5)
+    start_spread: float = pydantic.Field(default=0.5, ge=0, le=0.7)
+    idle_seconds: Seconds = 7.0
+    """For which nobody may touch the ball before play is cut short."""
+    match_seconds: Seconds = 120.0
+    """The most that is left of the match when an episode's own clock runs out."""
+    max_lead: int = pydantic.Field(default=2, ge=0, le=10)
+    """The most goals by which a team is ahead at the start."""
+    team_spirit: Share = 0.6
+    """The part of a player's reward that is its team's mean, and not its own."""
+    zero_sum: bool = False
+    """Whether the opponents' mean is then taken off."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_goal(self) -> "SoccerSettings":
+        if not 2 * self.ball.radius < self.goal_width < self.width or self.goal_height <= 2 * self.ball.radius:
+            raise ValueError("the goal must be larger than the ball, and narrower than the pitch")
+        return self
+
+
+class Passage(Play):
+    idle: Int[Array, "*worlds"]
+    """Steps since the ball was last touched."""
+    lead: Float[Array, "*worlds"]
+    """The first team's, before this episode."""
+    seconds_after: Float[Array, "*worlds"]
+    """What is left of the match after it."""
+
+
+class Soccer(BallGame[SoccerSettings]):
+    Settings = SoccerSettings
+    parts = ("player", "player")
+
+    def __init__(self, settings: SoccerSettings, engine: str = "auto", max_worlds: int = 1024) -> None:
+        self.teams = (0,) * settings.team_size + (1,) * settings.team_size
+        super().__init__(settings, engine, max_worlds)
+
+    @property
+    def attackers(self) -> np.ndarray:
+        return np.zeros(self.num_players, bool)
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        super().decorate(spec)
+        settings = self.settings
+        add_walls(spec, settings.line, settings.width, settings.goal_width, settings.goal_height)
+
+    @property
+    def width(self) -> float:
+        return self.settings.width
+
+    def score(self, now: Moment) -> tuple[Float[Array, " players"], Float[Array, ""]]:
+        """Each player's lead before this episode, and the share of the match that is left."""
+        settings, memory = self.settings, now.world.memory
+        seconds = memory.seconds_after + self.time_left(now.world) * settings.seconds
+        return memory.lead * self.forward[:, 0], seconds / (settings.match_seconds + settings.seconds)
+
+    def idle_steps(self, now: Moment) -> Int[Array, ""]:
+        return jnp.where(self.touching(now).any(), 0, now.world.memory.idle + 1)
+
+    def first_memory(self, key: Array, players: Players) -> Passage:
+        (lead_key, time_key), most = jax.random.split(key), self.settings.max_lead
+        return Passage(
+            **vars(super().first_memory(key, players)),
+            idle=jnp.zeros((), jnp.int32),
+            lead=jax.random.randint(lead_key, (), -most, most + 1).astype(jnp.float32),
+            seconds_after=jax.random.uniform(time_key) * self.settings.match_seconds,
+        )
+
+    def advance(self, key: Array, now: Moment) -> World:
+        world = super().advance(key, now)
+        return world.replace(memory=world.memory.replace(idle=self.idle_steps(now)))
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        own = observations.own_body(now.players, self.roster)
+        return [*own, *observations.pitch(now.players, self.field(now), *self.score(now))]
+
+    def entities(self, now: Moment) -> entities.Seen:
+        return entities.on_field(now.players, self.field(now))
+
+    def share(self, term: PerPlayer) -> PerPlayer:
+        mixed = term + self.settings.team_spirit * (self.of_mates(term) - term)
+        return mixed - self.of_rivals(term) if self.settings.zero_sum else mixed
+
+
+def idle(task: HumanoidTask, now: Moment) -> Ending:
+    game = task.require(Soccer, "idle")
+    return Ending(truncated=game.idle_steps(now) >= round(game.settings.idle_seconds / game.dt))
+
+
+def dead_ball(task: HumanoidTask, now: Moment) -> Ending:
+    """Everyone has fallen, and the ball is at rest."""
+    game = task.require(Soccer, "dead_ball")
+    resting = frames.length(game.ball(now.world.physics).velocity) < _RESTING
+    return Ending(terminated=game.field(now).out.all() & resting)
+
+
+@potential
+def win_probability(task: HumanoidTask, now: Moment) -> PerPlayer:
+    """The rise in one's chance of winning the match, if both teams score at one steady rate. A draw counts half."""
+    game = task.require(Soccer, "win_probability")
+    (lead, left), scored = game.score(now), game.scored(now).astype(jnp.float32)
+    goals = jnp.arange(_MOST_GOALS, dtype=jnp.float32)
+    with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+        chances = poisson.pmf(goals, _GOALS_A_MATCH * jnp.maximum(left, 0.0))
+        margins = (lead + scored - game.of_rivals(scored))[:, None, None] + goals[:, None] - goals
+        return 0.5 + jnp.sum(jnp.outer(chances, chances) * jnp.sign(margins), axis=(1, 2)) / 2
+
+
+def chase(task: HumanoidTask, step: Step) -> PerPlayer:
+    """For running to behind the ball. A jog earns nothing, which leaves little to gain by putting off a goal."""
+    game = task.require(Soccer, "chase")
+    ball, aim = game.ball(step.before.world.physics), game.field(step.before).to_net
+    return shooting.chase(step, task.dt, ball, aim, _SPRINT) - _JOG
+
+
+def on_goal(task: HumanoidTask, step: Step) -> PerPlayer:
+    """For sending the ball hard at the goal. It goes to whoever touched the ball during the step."""
+    game = task.require(Soccer, "on_goal")
+    before, after = (game.ball(now.world.physics) for now in (step.before, step.after))
+    worth = shooting.knock(before, after, game.field(step.before).to_net, _HARD)
+    return jnp.where(game.touching(step.after), worth, 0.0)
+
+
+ENDINGS["idle"], ENDINGS["dead_ball"] = idle, dead_ball
+for _term in (win_probability, chase, on_goal):
+    REWARDS[_term.__name__] = _term

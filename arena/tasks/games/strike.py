@@ -1,0 +1,152 @@
+"""`steer`, with a kick that is a whole play: get behind the ball, past whoever is in the way, and send it on target."""
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, Int
+from pydantic import PositiveFloat
+
+from arena.engines import Physics
+from arena.mdp.commands import PLAYS, Move
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.rewards import REWARDS, PerPlayer
+from arena.mdp.settings import Seconds
+from arena.mdp.world import Moment, Step, World
+from arena.observations import observations, striking
+from arena.scene import scene
+from arena.scene.ball import place_ball
+from arena.scene.players import Players
+from arena.tasks.games import shooting
+from arena.tasks.locomotion import steer
+from arena.tasks.locomotion.steer import Steer, SteerSettings
+from arena.tasks.locomotion.walk import shoved
+from arena.utils import frames, trees
+from arena.utils.settings import Share
+
+_DUMMY, _GIRTH, _MASS, _DRAG = "dummy", 0.2, 40.0, 10.0  # metres, kg, and the damping that stops it from rolling
+_NEAREST, _FARTHEST, _GONE = 0.7, 2.2, 2.8  # metres from the player to a ball that is served, and to one that is lost
+_SERVE_SPEED, _TOP_PACE, _HARD = 1.2, 2.0, 2.5  # m/s
+_IS_KICK = PLAYS.values[:, Move._fields.index("kick")] > 0
+
+
+class StrikeSettings(SteerSettings):
+    name: str = "strike"
+    seconds: Seconds = 20.0
+    rewards: dict[str, float] = {
+        "alive": 2.0,
+        "obedience": 1.0,
+        "shot": 20.0,
+        "shove": 2.5,
+        "upright": 0.5,
+        "posture": 1.0,
+        "smoothness": 0.2,
+        "grounded": 0.1,
+    }
+    command_every: PositiveFloat = 1.5
+    kick_share: Share = 0.8
+    """Of the commands."""
+    serve_every: PositiveFloat = 5.0
+    """Mean seconds after which the ball is put elsewhere, if it hasn't been sent out of reach."""
+
+
+class Drill(struct.PyTreeNode):
+    row: Int[Array, "*worlds"]
+    """Of `PLAYS`."""
+    goal: Float[Array, "*worlds 2"]
+    """The direction in which it lies."""
+
+
+class Strike(Steer):
+    """A dummy, upright or lying, stands in for the other players."""
+
+    Settings = StrikeSettings
+    settings: StrikeSettings
+
+    def command(self, now: Moment) -> Move:
+        return Move(*self._told(now)[:-1])
+
+    def aim(self, now: Moment) -> Float[Array, "1 2"]:
+        return frames.from_heading(now.world.memory.goal, frames.unit(self._told(now)[-1]))[None]
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        super().decorate(spec)
+        body = spec.worldbody.add_body(name=_DUMMY, pos=(0, 0, striking.HALF_BODY + _GIRTH))
+        body.add_joint(name=_DUMMY, type=mujoco.mjtJoint.mjJNT_FREE, damping=_DRAG)
+        geom = body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=(_GIRTH, striking.HALF_BODY, 0), mass=_MASS)
+        geom.contype = geom.conaffinity = scene.FLOOR_BIT
+        scene.set_surface(geom, self.settings.physics)
+
+    def first_memory(self, key: Array, players: Players) -> Drill:
+        row_key, goal_key = jax.random.split(key)
+        share = self.settings.kick_share
+        chances = np.where(_IS_KICK, share / _IS_KICK.sum(), (1 - share) / (~_IS_KICK).sum()).astype(np.float32)
+        row = jax.random.categorical(row_key, jnp.log(chances))
+        return Drill(row, _mostly_ahead(goal_key, players.heading[0]))
+
+    def advance(self, key: Array, now: Moment) -> World:
+        lot_key, drill_key, serve_key, shove_key = jax.random.split(key, 4)
+        physics, old, new = now.world.physics, now.world.memory, self.first_memory(drill_key, now.players)
+        means = np.array([self.settings.command_every, self.settings.serve_every], np.float32)
+        retell, reserve = jax.random.uniform(lot_key, (2,)) < self.dt / means
+        reserve |= frames.length(self.ball(physics).position[:2] - now.players.xy[0]) > _GONE
+        drill = Drill(jnp.where(retell, new.row, old.row), jnp.where(reserve, new.goal, old.goal))
+        physics = trees.select(reserve, self._serve(serve_key, physics), physics)
+        return now.world.replace(memory=drill, physics=shoved(self, physics, shove_key))
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        dummy, ball = now.world.physics.qpos[None, -7:], self.ball(now.world.physics)
+        others = striking.Bodies.at(dummy[:, :3], dummy[:, 3:], np.zeros((1, 1), int))
+        return [
+            *observations.own_body(now.players, self.roster),
+            *observations.ball(now.players, ball),
+            *observations.shot(now.players, ball, now.world.memory.goal[None], others),
+            observations.Feature(dict(zip(PLAYS.columns, PLAYS.signs, strict=True)), self._told(now)[None]),
+        ]
+
+    def _told(self, now: Moment) -> Float[Array, " columns"]:
+        return jnp.asarray(PLAYS.values)[now.world.memory.row]
+
+    def _serve(self, key: Array, physics: Physics) -> Physics:
+        """The ball some way off and rolling, and the dummy beyond it or to one side."""
+        way_key, key = jax.random.split(key)
+        far, speed, roll, beyond, aside, yaw, lot = jax.random.uniform(key, (7,))
+        players = self.players(physics)
+        way, gap = _mostly_ahead(way_key, players.heading[0]), _NEAREST + far * (_FARTHEST - _NEAREST)
+        ball, velocity = players.xy[0] + gap * way, _SERVE_SPEED * speed**2 * frames.unit(2 * jnp.pi * roll)
+        place = ball + (0.95 + 2 * beyond**2) * frames.from_heading(way, frames.unit(3.2 * (aside - 0.5)))
+        is_lying = lot < 0.6
+        tilt = jnp.where(is_lying, jnp.pi / 4, 0.0)
+        pose = [
+            place,
+            jnp.where(is_lying, _GIRTH, _GIRTH + striking.HALF_BODY)[None],
+            jnp.concatenate([jnp.cos(tilt)[None], jnp.sin(tilt) * frames.unit(2 * jnp.pi * yaw), jnp.zeros(1)]),
+        ]
+        physics = physics.replace(
+            qpos=physics.qpos.at[-7:].set(jnp.concatenate(pose)), qvel=physics.qvel.at[-6:].set(0)
+        )
+        return place_ball(self.scene.model, physics, ball, velocity)
+
+
+def _mostly_ahead(key: Array, heading: Float[Array, " 2"]) -> Float[Array, " 2"]:
+    share = jax.random.uniform(key, minval=-1.0, maxval=1.0)
+    return frames.from_heading(heading, frames.unit(jnp.pi * share * jnp.abs(share)))
+
+
+def obedience(task: HumanoidTask, step: Step) -> PerPlayer:
+    """When told to kick, for running along the run-up and facing it. Otherwise `pace` and `turning`."""
+    drill = task.require(Strike, "obedience")
+    chase = shooting.chase(step, task.dt, drill.ball(step.before.world.physics), drill.aim(step.before), _TOP_PACE)
+    steered = 1.2 * steer.pace(task, step) + 0.7 * steer.turning(task, step)
+    return jnp.where(drill.command(step.before).kick > 0, chase, steered)
+
+
+def shot(task: HumanoidTask, step: Step) -> PerPlayer:
+    """When told to kick, what a knock adds to the worth of the ball's speed: most on target, and negative if wide."""
+    drill = task.require(Strike, "shot")
+    before, after = (drill.ball(now.world.physics) for now in (step.before, step.after))
+    return drill.command(step.before).kick * shooting.knock(before, after, drill.aim(step.before), _HARD)
+
+
+REWARDS["obedience"], REWARDS["shot"] = obedience, shot

@@ -1,0 +1,119 @@
+"""What the tasks with a reference motion share, and the one that only plays it back."""
+
+from typing import Annotated, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pydantic
+from jaxtyping import Array, Bool, Float
+
+from arena.bodies.body import BODIES, FEET, HumanoidSpec, by_name
+from arena.bodies.kinematics import Pose, Skeleton
+from arena.engines import Physics
+from arena.mdp.endings import ENDINGS, Ending
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.settings import HumanoidSettings, Seconds
+from arena.mdp.world import Moment, World
+from arena.motion import sources
+from arena.motion.library import Cue, Frames, Library
+from arena.scene.players import Players
+from arena.scene.scene import PhysicsSettings
+from arena.utils.settings import Names
+
+
+class ImitationSettings(HumanoidSettings):
+    body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["agile"]
+    physics: PhysicsSettings = PhysicsSettings(substeps=4, contact_time=0.017)
+    motion: str = "generated:walk"
+    """A clip or a data set, in any format that `dohyo motion` reads."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_starts(self) -> "ImitationSettings":
+        if self.robot.is_robot:
+            raise ValueError("motion is fitted to Dohyo's own body, so it takes no robot")
+        if self.bank or self.starts != HumanoidSettings().starts:
+            raise ValueError("its episodes start from its motion, so it takes no bank and no other starts")
+        return self
+
+
+S = TypeVar("S", bound=ImitationSettings)
+
+
+class Imitation(HumanoidTask[S]):
+    """Its memory is the cue at which the episode began, in the reference's pose and at its speed."""
+
+    def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
+        self.clips = [each.clip for each in sources.load(settings.motion, settings.body.lengths)]
+        self.skeleton = Skeleton(settings.body)
+        self.library = Library(self.clips, self.skeleton)
+        super().__init__(settings, engine, max_worlds)
+
+    def cue(self, world: World) -> Cue:
+        return world.memory.replace(seconds=world.memory.seconds + world.steps.astype(jnp.float32) * self.dt)
+
+    def reference(self, world: World, ahead: tuple[int, ...] = (0,)) -> Frames:
+        """A row for each of those numbers of steps from now."""
+        cue = self.cue(world)
+        return self.library.at(cue.clip, cue.seconds + jnp.array(ahead, jnp.float32) * self.dt)
+
+    def first_cue(self, key: Array) -> Cue:
+        return self.library.draw(key)
+
+    def remember(self, key: Array, cue: Cue, players: Players) -> Cue:
+        """The first memory. A task that has more to remember extends the cue."""
+        return cue
+
+    def pose(self, now: Moment) -> Pose:
+        return self.skeleton.pose(now.world.physics.qpos[None])
+
+    def may_touch(self, world: World) -> Bool[Array, " parts"]:
+        return self.library.may_touch(world.memory.clip)
+
+    def has_failed(self, now: Moment) -> Bool[Array, ""]:
+        return jnp.array([ENDINGS[name](self, now).terminated for name in self.settings.endings]).any()
+
+    def first_moment(self, key: Array) -> Moment:
+        key, cue_key, memory_key = jax.random.split(key, 3)
+        cue = self.first_cue(cue_key)
+        qpos, qvel, _, lift = self.library.at(cue.clip, cue.seconds[None])
+        physics = Physics.at(self.scene, qpos[0].at[2].add(lift[0]), qvel[0])
+        players = self.players(physics)
+        action, memory = jnp.zeros_like(players.joint_angles), self.remember(memory_key, cue, players)
+        return Moment(World(physics, jnp.zeros((), jnp.int32), action, memory, key), players)
+
+
+class ViewMotionSettings(ImitationSettings):
+    name: str = "view_motion"
+    seconds: Seconds = 20.0
+    endings: Names = ("clip_end", "time_limit")
+
+
+class ViewMotion(Imitation[ViewMotionSettings]):
+    """Plays clips from their start. There is no physics, and actions do nothing."""
+
+    Settings = ViewMotionSettings
+
+    def first_cue(self, key: Array) -> Cue:
+        return self.library.draw(key).replace(seconds=jnp.zeros((), jnp.float32))
+
+    def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
+        coming = self.reference(world, ahead=(1,))
+        return Physics.at(self.scene, coming.qpos[0], coming.qvel[0])
+
+
+def stumble(task: HumanoidTask, now: Moment) -> Ending:
+    """A part touches the floor that the clip doesn't allow to."""
+    mimic = task.require(Imitation, "stumble")
+    # Contacts tell only that some part but the feet is down. It is the lowest of them.
+    heights = jnp.where(np.isin(mimic.skeleton.names, FEET), jnp.inf, mimic.skeleton.clearance(mimic.pose(now))[0])
+    return Ending(terminated=now.players.fallen[0] & ~mimic.may_touch(now.world)[heights.argmin()])
+
+
+def clip_end(task: HumanoidTask, now: Moment) -> Ending:
+    """A clip that doesn't loop has run out."""
+    imitation = task.require(Imitation, "clip_end")
+    return Ending(truncated=imitation.library.is_over(imitation.cue(now.world)))
+
+
+ENDINGS["stumble"], ENDINGS["clip_end"] = stumble, clip_end

@@ -1,0 +1,171 @@
+"""Tasks that start within a clip and then leave the body free, for a learner that takes its style from the clips."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import pydantic
+from jaxtyping import Array, Bool, Float
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from arena.mdp import commands
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import State
+from arena.mdp.rewards import REWARDS, PerPlayer
+from arena.mdp.settings import Seconds
+from arena.mdp.world import Moment, Step, World
+from arena.motion.library import Cue
+from arena.observations import observations
+from arena.scene.players import Players
+from arena.tasks.imitation.imitation import Imitation, ImitationSettings, S
+from arena.tasks.locomotion.walk import Seeking
+from arena.utils import frames, trees
+from arena.utils.settings import Names
+
+Span = tuple[NonNegativeFloat, PositiveFloat]
+"""The least and the most."""
+
+
+class Roaming(Imitation[S]):
+    def may_touch(self, world: World) -> Bool[Array, " parts"]:
+        """What any of the clips allows, since the body isn't held to one."""
+        return self.library.may_touch(jnp.arange(len(self.clips))).any(axis=0)
+
+    def renew(self, key: Array, now: Moment) -> Any:
+        """A memory that has `seconds_left`, one step on. If they have run out, it is drawn afresh."""
+        memory = now.world.memory
+        left = memory.seconds_left - self.dt
+        return trees.select(left <= 0, self.remember(key, memory, now.players), memory.replace(seconds_left=left))
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        return {"success_rate": ~self.has_failed(now)}
+
+    def metrics(self, now: Moment) -> dict[str, Array]:
+        return {"speed": frames.length(now.players.velocity[0, :2])}
+
+
+class AMPTaskSettings(ImitationSettings):
+    name: str = "amp"
+    endings: Names = ("stumble", "time_limit")
+
+
+class AMPTask(Roaming[AMPTaskSettings]):
+    """It asks for nothing, so the style is all that there is to learn."""
+
+    Settings = AMPTaskSettings
+
+
+class ASETaskSettings(AMPTaskSettings):
+    name: str = "ase"
+    motion: str = "generated:all"
+    latent_size: int = pydantic.Field(default=8, ge=2, le=1024)
+    latent_seconds: Span = (0.0, 5.0)
+    """For which a latent is held."""
+
+
+class Skill(Cue):
+    latent: Float[Array, "*worlds size"]
+    seconds_left: Float[Array, "*worlds"]
+
+
+class ASETask(Roaming[ASETaskSettings]):
+    """It shows a random unit vector as a command, which means whatever the learner makes of it."""
+
+    Settings = ASETaskSettings
+
+    def remember(self, key: Array, cue: Cue, players: Players) -> Skill:
+        latent_key, time_key = jax.random.split(key)
+        latent = frames.direction(jax.random.normal(latent_key, (self.settings.latent_size,)))
+        return Skill(cue.clip, cue.seconds, latent, _draw(time_key, self.settings.latent_seconds))
+
+    def advance(self, key: Array, now: Moment) -> World:
+        return now.world.replace(memory=self.renew(key, now))
+
+    def holding(self, state: State, latent: Float[Array, " size"], seconds: float = math.inf) -> State:
+        """The state with this latent, which stays for that long."""
+        skill = state.world.memory.replace(latent=frames.direction(latent), seconds_left=jnp.float32(seconds))
+        world = state.world.replace(memory=skill)
+        return state.replace(world=world, obs=self._observe(self._moment(world)))
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        table = commands.latents(self.settings.latent_size)
+        latent = observations.Feature(dict(zip(table.columns, table.signs, strict=True)), now.world.memory.latent[None])
+        return [*super().features(now), latent]
+
+
+class LocationSettings(AMPTaskSettings):
+    name: str = "location"
+    seconds: Seconds = 20.0
+    rewards: dict[str, float] = {"near_target": 0.5, "toward_target": 0.4, "facing_target": 0.1}
+    target_distance: Span = (0.0, 10.0)
+    """Metres to a new target."""
+    target_seconds: Span = (5.0, 10.0)
+    """For which it stays."""
+    target_radius: PositiveFloat = 0.5
+    target_speed: PositiveFloat = 1.0
+    """The m/s at which an approach is paid in full."""
+
+
+class Trip(Cue):
+    target: Float[Array, "*worlds 1 2"]
+    seconds_left: Float[Array, "*worlds"]
+    arrived: Bool[Array, "*worlds"]
+    earlier: Float[Array, "*worlds 2"]
+    """How many of the targets before this one were reached, and how many there were."""
+
+
+class Location(Seeking[LocationSettings], Roaming[LocationSettings]):
+    Settings = LocationSettings
+
+    def is_there(self, now: Moment) -> Bool[Array, " players"]:
+        return frames.length(self.target(now) - now.players.xy) < self.settings.target_radius
+
+    def remember(self, key: Array, cue: Cue, players: Players) -> Trip:
+        spans = (0.0, 2 * jnp.pi), self.settings.target_distance, self.settings.target_seconds
+        angle, distance, seconds = map(_draw, jax.random.split(key, 3), spans)
+        target = players.xy + distance * frames.unit(angle)[None]
+        return Trip(cue.clip, cue.seconds, target, seconds, jnp.zeros((), bool), jnp.zeros(2, jnp.float32))
+
+    def advance(self, key: Array, now: Moment) -> World:
+        trip = now.world.memory.replace(arrived=now.world.memory.arrived | self.is_there(now)[0])
+        renewed = self.renew(key, now.replace(world=now.world.replace(memory=trip)))
+        is_over = trip.seconds_left <= self.dt
+        earlier = trip.earlier + jnp.stack([is_over & trip.arrived, is_over]).astype(jnp.float32)
+        return now.world.replace(memory=renewed.replace(earlier=earlier))
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        """A target counts once its time is up, or as missed if the body falls first. One that is cut short doesn't."""
+        reached, targets = now.world.memory.earlier
+        targets += self.has_failed(now).astype(jnp.float32)
+        return {"targets_reached": reached, "targets": targets, "success_rate": reached / jnp.maximum(targets, 1.0)}
+
+
+def near_target(task: HumanoidTask, step: Step) -> PerPlayer:
+    return jnp.exp(-0.5 * frames.length(task.target(step.after) - step.after.players.xy) ** 2)
+
+
+def toward_target(task: HumanoidTask, step: Step) -> PerPlayer:
+    """From 0 for no approach to 1 at `target_speed`, or on the target."""
+    location = task.require(Location, "toward_target")
+    speed = _along_the_way(location, step, (step.after.players.xy - step.before.players.xy) / task.dt)
+    return jnp.where(location.is_there(step.after), 1.0, jnp.clip(speed / location.settings.target_speed, 0.0, 1.0))
+
+
+def facing_target(task: HumanoidTask, step: Step) -> PerPlayer:
+    """From 0 side on to 1 when facing it, or on it."""
+    location = task.require(Location, "facing_target")
+    cosine = _along_the_way(location, step, step.after.players.heading)
+    return jnp.where(location.is_there(step.after), 1.0, jnp.maximum(cosine, 0.0))
+
+
+def _along_the_way(task: Location, step: Step, vector: Float[Array, "players 2"]) -> PerPlayer:
+    return jnp.sum(vector * frames.direction(task.target(step.after) - step.before.players.xy), axis=1)
+
+
+def _draw(key: Array, span: tuple[float, float]) -> Float[Array, ""]:
+    return span[0] + jax.random.uniform(key) * (span[1] - span[0])
+
+
+for _term in (near_target, toward_target, facing_target):
+    REWARDS[_term.__name__] = _term

@@ -1,0 +1,146 @@
+"""One humanoid that follows a reference motion, as in DeepMimic (Peng et al., 2018)."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+from pydantic import PositiveFloat
+
+from arena.mdp.endings import ENDINGS, Ending
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import DIFFERENCE
+from arena.mdp.rewards import REWARDS, PerPlayer
+from arena.mdp.world import Moment, Step, World
+from arena.observations import observations
+from arena.observations.observations import PER_RADIAN_PER_SECOND, Feature, per_joint, vector
+from arena.tasks.imitation.imitation import Imitation, ImitationSettings
+from arena.utils import frames
+from arena.utils.settings import Names
+
+_AHEAD = (1, 2, 3)
+_TURN_WEIGHT = 0.1  # of a squared radian, against a squared metre
+
+
+class DeepMimicSettings(ImitationSettings):
+    name: str = "deepmimic"
+    rewards: dict[str, float] = {
+        "joint_angles": 0.5,
+        "joint_speeds": 0.1,
+        "root_pose": 0.15,
+        "root_velocity": 0.1,
+        "key_points": 0.15,
+    }
+    endings: Names = ("stumble", "stray", "clip_end", "time_limit")
+    stray_distance: PositiveFloat = 1.0
+    """Metres from its reference at which any part has strayed."""
+
+
+class Difference(NamedTuple):
+    """The reference less the simulation. Turns are in the root's frame, and other vectors in the world's."""
+
+    position: Float[Array, "1 3"]
+    turn: Float[Array, "1 3"]
+    angles: Float[Array, "1 joints"]
+    velocity: Float[Array, "1 3"]
+    spin: Float[Array, "1 3"]
+    speeds: Float[Array, "1 joints"]
+    from_root: Float[Array, "1 parts 3"]
+
+
+class DeepMimic(Imitation[DeepMimicSettings]):
+    Settings = DeepMimicSettings
+
+    def difference(self, now: Moment) -> Difference:
+        (qpos, qvel, from_root, _), own = self.reference(now.world), now.players
+        return Difference(
+            position=qpos[:, :3] - own.position,
+            turn=frames.turn_between(own.orientation, qpos[:, 3:7]),
+            angles=qpos[:, 7:] - own.joint_angles,
+            velocity=qvel[:, :3] - own.velocity,
+            spin=qvel[:, 3:6] - own.spin,
+            speeds=qvel[:, 6:] - own.joint_speeds,
+            from_root=from_root - self.pose(now).from_root,
+        )
+
+    def neutral_targets(self, world: World) -> Float[Array, "1 joints"]:
+        """The reference's next pose, so that a policy has only to correct it."""
+        return self.reference(world, ahead=(1,)).qpos[:, 7:]
+
+    def ghost(self, world: World) -> Float[Array, " nq"]:
+        return self.reference(world).qpos[0]
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        return [*super().features(now), *self._differences(now), *self._previews(now)]
+
+    def metrics(self, now: Moment) -> dict[str, Array]:
+        return {"tracking_error": frames.length(self.difference(now).from_root).mean()}
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        return {"success_rate": ~self.has_failed(now)}
+
+    def _differences(self, now: Moment) -> list[Feature]:
+        gap, facing, axes = self.difference(now), now.players.heading, self.settings.body.axes
+        keys = zip(self.skeleton.KEY_PARTS, jnp.unstack(self.skeleton.at_key_parts(gap.from_root), axis=1), strict=True)
+        vectors = {"position": gap.position, "velocity": gap.velocity, **dict(keys)}
+        return [
+            *(vector(DIFFERENCE + name, frames.to_heading(facing, each)) for name, each in vectors.items()),
+            vector(f"{DIFFERENCE}turn", gap.turn, axial=True),
+            vector(f"{DIFFERENCE}spin", gap.spin * PER_RADIAN_PER_SECOND, axial=True),
+            per_joint(f"{DIFFERENCE}angle", axes, gap.angles),
+            per_joint(f"{DIFFERENCE}speed", axes, gap.speeds * PER_RADIAN_PER_SECOND),
+        ]
+
+    def _previews(self, now: Moment) -> list[Feature]:
+        """How the reference will have moved on from its present pose."""
+        present, *coming = self.reference(now.world, (0, *_AHEAD)).qpos[:, None]
+        features = []
+        for steps, qpos in zip(_AHEAD, coming, strict=True):
+            move, name = qpos - present, f"ahead_{steps}."
+            features += [
+                vector(f"{name}position", frames.to_heading(now.players.heading, move[:, :3])),
+                vector(f"{name}turn", frames.turn_between(present[:, 3:7], qpos[:, 3:7]), axial=True),
+                per_joint(f"{name}angle", self.settings.body.axes, move[:, 7:]),
+            ]
+        return features
+
+
+def stray(task: HumanoidTask, now: Moment) -> Ending:
+    mimic = task.require(DeepMimic, "stray")
+    gap = mimic.difference(now)
+    return Ending(terminated=frames.length(gap.position[:, None] + gap.from_root).max() > mimic.settings.stray_distance)
+
+
+def joint_angles(task: HumanoidTask, step: Step) -> PerPlayer:
+    return jnp.exp(-0.25 * _squares(_gap(task, step, "joint_angles").angles))
+
+
+def joint_speeds(task: HumanoidTask, step: Step) -> PerPlayer:
+    return jnp.exp(-0.01 * _squares(_gap(task, step, "joint_speeds").speeds))
+
+
+def root_pose(task: HumanoidTask, step: Step) -> PerPlayer:
+    gap = _gap(task, step, "root_pose")
+    return jnp.exp(-5 * (_squares(gap.position) + _TURN_WEIGHT * _squares(gap.turn)))
+
+
+def root_velocity(task: HumanoidTask, step: Step) -> PerPlayer:
+    gap = _gap(task, step, "root_velocity")
+    return jnp.exp(-(_squares(gap.velocity) + _TURN_WEIGHT * _squares(gap.spin)))
+
+
+def key_points(task: HumanoidTask, step: Step) -> PerPlayer:
+    mimic = task.require(DeepMimic, "key_points")
+    return jnp.exp(-10 * _squares(mimic.skeleton.at_key_parts(mimic.difference(step.after).from_root)))
+
+
+def _gap(task: HumanoidTask, step: Step, term: str) -> Difference:
+    return task.require(DeepMimic, term).difference(step.after)
+
+
+def _squares(values: Float[Array, "1 ..."]) -> PerPlayer:
+    return jnp.sum(values**2)[None]
+
+
+ENDINGS["stray"] = stray
+for _term in (joint_angles, joint_speeds, root_pose, root_velocity, key_points):
+    REWARDS[_term.__name__] = _term

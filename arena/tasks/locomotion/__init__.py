@@ -1,0 +1,1 @@
+"""Tasks for one body that moves about."""

@@ -1,0 +1,122 @@
+"""One humanoid that does as it is told. What learns this is a controller for other policies to be stacked on."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jaxtyping import Array, Int
+from pydantic import PositiveFloat
+
+from arena.engines import Physics
+from arena.mdp.commands import MOVES, Move
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.rewards import REWARDS, PerPlayer
+from arena.mdp.world import Moment, Step, World
+from arena.observations import observations
+from arena.scene.ball import Ball, BallSettings, add_ball, place_ball
+from arena.scene.players import Players
+from arena.tasks.locomotion.walk import ShovedSettings, shoved
+from arena.utils import frames, trees
+
+_SERVE = np.array([[0.6, -0.3], [1.1, 0.3]], np.float32)  # corners of where a ball is put, in the heading frame
+_ARMS_OUT = {"shoulder_y": -1.6, "elbow": -0.2}
+
+
+class SteerSettings(ShovedSettings):
+    name: str = "steer"
+    rewards: dict[str, float] = {
+        "alive": 1.0,
+        "pace": 1.2,
+        "turning": 0.7,
+        "kick": 12.0,
+        "shove": 2.5,
+        "upright": 0.5,
+        "posture": 1.5,
+        "smoothness": 0.2,
+        "grounded": 0.2,
+    }
+    ball: BallSettings = BallSettings()
+    command_every: PositiveFloat = 1.0
+    """Mean seconds between commands."""
+
+
+class Steer(HumanoidTask[SteerSettings]):
+    """Its memory is a row of `MOVES`. A new one puts the ball in front, if it is to be kicked or is out of reach."""
+
+    Settings = SteerSettings
+
+    def command(self, now: Moment) -> Move:
+        return _move(now.world.memory)
+
+    def ball(self, physics: Physics) -> Ball:
+        return Ball.read(self.scene.model, physics.qpos, physics.qvel)
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        add_ball(spec, self.settings.ball, self.settings.physics)
+
+    def stand_at(self, key: Array, xy: Array, yaw: Array) -> Physics:
+        pose_key, ball_key = jax.random.split(key)
+        return self._serve(ball_key, super().stand_at(pose_key, xy, yaw))
+
+    def first_memory(self, key: Array, players: Players) -> Any:
+        return jax.random.randint(key, (), 0, len(MOVES.rows))
+
+    def advance(self, key: Array, now: Moment) -> World:
+        when_key, row_key, ball_key, shove_key = jax.random.split(key, 4)
+        physics, due = now.world.physics, jax.random.uniform(when_key) < self.dt / self.settings.command_every
+        is_far = frames.length(self.ball(physics).position[:2] - now.players.xy[0]) > observations.REACH
+        row = jnp.where(due, self.first_memory(row_key, now.players), now.world.memory)
+        physics = trees.select(due & (is_far | (_move(row).kick > 0)), self._serve(ball_key, physics), physics)
+        return now.world.replace(memory=row, physics=shoved(self, physics, shove_key))
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        told = observations.Feature(
+            dict(zip(MOVES.columns, MOVES.signs, strict=True)), jnp.stack(self.command(now))[None]
+        )
+        return [*super().features(now), *observations.nearby_ball(now.players, self.ball(now.world.physics)), told]
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        return {"success_rate": ~now.players.fallen[0]}
+
+    def _serve(self, key: Array, physics: Physics) -> Physics:
+        players, offset = self.players(physics), jax.random.uniform(key, (2,), minval=_SERVE[0], maxval=_SERVE[1])
+        return place_ball(self.scene.model, physics, players.xy[0] + frames.from_heading(players.heading[0], offset))
+
+
+def _move(row: Int[Array, ""]) -> Move:
+    return Move(*jnp.asarray(MOVES.values)[row])
+
+
+def pace(task: HumanoidTask, step: Step) -> PerPlayer:
+    """1, less the m/s by which the velocity missed the command's."""
+    before, after, told = step.before.players, step.after.players, task.require(Steer, "pace").command(step.before)
+    velocity = frames.to_heading(after.heading, after.xy - before.xy) / task.dt
+    return 1 - jnp.minimum(frames.length(velocity - jnp.stack([told.forward, told.leftward])[None]), 2.0)
+
+
+def turning(task: HumanoidTask, step: Step) -> PerPlayer:
+    """1, less half of the rad/s by which the turn missed the command's."""
+    cos, sin = frames.to_heading(step.before.players.heading, step.after.players.heading).T
+    missed = jnp.arctan2(sin, cos) / task.dt - task.require(Steer, "turning").command(step.before).turn
+    return 1 - jnp.minimum(jnp.abs(missed) / 2, 2.0)
+
+
+def kick(task: HumanoidTask, step: Step) -> PerPlayer:
+    """When told to kick, the m/s that the ball gained straight ahead, less half of those to the side."""
+    steer = task.require(Steer, "kick")
+    before, after = (steer.ball(now.world.physics).velocity[None, :2] for now in (step.before, step.after))
+    ahead, aside = frames.to_heading(step.before.players.heading, after - before).T
+    return steer.command(step.before).kick * jnp.maximum(ahead - jnp.abs(aside) / 2, 0.0)
+
+
+def shove(task: HumanoidTask, step: Step) -> PerPlayer:
+    """When told to shove, minus the mean radians by which the arms aren't straight out in front."""
+    wanted = np.array([_ARMS_OUT.get(axis.name.partition("_")[2], np.nan) for axis in task.roster.joints], "f")
+    arms = np.flatnonzero(~np.isnan(wanted))
+    missed = jnp.abs(step.after.players.joint_angles[:, arms] - wanted[None, arms]).sum(axis=1) / max(1, len(arms))
+    return -task.require(Steer, "shove").command(step.before).shove * missed
+
+
+REWARDS["pace"], REWARDS["turning"], REWARDS["kick"], REWARDS["shove"] = pace, turning, kick, shove

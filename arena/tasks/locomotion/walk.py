@@ -1,0 +1,99 @@
+"""One humanoid that walks from target to target, and is shoved now and then."""
+
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import mujoco
+from flax import struct
+from jaxtyping import Array, Float
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from arena.engines import Physics
+from arena.mdp.conditions import pushed
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.settings import HumanoidSettings
+from arena.mdp.world import Moment, World
+from arena.observations import observations
+from arena.scene import scenery
+from arena.scene.players import Players
+from arena.utils import frames
+
+
+class ShovedSettings(HumanoidSettings):
+    shove_speed: NonNegativeFloat = 0.6
+    """The most that a shove changes the body's velocity, in m/s."""
+    shove_every: PositiveFloat = 2.0
+    """Mean seconds between shoves."""
+
+
+class WalkSettings(ShovedSettings):
+    name: str = "walk"
+    rewards: dict[str, float] = {
+        "alive": 0.8,
+        "approach": 1.0,
+        "facing": 0.5,
+        "upright": 0.5,
+        "posture": 1.5,
+        "smoothness": 0.2,
+        "grounded": 0.2,
+    }
+    target_distance: tuple[PositiveFloat, PositiveFloat] = (1.0, 4.0)
+    """The least and the most metres to a new target."""
+    target_radius: PositiveFloat = 0.3
+
+
+class Route(struct.PyTreeNode):
+    target: Float[Array, "*worlds 1 2"]
+    reached: Float[Array, "*worlds"]
+
+
+S = TypeVar("S", bound=HumanoidSettings)
+
+
+class Seeking(HumanoidTask[S]):
+    """A task whose memory has a `target`, which is painted on the floor, and whose settings have a `target_radius`."""
+
+    settings: Any
+
+    def target(self, now: Moment) -> Float[Array, "players 2"]:
+        return now.world.memory.target
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        scenery.paint(spec, "target", self.settings.target_radius, scenery.GOLD)
+
+    def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
+        return {"target": jnp.append(world.memory.target[0], self.settings.target_radius)}
+
+    def features(self, now: Moment) -> list[observations.Feature]:
+        return [*super().features(now), *observations.target(now.players, self.target(now))]
+
+
+class Walk(Seeking[WalkSettings]):
+    Settings = WalkSettings
+
+    def first_memory(self, key: Array, players: Players) -> Route:
+        return Route(players.xy + _draw_offset(key, *self.settings.target_distance)[None], jnp.zeros(()))
+
+    def advance(self, key: Array, now: Moment) -> World:
+        target_key, shove_key = jax.random.split(key)
+        route, physics = now.world.memory, now.world.physics
+        arrived = frames.length(route.target - now.players.xy)[0] < self.settings.target_radius
+        target = jnp.where(arrived, self.first_memory(target_key, now.players).target, route.target)
+        return now.world.replace(
+            memory=Route(target, route.reached + arrived.astype(jnp.float32)),
+            physics=shoved(self, physics, shove_key),
+        )
+
+    def summary(self, now: Moment) -> dict[str, Array]:
+        reached = now.world.memory.reached
+        return {"targets_reached": reached, "success_rate": (reached > 0) & ~now.players.fallen[0]}
+
+
+def shoved(task: HumanoidTask, physics: Physics, key: Array) -> Physics:
+    return pushed(key, physics, task.roster, (0.0, task.settings.shove_speed), task.dt / task.settings.shove_every)
+
+
+def _draw_offset(key: Array, shortest: float, longest: float) -> Float[Array, " 2"]:
+    turn, share = jax.random.uniform(key, (2,))
+    return (shortest + share * (longest - shortest)) * frames.unit(2 * jnp.pi * turn)

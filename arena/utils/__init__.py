@@ -1,0 +1,1 @@
+"""Basics that every other folder uses: errors, registries, settings, arrays and coordinate frames."""

@@ -1,0 +1,70 @@
+"""Dohyo's NumPy archives: arrays and a JSON header with a kind and a format, which need no pickle to open."""
+
+import contextlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from arena.utils.errors import DohyoError
+
+REPLAY_FORMAT, REPLAY_BYTES = 1, 2**32
+_HEADER_BYTES = 2**24
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def encode(header: dict[str, Any], arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
+    """`header` has the `kind` and the `format`."""
+    save = np.savez_compressed if compressed else np.savez
+    save(buffer := io.BytesIO(), allow_pickle=False, header=json.dumps(header), **arrays)
+    return buffer.getvalue()
+
+
+def read(path: Path, kind: str, newest: int, max_bytes: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays. Call it within `explaining_damage`."""
+    with path.open("rb") as file:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > max_bytes:
+                raise DohyoError(f"{path} unpacks to more than {max_bytes >> 20:,} MiB, the limit for a {kind}.")
+        file.seek(0)
+        with np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    header = json.loads(str(arrays.pop("header")))
+    check_header(path, header, kind, newest)
+    return header, arrays
+
+
+def kind_of(path: Path, expected: str) -> str:
+    """What an archive says that it is. `expected` is for the error if it says nothing."""
+    with explaining_damage(path, expected), zipfile.ZipFile(path) as archive:
+        members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+        with archive.open(members["header"]) as header:
+            return json.loads(str(np.load(io.BytesIO(header.read(_HEADER_BYTES)))))["kind"]
+
+
+def check_header(path: Path, header: dict[str, Any], kind: str, newest: int) -> None:
+    if header["kind"] != kind:
+        raise DohyoError(f"{path} is a {header['kind']}, not a {kind}.")
+    if header["format"] > newest:
+        raise DohyoError(
+            f"{path} has {kind} format {header['format']}, and this Dohyo reads up to {newest}. Upgrade it."
+        )
+
+
+@contextlib.contextmanager
+def explaining_damage(path: Path, kind: str, *also: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, *also)
+    try:
+        yield
+    except DohyoError:
+        raise
+    except FileNotFoundError:
+        raise DohyoError(f"There is no {kind} at {path}.") from None
+    except damage as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
+        raise DohyoError(f"{path} is not a Dohyo {kind}, or it is damaged ({cause}).") from error

@@ -1,0 +1,88 @@
+"""Typed, frozen settings, built from plain mappings with errors that name the key."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import pydantic
+
+from arena.utils.errors import DohyoError, FileError, unknown
+
+_LONG = 400  # characters
+Share = Annotated[float, pydantic.Field(ge=0, le=1)]
+
+
+def split_commas(value: Any) -> Any:
+    """Lets a list be spelled `a,b` or, if it has one item, `a`."""
+    if isinstance(value, str):
+        inner = value[1:-1] if value[:1] + value[-1:] in ("[]", "()") else value
+        return [item.strip() for item in inner.split(",") if item.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+Names = Annotated[
+    tuple[Annotated[str, pydantic.Field(coerce_numbers_to_str=True)], ...], pydantic.BeforeValidator(split_commas)
+]
+
+
+def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `overrides` laid over it, section by section."""
+    merged = dict(base)
+    for key, value in overrides.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = merge(base[key], value) if nested else value
+    return merged
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted keys, to be shown or compared. Lists of sections are numbered, and a very long text is a digest."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
+            value = {str(index): item for index, item in enumerate(value)}
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            is_long = isinstance(value, str) and len(value) > _LONG and " " not in value
+            flat[prefix + key] = f"sha256:{hashlib.sha256(value.encode()).hexdigest()[:12]}" if is_long else value
+    return flat
+
+
+def differences(there: Mapping[str, Any], here: Mapping[str, Any]) -> list[str]:
+    """In words. Names come first, since other differences follow from them."""
+    old, new = flatten(there), flatten(here)
+    keys = sorted((key for key in old | new if old.get(key) != new.get(key)), key=lambda key: not key.endswith(".name"))
+    return [f"{key} is {old.get(key)} there, not {new.get(key)}" for key in keys]
+
+
+class Settings(pydantic.BaseModel):
+    """Base of every config section."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, overrides: Mapping[str, Any], section: str = "") -> Self:
+        """The defaults with `overrides` laid over them. `section` prefixes keys in errors."""
+        defaults = cls().to_dict()
+        try:
+            return cls.model_validate(merge(defaults, overrides))
+        except pydantic.ValidationError as error:
+            raise _explain(error, defaults, section) from None
+
+    def to_dict(self) -> dict[str, Any]:
+        """These settings as JSON data."""
+        return self.model_dump(mode="json")
+
+
+def _explain(error: pydantic.ValidationError, defaults: Any, section: str) -> DohyoError:
+    problem = error.errors()[0]
+    if isinstance(cause := problem.get("ctx", {}).get("error"), FileError):
+        return cause
+    path = [section] * bool(section) + [str(part) for part in problem["loc"]]
+    if problem["type"] == "extra_forbidden":
+        for part in problem["loc"][:-1]:
+            defaults = defaults[0] if isinstance(part, int) else defaults[part]
+        return unknown("setting", path[-1], defaults, prefix="".join(f"{part}." for part in path[:-1]))
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+    value = "" if isinstance(problem["input"], Mapping) else f" {problem['input']!r}"
+    return DohyoError(f"Impossible value{value} for {'.'.join(path) or 'the config'}: {reason}.")

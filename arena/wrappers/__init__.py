@@ -1,0 +1,1 @@
+"""Wrappers, which take a task and return a task."""

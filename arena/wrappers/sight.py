@@ -1,0 +1,68 @@
+"""What players see through a camera."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from arena.camera import Camera
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import State, Task, Wrapper
+from arena.mdp.world import World
+from arena.scene.cues import with_cues
+from arena.utils.errors import DohyoError
+
+SIZE = (80, 48)
+
+
+class Sighted(Wrapper[HumanoidTask]):
+    """`task`, with `obs["rgb"]`: for each player, the bytes of a picture from just behind and above its head.
+
+    The camera turns with the player's heading, and neither pitches nor rolls. Close it, or use it in a `with`.
+    """
+
+    def __init__(self, task: Task, size: tuple[int, int] = SIZE, cues: Sequence[str] = ()) -> None:
+        if not isinstance(task, HumanoidTask):
+            raise DohyoError(f"The task {task.settings.name!r} has no scene, so there is nothing to see.")
+        super().__init__(task)
+        self._camera, self._shape = Camera(with_cues(task.scene, cues), *size, follows=False), (size[1], size[0], 3)
+        self._lock = threading.Lock()  # shards call back at the same time
+
+    def reset(self, key: Array) -> State:
+        return self._seeing(self.task.reset(key))
+
+    def step(self, state: State, action: Array) -> State:
+        blind = {name: values for name, values in state.obs.items() if name != "rgb"}
+        return self._seeing(self.task.step(state.replace(obs=blind), action))
+
+    def look(self, qpos: np.ndarray, marks: Mapping[str, np.ndarray], player: int = 0) -> np.ndarray:
+        """One player's picture of each row, without JAX."""
+        with self._lock:
+            return self._camera.look(qpos, marks, player)
+
+    def close(self) -> None:
+        self._camera.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _seeing(self, state: State) -> State:
+        world: World = state.world
+        result, inputs = (
+            jax.ShapeDtypeStruct((self.num_players, *self._shape), jnp.uint8),
+            (world.physics.qpos, self.task.marks(world)),
+        )
+        rgb = jax.pure_callback(self._look_all, result, *inputs, vmap_method="broadcast_all")
+        return state.replace(obs=state.obs | {"rgb": rgb})
+
+    def _look_all(self, qpos: Array, marks: dict[str, Array]) -> np.ndarray:
+        poses, discs = jax.tree.map(lambda values: np.asarray(values).reshape(-1, values.shape[-1]), (qpos, marks))
+        pictures = np.stack([self.look(poses, discs, player) for player in range(self.num_players)], axis=1)
+        return pictures.reshape(*qpos.shape[:-1], *pictures.shape[1:])

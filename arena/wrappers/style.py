@@ -1,0 +1,127 @@
+"""How a body has just moved, beside how the people in some clips do: what a learner of style compares."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from arena.bodies.kinematics import Skeleton
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import Mirror, State, Style, Wrapper
+from arena.mdp.world import World
+from arena.motion import sources
+from arena.motion.library import Cue, Library
+from arena.observations.observations import PER_RADIAN_PER_SECOND, Feature, per_joint, scalar, vector
+from arena.tasks.imitation.imitation import Imitation
+from arena.utils import frames
+from arena.utils.errors import DohyoError
+
+
+class Trail(NamedTuple):
+    """A body's last few steps, with the newest last."""
+
+    qpos: Float[Array, "*players steps nq"]
+    qvel: Float[Array, "*players steps nv"]
+    key_points: Float[Array, "*players steps keys 3"]
+
+
+class Styled(Wrapper[HumanoidTask]):
+    """`task`, with each player's last `window` steps in `obs["motion"]`, and stretches of clips in `spaces.style`.
+
+    The clips are those that `motion` names, or else the task's own.
+    """
+
+    def __init__(self, task: HumanoidTask, motion: str = "", window: int = 4) -> None:
+        if window < 1:
+            raise DohyoError(f"A window has at least one step, not {window}.")
+        super().__init__(task)
+        self._window = window
+        self._skeleton = Skeleton(body := task.roster.humanoid("A style"))
+        if motion:
+            self.clips = [each.clip for each in sources.load(motion, body.lengths)]
+            self._library = Library(self.clips, self._skeleton)
+        elif isinstance(task, Imitation):
+            self.clips, self._library = task.clips, task.library
+        else:
+            raise DohyoError(f"The task {task.settings.name!r} has no motion of its own. Name one.")
+        signs: dict[str, float] = {}
+
+        def name_features(key: Array) -> None:
+            features = self._features(self._before(self._library, self._library.draw(key)))
+            for age in reversed(range(window)):
+                signs.update({f"{age}.{name}": sign for each in features for name, sign in each.signs.items()})
+
+        jax.eval_shape(name_features, jax.random.key(0))
+        style = Style(
+            tuple(signs),
+            Mirror.from_names(signs),
+            self._demonstrate,
+            self._example if isinstance(task, Imitation) else None,
+        )
+        self.spaces = dataclasses.replace(task.spaces, style=style)
+
+    def reset(self, key: Array) -> State:
+        """A body that starts within a clip has that clip for its past. Any other has been standing there."""
+        state = self.task.reset(key)
+        if isinstance(self.task, Imitation):
+            trails = jax.tree.map(lambda rows: rows[None], self._before(self.task.library, state.world.memory))
+        else:
+            trails = jax.tree.map(lambda row: jnp.repeat(row, self._window, axis=1), self._present(state.world))
+        return self._with(state, trails)
+
+    def step(self, state: State, action: Array) -> State:
+        (world, trails), obs = state.world, {name: values for name, values in state.obs.items() if name != "motion"}
+        state = self.task.step(state.replace(world=world, obs=obs), action)
+        trails = jax.tree.map(lambda old, new: jnp.hstack([old[:, 1:], new]), trails, self._present(state.world))
+        return self._with(state, trails)
+
+    def demonstration(self, cue: Cue) -> Float[Array, " features"]:
+        """What `obs["motion"]` would be for the performer, at that moment."""
+        return self._describe(self._before(self._library, cue))
+
+    def _demonstrate(self, key: Array) -> Float[Array, " features"]:
+        return self.demonstration(self._library.draw(key, to_the_end=True))
+
+    def _example(self, key: Array) -> tuple[Array, Array]:
+        """It aims two steps ahead, since a servo lags by about one."""
+        task = self.task.require(Imitation, "example")
+        state = task.reset(key)
+        angles = task.reference(state.world, ahead=(2,)).qpos[:, 7:] - task.neutral_targets(state.world)
+        return state.obs["state"][0], jnp.clip(angles[0] / task.settings.body.action_scale, -1.0, 1.0)
+
+    def _with(self, state: State, trails: Trail) -> State:
+        return state.replace(world=(state.world, trails), obs=state.obs | {"motion": jax.vmap(self._describe)(trails)})
+
+    def _before(self, library: Library, cue: Cue) -> Trail:
+        ages = jnp.arange(self._window, dtype=jnp.float32)[::-1] * self.task.dt
+        qpos, qvel, from_root, _ = library.at(cue.clip, cue.seconds - ages)
+        return Trail(qpos, qvel, self._skeleton.at_key_parts(from_root))
+
+    def _present(self, world: World) -> Trail:
+        """Of one step, for each player."""
+        own = self.task.players(world.physics)
+        qpos = jnp.hstack([own.position, own.orientation, own.joint_angles])
+        qvel = jnp.hstack([own.velocity, own.spin, own.joint_speeds])
+        key_points = self._skeleton.at_key_parts(self._skeleton.pose(qpos).from_root)
+        return Trail(qpos[:, None], qvel[:, None], key_points[:, None])
+
+    def _describe(self, trail: Trail) -> Float[Array, " features"]:
+        return jnp.hstack([feature.values for feature in self._features(trail)]).reshape(-1)
+
+    def _features(self, trail: Trail) -> list[Feature]:
+        """A row for each step, in the heading frame of the newest."""
+        (qpos, qvel, key_points), axes = trail, self._skeleton.body.axes
+        headings = frames.heading(qpos[:, 3:7])
+        newest = jnp.broadcast_to(headings[-1], headings.shape)
+        vectors = {"place": qpos[:, :2] - qpos[-1:, :2], "heading": headings, "velocity": qvel[:, :3]}
+        vectors |= dict(zip(Skeleton.KEY_PARTS, jnp.unstack(key_points, axis=1), strict=True))
+        return [
+            *(vector(name, frames.to_heading(newest, each)) for name, each in vectors.items()),
+            scalar("height", qpos[:, 2]),
+            vector("up", frames.up_in_body(qpos[:, 3:7])),
+            vector("spin", qvel[:, 3:6] * PER_RADIAN_PER_SECOND, axial=True),
+            per_joint("angle", axes, qpos[:, 7:]),
+            per_joint("speed", axes, qvel[:, 6:] * PER_RADIAN_PER_SECOND),
+        ]

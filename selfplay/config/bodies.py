@@ -1,0 +1,70 @@
+"""Which body a policy was trained with, and what follows when that isn't the task's."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from agents.io.storage import StoredPolicy
+from agents.policies.policy import Policy
+from arena.bodies.robots import BUILT_IN, RobotSettings
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import Task
+from arena.utils.errors import DohyoError
+
+PUSHER = "pusher"
+"""Name of a shipped walking policy. Games show it the opponent as its target, so it walks straight at them."""
+
+Settings = Mapping[str, Any]
+
+
+def robot_of(task: Settings, side: str = "robot") -> RobotSettings:
+    return RobotSettings.parse(task.get(side, {}), f"task.{side}")
+
+
+def has_robot(task: Settings) -> bool:
+    return any(robot_of(task, side).is_robot for side in ("robot", "rival"))
+
+
+def changes(old: Settings, new: Settings) -> list[str]:
+    """The sections of a task that decide how a body moves, and that differ."""
+    plain = [part for part in ("body", "physics") if old.get(part) != new.get(part)]
+    return plain + [side for side in ("robot", "rival") if not robot_of(old, side).is_same(robot_of(new, side))]
+
+
+def bring_own(game: Settings, tasks: Sequence[Settings]) -> dict[str, Any]:
+    """The game, with a side for each of two policies that were trained, in those `tasks`, with different robots."""
+    if len(tasks) != 2 or any(robot_of(task, "rival").mjcf for task in tasks):
+        return dict(game)
+    first, second = map(robot_of, tasks)
+    if first.is_same(second):
+        return dict(game)
+    humanoid = next((task for task in tasks if not robot_of(task).is_robot and "body" in task), game)
+    rival = second.to_dict() if second.is_robot else {"mjcf": BUILT_IN}
+    return {**game, "robot": first.to_dict(), "rival": rival} | {key: humanoid[key] for key in {"body"} & {*humanoid}}
+
+
+def side_of(stored: StoredPolicy, task: Task, sides: Sequence[int] = (0, 1)) -> int | None:
+    """In a game of two bodies, the first of `sides` that has the one body which the policy knows."""
+    if not (isinstance(task, HumanoidTask) and task.roster.is_mixed) or robot_of(stored.task, "rival").mjcf:
+        return None
+    physiques = [task.roster.physiques[task.teams.index(side)] for side in sides]
+    joints = [tuple(joint.name for joint in each.joints) for each in physiques]
+    return sides[joints.index(stored.policy.actions)] if stored.policy.actions in joints else None
+
+
+def one_for_each_side(pair: Sequence[StoredPolicy], task: Task) -> StoredPolicy:
+    """A policy with roles, from one that is to play the first team and one that is to play the second."""
+    roles, (first, second) = list(dict.fromkeys(task.roles)), pair
+    if len(roles) != 2:
+        raise DohyoError(
+            f"Both sides of {task.settings.name} have one role and one body, so they start from one policy."
+        )
+    if first.controller or second.controller:
+        raise DohyoError("Policies that command a controller can't be joined. Start from one.")
+    if (first.policy.hidden, first.policy.attention) != (second.policy.hidden, second.policy.attention):
+        raise DohyoError(f"The two policies' layers differ: {first.policy.hidden} and {second.policy.hidden}.")
+    symmetric = first.policy.symmetric and second.policy.symmetric
+    parts = {
+        role: stored.policy.for_role(role).adapt(task.spaces).replace(symmetric=symmetric)
+        for role, stored in zip(roles, pair, strict=True)
+    }
+    return StoredPolicy(Policy.of_roles(parts), task.settings.to_dict(), 0)

@@ -1,0 +1,100 @@
+"""A run's settings, complete and checked."""
+
+import itertools
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from agents.policies.beta import Beta
+from arena.tasks import override_task
+from arena.utils.settings import Names, Settings, Share
+from selfplay.config.control import ControlSettings
+from selfplay.league.settings import LeagueSettings
+
+MAX_WORLDS = 2**20
+MAX_EPISODES = 1_000_000
+MAX_SEED = 2**32 - 1
+Steps = Annotated[PositiveInt, Field(le=2**63 - 1)]
+_MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", "evaluation", "workers", "report")
+
+
+class Stage(Settings):
+    share: PositiveFloat = 1.0
+    """Its part of `total_steps`, relative to the other stages'."""
+    task: dict[str, Any] = {}
+    """Laid over the recipe's task. Another task keeps only the bodies, the physics and their randomisation."""
+    anneal: Names = ()
+    """Reward terms that fade to nothing."""
+    anneal_share: Share = 0.5
+    """The part of the stage over which they fade."""
+    steps: Steps | None = None
+    """The length that its schedules span. It is fixed when a run is created."""
+
+
+class EvaluationSettings(Settings):
+    every: NonNegativeInt = 1_000_000
+    """Steps between evaluations, which also follow each stage. 0 turns them off."""
+    episodes: Annotated[PositiveInt, Field(le=MAX_EPISODES)] = 32
+    opponent: str = "random"
+    """Whom a game is evaluated against."""
+    opponent_beta: Beta = 1.0
+
+
+class WorkerSettings(Settings):
+    """They apply only to a learner that takes its rollouts from Redis."""
+
+    parts: PositiveInt | None = None
+    """Rollouts in each update. A worker plays `num_envs / parts` worlds. By default 4, if `league.groups` allows."""
+    max_lag: NonNegativeInt = 2
+    """The updates by which the policy that played a rollout may be behind."""
+
+
+class Config(Settings):
+    """`selfplay.config.recipes.resolve` makes one of these from a recipe, leaving nothing to be chosen but the engine."""
+
+    seed: Annotated[NonNegativeInt, Field(le=MAX_SEED)] = 0
+    engine: str = "auto"
+    num_envs: Annotated[PositiveInt, Field(le=MAX_WORLDS)] = 512
+    total_steps: Steps = 1_000_000
+    """Control steps of all worlds and stages together. A run stops at the first update that reaches it."""
+    checkpoint_every: PositiveInt = 500_000
+    keep_checkpoints: PositiveInt = 3
+    matmul_precision: Literal["highest", "high", "default"] = "highest"
+    """Of the networks. Below `highest`, GPUs and TPUs round their float32 products."""
+    report: bool = True
+    """Whether training ends by writing `report.html`."""
+    task: dict[str, Any] = {}
+    agent: dict[str, Any] = {}
+    control: ControlSettings = ControlSettings()
+    league: LeagueSettings = LeagueSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    workers: WorkerSettings = WorkerSettings()
+    stages: Annotated[tuple[Stage, ...], Field(min_length=1)] = (Stage(),)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The settings that make a run what it is, which a resume can't change."""
+        return {key: value for key, value in self.to_dict().items() if key not in _MAY_CHANGE}
+
+    @property
+    def batch_steps(self) -> int:
+        """The steps in one iteration."""
+        return self.num_envs * self.agent["unroll"] * (self.control.repeat if self.control.controller else 1)
+
+    def iterations(self, steps: int | None) -> int:
+        """The whole iterations, at least one, that `steps` take."""
+        return max(1, ((steps or 0) + self.batch_steps - 1) // self.batch_steps)
+
+    @property
+    def boundaries(self) -> list[int]:
+        """The step at which each stage starts and, last, the one at which the run ends."""
+        lengths = (self.iterations(stage.steps) * self.batch_steps for stage in self.stages[:-1])
+        starts = [0, *itertools.accumulate(lengths)]
+        return [*starts, starts[-1] + self.iterations(self.total_steps - starts[-1]) * self.batch_steps]
+
+    def stage_at(self, step: int) -> int:
+        """The stage whose training led to `step`."""
+        return sum(start < step for start in self.boundaries[1:-1])
+
+    def stage_task(self, stage: int) -> dict[str, Any]:
+        return override_task(self.task, self.stages[stage].task)

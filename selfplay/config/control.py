@@ -1,0 +1,30 @@
+"""What a run's policy controls: the task's own actions, or a frozen controller."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from agents.io.storage import StoredPolicy
+from agents.policies.controller import Controller
+from arena.mdp.commands import TABLES
+from arena.utils.errors import DohyoError
+from arena.utils.settings import Settings
+
+
+class ControlSettings(Settings):
+    controller: str = ""
+    """The policy that carries out the learner's commands. If it has a controller itself, that one, with its table."""
+    table: str = "moves"
+    """The commands to choose from. With none, the learner sets each of the controller's in [-1, 1]."""
+    repeat: Annotated[PositiveInt, Field(le=1000)] = 8
+    """The control steps for which a command is held."""
+
+    def build(self, named: StoredPolicy) -> Controller:
+        """`named` is the policy that `controller` names."""
+        if named.controller is not None:
+            return named.controller.replace(repeat=self.repeat)
+        table = TABLES[self.table] if self.table else None
+        try:
+            return Controller.of(named.policy, table, self.repeat)
+        except DohyoError as error:
+            raise DohyoError(f"{self.controller} can't be control.controller: {error}") from None

@@ -1,0 +1,60 @@
+"""Finding and running the Python files that hold recipes."""
+
+import importlib.util
+import sys
+import traceback
+from collections.abc import Mapping
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from arena.utils.errors import DohyoError, unknown
+from selfplay.config.recipes import plain
+from selfplay.utils.files import absolute, in_bucket
+
+# Found by place and not by import, since many projects have a `configs` of their own.
+_SHIPPED = Path(__file__).parents[2] / "configs"
+
+
+def find(name: str) -> Path:
+    """A file, or a shipped recipe as `arena`, `arena.py` or `configs/arena.py`."""
+    if absolute(name).is_file():
+        return absolute(name)
+    if Path(name).parent not in (Path(), Path("configs")):
+        raise DohyoError(f"There is no config file at {absolute(name)}.")
+    return _shipped(Path(name).name.removesuffix(".py"))
+
+
+def shipped_config(name: str) -> ConfigDict:
+    """One of Dohyo's own recipes, such as `arena`, to train or to build on."""
+    return ConfigDict(load(_shipped(name)), type_safe=False)
+
+
+def _shipped(name: str) -> Path:
+    shipped = {path.stem: path for path in _SHIPPED.glob("[!_]*.py")}
+    if name not in shipped:
+        raise unknown("config", name, shipped)
+    return shipped[name]
+
+
+def load(path: Path) -> dict[str, Any]:
+    """What the file's `get_config()` returns, as plain data. The file can import the modules that lie beside it."""
+    folder = path.parent if in_bucket(path) else path.resolve().parent
+    # Last on the path, so that a recipe called `arena.py` or `brax.py` doesn't hide the package of that name.
+    if folder != _SHIPPED.resolve() and str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    loader = SourceFileLoader(f"dohyo_recipe_{path.stem}", str(path))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
+    module.__file__, sys.modules[loader.name] = str(path), module
+    try:
+        loader.exec_module(module)
+        recipe = plain(module.get_config()) if hasattr(module, "get_config") else None
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        place = f"{path}, line {lines[-1]}" if lines else path
+        raise DohyoError(f"The config failed ({place}): {type(error).__name__}: {error}") from error
+    if not isinstance(recipe, Mapping):
+        raise DohyoError(f"{path} must define get_config(), which returns a ConfigDict.")
+    return dict(recipe)

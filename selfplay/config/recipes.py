@@ -1,0 +1,160 @@
+"""From a recipe, which may leave things open, to the config of a run on this machine."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import jax
+from ml_collections import ConfigDict
+
+from agents.io.storage import StoredPolicy
+from agents.registry import agent_settings
+from arena.engines import resolve_engine
+from arena.tasks import override_task, task_settings
+from arena.utils.errors import DohyoError, unknown
+from arena.utils.settings import merge
+from selfplay.config.bodies import PUSHER, has_robot
+from selfplay.config.config import Config, EvaluationSettings
+
+Recipe: TypeAlias = ConfigDict | Mapping[str, Any]
+
+_SIZES: dict[str, dict[str, Any]] = {
+    "cpu": {"num_envs": 512, "total_steps": 4_000_000},
+    "accelerator": {
+        "num_envs": 4096,
+        "total_steps": 100_000_000,
+        "checkpoint_every": 10_000_000,
+        "agent": {"hidden": (512, 256), "minibatch_size": 16_384, "epochs": 4, "learning_rate": 5e-4},
+        "evaluation": {"every": 20_000_000, "episodes": 256},
+    },
+}
+# A policy on a controller decides far less often, so it learns from fewer samples, over fewer decisions ahead.
+_ON_A_CONTROLLER: dict[str, Any] = {
+    "agent": {"unroll": 16, "discount": 0.96, "entropy_weight": 0.01},
+    "sizes": {"cpu": {"num_envs": 256, "agent": {"epochs": 4, "minibatch_size": 512}}},
+}
+_FROM_PARENT = ("hidden", "attention", "symmetric")
+_SNAPSHOTS_IN_LAST_STAGE = 40
+_GROUPS = 16
+_SMALLEST_GROUP = 4
+
+
+def default_config(task: str, agent: str = "ppo", controller: str = "") -> ConfigDict:
+    """A recipe of one stage, with every setting in it. Those that the machine or a parent policy decides are None."""
+    defaults = Config(task=task_settings({"name": task}).to_dict(), agent=agent_settings({"name": agent}).to_dict())
+    left_open = merge(_SIZES["accelerator"], {"agent": dict.fromkeys(_FROM_PARENT, True)})
+    blanks = jax.tree.map(lambda _: None, _for_agent(left_open, agent), is_leaf=lambda node: not isinstance(node, dict))
+    recipe = merge(defaults.to_dict(), blanks) | {"sizes": _SIZES}
+    if controller:
+        recipe = merge(recipe, {"control": {"controller": controller}} | (_ON_A_CONTROLLER if agent == "ppo" else {}))
+    return ConfigDict(recipe, type_safe=False)
+
+
+def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy | None = None) -> Config:
+    """Checks a recipe, and fills in what it leaves open.
+
+    The choices come from `stored` on a resume. Otherwise they fit this machine, and the network is `parent`'s.
+    Stages before the task that `parent` was trained in are dropped.
+    """
+    wanted = _without_blanks(plain(recipe))
+    if "phases" in wanted:
+        raise DohyoError("This recipe is a study's. Run it with `dohyo study`.")
+    for section in ("task", "agent", "sizes"):
+        if not isinstance(value := wanted.get(section, {}), Mapping):
+            raise DohyoError(f"{section} is a section of settings, not {value!r}. Did you mean {section}.name?")
+    sizes, _ = wanted.pop("sizes", _SIZES), wanted.pop("init_from", None)  # which is for `train`
+    chosen = _choose(sizes, wanted, parent) if stored is None else _recall(stored, wanted)
+    config = complete(Config.parse(merge(chosen, wanted)))
+    names = [config.stage_task(stage)["name"] for stage in range(len(config.stages))]
+    if parent is not None and parent.task["name"] in names:
+        # Going back to an earlier task would wash out what the parent knows.
+        config = config.model_copy(update={"stages": config.stages[names.index(parent.task["name"]) :]})
+    resolve_engine(config.engine)  # This only checks the name. What `auto` stands for depends on the tasks' scenes.
+    if config.evaluation.opponent == PUSHER and has_robot(config.task):  # which can move only Dohyo's own body
+        evaluation = config.evaluation.model_copy(update={"opponent": EvaluationSettings().opponent})
+        config = config.model_copy(update={"evaluation": evaluation})
+    return _plan_league(_plan_stages(config, stored))
+
+
+def complete(config: Config) -> Config:
+    """Checks the agent and every stage's task, and spells out all of their settings."""
+    if "name" not in config.task:
+        raise DohyoError("The recipe names no task. Set task.name.")
+    task, agent = task_settings(config.task).to_dict(), agent_settings({"name": "ppo"} | config.agent).to_dict()
+    stages = []
+    for index, stage in enumerate(config.stages):
+        settings = task_settings(override_task(task, stage.task), f"stages.{index}.task").to_dict()
+        for name in stage.anneal:
+            if name not in settings.get("rewards", stage.anneal):
+                raise unknown(f"reward term in stages.{index}.anneal:", name, settings["rewards"])
+        # What a stage shares with the recipe's task is stated once, so that one change is one conflict.
+        shared = override_task(task, {"name": settings["name"]})
+        own = {key: value for key, value in settings.items() if value != shared.get(key)}
+        stages.append(stage.model_copy(update={"task": own | {"name": settings["name"]}}))
+    return config.model_copy(update={"task": task, "agent": agent, "stages": tuple(stages)})
+
+
+def plain(value: Any) -> Any:
+    """ConfigDicts and tuples, at any depth, as dicts and lists."""
+    if isinstance(value, ConfigDict | Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _without_blanks(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: _without_blanks(v) if isinstance(v, Mapping) else v for k, v in settings.items() if v is not None}
+
+
+def _choose(sizes: Mapping[str, Any], wanted: Mapping[str, Any], parent: StoredPolicy | None) -> dict[str, Any]:
+    for machine in set(sizes) - set(_SIZES):
+        raise unknown("setting", machine, _SIZES, prefix="sizes.")
+    chosen = sizes.get("cpu" if jax.default_backend() == "cpu" else "accelerator", {})
+    if parent is not None:
+        chosen = merge(chosen, {"agent": {key: getattr(parent.policy, key) for key in _FROM_PARENT}})
+    return _for_agent(chosen, wanted.get("agent", {}).get("name", "ppo"))
+
+
+def _recall(stored: Config, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    chosen = stored.to_dict()
+    for section in ("task", "agent"):
+        if wanted.get(section, {}).get("name", chosen[section]["name"]) != chosen[section]["name"]:
+            del chosen[section]  # its settings would be unknown, and hide the real conflict
+    if wanted.get("num_envs", stored.num_envs) != stored.num_envs:
+        del chosen["league"]["groups"]  # so would their not dividing the worlds
+    return chosen
+
+
+def _for_agent(choices: Mapping[str, Any], agent: str) -> dict[str, Any]:
+    """`choices` without the stock ones that this agent has no setting for."""
+    foreign = {*_SIZES["accelerator"]["agent"], *_FROM_PARENT} - set(agent_settings({"name": agent}).to_dict())
+    return {**choices, "agent": {k: v for k, v in choices.get("agent", {}).items() if k not in foreign}}
+
+
+def _plan_stages(config: Config, stored: Config | None) -> Config:
+    """Fixes each stage's length, in whole iterations."""
+    iterations, shares = config.iterations(config.total_steps), sum(stage.share for stage in config.stages)
+    stages: list[Any] = []
+    for index, stage in enumerate(config.stages):
+        if stored is not None and index < len(stored.stages):
+            steps = stored.stages[index].steps
+        elif index < len(config.stages) - 1:
+            steps = max(1, math.floor(iterations * stage.share / shares)) * config.batch_steps
+        else:
+            steps = config.iterations(config.total_steps - sum(done.steps for done in stages)) * config.batch_steps
+        stages.append(stage.model_copy(update={"steps": stage.steps or steps}))
+    return config.model_copy(update={"stages": tuple(stages)})
+
+
+def _plan_league(config: Config) -> Config:
+    league, worlds, devices = config.league, config.num_envs, jax.device_count()
+    most = max(1, min(max(_GROUPS, devices), worlds // _SMALLEST_GROUP))
+    divisors = [count for count in range(1, most + 1) if worlds % count == 0]
+    groups = league.groups or max(divisors, key=lambda count: (math.gcd(count, devices), count))
+    if worlds % groups:
+        raise DohyoError(f"league.groups ({groups}) must divide num_envs ({worlds}).")
+    every = league.snapshot_every or (config.stages[-1].steps or 0) // _SNAPSHOTS_IN_LAST_STAGE
+    planned = {
+        "groups": groups,
+        "snapshot_every": league.snapshot_every or config.iterations(every) * config.batch_steps,
+    }
+    return config.model_copy(update={"league": league.model_copy(update=planned)})

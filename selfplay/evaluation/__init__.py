@@ -1,0 +1,1 @@
+"""Playing frozen policies: episodes, replays, videos, tournaments and ratings."""

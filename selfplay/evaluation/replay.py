@@ -1,0 +1,124 @@
+"""Replays: NumPy archives that plain MuJoCo can play back."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import mujoco
+import numpy as np
+
+from arena.bodies.body import HumanoidSpec
+from arena.bodies.roster import Roster
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import State, Task
+from arena.motion.clip import Clip
+from arena.scene.scene import PhysicsSettings, Scene
+from arena.utils import archives, trees
+from arena.utils.errors import DohyoError
+from selfplay.utils.files import PathLike, absolute, reaching, write_whole
+
+MAX_FRAMES = 2_000_000
+_MARK = "marks/"
+
+
+class Frames(NamedTuple):
+    """One row for each episode's start, and one after each step."""
+
+    episode: np.ndarray
+    qpos: np.ndarray
+    qvel: np.ndarray
+    outcome: np.ndarray
+    marks: dict[str, np.ndarray]
+    ghost: np.ndarray | None = None
+
+
+class Replay(NamedTuple):
+    mjcf: str
+    dt: float
+    task: dict[str, Any]
+    players: list[str]
+    """Their names. In a match, the first is player 0 in even episodes, or in all unless they `swapped`."""
+    frames: Frames
+    swapped: bool = True
+
+    def save(self, path: PathLike) -> None:
+        header = {"kind": "replay", "format": archives.REPLAY_FORMAT, "task": self.task, "players": self.players}
+        header["swapped"] = self.swapped
+        arrays: dict[str, Any] = {name: rows for name, rows in self.frames._asdict().items() if rows is not None}
+        arrays |= {_MARK + name: rows for name, rows in arrays.pop("marks").items()}
+        write_whole(
+            absolute(path), archives.encode(header, {"mjcf": self.mjcf, "dt": self.dt} | arrays, compressed=True)
+        )
+
+    @classmethod
+    def load(cls, name: PathLike) -> "Replay":
+        path = absolute(name)
+        with archives.explaining_damage(path, "replay"):
+            with reaching(path):
+                path.exists()
+            header, arrays = archives.read(path, "replay", archives.REPLAY_FORMAT, archives.REPLAY_BYTES)
+            episode, marks = arrays["episode"], {k.removeprefix(_MARK): v for k, v in arrays.items() if _MARK in k}
+            outcome = arrays.get("outcome", np.zeros((len(episode), 1)))
+            frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, marks, arrays.get("ghost"))
+            names = [str(name) for name in header.get("players", ())]
+            replay = cls(
+                str(arrays["mjcf"]), float(arrays["dt"]), header["task"], names, frames, header.get("swapped", True)
+            )
+            replay._check()
+        return replay
+
+    @classmethod
+    def of_clips(cls, clips: Sequence[Clip]) -> "Replay":
+        """An episode for each, at the usual control rate."""
+        scene = Scene(Roster((0,), HumanoidSpec(lengths=clips[0].lengths)), PhysicsSettings())
+        dt = 1 / scene.physics.control_rate
+        shots = [clip.qpos[np.arange(0, len(clip.qpos) - 0.5, clip.fps * dt).round().astype(int)] for clip in clips]
+        episode = np.repeat(np.arange(len(shots)), [len(shot) for shot in shots])
+        frames = Frames(
+            episode, np.concatenate(shots), np.zeros((len(episode), scene.model.nv)), np.zeros((len(episode), 1)), {}
+        )
+        return cls(scene.spec.to_xml(), dt, {"name": "view_motion"}, [], frames)
+
+    def _check(self) -> None:
+        model, frames = mujoco.MjModel.from_xml_string(self.mjcf), self.frames
+        if not 1e-3 <= self.dt <= 10:
+            raise ValueError(f"its dt is {self.dt}")
+        if not all(
+            len(rows) == len(frames.episode) > 0 and np.isfinite(rows).all() for rows in jax.tree.leaves(frames)
+        ):
+            raise ValueError("its arrays are empty, differ in length or aren't finite")
+        widths = [frames.episode.shape[1:], frames.qpos.shape[1:], frames.outcome.ndim]
+        if widths != [(), (model.nq,), 2] or any(rows.shape[1:] != (3,) for rows in frames.marks.values()):
+            raise ValueError("its frames don't fit its scene")
+        if frames.ghost is not None and frames.ghost.shape != frames.qpos.shape:
+            raise ValueError("its ghost doesn't fit its scene")
+        for name in frames.marks:
+            model.site(name)
+
+
+class Recorder:
+    """A watcher for `play`. It keeps each episode's first frame, and the frame after every sound step."""
+
+    def __init__(self, task: Task, episodes: int) -> None:
+        if not isinstance(task, HumanoidTask):
+            raise DohyoError(f"The task {task.settings.name!r} has no scene, so it has no replay.")
+        if episodes * task.max_steps > MAX_FRAMES:
+            raise DohyoError(
+                f"A replay holds up to {MAX_FRAMES:,} frames: that is {MAX_FRAMES // task.max_steps:,} episodes."
+            )
+        self._task, self._extras = task, jax.jit(jax.vmap(lambda world: (task.marks(world), task.ghost(world))))
+        self._chunks: list[Frames] = []
+
+    def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:
+        for state, wanted in ((before, np.asarray(before.world.steps) == 0), (after, ~np.asarray(after.broken))):
+            if (rows := wanted & (numbers >= 0)).any():
+                physics, outcome, extras = jax.device_get(
+                    (state.world.physics, state.outcome, self._extras(state.world))
+                )
+                self._chunks.append(trees.take(Frames(numbers, physics.qpos, physics.qvel, outcome, *extras), rows))
+
+    def replay(self, players: Sequence[str] = ()) -> Replay:
+        """With its frames in order of episode, and then of time."""
+        task, frames = self._task, jax.tree.map(lambda *chunks: np.concatenate(chunks), *self._chunks)
+        frames = trees.take(frames, np.argsort(frames.episode, kind="stable"))
+        return Replay(task.scene.spec.to_xml(), task.dt, task.settings.to_dict(), list(players), frames)

@@ -1,0 +1,34 @@
+"""A run's own copies of its motions, with which it resumes and plays once the originals have moved."""
+
+import functools
+import hashlib
+import tempfile
+from pathlib import Path
+
+from arena.mdp.protocol import Task
+from arena.motion import clip
+from arena.tasks.imitation.imitation import Imitation
+from arena.wrappers.style import Styled
+from selfplay.store.folder import RunFolder
+from selfplay.utils.files import in_bucket, reaching
+
+
+def keep(folder: RunFolder, stage: int, task: Task) -> None:
+    if isinstance(task, Imitation | Styled):
+        folder.write(folder.motion(stage), clip.encode(task.clips))
+
+
+def kept(folder: RunFolder, stage: int) -> str | None:
+    """The name of the run's copy of a stage's motion, if it has one."""
+    with reaching(path := folder.motion(stage)):
+        if not path.exists():
+            return None
+        if in_bucket(path):  # and tasks read only from a disk
+            content = path.read_bytes()
+            (path := Path(_scratch().name, f"{hashlib.sha256(content).hexdigest()}.npz")).write_bytes(content)
+    return str(path)
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="dohyo-")

@@ -1,0 +1,155 @@
+"""From the name that a user gives a policy to something that plays."""
+
+import dataclasses
+import logging
+import re
+from pathlib import Path
+
+from agents import SCRIPTED, Policy
+from agents.io import storage
+from agents.io.storage import StoredPolicy
+from agents.policies.beta import temper
+from agents.policies.policy import Player
+from agents.policies.stacking import stack
+from arena.mdp.protocol import Task
+from arena.utils.errors import DohyoError, unknown
+from selfplay.config import bodies
+from selfplay.config.bodies import PUSHER
+from selfplay.store import motions
+from selfplay.store.folder import RunFolder
+from selfplay.utils.files import absolute, reaching
+
+_PREFIX = "pretrained:"
+SHIPPED = {PUSHER: "pusher.npz"} | {
+    _PREFIX + name: f"{name}.npz" for name in ("walk", "steer", "strike", "sumo", "soccer", "ase")
+}
+GUIDES = {_PREFIX + name: f"{name}.npz" for name in ("guide", "two_faced")}
+EXPORT_SUFFIX = ".onnx"
+_log = logging.getLogger("dohyo")
+
+
+def load_player(name: str, task: Task, beta: float = 1.0) -> Player:
+    """A run folder, `RUN@STEP`, `RUN@50%`, a policy file, an export, or a shipped or scripted policy, for `task`.
+
+    At a `beta` of 1 it plays its best actions, at 0.5 as in training, at 0 uniformly, and at -1 its worst.
+    """
+    return temper(SCRIPTED[name] if name in SCRIPTED else seat(name, load_trained(name), task), beta)
+
+
+def seat(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Player:
+    """The policy as a player of `task`, on its controller if it has one. With a `side`, it needs to suit only that."""
+    return stack(fit(name, stored, task, side), stored.controller)
+
+
+def fit(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Policy:
+    """The policy, once it is known to suit `task`."""
+    policy, spaces = stored.policy, task.spaces
+    try:
+        if side is not None and bodies.side_of(stored, task, [side]) is not None:
+            policy.check_fits(dataclasses.replace(spaces, actions=policy.actions))
+            return policy.adapt(spaces)  # with zeros for the other body's joints
+        if name == PUSHER and "target.distance" in spaces.features and not bodies.has_robot(task.settings.to_dict()):
+            return policy.adapt(spaces)  # so that the yardstick serves whichever joints are locked
+        policy.check_fits(stored.controller.spaces(spaces) if stored.controller else spaces)
+    except DohyoError as error:
+        raise DohyoError(f"{name} can't play {task.settings.name}: {error}") from None
+    warn_of_changes(name, stored, task)
+    return policy
+
+
+def warn_of_changes(name: str, stored: StoredPolicy, task: Task) -> None:
+    if changed := bodies.changes(stored.task, task.settings.to_dict()):
+        _log.warning("%s was trained with other %s settings than it plays with here.", name, " and ".join(changed))
+
+
+def load_trained(name: str, portable: bool = False) -> StoredPolicy:
+    """A run's policy reads the run's copy of its motion, unless it must be `portable`, and keep the name."""
+    in_run = (lambda _, stored: stored) if portable else _in_run
+    if name in SCRIPTED:
+        raise DohyoError(f"{name!r} is a script, and has no weights. Name a trained policy.")
+    if name in SHIPPED:
+        return storage.load(Path(__file__).parent / "pretrained" / SHIPPED[name])
+    if name in GUIDES:
+        raise DohyoError(f"{name} needs pictures and instructions. Run it with `dohyo study --config.policy={name}`.")
+    if name.lower().startswith(_PREFIX):
+        raise unknown("policy", name, SHIPPED | GUIDES)
+    with reaching(path := absolute(name)):
+        if path.is_dir():
+            return in_run(RunFolder(path), _latest(RunFolder(path)))
+        if path.is_file():
+            return _load_export(path) if path.suffix.lower() == EXPORT_SUFFIX else storage.load(path)
+        run, at, moment = name.rpartition("@")
+        if at and absolute(run).is_dir():
+            snapshot = _snapshot(RunFolder(run), moment)
+            if moment != str(snapshot.step):
+                _log.info("%s is the policy at step %s.", name, f"{snapshot.step:,}")
+            return in_run(RunFolder(run), snapshot)
+    if at or Path(name).name != name or path.suffix:
+        raise DohyoError(f"There is no run folder or policy file at {absolute(run or name)}.")
+    raise unknown("policy", name, [*SCRIPTED, *SHIPPED, "a run folder", "a policy file"])
+
+
+def spread_over(name: str, count: int) -> list[str]:
+    """For a run, the names of up to `count` policies from the start of its last stage to its end. Otherwise `name`."""
+    if count == 1 or name in SCRIPTED or name in SHIPPED:
+        return [name]
+    with reaching((folder := RunFolder(name)).path):
+        if not folder.record_file.exists():
+            return [name]
+        end = _latest(folder).step
+        start, steps = _stage_start(folder, end), _playable_steps(folder, end)
+    wanted = (end - (end - start) * index / (count - 1) for index in range(count))
+    return [f"{name}@{step}" for step in sorted({_nearest(steps, step) for step in wanted})]
+
+
+def _load_export(path: Path) -> StoredPolicy:
+    from agents.io import export  # ONNX is slow to import
+
+    return export.load(path)
+
+
+def _in_run(folder: RunFolder, stored: StoredPolicy) -> StoredPolicy:
+    """With its task reading the run's copy of its motion."""
+    if "motion" not in stored.task or (record := folder.read_record()) is None:
+        return stored
+    copy = motions.kept(folder, record.config.stage_at(stored.step))
+    return stored._replace(task=stored.task | {"motion": copy}) if copy else stored
+
+
+def _latest(folder: RunFolder) -> StoredPolicy:
+    if not folder.latest_policy.exists():
+        reason = "has saved no policy yet" if folder.record_file.exists() else "is not a run folder"
+        raise DohyoError(f"{folder.path} {reason}.")
+    return storage.load(folder.latest_policy)
+
+
+def _stage_start(folder: RunFolder, step: int) -> int:
+    """Where the stage that led to `step` began."""
+    record = folder.read_record()
+    assert record is not None
+    return record.config.boundaries[record.config.stage_at(step)]
+
+
+def _snapshot(folder: RunFolder, moment: str) -> StoredPolicy:
+    """The snapshot nearest a step, or a share of the last stage as far as it has been trained."""
+    latest = _latest(folder)
+    start, end = _stage_start(folder, latest.step), latest.step
+    number = re.fullmatch(r"(\d[\d_]*\.?\d*(?:e\d{1,2})?)(%?)", moment.strip().lower())
+    if not number:
+        raise DohyoError(f"After @ comes a step, or a share such as 50%, not {moment!r}.")
+    step = float(number[1].replace("_", ""))
+    if number[2]:
+        step = start + step / 100 * (end - start)
+    if step > end:
+        raise DohyoError(f"@{moment} is past the end of {folder.path}, which has reached step {end}.")
+    nearest = _nearest(_playable_steps(folder, end), step)
+    return latest if nearest == end else storage.load(folder.snapshot(nearest))
+
+
+def _playable_steps(folder: RunFolder, end: int) -> list[int]:
+    """Those of the snapshots before the latest policy, and then its own."""
+    return [*sorted(step for step in folder.snapshots() if step < end), end]
+
+
+def _nearest(steps: list[int], wanted: float) -> int:
+    return min(steps, key=lambda step: abs(step - wanted))

@@ -1,0 +1,45 @@
+"""What passes between the halves of an iteration, and how it is spread over devices."""
+
+from typing import Any
+
+from flax import struct
+from jax.sharding import PartitionSpec
+from jaxtyping import Array, Int
+
+from agents import Experience
+from arena.wrappers.autoreset import AutoResetState
+from selfplay.league.bench import Bench
+from selfplay.league.pool import Pool
+from selfplay.training.tally import Tally
+
+
+class TrainState(struct.PyTreeNode):
+    """All that a resume needs. Its shapes don't depend on the number of devices."""
+
+    agent: Any
+    pool: Pool | None
+    worlds: AutoResetState
+    benches: Bench | None
+    """One for each group of worlds or, in a game with roles, one for each group and role."""
+    group_keys: Array
+    key: Array
+    iteration: Int[Array, ""]
+    """Updates so far in this stage. Steps would overflow 32 bits, so only the host counts those."""
+    exploiter: Any = None
+    """In league training, the exploiter's own state."""
+
+
+class Rollout(struct.PyTreeNode):
+    experience: Experience
+    """The learner's players only, shaped (time, players)."""
+    tally: Tally
+    results: Int[Array, "slots 3"] | None
+    """The learner's wins, draws and losses against each slot of the pool."""
+
+
+AXIS = "worlds"
+WHOLE: Any = PartitionSpec()
+_SPLIT: Any = PartitionSpec(AXIS)
+_BY_PLAYER: Any = PartitionSpec(None, AXIS)
+STATE_LAYOUT = TrainState(WHOLE, WHOLE, _SPLIT, _SPLIT, _SPLIT, WHOLE, WHOLE)
+ROLLOUT_LAYOUT = Rollout(_BY_PLAYER, WHOLE, WHOLE)

@@ -1,0 +1,57 @@
+"""Means of what happened in the worlds, kept as sums so that they add up across steps and devices."""
+
+import math
+from collections.abc import Mapping
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool
+
+from arena.utils.errors import DohyoError
+from arena.wrappers.autoreset import AutoResetState
+from selfplay.league.lineup import Lineup
+
+
+class Mean(struct.PyTreeNode):
+    total: Array
+    count: Array
+
+    @classmethod
+    def of(cls, values: Array, where: Bool[Array, "..."]) -> "Mean":
+        return cls(jnp.sum(values, where=where, dtype=jnp.float32), jnp.sum(where, dtype=jnp.float32))
+
+    @property
+    def value(self) -> Array:
+        """NaN if there was nothing to average."""
+        return jnp.where(self.count > 0, self.total / jnp.maximum(self.count, 1.0), jnp.nan)
+
+
+Tally = dict[str, Mean]
+
+
+def tally_step(worlds: AutoResetState, lineup: Lineup) -> Tally:
+    """One step of a group's worlds, from the learner's side. A broken world counts as broken and as nothing else."""
+    sound, every = ~worlds.broken, jnp.ones_like(worlds.broken)
+    ended, world_of_learner = worlds.done & sound, lineup.learners[0]
+    tally = {
+        "episode/return": Mean.of(lineup.of_learners(worlds.episode_return), ended[world_of_learner]),
+        "episode/length": Mean.of(worlds.episode_length, ended),
+        "physics/broken": Mean.of(worlds.broken, every),
+    }
+    for role in lineup.frozen_roles:
+        own = ended[world_of_learner] & (lineup.learner_roles == role)
+        tally[f"episode/win_rate/{role}"] = Mean.of(lineup.of_learners(worlds.outcome) > 0, own)
+    for name, term in worlds.reward_terms.items():
+        tally[f"reward/{name}"] = Mean.of(lineup.of_learners(term), sound[world_of_learner])
+    tally |= {f"episode/{name}": Mean.of(value, ended) for name, value in worlds.summary.items()}
+    return tally | {f"physics/{name}": Mean.of(value, sound) for name, value in worlds.metrics.items()}
+
+
+def require_finite_rewards(figures: Mapping[str, float]) -> None:
+    """Names the first reward term whose figure, under the key `reward/TERM`, isn't finite. It runs on the host."""
+    for key, value in figures.items():
+        if key.startswith("reward/") and not math.isfinite(value):
+            raise DohyoError(
+                f"The reward term {key.removeprefix('reward/')!r} gave {value}, so training stops and keeps its last"
+                " checkpoint. Correct the term. If it is sound, the policy has diverged: lower agent.learning_rate."
+            )

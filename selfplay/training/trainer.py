@@ -1,0 +1,291 @@
+"""One stage of training, as pure functions over one state."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import psutil
+from jax.sharding import Mesh, NamedSharding
+from jaxtyping import Array, Float
+
+import arena
+from agents import AGENTS, Policy
+from agents.imitation.amp import AMPSettings
+from agents.io.storage import StoredPolicy
+from agents.policies import beta
+from agents.policies.controller import Controller
+from agents.policies.stacking import Stacked
+from agents.registry import agent_settings
+from agents.rl.agent import Metrics
+from agents.rl.roles import EachRole
+from arena.engines import FEW_WORLDS, resolve_engine
+from arena.mdp.humanoid import HumanoidTask
+from arena.tasks.imitation.imitation import Imitation
+from arena.utils.errors import DohyoError
+from arena.wrappers.style import Styled
+from selfplay.config.config import Config
+from selfplay.config.recipes import Recipe, resolve
+from selfplay.evaluation.episodes import worlds_for
+from selfplay.league.bench import Bench
+from selfplay.league.lineup import Lineup
+from selfplay.league.pool import Pool
+from selfplay.store import parents
+from selfplay.store.players import fit, load_trained, warn_of_changes
+from selfplay.training.collector import Collector
+from selfplay.training.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, Rollout, TrainState
+from selfplay.utils import devices
+
+T = TypeVar("T")
+_MAX_PERIOD = 2**31 - 1  # iterations, which the state counts in 32 bits
+
+
+class Trainer:
+    """`init`, `collect` and `update` for one stage of a recipe. A one-player task is a game with no opponent.
+
+    `seeds` and `controller` stand in for the policies that `league.seeds` and `control.controller` name, which
+    are otherwise loaded. `motion` does the same for the clips that the task or the agent names.
+    """
+
+    def __init__(
+        self,
+        config: Config | Recipe,
+        stage: int = -1,
+        seeds: Sequence[StoredPolicy] | None = None,
+        controller: StoredPolicy | None = None,
+        motion: str | None = None,
+    ) -> None:
+        init_from, parent = None, None
+        if not isinstance(config, Config):
+            init_from = parents.named_in(config)
+            parent = parents.load(init_from, config) if init_from else None
+            config, stage = _resolve_stage(config, stage, parent)
+        self._parent = parent.policy if parent else None
+        self.stage = range(len(config.stages))[stage]
+        self._stage, self._groups = config.stages[stage], config.league.groups or 1
+        task, agent, self.motion = config.stage_task(stage), agent_settings(config.agent), motion
+        self._named = {"motion": task["motion"]} if motion and "motion" in task else {}
+        self._task_settings = task | dict.fromkeys(self._named, motion)
+        self.task = arena.make(engine=config.engine, max_worlds=self._most_worlds(config), **self._task_settings)
+        engine = self.task.engine_name or resolve_engine(config.engine)
+        self.config = config = config.model_copy(update={"engine": engine})
+        self.mesh = Mesh(devices.for_groups(self._groups, self.task.engine_name), (AXIS,))
+        self._axis = AXIS if self.mesh.size > 1 else None
+        self.shown = (
+            self._with_style(agent) if isinstance(agent, AMPSettings) and not self.task.spaces.style else self.task
+        )
+        """The task, with all that the learner is shown of it."""
+        self.controller = self._fit_controller(controller) if config.control.controller else None
+        if init_from and parent:
+            parents.check_controllers(init_from, parent.controller, self.controller)
+        self._env = arena.AutoReset(Stacked(self.shown, self.controller) if self.controller else self.shown)
+        self.spaces = self._env.task.spaces
+        """The learner's. With a controller, its actions are not the task's."""
+        beta.check(config.league.opponent_beta, self.spaces.discrete)
+        self.snapshot_period = config.iterations(config.league.snapshot_every)
+        self._lineup = Lineup(self.task, config.num_envs // self._groups, config.league.self_play_share)
+        self.agent = AGENTS[agent.name](agent, self.spaces)
+        if self._lineup.frozen_roles:
+            self.agent = EachRole(self.agent, self._lineup.learner_roles.tolist())
+        self._collector = Collector(
+            self._env, self._lineup, config.league, self.agent.settings.unroll, self._stage.anneal, self._axis
+        )
+        self._check_memory()
+        self._check_periods()
+        seeds = [load_trained(name) for name in config.league.seeds] if seeds is None else seeds
+        self.seeds = self._fit_seeds(seeds) if self.has_pool and seeds else []
+
+    @property
+    def has_pool(self) -> bool:
+        return self._lineup.pool_worlds > 0
+
+    @functools.cached_property
+    def evaluation_task(self) -> arena.Task:
+        """A run on `simd` is evaluated on what `auto` picks, which spares a CPU compiling it again for a few worlds."""
+        if self.task.engine_name != "simd":
+            return self.task
+        return arena.make(engine="auto", max_worlds=worlds_for(self.config.evaluation.episodes), **self._task_settings)
+
+    def init(self, key: Array, parent: Policy | None = None) -> TrainState:
+        """A first state. Its policy starts from the weights of `parent`, or else of the recipe's `init_from`."""
+        agent_key, worlds_key, groups_key, key = jax.random.split(key, 4)
+        agent = self.agent.init(agent_key, self._parent if parent is None else parent)
+        worlds = jax.vmap(self._env.reset)(jax.random.split(worlds_key, self.config.num_envs))
+        group_keys = jax.random.split(groups_key, self._groups)
+        state = TrainState(agent, None, worlds, None, group_keys, key, jnp.zeros((), jnp.int32))
+        if not self.has_pool:
+            return state
+        first = self.policy(state) if self.config.league.snapshots or not self.seeds else None
+        return self.with_pool(state, self.new_pool(first))
+
+    def new_pool(self, first: Policy | None) -> Pool:
+        """With the seeds in it, and then `first`."""
+        return Pool.create(self.config.league.pool_size, self.seeds, first, self._lineup.frozen_roles)
+
+    def with_pool(self, state: TrainState, pool: Pool) -> TrainState:
+        """The state with another pool, whose newest member takes over the bouts in progress."""
+        return state.replace(pool=pool, benches=Bench.create(pool, self._groups, self._lineup))
+
+    def collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
+        """Plays `agent.unroll` steps in every world."""
+        return self._run(self._collect, (STATE_LAYOUT,), (STATE_LAYOUT, ROLLOUT_LAYOUT), state)
+
+    def update(self, state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
+        """Learns from a rollout, and takes a snapshot if one is due. A metric with nothing to average is NaN."""
+        return self._run(self._update, (STATE_LAYOUT, ROLLOUT_LAYOUT), (STATE_LAYOUT, WHOLE), state, rollout)
+
+    def iterate(self, state: TrainState) -> tuple[TrainState, Metrics]:
+        return self.update(*self.collect(state))
+
+    def compile(self) -> Callable[[TrainState], tuple[TrainState, Metrics]]:
+        """`iterate`, jitted so that it consumes its argument and keeps the state where `shardings` puts it.
+
+        It is two programs because JAX won't cache one with a callback, as `collect` has on `native`.
+        """
+        jit = functools.partial(jax.jit, donate_argnums=0, out_shardings=(self.shardings, None))
+        collect, update = jit(self.collect), jit(self.update)
+        return lambda state: update(*collect(state))
+
+    def policy(self, state: TrainState) -> Policy:
+        return self.agent.policy(state.agent)
+
+    def store(self, policy: Policy, step: int) -> StoredPolicy:
+        """With all that it needs to play, and no more: a bank of starts is for training."""
+        settings = {key: value for key, value in self.task.settings.to_dict().items() if key != "bank"}
+        return StoredPolicy(policy, settings | self._named, step, self.controller)
+
+    @property
+    def shardings(self) -> TrainState:
+        """Where each part of the state belongs: worlds are split between devices, and the rest is on all."""
+        return jax.tree.map(functools.partial(NamedSharding, self.mesh), STATE_LAYOUT)
+
+    def _most_worlds(self, config: Config) -> int:
+        """How many worlds one call may step. Training lasts long enough to repay compiling, however few they are."""
+        each = config.num_envs // len(devices.for_groups(self._groups, resolve_engine(config.engine)))
+        return max(each, worlds_for(config.evaluation.episodes), FEW_WORLDS + 1 if config.engine == "auto" else 1)
+
+    def _with_style(self, agent: AMPSettings) -> arena.Task:
+        name = self.task.settings.name
+        if not isinstance(self.task, HumanoidTask):
+            raise DohyoError(f"The agent {agent.name!r} learns a humanoid's style, and the task {name!r} has none.")
+        if not isinstance(self.task, Imitation):
+            if not agent.motion:
+                raise DohyoError(
+                    f"The agent {agent.name!r} needs clips, and {name} has none: name some in agent.motion."
+                )
+            return Styled(self.task, self.motion or agent.motion, agent.window)
+        if agent.motion and all("motion" in self.config.stage_task(i) for i in range(len(self.config.stages))):
+            raise DohyoError(f"The task {name!r} has clips of its own. Set task.motion, and not agent.motion.")
+        return Styled(self.task, window=agent.window)
+
+    def _fit_controller(self, named: StoredPolicy | None) -> Controller:
+        name = self.config.control.controller
+        named = named or load_trained(name)
+        controller = self.config.control.build(named)
+        try:
+            controller.spaces(self.task.spaces)
+        except DohyoError as error:
+            raise DohyoError(f"{name} can't be the controller in {self.task.settings.name}: {error}") from None
+        warn_of_changes(name, named, self.task)
+        return controller
+
+    def _fit_seeds(self, seeds: Sequence[StoredPolicy]) -> list[Policy]:
+        league = self.config.league
+        for name, seed in zip(league.seeds, seeds, strict=True):
+            ours, theirs = self.controller, seed.controller
+            if not (ours.is_same(theirs) if ours and theirs else ours is theirs):
+                raise DohyoError(f"A pool's policies share the run's controller, or its lack of one. {name} doesn't.")
+        policies = [fit(name, seed, self.task) for name, seed in zip(league.seeds, seeds, strict=True)]
+        own = jax.eval_shape(lambda key: self.agent.policy(self.agent.init(key)), jax.random.PRNGKey(0))
+        shape = own.hidden if league.snapshots or league.exploiters.share else policies[0].hidden
+        for name, policy in zip(league.seeds, policies, strict=True):
+            if policy.hidden != shape:
+                raise DohyoError(
+                    f"A pool holds networks of one shape. This one's have layers {shape}, and {name} has"
+                    f" {policy.hidden}. Change agent.hidden or league.seeds."
+                )
+        return [policy.adapt(self.spaces) for policy in policies]
+
+    def _check_memory(self) -> None:
+        """Refuses a rollout whose observations alone, before and after each step, can't fit."""
+        learners = len(self._lineup.learners[0]) * self._groups
+        obs = jax.eval_shape(self.shown.reset, jax.random.PRNGKey(0)).obs
+        per_player = sum(leaf.size * leaf.dtype.itemsize for leaf in obs.values()) / self.task.num_players
+        needed = 2 * learners * self.agent.settings.unroll * per_player
+        limit = (self.mesh.local_devices[0].memory_stats() or {}).get("bytes_limit")
+        available = limit * self.mesh.size if limit else psutil.virtual_memory().total * jax.process_count()
+        if needed > available:
+            raise DohyoError(
+                f"A rollout needs over {needed / 1e9:,.0f} GB of memory, and there are {available / 1e9:,.0f}."
+                " Lower num_envs or agent.unroll."
+            )
+
+    def _check_periods(self) -> None:
+        """Refuses snapshots, or exploiters' turns, that are too far apart for the iteration counter."""
+        exploiters = self.config.league.exploiters
+        periods = {"league.snapshot_every": self.snapshot_period}
+        if exploiters.share:
+            periods["league.exploiters.turns"] = self.config.iterations(self._stage.steps) // exploiters.turns
+        for setting, period in periods.items():
+            if self.has_pool and period > _MAX_PERIOD:
+                raise DohyoError(
+                    f"The pool would wait {period:,} iterations for each new opponent, and the limit is"
+                    f" {_MAX_PERIOD:,}. Lower total_steps, or set {setting}."
+                )
+
+    def _run(self, function: Callable[..., T], in_specs: Any, out_specs: Any, *args: Any) -> T:
+        if self._axis is not None:
+            # MJX and the callback don't say how their values vary across devices, so reductions are explicit.
+            function = jax.shard_map(function, mesh=self.mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False)
+        with jax.default_matmul_precision(self.config.matmul_precision):
+            return function(*args)
+
+    def _collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
+        return self._collector.collect(state, self.policy(state), self._shaping(state))
+
+    def _update(self, state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
+        key = jax.random.fold_in(state.key, state.iteration)
+        if self._axis is not None:
+            key = jax.random.fold_in(key, jax.lax.axis_index(self._axis))
+        agent, learning = self.agent.update(state.agent, rollout.experience, key, self._progress(state), self._axis)
+        metrics = {f"agent/{name}": value for name, value in learning.items()}
+        metrics |= {name: mean.value for name, mean in rollout.tally.items()}
+        metrics["physics/broken"] = rollout.tally["physics/broken"].total
+        if self._stage.anneal:
+            metrics["shaping"] = self._shaping(state)
+        pool, iteration = state.pool, state.iteration + 1
+        if pool is not None and rollout.results is not None:
+            pool = self._update_pool(pool, rollout.results, self.agent.policy(agent), iteration)
+            metrics |= {"pool/size": pool.parts()[0].filled.sum(), "pool/rating": pool.learner_rating}
+        return state.replace(agent=agent, pool=pool, iteration=iteration), metrics
+
+    def _update_pool(self, pool: Pool, results: Array, policy: Policy, iteration: Array) -> Pool:
+        league = self.config.league
+        pool = pool.record(results, fade=0.5 ** (1 / (league.half_life * self.snapshot_period)), elo_k=league.elo_k)
+        if not league.snapshots:
+            return pool
+        add = functools.partial(pool.add, policy, iteration, delta=league.expired_share)
+        return jax.lax.cond(iteration % self.snapshot_period == 0, add, lambda: pool)
+
+    def _progress(self, state: TrainState) -> Float[Array, ""]:
+        """From 0 to 1 over the stage as it was planned. An extension stays at 1."""
+        return jnp.minimum(state.iteration.astype(jnp.float32) / float(self.config.iterations(self._stage.steps)), 1.0)
+
+    def _shaping(self, state: TrainState) -> Float[Array, ""]:
+        """What is left of the annealed reward terms."""
+        span, progress = self._stage.anneal_share, self._progress(state)
+        return jnp.where(progress < span, 1 - progress / max(span, 1e-9), 0.0)
+
+
+def _resolve_stage(recipe: Recipe, stage: int, parent: StoredPolicy | None) -> tuple[Config, int]:
+    """The config that `train` would make, and the place in it of the recipe's stage. A parent can skip stages."""
+    config = resolve(recipe, parent=parent)
+    count = len(recipe.get("stages") or config.stages)
+    place = range(count)[stage] - (count - len(config.stages))
+    if place < 0:
+        raise DohyoError(
+            f"Stage {stage} is skipped, because init_from names a policy that was trained in a later stage's task."
+            " Choose a later stage, or start from scratch with init_from=''."
+        )
+    return config, place

@@ -1,0 +1,59 @@
+"""The devices that a run trains on. On a CPU, each core can be one."""
+
+import math
+import os
+from typing import Any
+
+import jax
+import psutil
+
+from arena.utils.errors import DohyoError
+
+_MOST_CORES = 8  # With more, the default number of worlds would leave each core less than a tile of them.
+_FLAGS = [
+    # XLA ends the process if a device waits 40 s for another, as it can when a laptop sleeps or a job is suspended.
+    "--xla_cpu_collective_call_terminate_timeout_seconds=2000000",
+    # With these, the short loops of `simd` compile and run in about three quarters of the time.
+    "--xla_cpu_prefer_vector_width=512",
+    "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling,xla_cpu_disable_slp_vectorizer",
+]
+if jax.__version_info__ < (0, 11):  # XLA's older code generator compiles in two thirds of the time.
+    _FLAGS.append("--xla_cpu_use_fusion_emitters=false")
+_has_split_cores = False
+
+
+def split_cores() -> None:
+    """Makes each of this process's cores a JAX device, unless JAX has started or the user has set their number.
+
+    The loops of `simd` are too short for XLA to share between threads, so it needs a device for each core.
+    """
+    global _has_split_cores
+    flags = os.environ.get("XLA_FLAGS", "")
+    if jax.config.values["jax_num_cpu_devices"] > 0 or "xla_force_host_platform_device_count" in flags:
+        return
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    try:
+        # A power of two divides the default number of groups.
+        jax.config.update("jax_num_cpu_devices", 2 ** int(math.log2(min(cores, _MOST_CORES))))
+    except RuntimeError:  # JAX has started.
+        return
+    os.environ["XLA_FLAGS"] = " ".join([*_FLAGS, flags])  # The user's own come last, and so prevail.
+    _has_split_cores = True
+
+
+def for_groups(groups: int, engine: str | None) -> list[Any]:
+    """As many devices as can share the groups of worlds evenly, and as many on each host."""
+    processes = jax.process_count()
+    if groups % processes:
+        raise DohyoError(f"{processes} hosts can't share the run's {groups} groups of worlds (league.groups) evenly.")
+    own = [jax.local_devices(process) for process in range(processes)]
+    # The other engines have threads of their own, which already use every core.
+    needs_one = _has_split_cores and jax.default_backend() == "cpu" and engine != "simd"
+    each = 1 if needs_one else math.gcd(groups // processes, min(map(len, own)))
+    return [device for devices in own for device in devices[:each]]
+
+
+def run_once() -> dict[str, Any]:
+    """Compiler options for a program that runs once, which a CPU would take longer to optimise than to run."""
+    return {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else {}

@@ -1,0 +1,139 @@
+"""Whole control steps, under JAX's transformations and with XLA's optimisations on, as users run them."""
+
+import functools
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import arena
+import selfplay
+from arena.engines import Physics
+from arena.engines.simd import lanes
+
+OPTIMISED = {"xla_backend_optimization_level": 3, "xla_llvm_disable_expensive_passes": False}
+ONE_GROUP = pytest.mark.xdist_group("simd bouts")
+BIPED = {
+    "mjcf": str(Path(__file__).parents[3] / "data" / "biped.xml"),
+    "root": "trunk",
+    "feet": "left_foot,right_foot",
+    "self_collision": False,
+}
+
+
+def stepper(task):
+    return lambda qpos, qvel, ctrl: task.engine.step(Physics.at(task.scene, qpos, qvel), ctrl)
+
+
+@functools.cache
+def bouts():
+    """70 worlds, which is two tiles and a bit, from all through the shipped champion's bouts."""
+    task, seen = arena.make("sumo", "native"), []
+    champion = selfplay.load_player("pretrained:sumo", task)
+
+    def watch(episodes, before, after):
+        ctrl = jax.vmap(lambda action: task.roster.ctrl(task.servo_targets(None, action)))(after.world.action)
+        seen.append((before.world.physics.qpos, before.world.physics.qvel, ctrl))
+
+    selfplay.play(task, champion, champion, episodes=5, watcher=watch)
+    states = [np.concatenate(rows[:56:4]) for rows in zip(*seen, strict=True)]
+    step = jax.jit(jax.vmap(stepper(arena.make("sumo", "simd"))), compiler_options=OPTIMISED)
+    return states, step, jax.jit(jax.vmap(stepper(task)))(*states)
+
+
+@ONE_GROUP
+def test_a_control_step_of_the_champions_bouts_is_mujocos():
+    states, step, expected = bouts()
+    actual = step(*states)
+    errors = np.abs(actual.qpos - expected.qpos).max(axis=1)
+    assert len(errors) == 70
+    assert np.median(errors) < 1e-5
+    assert np.percentile(errors, 95) < 5e-3  # The rest are worlds in which a contact began a substep sooner or later.
+    assert np.mean(actual.contacts == expected.contacts) > 0.98
+    assert expected.contacts[:, -1].any()
+    assert not (actual.overflow | actual.broken).any()
+
+
+@ONE_GROUP
+def test_a_world_does_not_depend_on_its_neighbours_even_if_they_break():
+    (qpos, qvel, ctrl), step, _ = bouts()
+    expected = step(qpos, qvel, ctrl)
+    order, is_poisoned = np.random.default_rng(0).permutation(70), np.arange(70) % 3 == 0
+    actual = step(np.where(is_poisoned[:, None], np.nan, qpos[order]), qvel[order], ctrl[order])
+    assert actual.broken.tolist() == is_poisoned.tolist()
+    np.testing.assert_allclose(actual.qpos[~is_poisoned], expected.qpos[order][~is_poisoned], atol=2e-4)
+    np.testing.assert_array_equal(step(qpos, qvel, ctrl).qvel, expected.qvel)
+
+
+@ONE_GROUP
+def test_nested_vmaps_step_their_worlds_as_one_does():
+    (qpos, qvel, ctrl), step, _ = bouts()
+    inner = jax.vmap(stepper(arena.make("sumo", "simd")), in_axes=(0, 0, None))
+    nested = jax.jit(jax.vmap(inner), compiler_options=OPTIMISED)
+    actual = nested(qpos.reshape(7, 10, -1), qvel.reshape(7, 10, -1), ctrl[:7])
+    expected = step(qpos, qvel, ctrl[:7].repeat(10, axis=0))
+    np.testing.assert_allclose(actual.qpos.reshape(70, -1), expected.qpos, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("soccer", {"team_size": 3, "randomise": {"mass": (0.7, 1.3), "gains": (0.7, 1.3), "friction": (0.4, 1)}}),
+        ("sumo", {"rival": {"mjcf": "built-in"}, "robot": "capsule biped"}),
+        ("walk", {"robot": BIPED}),
+    ],
+    ids=["six randomised players", "two bodies", "boxes on the floor"],
+)
+def test_tasks_play_as_on_native(name, settings, tmp_path):
+    if settings.get("robot") == "capsule biped":
+        rounded = Path(BIPED["mjcf"]).read_text().replace('type="box"', 'type="capsule"')
+        (path := tmp_path / "round.xml").write_text(rounded.replace("0.1 0.04 0.015", "0.04 0.02"))
+        settings = settings | {"robot": BIPED | {"mjcf": str(path), "self_collision": True}}
+
+    def play(task):
+        def step(state, action):
+            return jax.vmap(task.step)(state, action), None
+
+        actions = 0.3 * jax.random.normal(jax.random.key(1), (5, 3, task.num_players, task.action_size))
+        start = jax.vmap(task.reset)(jax.random.split(jax.random.key(0), 3))
+        return jax.lax.scan(step, start, actions)[0].world.physics
+
+    expected, actual = (jax.jit(play, static_argnums=0)(arena.make(name, e, **settings)) for e in ("native", "simd"))
+    assert expected.contacts.any()
+    np.testing.assert_allclose(actual.qpos, expected.qpos, atol=1e-2)
+    assert np.median(np.abs(actual.qpos - expected.qpos)) < 1e-4
+
+
+def test_a_step_has_the_gradient_that_finite_differences_give():
+    task = arena.make("walk", "simd", robot=BIPED, physics={"substeps": 2}, pose_noise=0)
+    start = task.reset(jax.random.key(0)).world.physics
+    qpos, qvel, ctrl = start.qpos.at[2].add(-0.004), start.qvel, np.float32(task.scene.stance + 0.05)
+    weights, direction = (np.random.default_rng(0).normal(size=x.shape).astype(np.float32) for x in (qvel, ctrl))
+
+    def score(ctrl):
+        physics = stepper(task)(qpos, qvel, ctrl)
+        return jnp.vdot(physics.qvel, weights), physics.contacts
+
+    def along(distance):
+        return score(ctrl + distance * direction)
+
+    slopes = jax.jit(jax.vmap(jax.value_and_grad(along, has_aux=True)))
+    ((below, _, above), contacts), (_, slope, _) = slopes(jnp.array([-2e-3, 0, 2e-3]))
+    assert contacts[1].any()
+    assert abs(slope) > 0.1
+    assert float(slope) == pytest.approx(float(above - below) / 4e-3, rel=0.05)
+
+
+def test_a_stored_value_is_not_fused_into_its_readers_whatever_the_flags():
+    def program(keep):
+        return jax.jit(lambda x: keep(x * x + 1)[::2] * 3).lower(jnp.ones((8, 32))).compile(OPTIMISED).as_text()
+
+    assert (program(lambda x: x).count(" fusion("), program(lanes.store).count(" fusion(")) == (1, 2)
+
+
+def test_the_series_for_sine_and_cosine_reach_float32s_precision():
+    angles = np.linspace(-np.pi / 2, np.pi / 2, 1001, dtype=np.float32)
+    expected = np.sin(angles.astype(float)), np.cos(angles.astype(float))
+    np.testing.assert_allclose(lanes.sine_and_cosine(jnp.asarray(angles)), expected, atol=2e-7)

@@ -1,0 +1,85 @@
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+import pytest
+
+import arena
+from selfplay import load_player, play
+from selfplay.evaluation.replay import Recorder
+from tests import toys
+from tests.helpers import ROOT
+
+
+class Lopsided(toys.Duel):
+    """Team 0 always wins, unless the physics breaks."""
+
+    def step(self, state, action):
+        broken = state.obs["state"][0, 0] > 0.4
+        outcome = jnp.where(broken, 0.0, jnp.array([1.0, -1.0]))
+        return state.replace(outcome=outcome, reward=outcome, terminated=~broken, truncated=broken, broken=broken)
+
+
+def test_sides_swap_and_broken_episodes_are_left_out():
+    task = Lopsided(arena.TaskSettings())
+    results = play(task, load_player("still", task), episodes=401)
+    report = results.report()
+    assert report["broken"] == pytest.approx(100, abs=30)
+    assert report["wins"] + report["losses"] + report["broken"] == 401
+    np.testing.assert_array_equal(results.outcome, 1 - 2 * results.side)
+    assert results.side.mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_an_episode_depends_on_the_seed_and_its_number_alone():
+    task = arena.make("reach")
+    few, many, other = (play(task, load_player("random", task), None, *args) for args in [(5, 0), (200, 0), (5, 1)])
+    np.testing.assert_allclose(few.returns, many.returns[:5])
+    assert len({*many.returns, *other.returns}) == 205
+
+
+@pytest.mark.parametrize("body", ["quick", "full"])
+def test_pusher_walks_up_to_its_opponent_and_beats_one_that_stands_still(body):
+    task = arena.make("sumo", engine="native", body=body)
+    report = play(task, load_player("pusher", task), load_player("still", task), episodes=20).report()
+    assert report["win_rate"] >= 0.9
+    assert report["contact"] >= 0.9
+
+
+def test_the_shipped_policies_are_small_and_good_at_their_tasks():
+    walk, sumo = (arena.make(name, engine="native") for name in ("walk", "sumo"))
+    assert play(walk, load_player("pretrained:walk", walk), episodes=8).report()["targets_reached"] > 4
+    champion, pusher = (load_player(name, sumo) for name in ("pretrained:sumo", "pusher"))
+    assert play(sumo, champion, pusher, episodes=20).report()["win_rate"] >= 0.9
+    assert all(path.stat().st_size < 2e6 for path in (ROOT / "selfplay" / "store" / "pretrained").iterdir())
+
+
+def test_a_replay_plays_in_plain_mujoco(tmp_path):
+    task = arena.make("sumo", engine="native")
+    recorder = Recorder(task, 70)
+    results = play(task, load_player("random", task), episodes=70, watcher=recorder)
+    recorder.replay().save(tmp_path / "bouts.npz")
+    replay = np.load(tmp_path / "bouts.npz", allow_pickle=False)
+    model = mujoco.MjModel.from_xml_string(str(replay["mjcf"]))
+    np.testing.assert_allclose(model.body_mass, task.scene.model.body_mass, rtol=1e-4)
+    assert (replay["qpos"].shape[1], replay["qvel"].shape[1], replay["dt"]) == (model.nq, model.nv, 1 / 30)
+    np.testing.assert_array_equal(np.bincount(replay["episode"]), results.lengths + 1)
+    same_episode = np.diff(replay["episode"]) == 0
+    moves = np.diff(replay["qpos"][:, :3], axis=0)[same_episode]
+    assert np.abs(moves).max() < 0.3
+    # The stored velocities, over the stored time step, account for the root's moves.
+    predicted = (replay["dt"] * (replay["qvel"][:-1, :3] + replay["qvel"][1:, :3]) / 2)[same_episode]
+    assert np.abs(moves - predicted).mean() < 0.35 * np.abs(moves).mean()
+
+
+def test_the_shipped_soccer_player_scores():
+    task = arena.make("soccer", engine="native")
+    report = play(task, load_player("pretrained:soccer", task), load_player("still", task), episodes=16).report()
+    assert report["win_rate"] >= 0.7
+
+
+def test_the_shipped_striker_stays_up_and_is_paid_for_its_shots():
+    only_shots = dict.fromkeys(arena.TASKS["strike"].Settings().rewards, 0.0) | {"shot": 1.0}
+    task = arena.make("strike", engine="native", rewards=only_shots, seconds=10)
+    striker, still = (play(task, load_player(name, task), episodes=8) for name in ("pretrained:strike", "still"))
+    assert striker.report()["success_rate"] >= 0.75
+    assert striker.returns.mean() > 3
+    assert abs(still.returns.mean()) < 0.5
