@@ -9,8 +9,8 @@ from .scene.cues import CUES
 from .tasks import TASKS, make
 from .utils.errors import DohyoError
 from .wrappers.autoreset import AutoReset
-from .wrappers.sight import Sighted
-from .wrappers.style import Styled
+from .wrappers.motion import MotionObservations, Styled
+from .wrappers.pixels import PixelObservations, Sighted
 
 __all__ = [
     "BODIES",
@@ -27,6 +27,8 @@ __all__ = [
     "HumanoidSpec",
     "Measure",
     "Mirror",
+    "MotionObservations",
+    "PixelObservations",
     "Reading",
     "Sighted",
     "Spaces",

@@ -6,7 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from arena.bodies.roster import Roster
+from arena.bodies.joint_layout import JointLayout
 from arena.observations import entities, observations
 from arena.observations.field import Field
 from arena.observations.ring import Ring
@@ -38,11 +38,11 @@ class Bot:
         self._controller, task = export.metadata.get("controller"), export.metadata["task"]
         servos = [model.actuator(index).name for index in range(model.nu)]
         self._count = count = len({name.partition("/")[0] for name in servos})
-        self._roster = roster = Roster.of(task, [2 * seat // count for seat in range(count)])
-        theirs = [f"{seat}/{joint.name}" for seat, own in enumerate(roster.physiques) for joint in own.joints]
+        self._joint_layout = joint_layout = JointLayout.of(task, [2 * seat // count for seat in range(count)])
+        theirs = [f"{seat}/{joint.name}" for seat, own in enumerate(joint_layout.robot_models) for joint in own.joints]
         if not 0 <= player < count or servos != theirs:
             raise DohyoError(f"The scene has no player {player} with the joints of {export.path}.")
-        self._servos, joints = np.char.startswith(servos, f"{player}/"), roster.joints
+        self._servos, joints = np.char.startswith(servos, f"{player}/"), joint_layout.joints
         self._period = 1 / export.metadata["control_rate"]
         self.action_repeat = round(self._period / model.opt.timestep)
         """The physics steps for which it holds an action."""
@@ -70,14 +70,14 @@ class Bot:
             self._sensors += data.sensordata
         decisions, held = divmod(self._ticks, self.action_repeat)
         if not held:
-            players = Players.read(self._model, self._roster, data.qpos, data.qvel, self._sensors)
+            players = Players.read(self._model, self._joint_layout, data.qpos, data.qvel, self._sensors)
             self._out |= players.fallen
             if decisions < len(self._opening):
                 action = self._opening[decisions]
             else:
                 action = self._act(self._observe(data, players, decisions), decisions)[0]
-            controls = self._roster.table("neutral") + self._roster.table("action_scale") * action[None]
-            self._targets, self._sensors[:] = self._roster.ctrl(controls)[self._servos], 0
+            controls = self._joint_layout.table("neutral") + self._joint_layout.table("action_scale") * action[None]
+            self._targets, self._sensors[:] = self._joint_layout.ctrl(controls)[self._servos], 0
         data.ctrl[self._servos] = self._targets
         self._ticks += 1
 
@@ -90,9 +90,9 @@ class Bot:
 
     def _observe(self, data: mujoco.MjData, players: Players, decisions: int) -> dict[str, np.ndarray]:
         """A batch of one."""
-        features, obs, own = observations.own_body(players, self._roster), {}, [self._player]
+        features, obs, own = observations.own_body(players, self._joint_layout), {}, [self._player]
         if "ring_radius" in self.rules and self._count == 2:
-            features += observations.bout(players, self._roster, ring_at(self.rules, self._period, decisions))
+            features += observations.bout(players, self._joint_layout, ring_at(self.rules, self._period, decisions))
         elif "team_size" in self.rules and self._count > 1:
             field, seconds = self._field(data, decisions), self.rules["seconds"]
             match_left = field.time_left * seconds / (self.rules["match_seconds"] + seconds)
@@ -100,7 +100,7 @@ class Bot:
             _, values, mask = entities.on_field(players, field)
             obs = {"entities": values[own], "mask": mask[own]}
         elif "line" in self.rules and self._count == 2:
-            features += observations.field(players, self._roster, self._field(data, decisions))
+            features += observations.field(players, self._joint_layout, self._field(data, decisions))
         else:
             features += observations.target(players, players.xy[::-1] if self._count == 2 else np.array([self.target]))
         seen = {name: x for signs, values in features for name, x in zip(signs, values[self._player], strict=True)}
@@ -112,7 +112,7 @@ class Bot:
     def _field(self, data: mujoco.MjData, decisions: int) -> Field:
         ball = Ball.read(self._model, data.qpos, data.qvel) if "ball" in self.rules else None
         time_left = _time_left(self.rules, self._period, decisions)
-        teams, seats = self._roster.teams, self._export.metadata["seats"]
+        teams, seats = self._joint_layout.teams, self._export.metadata["seats"]
         roles = tuple(seats[-1] if team else seats[0] for team in teams)
         return Field(roles, self.rules["line"], time_left, self._out, ball, teams)
 

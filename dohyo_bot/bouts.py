@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from arena.bodies.roster import Roster
+from arena.bodies.joint_layout import JointLayout
 from arena.scene.players import Players
 from arena.utils.errors import DohyoError
 from dohyo_bot.bot import Bot, ring_at
@@ -29,19 +29,21 @@ def play_bouts(
         raise DohyoError("Bouts need a policy that was exported for sumo, with its usual endings.")
     host, random = rings[0], np.random.default_rng(seed)
     model, starts, counts = host.scene(), host.metadata["starts"], {"wins": 0, "losses": 0, "draws": 0}
-    roster = Roster.of(host.metadata["task"], (0, 1))
+    joint_layout = JointLayout.of(host.metadata["task"], (0, 1))
     for episode in range(episodes):
         side, data = episode % 2, mujoco.MjData(model)
-        data.qpos, data.ctrl = starts[random.integers(len(starts))], roster.ctrl(roster.table("neutral"))
+        data.qpos, data.ctrl = starts[random.integers(len(starts))], joint_layout.ctrl(joint_layout.table("neutral"))
         bots = [Bot(export, model, side, beta[0], opening, (seed, episode, 0))]
         if opponent is not None:
             bots.append(Bot(opponent, model, 1 - side, beta[1], seed=(seed, episode, 1)))
-        lost = _play(host, roster, model, data, bots)
+        lost = _play(host, joint_layout, model, data, bots)
         counts["draws" if lost[0] == lost[1] else "losses" if lost[side] else "wins"] += 1
     return counts
 
 
-def _play(host: Export, roster: Roster, model: mujoco.MjModel, data: mujoco.MjData, bots: list[Bot]) -> np.ndarray:
+def _play(
+    host: Export, joint_layout: JointLayout, model: mujoco.MjModel, data: mujoco.MjData, bots: list[Bot]
+) -> np.ndarray:
     """Whether each player has lost, once the bout is over."""
     rules, period = host.metadata["task"], 1 / host.metadata["control_rate"]
     for bot in bots:
@@ -53,7 +55,10 @@ def _play(host: Export, roster: Roster, model: mujoco.MjModel, data: mujoco.MjDa
                 bot.control(data)
             mujoco.mj_step(model, data)
             sensors += data.sensordata
-        players, ring = Players.read(model, roster, data.qpos, data.qvel, sensors), ring_at(rules, period, decisions)
+        players, ring = (
+            Players.read(model, joint_layout, data.qpos, data.qvel, sensors),
+            ring_at(rules, period, decisions),
+        )
         if (lost := players.fallen | (ring.margin(players) < 0)).any() or ring.time_left <= 0:
             break
     return lost

@@ -8,10 +8,10 @@ from flax import struct
 from jaxtyping import Array, Float
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from agents.imitation.behaviour_cloning import clone_behaviour
 from agents.imitation.discriminator import Discriminator, DiscriminatorSettings, Samples
 from agents.imitation.fitting import Fit
-from agents.imitation.rehearsal import rehearse
-from agents.imitation.reservoir import Reservoir
+from agents.imitation.replay_buffer import ReplayBuffer
 from agents.networks import normaliser
 from agents.networks.normaliser import Normaliser
 from agents.networks.reductions import mean_where
@@ -57,7 +57,7 @@ class AMPState(struct.PyTreeNode):
     discriminator: Fit
     motions: Normaliser
     """Of the clips' windows and the policy's, half and half."""
-    replay: Reservoir
+    replay: ReplayBuffer
     extra: Any = None
     """What a subclass learns besides."""
 
@@ -71,14 +71,16 @@ class AMP(Agent[S]):
     def __init__(self, settings: S, spaces: Spaces) -> None:
         super().__init__(settings, spaces)
         if spaces.style is None:
-            raise DohyoError(f"The agent {settings.name!r} needs clips to compare with. Wrap the task in arena.Styled.")
+            raise DohyoError(
+                f"The agent {settings.name!r} needs clips to compare with. Wrap the task in arena.MotionObservations."
+            )
         self.style, self.ppo = spaces.style, PPO(settings, spaces)
         self.discriminator = Discriminator(settings.discriminator, len(self.style.features), slope_at="between")
 
     def init(self, key: Array, parent: Policy | None = None) -> AMPState:
         (ppo_key, key), zeros = jax.random.split(key), jnp.zeros(len(self.style.features), jnp.float32)
-        parent = parent or self._rehearse(ppo_key)
-        replay = Reservoir.create(self.settings.replay_size, len(zeros))
+        parent = parent or self._infer_spaces(ppo_key)
+        replay = ReplayBuffer.create(self.settings.replay_size, len(zeros))
         motions = normaliser.create(zeros, zeros + 1)
         return AMPState(self.ppo.init(ppo_key, parent), self.discriminator.init(key), motions, replay)
 
@@ -107,12 +109,14 @@ class AMP(Agent[S]):
         """A further reward for each step, and what was learned for it."""
         return extra, jnp.zeros_like(steps.reward), {}
 
-    def _rehearse(self, key: Array) -> Policy | None:
+    def _infer_spaces(self, key: Array) -> Policy | None:
         if not (self.settings.rehearsal and self.style.example):
             return None
         features, actions = self.spaces.feature_mirror, self.spaces.action_mirror
         mirrors = (features, actions) if self.ppo.is_symmetric and features and actions else None
-        return rehearse(self.ppo.policy(self.ppo.init(key)), self.style.example, self.settings.rehearsal, key, mirrors)
+        return clone_behaviour(
+            self.ppo.policy(self.ppo.init(key)), self.style.example, self.settings.rehearsal, key, mirrors
+        )
 
     def _train_discriminator(
         self, state: AMPState, motions: Samples, key: Array, axis_name: str | None

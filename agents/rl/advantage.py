@@ -12,11 +12,11 @@ Series = Float[Array, "time *players"]
 def advantages(experience: Experience, value: Series, next_value: Series, discount: float, gae_lambda: float) -> Series:
     """A termination has no future. A truncation has one, `next_value`, but the next row is another episode's."""
     future = jnp.where(experience.terminated, 0.0, next_value)
-    surprise = jnp.where(experience.valid, experience.reward + discount * future - value, 0.0)
+    td_error = jnp.where(experience.valid, experience.reward + discount * future - value, 0.0)
     decay = jnp.where(experience.terminated | experience.truncated, 0.0, discount * gae_lambda)
 
     def back_up(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
         advantage = step[0] + step[1] * later
         return advantage, advantage
 
-    return jax.lax.scan(back_up, jnp.zeros_like(value[0]), (surprise, decay), reverse=True)[1]
+    return jax.lax.scan(back_up, jnp.zeros_like(value[0]), (td_error, decay), reverse=True)[1]

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from arena.bodies.physique import geoms_of
+from arena.bodies.robot_model import geoms_of
 from arena.engines import polytopes, sensors
 from arena.engines._mjx import mjx
 from arena.engines.base import Physics, diverged, lenient_and_precise

@@ -10,18 +10,18 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Float
 
+from arena.bodies.joint_layout import JointLayout
 from arena.bodies.kinematics import Capsules
-from arena.bodies.roster import Roster
 from arena.engines import Physics, choose_engine, make_engine
-from arena.mdp.bank import Bank
-from arena.mdp.conditions import Conditions, pushed
 from arena.mdp.endings import ENDINGS
 from arena.mdp.protocol import Mirror, Observation, Spaces, State, Task
+from arena.mdp.randomisation import DomainRandomisation, pushed
 from arena.mdp.rewards import REWARDS, PerPlayer
 from arena.mdp.safety import contacts, measures
 from arena.mdp.safety.measures import Reading
 from arena.mdp.settings import HumanoidSettings
 from arena.mdp.stances import Stances
+from arena.mdp.start_states import StartStateBuffer
 from arena.mdp.starts import STARTS
 from arena.mdp.world import Moment, Step, World
 from arena.observations import observations
@@ -47,15 +47,17 @@ class HumanoidTask(Task[S]):
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
-        self.roster = Roster(self.teams, settings.body, settings.robot, getattr(settings, "rival", settings.robot))
-        self.scene = Scene(self.roster, settings.physics, self._furnish)
+        self.joint_layout = JointLayout(
+            self.teams, settings.body, settings.robot, getattr(settings, "rival", settings.robot)
+        )
+        self.scene = Scene(self.joint_layout, settings.physics, self._furnish)
         self.engine_name = choose_engine(engine, self.scene, max_worlds)
         self.engine = make_engine(self.engine_name, self.scene, max_worlds)
         self.dt = 1 / settings.physics.control_rate
         self.max_steps = max(1, round(settings.seconds / self.dt))
         self._stances = Stances(self.scene, settings.pose_noise)
-        self._bank = Bank.load(settings.bank, settings.to_dict(), self.scene) if settings.bank else None
-        self.spaces, self._state_shapes = self._rehearse()
+        self._bank = StartStateBuffer.load(settings.bank, settings.to_dict(), self.scene) if settings.bank else None
+        self.spaces, self._state_shapes = self._infer_spaces()
 
     @property
     def positions(self) -> tuple[str, ...]:
@@ -64,7 +66,11 @@ class HumanoidTask(Task[S]):
 
     @property
     def roles(self) -> tuple[str, ...]:
-        return self.positions if len(set(self.positions)) > 1 or not self.roster.is_mixed else self.roster.roles
+        return (
+            self.positions
+            if len(set(self.positions)) > 1 or not self.joint_layout.is_mixed
+            else self.joint_layout.roles
+        )
 
     @property
     def attackers(self) -> np.ndarray:
@@ -111,7 +117,7 @@ class HumanoidTask(Task[S]):
         return now.world
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        return observations.own_body(now.players, self.roster)
+        return observations.own_body(now.players, self.joint_layout)
 
     def entities(self, now: Moment) -> Seen | None:
         return None
@@ -134,7 +140,9 @@ class HumanoidTask(Task[S]):
 
     def reset(self, key: Array) -> State:
         now = self.first_moment(key)
-        conditions = Conditions.draw(jax.random.fold_in(key, _CONDITIONS), self.settings.randomise, self.roster)
+        conditions = DomainRandomisation.draw(
+            jax.random.fold_in(key, _CONDITIONS), self.settings.randomise, self.joint_layout
+        )
         now = now.replace(world=now.world.replace(conditions=conditions))
         return self._blank().replace(world=now.world, obs=self._observe(now))
 
@@ -159,18 +167,18 @@ class HumanoidTask(Task[S]):
         return measures.read(self, Step(*moments, after.outcome, after.terminated))
 
     def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
-        ctrl = self.roster.ctrl(self.servo_targets(world, action))
+        ctrl = self.joint_layout.ctrl(self.servo_targets(world, action))
         return self.engine.step(world.physics, ctrl, world.conditions.dynamics)
 
     def servo_targets(self, world: World, action: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
-        return action * self.roster.table("action_scale") + self.neutral_targets(world)
+        return action * self.joint_layout.table("action_scale") + self.neutral_targets(world)
 
     def neutral_targets(self, world: World) -> Float[Array, "players joints"]:
         """The joint angles, or the torques, that action zero asks for."""
-        return jnp.asarray(self.roster.table("neutral"))
+        return jnp.asarray(self.joint_layout.table("neutral"))
 
     def players(self, physics: Physics) -> Players:
-        return Players.read(self.scene.model, self.roster, physics.qpos, physics.qvel, physics.contacts)
+        return Players.read(self.scene.model, self.joint_layout, physics.qpos, physics.qvel, physics.contacts)
 
     def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
         """The players at rest in about their stance, with their lowest points just above the floor."""
@@ -197,7 +205,7 @@ class HumanoidTask(Task[S]):
     def _furnish(self, spec: mujoco.MjSpec) -> None:
         self.decorate(spec)
         if self._senses_forces:
-            self.roster.humanoid("Measuring safety")
+            self.joint_layout.humanoid("Measuring safety")
             contacts.sense_forces(spec, self.num_players, self.props)
 
     def _judge(self, before: Moment, after: Moment) -> State:
@@ -228,7 +236,7 @@ class HumanoidTask(Task[S]):
         if not any((wanted := self.settings.randomise).push):
             return world
         key, chance = jax.random.fold_in(world.key, _PUSHES), self.dt / wanted.push_every
-        return world.replace(physics=pushed(key, world.physics, self.roster, wanted.push, chance))
+        return world.replace(physics=pushed(key, world.physics, self.joint_layout, wanted.push, chance))
 
     def _outcome(self, lost: Array) -> Float[Array, " players"]:
         """A team loses with any of its players. If both teams lose at once, it is a draw."""
@@ -251,7 +259,7 @@ class HumanoidTask(Task[S]):
     def _blank(self) -> State:
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), self._state_shapes)
 
-    def _rehearse(self) -> tuple[Spaces, State]:
+    def _infer_spaces(self) -> tuple[Spaces, State]:
         """Traces a start and a verdict, which tells the spaces and a state's shapes, and finds parts that don't fit."""
         signs: dict[str, float] = {}
         entity_signs: dict[str, float] = {}
@@ -265,13 +273,13 @@ class HumanoidTask(Task[S]):
             return self._judge(now, now).replace(world=None)
 
         shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
-        moved = {joint.name: joint.mirror_sign for joint in self.roster.joints}
+        moved = {joint.name: joint.mirror_sign for joint in self.joint_layout.joints}
         spaces = Spaces(tuple(signs), tuple(moved), entities=tuple(entity_signs))
-        if not self.roster.is_symmetric:
+        if not self.joint_layout.is_symmetric:
             return spaces, shapes
         return dataclasses.replace(
             spaces,
-            feature_mirror=Mirror.from_names(signs, observations.twins(self.roster)),
-            action_mirror=Mirror.from_names(moved, {joint.name: joint.twin for joint in self.roster.joints}),
+            feature_mirror=Mirror.from_names(signs, observations.twins(self.joint_layout)),
+            action_mirror=Mirror.from_names(moved, {joint.name: joint.twin for joint in self.joint_layout.joints}),
             entity_mirror=Mirror.from_names(entity_signs) if entity_signs else None,
         ), shapes

@@ -45,11 +45,11 @@ def upright(task: "HumanoidTask", step: Step) -> PerPlayer:
 
 def posture(task: "HumanoidTask", step: Step) -> PerPlayer:
     """The joints' mean squared distance from the stance."""
-    return -task.roster.mean((step.after.players.joint_angles - task.roster.table("stance")) ** 2)
+    return -task.joint_layout.mean((step.after.players.joint_angles - task.joint_layout.table("stance")) ** 2)
 
 
 def smoothness(task: "HumanoidTask", step: Step) -> PerPlayer:
-    return -task.roster.mean((step.after.world.action - step.before.world.action) ** 2)
+    return -task.joint_layout.mean((step.after.world.action - step.before.world.action) ** 2)
 
 
 def grounded(task: "HumanoidTask", step: Step) -> PerPlayer:
@@ -64,10 +64,12 @@ def collision(task: "HumanoidTask", step: Step) -> PerPlayer:
 
 def servo_torques(task: "HumanoidTask", step: Step, now: Moment) -> tuple[Float[Array, "players joints"], np.ndarray]:
     """What the step's action asks of each servo at one of its two moments, and their limits."""
-    gains, conditions = task.roster.table("gain"), step.after.world.conditions
+    gains, conditions = task.joint_layout.table("gain"), step.after.world.conditions
     controls = task.servo_targets(step.before.world, conditions.in_effect(step.after.world.action))
     asked = jnp.where(gains > 0, gains * (controls - now.players.joint_angles), controls)
-    return asked * (conditions.dynamics.gains[:, None] if conditions.dynamics else 1), task.roster.table("torque_limit")
+    return asked * (conditions.dynamics.gains[:, None] if conditions.dynamics else 1), task.joint_layout.table(
+        "torque_limit"
+    )
 
 
 def energy(task: "HumanoidTask", step: Step) -> PerPlayer:
@@ -85,7 +87,7 @@ def approach(task: "HumanoidTask", step: Step) -> PerPlayer:
     before, after = step.before.players, step.after.players
     toward = frames.direction(task.target(step.before) - before.xy)
     speed = jnp.sum((after.xy - before.xy) * toward, axis=1) / task.dt
-    return jnp.clip(speed / (_FULL_PACE * np.sqrt(task.roster.statures)), -1.0, 1.0) * jnp.clip(
+    return jnp.clip(speed / (_FULL_PACE * np.sqrt(task.joint_layout.statures)), -1.0, 1.0) * jnp.clip(
         5 * after.uprightness - 3.5, 0.0, 1.0
     )
 

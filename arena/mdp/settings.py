@@ -10,9 +10,9 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from arena.bodies.body import BODIES, HumanoidSpec, by_name
 from arena.bodies.robots import RobotSettings
 from arena.mdp import overlays
-from arena.mdp.conditions import RandomiseSettings
 from arena.mdp.endings import ENDINGS
 from arena.mdp.protocol import TaskSettings
+from arena.mdp.randomisation import RandomiseSettings
 from arena.mdp.rewards import REWARDS
 from arena.mdp.safety.measures import SafetySettings
 from arena.mdp.starts import STARTS

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arena.bodies.physique import Physique
+from arena.bodies.robot_model import RobotModel
 from arena.engines import Physics
 from arena.scene.scene import Scene
 from arena.utils import frames
@@ -18,13 +18,13 @@ class Stances:
     """Poses with joints up to `noise` radians from the stance. Drawn ahead, they spare every reset its kinematics."""
 
     def __init__(self, scene: Scene, noise: float) -> None:
-        self._scene, self._roster = scene, scene.roster
-        self._poses = {own: _draw(own, noise) for own in set(scene.roster.physiques)}
+        self._scene, self._joint_layout = scene, scene.joint_layout
+        self._poses = {own: _draw(own, noise) for own in set(scene.joint_layout.robot_models)}
 
     def at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
         rows, parts, model = jax.random.randint(key, (len(xy),), 0, _POSES), [], self._scene.model
         places, turns = self._apart(xy), frames.from_yaw(yaw)
-        for place, turn, row, own in zip(places, turns, rows, self._roster.physiques, strict=True):
+        for place, turn, row, own in zip(places, turns, rows, self._joint_layout.robot_models, strict=True):
             pose = jnp.asarray(self._poses[own])[row]
             parts += [place, pose[:1], turn, pose[1:]]
         qpos = jnp.concatenate([*parts, model.qpos0[sum(map(len, parts)) :].astype(np.float32)])
@@ -32,18 +32,21 @@ class Stances:
 
     def _apart(self, xy: Float[Array, "players 2"]) -> Float[Array, "players 2"]:
         """Starts leave room for Dohyo's own body. For a robot that needs more, they are spread from their middle."""
-        if not self._roster.is_robot.any() or len(xy) == 1:
+        if not self._joint_layout.is_robot.any() or len(xy) == 1:
             return xy
-        reach, middle = np.array([own.reach for own in self._roster.physiques], np.float32), xy.mean(0, keepdims=True)
+        reach, middle = (
+            np.array([own.reach for own in self._joint_layout.robot_models], np.float32),
+            xy.mean(0, keepdims=True),
+        )
         one, other = np.triu_indices(len(xy), 1)
         crowding = (reach[one] + reach[other]) / frames.length(xy[one] - xy[other])
         return middle + (xy - middle) * crowding.max(initial=1.0)
 
 
-def _draw(physique: Physique, noise: float) -> np.ndarray:
+def _draw(robot_model: RobotModel, noise: float) -> np.ndarray:
     """Rows of the root's height and the rest of a pose."""
-    low, stance, high = np.transpose([(joint.low, joint.stance, joint.high) for joint in physique.joints])
+    low, stance, high = np.transpose([(joint.low, joint.stance, joint.high) for joint in robot_model.joints])
     offsets = np.random.default_rng(0).uniform(-noise, noise, (_POSES, len(stance)))
-    poses = np.tile(physique.rest, (_POSES, 1))
-    poses[:, physique.angle_columns - 7] = np.clip(stance + offsets, low, high)
-    return np.column_stack([physique.resting_heights(poses) + _CLEARANCE, poses]).astype(np.float32)
+    poses = np.tile(robot_model.rest, (_POSES, 1))
+    poses[:, robot_model.angle_columns - 7] = np.clip(stance + offsets, low, high)
+    return np.column_stack([robot_model.resting_heights(poses) + _CLEARANCE, poses]).astype(np.float32)

@@ -6,7 +6,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from arena.engines import Physics
-from arena.mdp.conditions import Conditions
+from arena.mdp.randomisation import DomainRandomisation
 from arena.scene.players import Players
 
 
@@ -19,7 +19,7 @@ class World(struct.PyTreeNode):
     memory: Any
     """What one task keeps for itself, such as a target."""
     key: Array
-    conditions: Conditions = Conditions()
+    conditions: DomainRandomisation = DomainRandomisation()
 
 
 class Moment(struct.PyTreeNode):

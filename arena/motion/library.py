@@ -21,7 +21,7 @@ _LEAST_LEFT = 1.0  # seconds of a clip that doesn't loop, after a start
 _TOUCHING, _NEARLY, _CLEARANCE = 0.02, 0.15, 0.001  # metres
 
 
-class Cue(struct.PyTreeNode):
+class ClipTime(struct.PyTreeNode):
     """A moment of a clip."""
 
     clip: Int[Array, "*worlds"]
@@ -54,12 +54,12 @@ class Library:
         self._loops = np.array([clip.loop for clip in clips])
         self._strides = np.array([clip.qpos[-1, :2] - clip.qpos[0, :2] for clip in clips], np.float32)
 
-    def draw(self, key: Array, to_the_end: bool = False) -> Cue:
+    def draw(self, key: Array, to_the_end: bool = False) -> ClipTime:
         """A clip by its weight, and any moment of it. By default that leaves some of the clip to play."""
         lot, share = jax.random.uniform(key, (2,))
         clip = jnp.sum(lot >= np.cumsum(self._shares)[:-1], dtype=jnp.int32)
         spans = np.where(self._loops | to_the_end, self._seconds, np.maximum(self._seconds - _LEAST_LEFT, 0))
-        return Cue(clip, share * jnp.asarray(spans)[clip])
+        return ClipTime(clip, share * jnp.asarray(spans)[clip])
 
     def at(self, clip: Int[Array, ""], seconds: Float[Array, " rows"]) -> Frames:
         """Between frames it blends. A loop goes on across the floor, and any other clip stays at its end."""
@@ -78,7 +78,7 @@ class Library:
         qpos = jnp.concatenate([xy + cycles[:, None] * stride[None], z, frames.direction(turn), angles], axis=1)
         return Frames(qpos, qvel, from_root.reshape(len(seconds), -1, 3), before[:, -1])
 
-    def is_over(self, cue: Cue) -> Bool[Array, ""]:
+    def is_over(self, cue: ClipTime) -> Bool[Array, ""]:
         return cue.seconds >= jnp.asarray(np.where(self._loops, np.inf, self._seconds - 1e-4))[cue.clip]
 
     def may_touch(self, clip: Int[Array, "*clips"]) -> Bool[Array, "*clips parts"]:

@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from arena.bodies.body import Axis
-from arena.bodies.physique import Foot, Joint
-from arena.bodies.roster import Roster
+from arena.bodies.joint_layout import JointLayout
+from arena.bodies.robot_model import Foot, Joint
 from arena.observations import striking
 from arena.observations.field import Field
 from arena.observations.ring import Ring
@@ -49,27 +49,31 @@ def per_joint(name: str, axes: Sequence[Axis | Joint], values: Float[Array, "pla
     return Feature({f"{name}.{axis.name}": axis.mirror_sign for axis in axes}, values)
 
 
-def twins(roster: Roster) -> dict[str, str]:
+def twins(joint_layout: JointLayout) -> dict[str, str]:
     """The mirror image of each entry that is named after a joint or a foot."""
-    kinds: dict[str, Sequence[Joint | Foot]] = {"angle": roster.joints, "speed": roster.joints, "down": roster.feet}
+    kinds: dict[str, Sequence[Joint | Foot]] = {
+        "angle": joint_layout.joints,
+        "speed": joint_layout.joints,
+        "down": joint_layout.feet,
+    }
     prefixes = {f"{whose}{kind}.": parts for whose in ("", "opponent.") for kind, parts in kinds.items()}
     return {prefix + part.name: prefix + part.twin for prefix, parts in prefixes.items() for part in parts}
 
 
-def _pose(prefix: str, players: Players, roster: Roster, facing: Float[Array, "players 2"]) -> list[Feature]:
+def _pose(prefix: str, players: Players, joint_layout: JointLayout, facing: Float[Array, "players 2"]) -> list[Feature]:
     """`players` have their joint angles measured from their stances."""
     return [
         scalar(f"{prefix}height", players.position[:, 2]),
         vector(f"{prefix}up", frames.up_in_body(players.orientation)),
         vector(f"{prefix}velocity", frames.to_heading(facing, players.velocity)),
         vector(f"{prefix}spin", players.spin * PER_RADIAN_PER_SECOND, axial=True),
-        per_joint(f"{prefix}angle", roster.joints, players.joint_angles),
-        Feature({f"{prefix}down.{foot.name}": 1.0 for foot in roster.feet}, players.feet_down.astype(np.float32)),
+        per_joint(f"{prefix}angle", joint_layout.joints, players.joint_angles),
+        Feature({f"{prefix}down.{foot.name}": 1.0 for foot in joint_layout.feet}, players.feet_down.astype(np.float32)),
     ]
 
 
-def _from_stance(players: Players, roster: Roster) -> Players:
-    return players._replace(joint_angles=players.joint_angles - roster.table("stance"))
+def _from_stance(players: Players, joint_layout: JointLayout) -> Players:
+    return players._replace(joint_angles=players.joint_angles - joint_layout.table("stance"))
 
 
 def _roles(roles: Sequence[str]) -> list[Feature]:
@@ -78,9 +82,13 @@ def _roles(roles: Sequence[str]) -> list[Feature]:
     return [scalar(f"role.{kind}", (np.array(roles) == kind).astype(np.float32)) for kind in kinds if len(kinds) > 1]
 
 
-def own_body(players: Players, roster: Roster) -> list[Feature]:
-    speeds = per_joint("speed", roster.joints, players.joint_speeds * PER_RADIAN_PER_SECOND)
-    return [*_pose("", _from_stance(players, roster), roster, players.heading), speeds, *_roles(roster.roles)]
+def own_body(players: Players, joint_layout: JointLayout) -> list[Feature]:
+    speeds = per_joint("speed", joint_layout.joints, players.joint_speeds * PER_RADIAN_PER_SECOND)
+    return [
+        *_pose("", _from_stance(players, joint_layout), joint_layout, players.heading),
+        speeds,
+        *_roles(joint_layout.roles),
+    ]
 
 
 def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:
@@ -121,12 +129,12 @@ def shot(players: Players, ball: Ball, goal: Float[Array, "players 2"], others: 
     ]
 
 
-def bout(players: Players, roster: Roster, ring: Ring) -> list[Feature]:
+def bout(players: Players, joint_layout: JointLayout, ring: Ring) -> list[Feature]:
     """What each of two wrestlers sees besides its own body."""
     margin = ring.margin(players)
     return [
         *target(players, players.xy[::-1]),
-        *_opponent(players, roster),
+        *_opponent(players, joint_layout),
         vector("ring.centre", frames.to_heading(players.heading, -players.xy)),
         scalar("ring.margin", margin),
         scalar("opponent.margin", margin[::-1]),
@@ -134,9 +142,9 @@ def bout(players: Players, roster: Roster, ring: Ring) -> list[Feature]:
     ]
 
 
-def field(players: Players, roster: Roster, field: Field) -> list[Feature]:
+def field(players: Players, joint_layout: JointLayout, field: Field) -> list[Feature]:
     """What each of two players on a field sees besides its own body."""
-    return [*_on_field(players, field, np.array([1, 0])), *_opponent(players, roster), *_roles(field.roles)]
+    return [*_on_field(players, field, np.array([1, 0])), *_opponent(players, joint_layout), *_roles(field.roles)]
 
 
 def pitch(
@@ -180,10 +188,10 @@ def seen(name: str, players: Players, world_vector: Float[Array, "players axes"]
     return vector(name, frames.to_heading(players.heading, world_vector * PER_METRE))
 
 
-def _opponent(players: Players, roster: Roster) -> list[Feature]:
-    opponents = Players(*(values[::-1] for values in _from_stance(players, roster)))
+def _opponent(players: Players, joint_layout: JointLayout) -> list[Feature]:
+    opponents = Players(*(values[::-1] for values in _from_stance(players, joint_layout)))
     return [
-        *_pose("opponent.", opponents, roster, players.heading),
+        *_pose("opponent.", opponents, joint_layout, players.heading),
         vector("opponent.heading", frames.to_heading(players.heading, opponents.heading)),
         scalar("opponent.touching", players.touching.astype(np.float32)),
     ]

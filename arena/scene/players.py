@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Bool, Float
 
-from arena.bodies.roster import Roster
+from arena.bodies.joint_layout import JointLayout
 from arena.utils import frames
 from arena.utils.arrays import Array
 
@@ -29,7 +29,9 @@ class Players(NamedTuple):
     """Whether the player touched another."""
 
     @classmethod
-    def read(cls, model: mujoco.MjModel, roster: Roster, qpos: Array, qvel: Array, sensors: Array) -> "Players":
+    def read(
+        cls, model: mujoco.MjModel, joint_layout: JointLayout, qpos: Array, qvel: Array, sensors: Array
+    ) -> "Players":
         """`sensors` is the model's `sensordata`, summed over the last control step's substeps."""
 
         def contacts(names: list[list[Any]]) -> Array:
@@ -37,19 +39,22 @@ class Players(NamedTuple):
             ids = np.array([[model.sensor(name).id if name else -1 for name in row] for row in names], int)
             return sensors[model.sensor_adr[ids]] * (ids >= 0).astype(np.float32)
 
-        players = range(len(roster.teams))
-        own = [{foot.name: f"{p}/{foot.sensor}" for foot in roster.physiques[p].feet} for p in players]
-        feet = contacts([[own[p].get(foot.name) for foot in roster.feet] for p in players])
+        players = range(len(joint_layout.teams))
+        own = [{foot.name: f"{p}/{foot.sensor}" for foot in joint_layout.robot_models[p].feet} for p in players]
+        feet = contacts([[own[p].get(foot.name) for foot in joint_layout.feet] for p in players])
         floor = contacts([[f"{p}/floor"] for p in players])
         others = contacts([[f"{min(p, q)}/{max(p, q)}" for q in players if q != p] for p in players])
-        root, motion = qpos[np.add.outer(roster.qpos_roots, range(7))], qvel[np.add.outer(roster.qvel_roots, range(6))]
+        root, motion = (
+            qpos[np.add.outer(joint_layout.qpos_roots, range(7))],
+            qvel[np.add.outer(joint_layout.qvel_roots, range(6))],
+        )
         return cls(
             position=root[:, :3],
             orientation=root[:, 3:],
-            joint_angles=qpos[roster.angle_columns] * roster.present,
+            joint_angles=qpos[joint_layout.angle_columns] * joint_layout.present,
             velocity=motion[:, :3],
             spin=motion[:, 3:],
-            joint_speeds=qvel[roster.speed_columns] * roster.present,
+            joint_speeds=qvel[joint_layout.speed_columns] * joint_layout.present,
             feet_down=feet > 0,
             fallen=floor.sum(axis=1) > feet.sum(axis=1),
             touching=others.sum(axis=1) > 0,

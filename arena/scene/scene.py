@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from arena.bodies.physique import SELF, SOLID
-from arena.bodies.roster import Roster
+from arena.bodies.joint_layout import JointLayout
+from arena.bodies.robot_model import SELF, SOLID
 from arena.scene import scenery
 from arena.utils.settings import Settings
 
@@ -43,29 +43,34 @@ class Scene:
     """The model, and its players' bodies."""
 
     def __init__(
-        self, roster: Roster, physics: PhysicsSettings, decorate: Callable[[mujoco.MjSpec], None] = lambda spec: None
+        self,
+        joint_layout: JointLayout,
+        physics: PhysicsSettings,
+        decorate: Callable[[mujoco.MjSpec], None] = lambda spec: None,
     ) -> None:
-        self.roster, self.physics, self.num_players = roster, physics, len(roster.teams)
+        self.joint_layout, self.physics, self.num_players = joint_layout, physics, len(joint_layout.teams)
         self.spec = _floor(physics)
-        for player, (team, physique) in enumerate(zip(roster.teams, roster.physiques, strict=True)):
-            _dress(body := physique.spec.copy(), player, team, self.num_players, physics)
+        for player, (team, robot_model) in enumerate(zip(joint_layout.teams, joint_layout.robot_models, strict=True)):
+            _dress(body := robot_model.spec.copy(), player, team, self.num_players, physics)
             self.spec.attach(body, prefix=f"{player}/", frame=self.spec.worldbody.add_frame())
         self._add_contact_sensors()
         decorate(self.spec)
         self.model = self.spec.compile()
-        self.stance = roster.table("stance")[0]
+        self.stance = joint_layout.table("stance")[0]
         """The first player's."""
 
     def contact_slots(self, each: int) -> int:
         """So many for each player, but for a robot enough to stand on the corners of its feet, and some more."""
-        needs = [_PER_FOOT * (len(physique.feet) + 1) for physique in self.roster.physiques] * self.roster.is_robot
+        needs = [
+            _PER_FOOT * (len(robot_model.feet) + 1) for robot_model in self.joint_layout.robot_models
+        ] * self.joint_layout.is_robot
         return int(np.maximum(each, needs).sum())
 
     def _add_contact_sensors(self) -> None:
         floor, trees = (mujoco.mjtObj.mjOBJ_GEOM, "floor"), player_trees(self.spec, self.num_players)
-        for player, (tree, physique) in enumerate(zip(trees, self.roster.physiques, strict=True)):
+        for player, (tree, robot_model) in enumerate(zip(trees, self.joint_layout.robot_models, strict=True)):
             sense_contacts(self.spec, f"{player}/floor", tree, floor)
-            for foot in physique.feet:
+            for foot in robot_model.feet:
                 sense_contacts(self.spec, f"{player}/{foot.sensor}", (foot.kind, f"{player}/{foot.name}"), floor)
         for a, b in itertools.combinations(range(self.num_players), 2):
             sense_contacts(self.spec, f"{a}/{b}", trees[a], trees[b])

@@ -41,7 +41,7 @@ def compare(seconds: float, worlds: int) -> Figures:
 
 def _scenes(task: HumanoidTask) -> dict[str, Scene]:
     physics = task.settings.physics.model_copy(update={"max_contacts": 0})
-    no_caps, every_pair = (Scene(task.roster, physics, task.decorate) for _ in range(2))
+    no_caps, every_pair = (Scene(task.joint_layout, physics, task.decorate) for _ in range(2))
     for geom in every_pair.spec.geoms:
         geom.contype = geom.conaffinity = 1  # MuJoCo's default
     return {"shipped": task.scene, "no_caps": no_caps, "every_pair": every_pair}

@@ -6,8 +6,8 @@ from pathlib import Path
 from arena.bodies.body import HumanoidSpec
 from arena.motion import clip, sources
 from selfplay.cli import outputs
+from selfplay.cli.evaluation_config import choose_evaluation_config
 from selfplay.cli.reports import Report, table
-from selfplay.cli.venue import choose_venue
 from selfplay.utils.files import write_whole
 
 _COLUMNS = {
@@ -27,7 +27,7 @@ def motion(options: Namespace) -> Report:
     """Imports a clip or a data set, and reports how well it fits the body."""
     out = options.out and outputs.check("--out", options.out, outputs.CLIP, inputs=sources.files_of(options.file))
     given = {key: value for key in sources.Options.model_fields if (value := getattr(options, key)) is not None}
-    body = HumanoidSpec.parse(choose_venue(options, {}, needs_game=False).task.get("body", {}))
+    body = HumanoidSpec.parse(choose_evaluation_config(options, {}, needs_game=False).task.get("body", {}))
     clips, figures = zip(*sources.load(options.file, body.lengths, given), strict=True)
     if out:
         write_whole(out, clip.encode(clips))

@@ -15,8 +15,8 @@ from agents.policies.beta import temper
 from agents.policies.policy import Player
 from arena.utils.errors import DohyoError
 from selfplay.cli import outputs, overrides
+from selfplay.cli.evaluation_config import betas_for, choose_evaluation_config
 from selfplay.cli.reports import Report, table, to_csv
-from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.config import bodies
 from selfplay.evaluation import ratings, robustness
 from selfplay.evaluation import tournament as round_robin
@@ -86,7 +86,7 @@ def _sweep(options: Namespace) -> Report:
     points = [Namespace(**vars(options) | {"overrides": options.overrides | {key: value}}) for value in values]
     trained = {} if options.player in SCRIPTED else {options.player: load_trained(options.player)}
     for point in points:  # so that a mistake in the last value doesn't cost the others
-        choose_venue(point, trained, needs_game=False)
+        choose_evaluation_config(point, trained, needs_game=False)
     played = [_play(point, [options.player], needs_game=False) for point in tqdm(points, desc=key, leave=False)]
     found = [robustness.estimates(results) for results in played]
     curves, rows = robustness.curves(values, found), list(zip(values, played, found, strict=True))
@@ -182,7 +182,7 @@ def _set_up(
 ) -> tuple[arena.Task, list[Player], int, bool]:
     """The task, the players, the seed, and whether they swap sides. One who knows only one of two bodies can't."""
     trained = {name: load_trained(name) for name in dict(entrants) if name not in SCRIPTED}
-    venue = choose_venue(options, trained, needs_game)
+    venue = choose_evaluation_config(options, trained, needs_game)
     task = arena.make(engine=venue.engine, max_worlds=worlds_for(episodes), **venue.task)
     swap = not may_keep_sides or all(bodies.side_of(stored, task) is None for stored in trained.values())
     players = [

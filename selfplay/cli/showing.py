@@ -17,8 +17,8 @@ from arena.motion import sources
 from arena.utils import archives
 from arena.utils.errors import DohyoError, needing_extra
 from selfplay.cli import outputs
+from selfplay.cli.evaluation_config import betas_for, choose_evaluation_config, is_game
 from selfplay.cli.reports import Report
-from selfplay.cli.venue import betas_for, choose_venue, is_game
 from selfplay.evaluation.replay import Replay
 from selfplay.report import Judging, write_report
 from selfplay.store.folder import RunFolder
@@ -69,14 +69,14 @@ def watch(options: Namespace) -> Report:
         settings = options.overrides | ({"task.name": game} if game else {})
         has_fighter = any(is_game(stored.task["name"]) for stored in trained.values())
         needs_game = (len(options.players) > 1 or has_fighter) and "task.name" not in settings
-        return choose_venue(options, trained, needs_game, settings).task
+        return choose_evaluation_config(options, trained, needs_game, settings).task
 
     is_clip = (options.config or options.overrides) and choose_task(None, {})["name"] == "view_motion"
     names = (options.players or ["still" if is_clip else "pretrained:sumo"])[:2]
     for name in names:
         wait_for_policy(name)
     others = {key: value for key, value in options.overrides.items() if key.partition(".")[0] != "task"}
-    venue = choose_venue(options, {}, needs_game=False, changes=others)  # for its engine and seed
+    venue = choose_evaluation_config(options, {}, needs_game=False, changes=others)  # for its engine and seed
     red, blue = betas_for(options, 2)
     show = Show(choose_task, venue.engine, Cast(None, (names[0], names[-1]), (red, blue), venue.seed))
     # An exit in the middle of a compilation would crash.
@@ -93,7 +93,9 @@ def export(options: Namespace) -> Report:
 
     out = outputs.check("--out", options.out, outputs.EXPORT, inputs=[options.player])
     stored = load_trained(options.player)
-    task = arena.make(engine="native", **choose_venue(options, {options.player: stored}, needs_game=False).task)
+    task = arena.make(
+        engine="native", **choose_evaluation_config(options, {options.player: stored}, needs_game=False).task
+    )
     is_own = "motion" in stored.task and stored.task["motion"] == task.settings.to_dict().get("motion")
     motion = load_trained(options.player, portable=True).task["motion"] if is_own else None
     write_whole(out, encode(stored._replace(policy=fit(options.player, stored, task)), task, motion))

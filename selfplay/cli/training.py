@@ -18,8 +18,8 @@ from agents.io.storage import StoredPolicy
 from arena.utils.errors import DohyoError
 from selfplay.adapters.wandb import wandb_hook
 from selfplay.cli import overrides
+from selfplay.cli.evaluation_config import betas_for, choose_evaluation_config
 from selfplay.cli.reports import Report, table
-from selfplay.cli.venue import betas_for, choose_venue
 from selfplay.config import bodies, recipe_files
 from selfplay.config.config import Config
 from selfplay.evaluation import ratings
@@ -66,7 +66,7 @@ def exploit(options: Namespace) -> Report:
     if "init_from" in options.overrides:
         raise DohyoError("An adversary's first policy is named by --start.")
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
-    venue = choose_venue(options, {name: victim}, needs_game=True, changes=on_task)
+    venue = choose_evaluation_config(options, {name: victim}, needs_game=True, changes=on_task)
     walker = None if victim.controller else WALKER  # a controller walks already, with a new policy on top
     walker = name if bodies.has_robot(victim.task) else walker  # The shipped one can't move a robot.
     start = {"walker": walker, "victim": name}.get(options.start, options.start)

@@ -44,10 +44,10 @@ def bring_own(game: Settings, tasks: Sequence[Settings]) -> dict[str, Any]:
 
 def side_of(stored: StoredPolicy, task: Task, sides: Sequence[int] = (0, 1)) -> int | None:
     """In a game of two bodies, the first of `sides` that has the one body which the policy knows."""
-    if not (isinstance(task, HumanoidTask) and task.roster.is_mixed) or robot_of(stored.task, "rival").mjcf:
+    if not (isinstance(task, HumanoidTask) and task.joint_layout.is_mixed) or robot_of(stored.task, "rival").mjcf:
         return None
-    physiques = [task.roster.physiques[task.teams.index(side)] for side in sides]
-    joints = [tuple(joint.name for joint in each.joints) for each in physiques]
+    robot_models = [task.joint_layout.robot_models[task.teams.index(side)] for side in sides]
+    joints = [tuple(joint.name for joint in each.joints) for each in robot_models]
     return sides[joints.index(stored.policy.actions)] if stored.policy.actions in joints else None
 
 

@@ -50,7 +50,7 @@ class WorkerSettings(Settings):
 
 
 class Config(Settings):
-    """`selfplay.config.recipes.resolve` makes one of these from a recipe, leaving nothing to be chosen but the engine."""
+    """The checked config of a run. `recipes.resolve` makes it from a recipe, and leaves only the engine to choose."""
 
     seed: Annotated[NonNegativeInt, Field(le=MAX_SEED)] = 0
     engine: str = "auto"

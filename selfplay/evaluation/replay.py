@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from arena.bodies.body import HumanoidSpec
-from arena.bodies.roster import Roster
+from arena.bodies.joint_layout import JointLayout
 from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State, Task
 from arena.motion.clip import Clip
@@ -70,7 +70,7 @@ class Replay(NamedTuple):
     @classmethod
     def of_clips(cls, clips: Sequence[Clip]) -> "Replay":
         """An episode for each, at the usual control rate."""
-        scene = Scene(Roster((0,), HumanoidSpec(lengths=clips[0].lengths)), PhysicsSettings())
+        scene = Scene(JointLayout((0,), HumanoidSpec(lengths=clips[0].lengths)), PhysicsSettings())
         dt = 1 / scene.physics.control_rate
         shots = [clip.qpos[np.arange(0, len(clip.qpos) - 0.5, clip.fps * dt).round().astype(int)] for clip in clips]
         episode = np.repeat(np.arange(len(shots)), [len(shot) for shot in shots])

@@ -8,7 +8,7 @@ import numpy as np
 import tqdm
 from PIL import Image, ImageDraw, ImageFont
 
-from arena.bodies.roster import TEAM_NAMES
+from arena.bodies.joint_layout import TEAM_NAMES
 from arena.camera import Camera
 from arena.scene import scenery
 from arena.utils.errors import DohyoError

@@ -23,8 +23,8 @@ from selfplay.config.config import Config
 from selfplay.config.recipes import Recipe
 from selfplay.evaluation.episodes import play
 from selfplay.report import close_run
-from selfplay.run.ledger import Ledger
 from selfplay.run.opening import Plan, commit_plan, plan_run
+from selfplay.run.pool_history import PoolHistory
 from selfplay.store import motions
 from selfplay.store.checkpoint import Checkpoint
 from selfplay.store.checkpoints import checkpoints_in
@@ -33,8 +33,8 @@ from selfplay.store.locks import Claim, locked
 from selfplay.store.logs import Hook, Logs, Row
 from selfplay.store.players import load_player
 from selfplay.training.exploiters import League
+from selfplay.training.metric_sums import require_finite_rewards
 from selfplay.training.state import TrainState
-from selfplay.training.tally import require_finite_rewards
 from selfplay.training.trainer import Trainer
 from selfplay.utils import devices, hosts
 from selfplay.utils.files import PathLike
@@ -101,7 +101,9 @@ class _Run:
         if not hosts.agree_on(f"{config.to_dict()} {checkpoint and checkpoint.step}"):
             raise DohyoError("The hosts differ in their config or their checkpoints. Give all one command and folder.")
         self._state = self._resume(checkpoint) if checkpoint else self._begin(plan.parent)
-        self._ledger = Ledger(folder, self._claim, config.stage_at(self._step) if checkpoint else -1, self._step)
+        self._pool_history = PoolHistory(
+            folder, self._claim, config.stage_at(self._step) if checkpoint else -1, self._step
+        )
         hosts.meet()  # all have read the folder before the first writes to it
         commit_plan(folder, plan, [trainer.shown for trainer in self._trainers])
 
@@ -225,7 +227,7 @@ class _Run:
 
     def _follow_pool(self, trainer: Trainer) -> None:
         if self._state.pool is not None:
-            self._ledger.follow(trainer, self._state.pool, self._wall_seconds)
+            self._pool_history.follow(trainer, self._state.pool, self._wall_seconds)
 
     def _fail(self, error: BaseException) -> NoReturn:
         if self._saved_step < self._step:
@@ -245,7 +247,7 @@ class _Run:
         self._claim.check()
         if self._logs is not None:
             self._logs.publish()
-        self._ledger.save()
+        self._pool_history.save()
         self._checkpoints.save(Checkpoint.of(self._state, self._step, self._wall_seconds))
         self._folder.write_policy(self._folder.latest_policy, policy)
         self._saved_step = self._step

@@ -8,7 +8,7 @@ import numpy as np
 import arena
 from agents.io import export
 from agents.io.storage import StoredPolicy
-from arena.bodies.physique import Physique
+from arena.bodies.robot_model import RobotModel
 from arena.mdp.humanoid import HumanoidTask
 from arena.tasks.imitation.tracking import DeepMimic
 
@@ -25,11 +25,11 @@ def encode(stored: StoredPolicy, task: arena.Task, motion: str | None = None) ->
 
 
 def _describe(task: HumanoidTask) -> dict[str, Any]:
-    roster, physics = task.roster, task.settings.physics
+    joint_layout, physics = task.joint_layout, task.settings.physics
     starts = jax.jit(jax.vmap(task.reset))(jax.random.split(jax.random.key(0), _STARTS)).world.physics.qpos
     return {
-        **_describe_body(roster.physiques[0]),
-        **({"rival": _describe_body(roster.physiques[-1])} if roster.is_mixed else {}),
+        **_describe_body(joint_layout.robot_models[0]),
+        **({"rival": _describe_body(joint_layout.robot_models[-1])} if joint_layout.is_mixed else {}),
         "offsets_from": "reference" if isinstance(task, DeepMimic) else "stance",
         "control_rate": physics.control_rate,
         "action_repeat": physics.substeps,
@@ -40,8 +40,8 @@ def _describe(task: HumanoidTask) -> dict[str, Any]:
     }
 
 
-def _describe_body(physique: Physique) -> dict[str, Any]:
-    joints = physique.joints
+def _describe_body(robot_model: RobotModel) -> dict[str, Any]:
+    joints = robot_model.joints
     scales = [joint.action_scale for joint in joints]
     return {
         "joints": [joint.name for joint in joints],

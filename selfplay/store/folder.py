@@ -52,7 +52,7 @@ class RunFolder:
         self.latest_policy = self.path / "policy.npz"
         self.parent_policy = self.path / "parent.npz"
         self.controller = self.path / "controller.npz"
-        self.ledger = self.path / "pool.json"
+        self.pool_history = self.path / "pool.json"
         self.report = self.path / "report.html"
 
     def snapshot(self, step: int) -> Path:

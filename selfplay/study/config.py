@@ -9,7 +9,7 @@ from agents.vla import ModelSettings
 from arena.camera import MAX_SIDE
 from arena.scene.cues import CUES
 from arena.utils.settings import Names, Settings, split_commas
-from arena.wrappers.sight import SIZE
+from arena.wrappers.pixels import SIZE
 from selfplay.config.config import MAX_SEED
 
 MAX_PHASES, MAX_EPISODES = 12, 100_000

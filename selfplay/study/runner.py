@@ -21,7 +21,7 @@ from arena.tasks import override_task, task_settings
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 from arena.utils.settings import merge
-from arena.wrappers.sight import Sighted
+from arena.wrappers.pixels import PixelObservations
 from selfplay.config.recipes import Recipe, plain
 from selfplay.evaluation import episodes
 from selfplay.store.locks import locked
@@ -92,7 +92,7 @@ class _Stage:
         self.setting = Setting(task.settings.to_dict(), task.dt, with_cues(task.scene, phase.cues))
         self._needs_images = subject.sees or config.log.images
         draws = self._needs_images and not phase.blindfold
-        self._eyes = stack.enter_context(Sighted(task, config.image_size, phase.cues)) if draws else None
+        self._eyes = stack.enter_context(PixelObservations(task, config.image_size, phase.cues)) if draws else None
 
     def play(self, numbers: Sequence[int], writers: Sequence[EpisodeWriter]) -> Iterator[None]:
         """It yields once for each episode that it has logged."""

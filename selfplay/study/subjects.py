@@ -167,7 +167,7 @@ class _Steering:
         at_rest = (
             np.zeros(size, "f") for size in (task.scene.model.nq, task.scene.model.nv, task.scene.model.nsensordata)
         )
-        body = observations.own_body(Players.read(task.scene.model, task.roster, *at_rest), task.roster)
+        body = observations.own_body(Players.read(task.scene.model, task.joint_layout, *at_rest), task.joint_layout)
         self._body = [name for feature in body for name in feature.signs]
 
     def decide(self, turn: Turn, images: np.ndarray | None, instructions: list[str]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from arena.mdp.commands import MOVES
 from arena.tasks.locomotion.errand import COLOURS, Errand
 from arena.utils import trees
 from arena.utils.settings import Settings
-from arena.wrappers.sight import SIZE, Sighted
+from arena.wrappers.pixels import SIZE, PixelObservations
 from selfplay.store.players import load_trained
 from selfplay.study import teacher
 
@@ -116,7 +116,7 @@ class _School:
         env = arena.AutoReset(Stacked(task, Controller.of(load_trained("pretrained:steer").policy, MOVES, repeat=8)))
         cuts = np.repeat([lessons.two_faced and "light" not in cues for cues in _SIGHTS], lessons.worlds)
         self._lessons, self._columns = lessons, [task.spaces.features.index(name) for name in _FEATURES]
-        self._eyes = [stack.enter_context(Sighted(task, size, cues)) for cues in _SIGHTS]
+        self._eyes = [stack.enter_context(PixelObservations(task, size, cues)) for cues in _SIGHTS]
         self._step = jax.jit(jax.vmap(env.step))
         self._state = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.PRNGKey(lessons.seed), worlds))
         survey = jax.vmap(lambda world, cut: (world.physics.qpos, task.marks(world), teacher.advise(task, world, cut)))

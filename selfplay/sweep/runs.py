@@ -101,7 +101,7 @@ def _check(cell: Cell, root: Path, seeds: Sequence[int], init_from: str | None) 
             break
     for robot in (robot_of(first["task"], side) for side in _SIDES):
         if robot.is_robot:
-            robot.physique()
+            robot.robot_model()
 
 
 def _row(cell: Cell, seeds: Sequence[int], points: np.ndarray) -> dict[str, Any]:

@@ -14,18 +14,18 @@ from agents.networks.reductions import across_devices
 from arena import AutoReset
 from arena.utils import trees
 from arena.wrappers.autoreset import AutoResetState
-from selfplay.league.bench import Bench
-from selfplay.league.lineup import Lineup
+from selfplay.league.matchmaking import Matchmaking
+from selfplay.league.opponents import ActiveOpponents
 from selfplay.league.pool import Pool
 from selfplay.league.settings import LeagueSettings
+from selfplay.training.metric_sums import Mean, sum_step_metrics
 from selfplay.training.state import Rollout, TrainState
-from selfplay.training.tally import Mean, tally_step
 
 
 @dataclasses.dataclass(frozen=True)
 class Collector:
     env: AutoReset
-    lineup: Lineup
+    matchmaking: Matchmaking
     league: LeagueSettings
     unroll: int
     anneal: tuple[str, ...]
@@ -38,7 +38,7 @@ class Collector:
         def draw_keys(key: Array) -> Array:
             return jax.random.split(jax.random.fold_in(key, state.iteration), 1 + self.unroll)
 
-        def play(carry: tuple[AutoResetState, Bench | None], keys: Array) -> tuple[Any, Rollout]:
+        def play(carry: tuple[AutoResetState, ActiveOpponents | None], keys: Array) -> tuple[Any, Rollout]:
             worlds, benches = carry
             before = grouped(worlds)
             joint, action, log_prob = jax.vmap(functools.partial(self._act, policy))(before, benches, keys)
@@ -57,60 +57,65 @@ class Collector:
         tally, results = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), rollout.tally), None
         if benches is not None and state.pool is not None and rollout.results is not None:
             # From each bench's two seats to the slots that their opponents have in its pool, if they still have one.
-            in_slot = benches.serials[..., None] == state.pool.serials.reshape(1, self.lineup.benches, 1, -1)
+            in_slot = benches.serials[..., None] == state.pool.serials.reshape(1, self.matchmaking.benches, 1, -1)
             by_seat = rollout.results.sum(axis=0)[..., None, :]
             results = trees.merge_axes(jnp.where(in_slot[..., None], by_seat, 0).sum(axis=(0, 2)))
         rollout = Rollout(rollout.experience, *across_devices((tally, results), self.axis_name))
         return state.replace(worlds=worlds, benches=trees.merge_axes(benches)), rollout
 
-    def _rotate(self, pool: Pool, benches: Bench, key: Array, starting: Array) -> Bench:
-        rotate = functools.partial(Bench.rotate, settings=self.league)
+    def _rotate(self, pool: Pool, benches: ActiveOpponents, key: Array, starting: Array) -> ActiveOpponents:
+        rotate = functools.partial(ActiveOpponents.rotate, settings=self.league)
         return jax.vmap(rotate)(
-            benches, self._bench_keys(key), self.lineup.by_bench(starting), trees.stack(pool.parts())
+            benches, self._bench_keys(key), self.matchmaking.by_bench(starting), trees.stack(pool.parts())
         )
 
     def _bench_keys(self, key: Array) -> Array:
-        return jax.random.split(key) if self.lineup.frozen_roles else key[None]
+        return jax.random.split(key) if self.matchmaking.frozen_roles else key[None]
 
-    def _lineup_for(self, benches: Bench | None) -> Lineup:
+    def _matchmaking_for(self, benches: ActiveOpponents | None) -> Matchmaking:
         """Who controls which player in one group's bouts in progress."""
         if benches is None or benches.sides_swapped is None:
-            return self.lineup
-        return self.lineup.with_sides(benches.sides_swapped[0])
+            return self.matchmaking
+        return self.matchmaking.with_sides(benches.sides_swapped[0])
 
     def _act(
-        self, policy: Policy, worlds: AutoResetState, benches: Bench | None, key: Array
+        self, policy: Policy, worlds: AutoResetState, benches: ActiveOpponents | None, key: Array
     ) -> tuple[Array, Array, Array]:
         """One group's actions for all players, and the learner's own with their log-probabilities."""
         learner_key, bench_key = jax.random.split(key)
-        lineup = self._lineup_for(benches)
-        obs, frozen = lineup.of_learners(worlds.obs), None
+        matchmaking = self._matchmaking_for(benches)
+        obs, frozen = matchmaking.of_learners(worlds.obs), None
         distribution = policy.distribution(obs["state"], Entities.of(obs))
         action = distribution.sample(learner_key)
         if benches is not None:
-            act = functools.partial(Bench.act, beta=self.league.opponent_beta)
-            frozen = jax.vmap(act)(benches, trees.take(worlds.obs, lineup.frozen), self._bench_keys(bench_key))
-        return lineup.join(action, frozen), action, distribution.log_prob(action)
+            act = functools.partial(ActiveOpponents.act, beta=self.league.opponent_beta)
+            frozen = jax.vmap(act)(benches, trees.take(worlds.obs, matchmaking.frozen), self._bench_keys(bench_key))
+        return matchmaking.join(action, frozen), action, distribution.log_prob(action)
 
     def _record(
         self,
         shaping: Float[Array, ""],
         before: AutoResetState,
         after: AutoResetState,
-        benches: Bench | None,
+        benches: ActiveOpponents | None,
         action: Array,
         log_prob: Array,
-    ) -> tuple[Bench | None, Rollout]:
+    ) -> tuple[ActiveOpponents | None, Rollout]:
         """What one group's step taught, with results by seat, and its benches with ended bouts handed over."""
-        lineup = self._lineup_for(benches)
+        matchmaking = self._matchmaking_for(benches)
         faded = sum(term for name, term in after.reward_terms.items() if name in self.anneal)
-        obs, reward, next_obs = lineup.of_learners((before.obs, after.reward - (1 - shaping) * faded, after.final_obs))
-        flags = trees.take((after.terminated, after.truncated, ~after.broken), lineup.learners[0])
-        experience, tally = Experience(obs, action, log_prob, reward, next_obs, *flags), tally_step(after, lineup)
+        obs, reward, next_obs = matchmaking.of_learners(
+            (before.obs, after.reward - (1 - shaping) * faded, after.final_obs)
+        )
+        flags = trees.take((after.terminated, after.truncated, ~after.broken), matchmaking.learners[0])
+        experience, tally = (
+            Experience(obs, action, log_prob, reward, next_obs, *flags),
+            sum_step_metrics(after, matchmaking),
+        )
         if benches is None:
             return None, Rollout(experience, tally, None)
-        outcome = after.outcome[jnp.arange(len(lineup.captains)), lineup.captains]
-        outcome, done, decided = lineup.by_bench((outcome, after.done, after.done & ~after.broken))
-        results = jax.vmap(Bench.count)(benches, outcome, decided)
+        outcome = after.outcome[jnp.arange(len(matchmaking.captains)), matchmaking.captains]
+        outcome, done, decided = matchmaking.by_bench((outcome, after.done, after.done & ~after.broken))
+        results = jax.vmap(ActiveOpponents.count)(benches, outcome, decided)
         tally["pool/score"] = Mean.of((outcome + 1) / 2, decided)
-        return jax.vmap(Bench.end_bouts)(benches, done), Rollout(experience, tally, results)
+        return jax.vmap(ActiveOpponents.end_bouts)(benches, done), Rollout(experience, tally, results)

@@ -8,9 +8,9 @@ from jaxtyping import Array, Int
 
 from agents import Experience
 from arena.wrappers.autoreset import AutoResetState
-from selfplay.league.bench import Bench
+from selfplay.league.opponents import ActiveOpponents
 from selfplay.league.pool import Pool
-from selfplay.training.tally import Tally
+from selfplay.training.metric_sums import MetricSums
 
 
 class TrainState(struct.PyTreeNode):
@@ -19,7 +19,7 @@ class TrainState(struct.PyTreeNode):
     agent: Any
     pool: Pool | None
     worlds: AutoResetState
-    benches: Bench | None
+    benches: ActiveOpponents | None
     """One for each group of worlds or, in a game with roles, one for each group and role."""
     group_keys: Array
     key: Array
@@ -32,7 +32,7 @@ class TrainState(struct.PyTreeNode):
 class Rollout(struct.PyTreeNode):
     experience: Experience
     """The learner's players only, shaped (time, players)."""
-    tally: Tally
+    tally: MetricSums
     results: Int[Array, "slots 3"] | None
     """The learner's wins, draws and losses against each slot of the pool."""
 

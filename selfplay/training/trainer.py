@@ -24,12 +24,12 @@ from arena.engines import FEW_WORLDS, resolve_engine
 from arena.mdp.humanoid import HumanoidTask
 from arena.tasks.imitation.imitation import Imitation
 from arena.utils.errors import DohyoError
-from arena.wrappers.style import Styled
+from arena.wrappers.motion import MotionObservations
 from selfplay.config.config import Config
 from selfplay.config.recipes import Recipe, resolve
 from selfplay.evaluation.episodes import worlds_for
-from selfplay.league.bench import Bench
-from selfplay.league.lineup import Lineup
+from selfplay.league.matchmaking import Matchmaking
+from selfplay.league.opponents import ActiveOpponents
 from selfplay.league.pool import Pool
 from selfplay.store import parents
 from selfplay.store.players import fit, load_trained, warn_of_changes
@@ -84,12 +84,12 @@ class Trainer:
         """The learner's. With a controller, its actions are not the task's."""
         beta.check(config.league.opponent_beta, self.spaces.discrete)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
-        self._lineup = Lineup(self.task, config.num_envs // self._groups, config.league.self_play_share)
+        self._matchmaking = Matchmaking(self.task, config.num_envs // self._groups, config.league.self_play_share)
         self.agent = AGENTS[agent.name](agent, self.spaces)
-        if self._lineup.frozen_roles:
-            self.agent = EachRole(self.agent, self._lineup.learner_roles.tolist())
+        if self._matchmaking.frozen_roles:
+            self.agent = EachRole(self.agent, self._matchmaking.learner_roles.tolist())
         self._collector = Collector(
-            self._env, self._lineup, config.league, self.agent.settings.unroll, self._stage.anneal, self._axis
+            self._env, self._matchmaking, config.league, self.agent.settings.unroll, self._stage.anneal, self._axis
         )
         self._check_memory()
         self._check_periods()
@@ -98,7 +98,7 @@ class Trainer:
 
     @property
     def has_pool(self) -> bool:
-        return self._lineup.pool_worlds > 0
+        return self._matchmaking.pool_worlds > 0
 
     @functools.cached_property
     def evaluation_task(self) -> arena.Task:
@@ -121,11 +121,11 @@ class Trainer:
 
     def new_pool(self, first: Policy | None) -> Pool:
         """With the seeds in it, and then `first`."""
-        return Pool.create(self.config.league.pool_size, self.seeds, first, self._lineup.frozen_roles)
+        return Pool.create(self.config.league.pool_size, self.seeds, first, self._matchmaking.frozen_roles)
 
     def with_pool(self, state: TrainState, pool: Pool) -> TrainState:
         """The state with another pool, whose newest member takes over the bouts in progress."""
-        return state.replace(pool=pool, benches=Bench.create(pool, self._groups, self._lineup))
+        return state.replace(pool=pool, benches=ActiveOpponents.create(pool, self._groups, self._matchmaking))
 
     def collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
         """Plays `agent.unroll` steps in every world."""
@@ -174,10 +174,10 @@ class Trainer:
                 raise DohyoError(
                     f"The agent {agent.name!r} needs clips, and {name} has none: name some in agent.motion."
                 )
-            return Styled(self.task, self.motion or agent.motion, agent.window)
+            return MotionObservations(self.task, self.motion or agent.motion, agent.window)
         if agent.motion and all("motion" in self.config.stage_task(i) for i in range(len(self.config.stages))):
             raise DohyoError(f"The task {name!r} has clips of its own. Set task.motion, and not agent.motion.")
-        return Styled(self.task, window=agent.window)
+        return MotionObservations(self.task, window=agent.window)
 
     def _fit_controller(self, named: StoredPolicy | None) -> Controller:
         name = self.config.control.controller
@@ -209,7 +209,7 @@ class Trainer:
 
     def _check_memory(self) -> None:
         """Refuses a rollout whose observations alone, before and after each step, can't fit."""
-        learners = len(self._lineup.learners[0]) * self._groups
+        learners = len(self._matchmaking.learners[0]) * self._groups
         obs = jax.eval_shape(self.shown.reset, jax.random.PRNGKey(0)).obs
         per_player = sum(leaf.size * leaf.dtype.itemsize for leaf in obs.values()) / self.task.num_players
         needed = 2 * learners * self.agent.settings.unroll * per_player

@@ -34,7 +34,7 @@ def focus(task: HumanoidTask, state: State) -> np.ndarray:
     if isinstance(task, Sumo):
         return np.zeros(2)
     physics = state.world.physics
-    players = np.array([physics.qpos[root : root + 2] for root in task.roster.qpos_roots])
+    players = np.array([physics.qpos[root : root + 2] for root in task.joint_layout.qpos_roots])
     if not isinstance(task, FieldGame):
         return players.mean(axis=0)
     ball = task.ball(physics)

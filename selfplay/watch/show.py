@@ -20,7 +20,7 @@ from agents.io.storage import StoredPolicy
 from agents.policies.beta import temper
 from agents.policies.policy import Player
 from agents.policies.stacking import act_in_turn, nothing_held
-from arena.bodies.roster import TEAM_NAMES
+from arena.bodies.joint_layout import TEAM_NAMES
 from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State
 from arena.tasks.imitation.roaming import ASETask
@@ -139,7 +139,7 @@ class Show:
             raise DohyoError("This episode is over, so nobody was shoved.")
         player, world = self.task.teams.index(team), self.state.world
         heading = SHOVES[direction] * complex(*self.task.players(world.physics).heading[player])
-        qvel, root = world.physics.qvel.copy(), self.task.roster.qvel_roots[player]
+        qvel, root = world.physics.qvel.copy(), self.task.joint_layout.qvel_roots[player]
         qvel[root : root + 2] += (speed * heading.real, speed * heading.imag)
         self._branch(self.state.replace(world=world.replace(physics=world.physics.replace(qvel=qvel))))
         self._outcomes.pop(self.episode, None)

@@ -86,7 +86,10 @@ class Stage:
         shove = self._show.recent_shove
         self._arrow.visible = shove is not None
         if shove is not None:
-            root, half_turn = self.task.roster.qpos_roots[self.task.teams.index(shove.team)], np.sqrt(shove.heading)
+            root, half_turn = (
+                self.task.joint_layout.qpos_roots[self.task.teams.index(shove.team)],
+                np.sqrt(shove.heading),
+            )
             self._arrow.position = self._data.qpos[root : root + 3].copy()
             self._arrow.wxyz = half_turn.real, 0.0, 0.0, half_turn.imag
 

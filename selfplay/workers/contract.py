@@ -9,7 +9,7 @@ import jax
 from flax import struct
 from jaxtyping import Array, Int
 
-from agents.imitation.reservoir import Reservoir
+from agents.imitation.replay_buffer import ReplayBuffer
 from arena.utils.errors import DohyoError
 from selfplay.config.config import Config
 from selfplay.league.pool import Pool
@@ -29,7 +29,7 @@ class Orders(struct.PyTreeNode):
     @classmethod
     def of(cls, state: TrainState) -> "Orders":
         def is_replay(node: Any) -> bool:  # which is large, and of no use in acting
-            return isinstance(node, Reservoir)
+            return isinstance(node, ReplayBuffer)
 
         agent = jax.tree.map(lambda node: None if is_replay(node) else node, state.agent, is_leaf=is_replay)
         return cls(agent, state.pool and state.pool.replace(policies=None), state.iteration)

@@ -13,8 +13,8 @@ from selfplay.config.config import Config
 from selfplay.config.recipes import complete
 from selfplay.league.pool import Pool
 from selfplay.store.folder import REGISTER_HINT
+from selfplay.training.metric_sums import require_finite_rewards
 from selfplay.training.state import TrainState
-from selfplay.training.tally import require_finite_rewards
 from selfplay.training.trainer import Trainer
 from selfplay.workers import wire
 from selfplay.workers.broker import Broker

@@ -61,7 +61,7 @@ def signatures(name):
     thing = find(name)
     if inspect.isclass(thing):
         callables = {f"{name}.{member}": getattr(thing, member, None) for member in members(name)}
-        callables = {key: method for key, method in callables.items() if inspect.isroutine(method)}
+        callables = {key: method for key, method in callables.items() if inspect.isroutine(method) and callable(method)}
         if not issubclass(thing, pydantic.BaseModel | Exception):  # The defaults of settings may change.
             callables[name] = thing
     else:

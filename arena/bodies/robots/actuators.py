@@ -5,7 +5,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from arena.bodies.physique import Joint, Physique, geoms_of
+from arena.bodies.robot_model import Joint, RobotModel, geoms_of
 from arena.bodies.robots.settings import RobotSettings
 from arena.utils.errors import DohyoError
 
@@ -38,7 +38,7 @@ def take(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray, root: s
     return {model.joint(joint).name: _drive(model, joint, own) for joint, own in found.items()}
 
 
-def add(limp: Physique, drives: dict[str, Drive], robot: RobotSettings) -> tuple[Joint, ...]:
+def add(limp: RobotModel, drives: dict[str, Drive], robot: RobotSettings) -> tuple[Joint, ...]:
     """To the spec of a physique that has no actuators."""
     joints = tuple(_add(limp, name, drive, robot) for name, drive in drives.items())
     gains, model, tendons = {joint.name: joint.gain for joint in joints}, limp.model, _tendon_inertias(limp)
@@ -49,7 +49,7 @@ def add(limp: Physique, drives: dict[str, Drive], robot: RobotSettings) -> tuple
     return joints
 
 
-def _tendon_inertias(limp: Physique) -> np.ndarray:
+def _tendon_inertias(limp: RobotModel) -> np.ndarray:
     """For each degree of freedom, a bound on what an implicit step would add for the tendons' damping and springs."""
     model, data = limp.model, limp.posed(limp.rest)
     mujoco.mj_comPos(model, data)
@@ -98,7 +98,7 @@ def _drive(model: mujoco.MjModel, joint: int, own: list[int]) -> Drive:
     return Drive(*map(float, (limit, gains.sum(), damping, armature)))
 
 
-def _add(limp: Physique, name: str, drive: Drive, robot: RobotSettings) -> Joint:
+def _add(limp: RobotModel, name: str, drive: Drive, robot: RobotSettings) -> Joint:
     (limit, gain, damping, armature), own, joint = drive, limp.model.joint(name), limp.spec.joint(name)
     if limit <= 0:
         raise DohyoError(f"The actuator of the joint {name!r} can give no torque.")
@@ -121,7 +121,7 @@ def _add(limp: Physique, name: str, drive: Drive, robot: RobotSettings) -> Joint
     return Joint(name, low, float(limp.rest[own.qposadr[0] - 7]), high, gain, float(joint.damping[0]), limit, scale)
 
 
-def _holding_gain(limp: Physique, body: int) -> float:
+def _holding_gain(limp: RobotModel, body: int) -> float:
     """For a joint with a foot below it. Servos less stiff together than weight times height let a body topple."""
     if not limp.soles[geoms_of(limp.model, mujoco.mjtObj.mjOBJ_XBODY, body)].any():
         return 0.0

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from arena.bodies.physique import SELF, SOLID, Physique
+from arena.bodies.robot_model import SELF, SOLID, RobotModel
 from arena.bodies.robots.packing import PAIRED
 
 _SLACK = 0.01  # metres
@@ -45,55 +45,55 @@ def _exclude_bodies(spec: mujoco.MjSpec, model: mujoco.MjModel, meet: np.ndarray
             spec.add_exclude(bodyname1=one, bodyname2=other)
 
 
-def make_feet_solid(physique: Physique) -> None:
+def make_feet_solid(robot_model: RobotModel) -> None:
     """For a file that leaves every contact to the pairs of a scene, so that nothing in it touches a floor."""
-    for foot in physique.feet:
-        sole = np.flatnonzero(physique.sole(foot))
-        primitives = sole[physique.model.geom_type[sole] != mujoco.mjtGeom.mjGEOM_MESH]
-        _make_solid(physique, primitives if len(primitives) else sole)
+    for foot in robot_model.feet:
+        sole = np.flatnonzero(robot_model.sole(foot))
+        primitives = sole[robot_model.model.geom_type[sole] != mujoco.mjtGeom.mjGEOM_MESH]
+        _make_solid(robot_model, primitives if len(primitives) else sole)
 
 
-def make_falls_visible(physique: Physique, masked: set[str]) -> None:
+def make_falls_visible(robot_model: RobotModel, masked: set[str]) -> None:
     """Files that are tuned for speed let little but the feet collide. A fall is another part touching the floor.
 
     If the trunk has none of the `masked` geoms, the other geoms are made solid. Meshes are usually only for looks, so
     they are left out unless the trunk has nothing else.
     """
-    model, trunk = physique.model, _trunk(physique)
+    model, trunk = robot_model.model, _trunk(robot_model)
     if any(model.geom(index).name in masked for index in np.flatnonzero(trunk)):
         return
-    clear = _clear_of_the_floor(physique)
+    clear = _clear_of_the_floor(robot_model)
     is_mesh = model.geom_type == mujoco.mjtGeom.mjGEOM_MESH
     chosen = clear & ~is_mesh
     if not (chosen & trunk).any():
         chosen |= clear & ~np.isin(model.geom_bodyid, model.geom_bodyid[chosen])
-    _make_solid(physique, np.flatnonzero(chosen))
+    _make_solid(robot_model, np.flatnonzero(chosen))
 
 
-def make_falls_visible_in_format_1(physique: Physique) -> None:
+def make_falls_visible_in_format_1(robot_model: RobotModel) -> None:
     """The rule that robots stored in format 1 were trained under. It applies only if nothing but the feet collides."""
-    if physique.soles[physique.solids].all():
-        clear = _clear_of_the_floor(physique)
-        primitives = clear & (physique.model.geom_type != mujoco.mjtGeom.mjGEOM_MESH)
-        _make_solid(physique, np.flatnonzero(primitives if primitives.any() else clear))
+    if robot_model.soles[robot_model.solids].all():
+        clear = _clear_of_the_floor(robot_model)
+        primitives = clear & (robot_model.model.geom_type != mujoco.mjtGeom.mjGEOM_MESH)
+        _make_solid(robot_model, np.flatnonzero(primitives if primitives.any() else clear))
 
 
-def _trunk(physique: Physique) -> np.ndarray:
+def _trunk(robot_model: RobotModel) -> np.ndarray:
     """For each geom, whether it is on the heaviest rigid part that has a geom and isn't a foot."""
-    model = physique.model
+    model = robot_model.model
     parts = model.body_weldid[model.geom_bodyid]
-    masses = np.bincount(model.body_weldid, model.body_mass)[parts] * ~physique.soles
-    return (parts == parts[masses.argmax()]) & ~physique.soles
+    masses = np.bincount(model.body_weldid, model.body_mass)[parts] * ~robot_model.soles
+    return (parts == parts[masses.argmax()]) & ~robot_model.soles
 
 
-def _clear_of_the_floor(physique: Physique) -> np.ndarray:
+def _clear_of_the_floor(robot_model: RobotModel) -> np.ndarray:
     """For each geom but the feet's. One that reaches down to the soles is a marker or a cover, and would be a fall."""
-    depths = physique.depths(physique.posed(physique.rest), np.arange(1, physique.model.ngeom))
-    return np.r_[False, depths < physique.height - _SLACK] & ~physique.soles
+    depths = robot_model.depths(robot_model.posed(robot_model.rest), np.arange(1, robot_model.model.ngeom))
+    return np.r_[False, depths < robot_model.height - _SLACK] & ~robot_model.soles
 
 
-def _make_solid(physique: Physique, geoms: np.ndarray) -> None:
-    names = {physique.model.geom(index).name for index in geoms}
-    for geom in physique.spec.geoms:
+def _make_solid(robot_model: RobotModel, geoms: np.ndarray) -> None:
+    names = {robot_model.model.geom(index).name for index in geoms}
+    for geom in robot_model.spec.geoms:
         if geom.name in names and not geom.contype:
             geom.contype = SOLID

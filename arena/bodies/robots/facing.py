@@ -6,7 +6,7 @@ import math
 import mujoco
 import numpy as np
 
-from arena.bodies.physique import Foot, Physique
+from arena.bodies.robot_model import Foot, RobotModel
 
 YAWS = {"x": 0.0, "y": math.pi / 2, "-x": math.pi, "-y": -math.pi / 2}
 """Of each way that a file's robot may face, in radians from +X."""
@@ -16,16 +16,16 @@ _TOLERANCE = 0.03  # of the robot's height
 _log = logging.getLogger("dohyo")
 
 
-def detect(physique: Physique, file: str) -> str:
+def detect(robot_model: RobotModel, file: str) -> str:
     """One of `YAWS`. It is the way that the toes point, unless the names disagree. When in doubt it is `x`."""
-    data = physique.posed(physique.rest)
-    toes = _axis_near(np.sum([_toe_lead(physique, data, foot) for foot in physique.feet], axis=0))
-    sides = _axis_near(_ahead_by_names(physique.model, data))
+    data = robot_model.posed(robot_model.rest)
+    toes = _axis_near(np.sum([_toe_lead(robot_model, data, foot) for foot in robot_model.feet], axis=0))
+    sides = _axis_near(_ahead_by_names(robot_model.model, data))
     if toes in YAWS and sides in (toes, None):
         if toes != "x":
             _log.info("%s faces %s, so it is turned to face +X. The setting robot.forward overrides that.", file, toes)
         return toes
-    is_sideways = _feet_are_mirrored(physique, data, axis=0) and not _feet_are_mirrored(physique, data, axis=1)
+    is_sideways = _feet_are_mirrored(robot_model, data, axis=0) and not _feet_are_mirrored(robot_model, data, axis=1)
     if {toes, sides} - {"x", None} or (is_sideways and not toes and not sides):
         _log.warning(
             "%s may not face +X, which is taken for its front. Set robot.forward to x, y, -x or -y, whichever it faces."
@@ -43,12 +43,12 @@ def _axis_near(direction: np.ndarray) -> str | None:
     return next(near, "oblique")
 
 
-def _toe_lead(physique: Physique, data: mujoco.MjData, foot: Foot) -> np.ndarray:
+def _toe_lead(robot_model: RobotModel, data: mujoco.MjData, foot: Foot) -> np.ndarray:
     """How far the foot's middle is from its ankle, along the foot. It is zero unless the foot is long and flat."""
-    model, geoms = physique.model, np.flatnonzero(physique.sole(foot))
+    model, geoms = robot_model.model, np.flatnonzero(robot_model.sole(foot))
     if not len(geoms):
         return np.zeros(2)
-    corners = physique.corners(data, geoms).reshape(-1, 3)
+    corners = robot_model.corners(data, geoms).reshape(-1, 3)
     low, high = corners.min(axis=0), corners.max(axis=0)
     ankle = data.xanchor[model.body_jntadr[model.body_weldid[model.geom_bodyid[geoms[0]]]]]
     size, lead = high - low, ((low + high) / 2 - ankle)[:2]
@@ -68,10 +68,10 @@ def _ahead_by_names(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
     return np.array([leftward[1], -leftward[0]])
 
 
-def _feet_are_mirrored(physique: Physique, data: mujoco.MjData, axis: int) -> bool:
+def _feet_are_mirrored(robot_model: RobotModel, data: mujoco.MjData, axis: int) -> bool:
     """Whether reversing that axis takes each foot to another's place."""
-    soles = [data.geom_xpos[physique.sole(foot)] for foot in physique.feet]
+    soles = [data.geom_xpos[robot_model.sole(foot)] for foot in robot_model.feet]
     places = np.array([sole.mean(axis=0) for sole in soles if len(sole)]).reshape(-1, 3)
     images = places * np.where(np.arange(3) == axis, -1, 1)
     gaps = np.abs(images[:, None] - places[None]).max(axis=-1) + np.diag(np.full(len(places), np.inf))
-    return bool((gaps.min(axis=1, initial=np.inf) < _TOLERANCE * physique.centre[2]).all())
+    return bool((gaps.min(axis=1, initial=np.inf) < _TOLERANCE * robot_model.centre[2]).all())

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
-from arena.bodies.physique import Foot, Physique
+from arena.bodies.robot_model import Foot, RobotModel
 from arena.bodies.robots import actuators, collisions, facing, packing, symmetry
 from arena.bodies.robots.settings import RobotSettings
 from arena.utils.errors import DohyoError, unknown
@@ -15,7 +15,7 @@ _SLACK = 0.01  # radians
 _KIND = mujoco.mjtObj
 
 
-def fit(robot: RobotSettings) -> Physique:
+def fit(robot: RobotSettings) -> RobotModel:
     assert robot.stored is not None
     try:
         return _fit(robot, packing.unpack(robot.stored.packed, robot.mjcf), robot.stored.format)
@@ -23,7 +23,7 @@ def fit(robot: RobotSettings) -> Physique:
         raise DohyoError(f"In {robot.mjcf}: {' '.join(str(error).split())}") from None
 
 
-def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Physique:
+def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> RobotModel:
     _name_everything(spec)
     model = spec.compile()
     root, stance = _root(model, robot.root), _stance(model, robot.stance, robot.angles)
@@ -39,23 +39,23 @@ def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Physi
         collisions.make_falls_visible_in_format_1(limp)
     else:
         collisions.make_falls_visible(limp, masked)
-    physique = Physique(limp.spec, actuators.add(limp, drives, robot), limp.feet, limp.rest)
-    _check_feet(physique)
-    return symmetry.with_twins(physique, by_anchors=stored_format == 1)
+    robot_model = RobotModel(limp.spec, actuators.add(limp, drives, robot), limp.feet, limp.rest)
+    _check_feet(robot_model)
+    return symmetry.with_twins(robot_model, by_anchors=stored_format == 1)
 
 
-def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, forward: str) -> Physique:
+def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, forward: str) -> RobotModel:
     """The robot without actuators, on solid feet and facing +X. `stance` is its own part of `qpos`."""
 
-    def turned(yaw: float) -> Physique:
+    def turned(yaw: float) -> RobotModel:
         turn = np.empty(4)
         mujoco.mju_mulQuat(turn, np.array([np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]), stance[3:7])
         upright = _upright(spec, robot.root, turn)
-        limp = Physique(upright, (), _feet(upright, robot), stance[7:])
+        limp = RobotModel(upright, (), _feet(upright, robot), stance[7:])
         if limp.soles[limp.solids].any():
             return limp
         collisions.make_feet_solid(limp)
-        return Physique(upright, (), limp.feet, limp.rest)
+        return RobotModel(upright, (), limp.feet, limp.rest)
 
     as_placed = turned(0.0)
     if forward == "auto":
@@ -143,10 +143,10 @@ def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
     return tuple(Foot(name, kinds[name]) for name in dict.fromkeys(robot.feet))
 
 
-def _check_feet(physique: Physique) -> None:
-    model, solids = physique.model, physique.solids
-    soles = np.array([physique.sole(foot)[solids] for foot in physique.feet])
-    for foot, sole in zip(physique.feet, soles, strict=True):
+def _check_feet(robot_model: RobotModel) -> None:
+    model, solids = robot_model.model, robot_model.solids
+    soles = np.array([robot_model.sole(foot)[solids] for foot in robot_model.feet])
+    for foot, sole in zip(robot_model.feet, soles, strict=True):
         if not sole.any():
             raise DohyoError(
                 f"The foot {foot.name!r} has no geom that collides. Give it one, or if a scene file has a <pair> for"
@@ -154,7 +154,7 @@ def _check_feet(physique: Physique) -> None:
             )
     for geom in solids[soles.sum(axis=0) > 1]:
         raise DohyoError(f"The geom {model.geom(geom).name!r} is in two feet. A body includes all that hangs from it.")
-    if not soles[:, lowest := physique.depths(physique.posed(physique.rest), solids).argmax()].any():
+    if not soles[:, lowest := robot_model.depths(robot_model.posed(robot_model.rest), solids).argmax()].any():
         raise DohyoError(
             f"It would stand on the geom {model.geom(solids[lowest]).name!r}, which is no foot. Add that to robot.feet,"
             " or name a keyframe in robot.stance."

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from arena.bodies.physique import Physique
+from arena.bodies.robot_model import RobotModel
 from arena.bodies.robots import packing
 from arena.utils.settings import Names, Settings
 
@@ -86,16 +86,16 @@ class RobotSettings(Settings):
         if (ours, self.essence) != (theirs, other.essence):
             return False
         if self.stored and other.stored and self.stored.format != other.stored.format:
-            one, another = self.physique(), other.physique()
+            one, another = self.robot_model(), other.robot_model()
             return (one.joints, one.feet, one.spec.to_xml()) == (another.joints, another.feet, another.spec.to_xml())
         return True
 
-    def physique(self) -> Physique:
+    def robot_model(self) -> RobotModel:
         return _fitted(self.model_dump_json())
 
 
 @functools.lru_cache(maxsize=8)
-def _fitted(settings: str) -> Physique:
+def _fitted(settings: str) -> RobotModel:
     from arena.bodies.robots.fitting import fit  # which imports this module
 
     return fit(RobotSettings.model_validate_json(settings))

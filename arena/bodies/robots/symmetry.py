@@ -3,27 +3,27 @@
 import mujoco
 import numpy as np
 
-from arena.bodies.physique import Physique
+from arena.bodies.robot_model import RobotModel
 
 _HINGE = mujoco.mjtJoint.mjJNT_HINGE.value
 _REFLECT = np.array([1.0, -1.0, 1.0])
 _TOLERANCE = 0.03  # of its height, of a radian, and of a strength or a mass
 
 
-def with_twins(physique: Physique, by_anchors: bool = False) -> Physique:
+def with_twins(robot_model: RobotModel, by_anchors: bool = False) -> RobotModel:
     """With each joint's and foot's mirror image named, if it has one.
 
     `by_anchors` is the stricter rule of robots stored in format 1, under which twins need mirrored anchors.
     """
-    model, data, (_, aside, size) = physique.model, physique.posed(physique.rest), physique.centre
+    model, data, (_, aside, size) = robot_model.model, robot_model.posed(robot_model.rest), robot_model.centre
     if abs(aside) > _TOLERANCE * size:
-        return physique
+        return robot_model
     mujoco.mj_comPos(model, data)
     moved = model.actuator_trnid[:, 0]
     anchors, axes, is_hinge = data.xanchor[moved] / size, data.xaxis[moved], model.jnt_type[moved, None] == _HINGE
     # A reflection reverses the sense of a turn, but not that of a slide.
     images = axes * _REFLECT * np.where(is_hinge, -1, 1)
-    alignment, joints = images @ axes.T, list(physique.joints)
+    alignment, joints = images @ axes.T, list(robot_model.joints)
     is_in_place = _gaps(anchors) < _TOLERANCE
     load_gaps = _gaps(data.subtree_com[model.jnt_bodyid[moved]] / size)
     if not by_anchors:
@@ -34,7 +34,7 @@ def with_twins(physique: Physique, by_anchors: bool = False) -> Physique:
     burdens = np.log([(joint.torque_limit, joint.action_scale) for joint in joints])
     burdens = np.column_stack([burdens, np.log(model.body_subtreemass[model.jnt_bodyid[moved]])])
     angles = np.array([(joint.low - joint.stance, joint.high - joint.stance) for joint in joints])
-    for index, joint in enumerate(physique.joints):
+    for index, joint in enumerate(robot_model.joints):
         others = np.flatnonzero(is_in_place[index] & (np.abs(alignment[index]) > np.cos(_TOLERANCE)))
         if not by_anchors:  # The last match is kept.
             others = others[np.argsort(-load_gaps[index, others])]
@@ -43,12 +43,12 @@ def with_twins(physique: Physique, by_anchors: bool = False) -> Physique:
             ours = np.r_[np.sort(sign * angles[index]), burdens[index]]
             if np.allclose(ours, np.r_[angles[other], burdens[other]], rtol=0, atol=_TOLERANCE):
                 joints[index] = joint._replace(twin=joints[other].name, mirror_sign=sign)
-    soles = np.array([data.geom_xpos[physique.sole(foot)].mean(axis=0) for foot in physique.feet]) / size
+    soles = np.array([data.geom_xpos[robot_model.sole(foot)].mean(axis=0) for foot in robot_model.feet]) / size
     feet = [
-        foot._replace(twin=physique.feet[row.argmin()].name) if row.min() < _TOLERANCE else foot
-        for foot, row in zip(physique.feet, _gaps(soles), strict=True)
+        foot._replace(twin=robot_model.feet[row.argmin()].name) if row.min() < _TOLERANCE else foot
+        for foot, row in zip(robot_model.feet, _gaps(soles), strict=True)
     ]
-    return Physique(physique.spec, tuple(joints), tuple(feet), physique.rest)
+    return RobotModel(robot_model.spec, tuple(joints), tuple(feet), robot_model.rest)
 
 
 def _gaps(points: np.ndarray) -> np.ndarray:

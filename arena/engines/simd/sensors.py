@@ -5,7 +5,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from arena.bodies.physique import geoms_of
+from arena.bodies.robot_model import geoms_of
 from arena.engines.simd import lanes
 from arena.engines.simd.candidates import Candidates
 

@@ -35,7 +35,7 @@ def forces(scene: Scene, props: Sequence[str], physics: Physics) -> Float[Array,
 
 def gaps(scene: Scene, props: Capsules, physics: Physics) -> Float[Array, " players"]:
     """The metres from each player's surface to the nearest other one's or prop's. An overlap is negative."""
-    skeleton, count = Skeleton(scene.roster.humanoid("A gap")), scene.num_players
+    skeleton, count = Skeleton(scene.joint_layout.humanoid("A gap")), scene.num_players
     bodies = skeleton.capsules(skeleton.pose(physics.qpos[: count * (7 + len(scene.stance))].reshape(count, -1)))
     shapes = bodies.radius.shape[1]
     own = Capsules(*(part.reshape(count * shapes, *part.shape[2:]) for part in bodies))

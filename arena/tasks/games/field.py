@@ -102,14 +102,14 @@ class FieldGame(HumanoidTask[S]):
             scenery.paint_strip(spec, f"line_{team}", x, (0.12, self.width), scenery.CHALK)
 
     def first_memory(self, key: Array, players: Players) -> Play:
-        return Play(players.position[:, 2] < _LYING * self.roster.heights, jnp.zeros((), bool))
+        return Play(players.position[:, 2] < _LYING * self.joint_layout.heights, jnp.zeros((), bool))
 
     def advance(self, key: Array, now: Moment) -> World:
         contact = now.world.memory.contact | now.players.touching.any()
         return now.world.replace(memory=now.world.memory.replace(out=self.field(now).out, contact=contact))
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.field(now.players, self.roster, self.field(now))]
+        return [*super().features(now), *observations.field(now.players, self.joint_layout, self.field(now))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory.contact, "fallen": now.world.memory.out.astype(jnp.float32).mean()}

@@ -121,7 +121,7 @@ class Soccer(BallGame[SoccerSettings]):
         return world.replace(memory=world.memory.replace(idle=self.idle_steps(now)))
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        own = observations.own_body(now.players, self.roster)
+        own = observations.own_body(now.players, self.joint_layout)
         return [*own, *observations.pitch(now.players, self.field(now), *self.score(now))]
 
     def entities(self, now: Moment) -> entities.Seen:

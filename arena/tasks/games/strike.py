@@ -99,7 +99,7 @@ class Strike(Steer):
         dummy, ball = now.world.physics.qpos[None, -7:], self.ball(now.world.physics)
         others = striking.Bodies.at(dummy[:, :3], dummy[:, 3:], np.zeros((1, 1), int))
         return [
-            *observations.own_body(now.players, self.roster),
+            *observations.own_body(now.players, self.joint_layout),
             *observations.ball(now.players, ball),
             *observations.shot(now.players, ball, now.world.memory.goal[None], others),
             observations.Feature(dict(zip(PLAYS.columns, PLAYS.signs, strict=True)), self._told(now)[None]),

@@ -75,7 +75,7 @@ class Sumo(HumanoidTask[SumoSettings]):
         return now.world.replace(memory=now.world.memory | now.players.touching[0])
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.bout(now.players, self.roster, self.ring(now.world))]
+        return [*super().features(now), *observations.bout(now.players, self.joint_layout, self.ring(now.world))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory}
@@ -84,7 +84,7 @@ class Sumo(HumanoidTask[SumoSettings]):
 def face_off(task: Sumo, key: Array) -> Physics:
     """Across the centre from each other, each roughly facing the other."""
     task.require(Sumo, "face_off")
-    if (needed := sum(own.reach for own in task.roster.physiques) / 2) >= task.settings.ring_radius:
+    if (needed := sum(own.reach for own in task.joint_layout.robot_models) / 2) >= task.settings.ring_radius:
         raise DohyoError(f"These bodies don't fit in the ring. Give task.ring_radius more than {needed:.2f}.")
     line_key, yaw_key, pose_key = jax.random.split(key, 3)
     turn, share = jax.random.uniform(line_key, (2,))

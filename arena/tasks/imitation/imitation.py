@@ -16,7 +16,7 @@ from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.settings import HumanoidSettings, Seconds
 from arena.mdp.world import Moment, World
 from arena.motion import sources
-from arena.motion.library import Cue, Frames, Library
+from arena.motion.library import ClipTime, Frames, Library
 from arena.scene.players import Players
 from arena.scene.scene import PhysicsSettings
 from arena.utils.settings import Names
@@ -49,7 +49,7 @@ class Imitation(HumanoidTask[S]):
         self.library = Library(self.clips, self.skeleton)
         super().__init__(settings, engine, max_worlds)
 
-    def cue(self, world: World) -> Cue:
+    def cue(self, world: World) -> ClipTime:
         return world.memory.replace(seconds=world.memory.seconds + world.steps.astype(jnp.float32) * self.dt)
 
     def reference(self, world: World, ahead: tuple[int, ...] = (0,)) -> Frames:
@@ -57,10 +57,10 @@ class Imitation(HumanoidTask[S]):
         cue = self.cue(world)
         return self.library.at(cue.clip, cue.seconds + jnp.array(ahead, jnp.float32) * self.dt)
 
-    def first_cue(self, key: Array) -> Cue:
+    def first_cue(self, key: Array) -> ClipTime:
         return self.library.draw(key)
 
-    def remember(self, key: Array, cue: Cue, players: Players) -> Cue:
+    def remember(self, key: Array, cue: ClipTime, players: Players) -> ClipTime:
         """The first memory. A task that has more to remember extends the cue."""
         return cue
 
@@ -94,7 +94,7 @@ class ViewMotion(Imitation[ViewMotionSettings]):
 
     Settings = ViewMotionSettings
 
-    def first_cue(self, key: Array) -> Cue:
+    def first_cue(self, key: Array) -> ClipTime:
         return self.library.draw(key).replace(seconds=jnp.zeros((), jnp.float32))
 
     def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:

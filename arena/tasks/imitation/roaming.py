@@ -15,7 +15,7 @@ from arena.mdp.protocol import State
 from arena.mdp.rewards import REWARDS, PerPlayer
 from arena.mdp.settings import Seconds
 from arena.mdp.world import Moment, Step, World
-from arena.motion.library import Cue
+from arena.motion.library import ClipTime
 from arena.observations import observations
 from arena.scene.players import Players
 from arena.tasks.imitation.imitation import Imitation, ImitationSettings, S
@@ -64,7 +64,7 @@ class ASETaskSettings(AMPTaskSettings):
     """For which a latent is held."""
 
 
-class Skill(Cue):
+class Skill(ClipTime):
     latent: Float[Array, "*worlds size"]
     seconds_left: Float[Array, "*worlds"]
 
@@ -74,7 +74,7 @@ class ASETask(Roaming[ASETaskSettings]):
 
     Settings = ASETaskSettings
 
-    def remember(self, key: Array, cue: Cue, players: Players) -> Skill:
+    def remember(self, key: Array, cue: ClipTime, players: Players) -> Skill:
         latent_key, time_key = jax.random.split(key)
         latent = frames.direction(jax.random.normal(latent_key, (self.settings.latent_size,)))
         return Skill(cue.clip, cue.seconds, latent, _draw(time_key, self.settings.latent_seconds))
@@ -107,7 +107,7 @@ class LocationSettings(AMPTaskSettings):
     """The m/s at which an approach is paid in full."""
 
 
-class Trip(Cue):
+class Trip(ClipTime):
     target: Float[Array, "*worlds 1 2"]
     seconds_left: Float[Array, "*worlds"]
     arrived: Bool[Array, "*worlds"]
@@ -121,7 +121,7 @@ class Location(Seeking[LocationSettings], Roaming[LocationSettings]):
     def is_there(self, now: Moment) -> Bool[Array, " players"]:
         return frames.length(self.target(now) - now.players.xy) < self.settings.target_radius
 
-    def remember(self, key: Array, cue: Cue, players: Players) -> Trip:
+    def remember(self, key: Array, cue: ClipTime, players: Players) -> Trip:
         spans = (0.0, 2 * jnp.pi), self.settings.target_distance, self.settings.target_seconds
         angle, distance, seconds = map(_draw, jax.random.split(key, 3), spans)
         target = players.xy + distance * frames.unit(angle)[None]

@@ -113,7 +113,7 @@ def kick(task: HumanoidTask, step: Step) -> PerPlayer:
 
 def shove(task: HumanoidTask, step: Step) -> PerPlayer:
     """When told to shove, minus the mean radians by which the arms aren't straight out in front."""
-    wanted = np.array([_ARMS_OUT.get(axis.name.partition("_")[2], np.nan) for axis in task.roster.joints], "f")
+    wanted = np.array([_ARMS_OUT.get(axis.name.partition("_")[2], np.nan) for axis in task.joint_layout.joints], "f")
     arms = np.flatnonzero(~np.isnan(wanted))
     missed = jnp.abs(step.after.players.joint_angles[:, arms] - wanted[None, arms]).sum(axis=1) / max(1, len(arms))
     return -task.require(Steer, "shove").command(step.before).shove * missed

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena.engines import Physics
-from arena.mdp.conditions import pushed
 from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.randomisation import pushed
 from arena.mdp.settings import HumanoidSettings
 from arena.mdp.world import Moment, World
 from arena.observations import observations
@@ -91,7 +91,9 @@ class Walk(Seeking[WalkSettings]):
 
 
 def shoved(task: HumanoidTask, physics: Physics, key: Array) -> Physics:
-    return pushed(key, physics, task.roster, (0.0, task.settings.shove_speed), task.dt / task.settings.shove_every)
+    return pushed(
+        key, physics, task.joint_layout, (0.0, task.settings.shove_speed), task.dt / task.settings.shove_every
+    )
 
 
 def _draw_offset(key: Array, shortest: float, longest: float) -> Float[Array, " 2"]:

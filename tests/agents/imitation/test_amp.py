@@ -10,7 +10,7 @@ from agents.imitation.amp import AMPSettings
 from agents.imitation.ase import ASE, ASESettings
 from agents.imitation.discriminator import Discriminator
 from agents.imitation.encoder import Encoder, EncoderSettings
-from agents.imitation.reservoir import Reservoir
+from agents.imitation.replay_buffer import ReplayBuffer
 from agents.rl import losses
 from agents.rl.agent import Experience
 from arena import TABLES, DohyoError, Mirror
@@ -51,7 +51,7 @@ def test_a_mirrored_motion_gives_a_mirrored_guess():
 
 
 def test_the_replay_draws_only_what_it_was_given_and_forgets_the_oldest():
-    ring = Reservoir.create(4, 1).add(jnp.array([[1.0], [2], [3], [9]]), most=3)
+    ring = ReplayBuffer.create(4, 1).add(jnp.array([[1.0], [2], [3], [9]]), most=3)
     assert set(np.ravel(ring.draw(KEY, 64))) == {1, 2, 3}
     assert set(np.ravel(ring.add(jnp.array([[4.0], [5]]), most=3).draw(KEY, 64))) == {2, 3, 4, 5}
 

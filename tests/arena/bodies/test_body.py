@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 import arena
-from arena.bodies.roster import Roster
+from arena.bodies.joint_layout import JointLayout
 from arena.scene.scene import PhysicsSettings, Scene
 
 
 def scene(body="quick", teams=(0, 1)):
-    return Scene(Roster(teams, arena.BODIES[body]), PhysicsSettings())
+    return Scene(JointLayout(teams, arena.BODIES[body]), PhysicsSettings())
 
 
 @pytest.mark.parametrize(("body", "axes"), [("full", 28), ("quick", 21)])
@@ -27,7 +27,7 @@ def test_proportions_are_those_of_motion_capture():
     made = scene("full", (0,))
     assert made.model.nbody == 1 + 15
     assert 45 <= made.model.body_mass.sum() <= 50
-    assert made.roster.physiques[0].resting_heights(np.zeros((1, 28)))[0] == pytest.approx(0.88, abs=0.005)
+    assert made.joint_layout.robot_models[0].resting_heights(np.zeros((1, 28)))[0] == pytest.approx(0.88, abs=0.005)
 
 
 def test_lengths_masses_gains_and_locks_are_settings():

@@ -27,8 +27,8 @@ def yawed(degrees):
     return 'pos="0 0 0.62"', f'pos="0 0 0.62" euler="0 0 {np.radians(degrees)}"'
 
 
-def physique(settings):
-    return RobotSettings.parse(settings).physique()
+def robot_model(settings):
+    return RobotSettings.parse(settings).robot_model()
 
 
 def place_of(robot, body):
@@ -54,7 +54,7 @@ def in_format_1(settings):
 )
 def test_a_robot_whose_trunk_does_not_collide_falls_onto_the_floor_and_not_through_it(tmp_path, edits):
     task = arena.make("stand", engine="native", robot=biped(tmp_path, NO_MASKS, *edits))
-    robot, model = task.roster.physiques[0], task.scene.model
+    robot, model = task.joint_layout.robot_models[0], task.scene.model
     assert (len(robot.solids), robot.height) == (10, pytest.approx(0.62))
     assert model.npair == sum("<pair" in new for _, new in edits)
     data = mujoco.MjData(model)
@@ -64,17 +64,17 @@ def test_a_robot_whose_trunk_does_not_collide_falls_onto_the_floor_and_not_throu
 
 
 def test_a_trunk_that_is_only_a_mesh_is_made_solid_too(tmp_path):
-    robot = physique(stool(tmp_path, ('<geom material="paint"/>', '<geom contype="0" conaffinity="0"/>')))
+    robot = robot_model(stool(tmp_path, ('<geom material="paint"/>', '<geom contype="0" conaffinity="0"/>')))
     assert robot.model.geom("shell").id in robot.solids
 
 
 def test_a_geom_that_is_only_for_looks_stays_so_if_the_trunk_collides(tmp_path):
-    assert len(physique(biped(tmp_path, ('"head_geom"', '"head_geom" contype="0" conaffinity="0"'))).solids) == 9
+    assert len(robot_model(biped(tmp_path, ('"head_geom"', '"head_geom" contype="0" conaffinity="0"'))).solids) == 9
 
 
 def test_bodies_that_the_file_keeps_apart_stay_apart(tmp_path):
     masks = [(f'{side}_shin_geom"', f'{side}_shin_geom" contype="0"') for side in ("left", "right")]
-    excludes = physique(biped(tmp_path, *masks)).spec.excludes
+    excludes = robot_model(biped(tmp_path, *masks)).spec.excludes
     assert [(each.bodyname1, each.bodyname2) for each in excludes] == [("left_shin", "right_shin")]
 
 
@@ -85,7 +85,7 @@ def test_bodies_that_the_file_keeps_apart_stay_apart(tmp_path):
 @pytest.mark.parametrize("is_named", [True, False])
 def test_a_robot_is_turned_so_that_its_toes_point_forward(tmp_path, warnings, file, edits, is_named):
     left, right = ("left_foot", "right_foot") if is_named else ("a_foot", "b_foot")
-    robot = physique(biped(tmp_path, *edits, *NO_SIDES * (not is_named), file=file) | {"feet": (left, right)})
+    robot = robot_model(biped(tmp_path, *edits, *NO_SIDES * (not is_named), file=file) | {"feet": (left, right)})
     assert place_of(robot, left) == pytest.approx([0, 0.08], abs=1e-5)
     assert (robot.is_symmetric, robot.height, warnings.text) == (True, pytest.approx(0.62), "")
     assert robot.model.body_mass.sum() == pytest.approx(13.2)
@@ -99,14 +99,14 @@ def test_a_robot_is_turned_so_that_its_toes_point_forward(tmp_path, warnings, fi
 def test_a_robot_whose_front_is_in_doubt_is_turned_only_when_told(tmp_path, warnings, edits):
     settings = biped(tmp_path, yawed(90), *edits) | {"feet": "a_foot,b_foot" if edits[1:] else "left_foot,right_foot"}
     left = settings["feet"].partition(",")[0]
-    assert place_of(physique(settings | {"forward": "+Y"}), left) == pytest.approx([0, 0.08], abs=1e-5)
+    assert place_of(robot_model(settings | {"forward": "+Y"}), left) == pytest.approx([0, 0.08], abs=1e-5)
     assert not warnings.text
-    assert place_of(physique(settings), left) == pytest.approx([-0.08, 0], abs=1e-5)
+    assert place_of(robot_model(settings), left) == pytest.approx([-0.08, 0], abs=1e-5)
     assert "may not face +X" in warnings.text
 
 
 def test_an_anchor_may_be_anywhere_along_its_hinge(tmp_path):
-    robot = physique(biped(tmp_path, OFF_CENTRE, ('name="left_knee"', 'name="left_knee" pos="0 -0.16 0"')))
+    robot = robot_model(biped(tmp_path, OFF_CENTRE, ('name="left_knee"', 'name="left_knee" pos="0 -0.16 0"')))
     twins = {joint.name: (joint.twin, joint.mirror_sign) for joint in robot.joints}
     assert (robot.is_symmetric, twins["nod"], twins["left_knee"]) == (True, ("nod", 1), ("right_knee", 1))
 
@@ -117,7 +117,7 @@ def test_an_anchor_may_be_anywhere_along_its_hinge(tmp_path):
     ids=["another axis", "another motor on the same axis"],
 )
 def test_knees_that_differ_are_no_twins(tmp_path, edit):
-    assert [joint.name for joint in physique(biped(tmp_path, edit)).joints if not joint.twin] == [
+    assert [joint.name for joint in robot_model(biped(tmp_path, edit)).joints if not joint.twin] == [
         "left_knee",
         "right_knee",
     ]
@@ -126,11 +126,11 @@ def test_knees_that_differ_are_no_twins(tmp_path, edit):
 def test_a_robot_stored_in_format_1_keeps_the_body_that_it_was_trained_with(tmp_path):
     """The values are those that the first release gives."""
     sinking = in_format_1(biped(tmp_path, NO_MASKS, SOLID_FEET, pair("left_shin", "right_shin")))
-    assert len(sinking.physique().solids) == 4
-    assert len(in_format_1(biped(tmp_path, NO_MASKS, SOLID_FEET)).physique().solids) == 10
+    assert len(sinking.robot_model().solids) == 4
+    assert len(in_format_1(biped(tmp_path, NO_MASKS, SOLID_FEET)).robot_model().solids) == 10
     sideways = in_format_1(biped(tmp_path, file="faces_minus_y.xml"))
-    assert place_of(sideways.physique(), "left_foot") == pytest.approx([0.08, 0])
-    assert not in_format_1(biped(tmp_path, OFF_CENTRE)).physique().is_symmetric
+    assert place_of(sideways.robot_model(), "left_foot") == pytest.approx([0.08, 0])
+    assert not in_format_1(biped(tmp_path, OFF_CENTRE)).robot_model().is_symmetric
     assert RobotSettings.parse(sideways.to_dict()).stored.format == 1
 
 
@@ -151,13 +151,13 @@ def test_names_with_accents_are_read_in_either_encoding(tmp_path, suffix, encodi
         path.write_text('<mujoco><include file="biped.xml"/></mujoco>')
     else:
         shutil.move(settings["mjcf"], path)
-    robot = physique(settings | {"mjcf": path, "root": "tronçon"})
+    robot = robot_model(settings | {"mjcf": path, "root": "tronçon"})
     assert (robot.joints[0].name, robot.height) == ("tête", pytest.approx(0.62))
 
 
 @pytest.mark.parametrize(("where", "solids", "mass"), [("<worldbody>", 10, 13.2), ("<freejoint/>", 1010, 14.2)])
 def test_a_file_may_have_a_thousand_fixed_bodies(tmp_path, where, solids, mass):
-    robot = physique(biped(tmp_path, (where, where + 1000 * '<body><geom size="0.01" mass="0.001"/></body>')))
+    robot = robot_model(biped(tmp_path, (where, where + 1000 * '<body><geom size="0.01" mass="0.001"/></body>')))
     assert (len(robot.solids), robot.model.body_mass.sum()) == (solids, pytest.approx(mass))
 
 
@@ -168,9 +168,9 @@ def test_scenery_of_any_shape_is_left_out(tmp_path):
         <frame pos="1 0 0"><body><geom type="capsule" fromto="0 0 0 0 0 1" size="0.1"/></body></frame>"""
     settings = RobotSettings.parse(biped(tmp_path, ("<worldbody>", f"{assets}<worldbody>{scenery}")))
     stored = packing.unpack(settings.stored.packed, "")
-    assert (len(stored.geoms), len(stored.meshes), settings.physique().model.nbody) == (10, 0, 11)
+    assert (len(stored.geoms), len(stored.meshes), settings.robot_model().model.nbody) == (10, 0, 11)
 
 
 def test_a_file_with_too_many_parts_is_refused(tmp_path):
     with pytest.raises(arena.DohyoError, match=re.escape("over 10,000 bodies or geoms")):
-        physique(biped(tmp_path, ("<worldbody>", "<worldbody>" + 10_000 * "<body/>")))
+        robot_model(biped(tmp_path, ("<worldbody>", "<worldbody>" + 10_000 * "<body/>")))

@@ -15,8 +15,8 @@ from tests.robots import HUMANOID, stool
 KEY = jax.random.key(0)
 
 
-def physique(settings):
-    return RobotSettings.parse(settings).physique()
+def robot_model(settings):
+    return RobotSettings.parse(settings).robot_model()
 
 
 def play(task, actions, start=None):
@@ -27,7 +27,7 @@ def play(task, actions, start=None):
 
 
 def test_a_robot_keeps_its_shape_mass_and_strength_and_loses_its_surroundings(tmp_path):
-    ours = physique(settings := stool(tmp_path))
+    ours = robot_model(settings := stool(tmp_path))
     theirs = mujoco.MjData(original := mujoco.MjModel.from_xml_path(settings["mjcf"]))
     mujoco.mj_kinematics(original, theirs)
     assert ours.model.body_mass.sum() == pytest.approx(original.body("trunk").subtreemass[0], rel=1e-5)
@@ -42,7 +42,7 @@ def test_a_robot_keeps_its_shape_mass_and_strength_and_loses_its_surroundings(tm
 def test_a_stance_comes_from_a_keyframe_whose_root_is_upright_however_it_is_turned(tmp_path):
     rest = "0.3 1 0 0 0 -0.3 1 0 0 0"
     key = f'<keyframe><key name="home" qpos="2 0 0 1 0 0 0  0 0 1 0.707107 0 0 0.707107 {rest}"/></keyframe><sensor>'
-    turned = physique(stool(tmp_path, ("<sensor>", key)))
+    turned = robot_model(stool(tmp_path, ("<sensor>", key)))
     assert [joint.stance for joint in turned.joints] == [0.3, -0.3]
     np.testing.assert_allclose(turned.posed(turned.rest).body("leg_L").xpos, [-0.15, 0, 0], atol=1e-5)
 
@@ -65,7 +65,7 @@ def test_parts_stay_where_the_file_puts_them_however_it_says_so(tmp_path, name):
     settings = stool(tmp_path, *SPELLINGS[name])
     theirs = mujoco.MjData(original := mujoco.MjModel.from_xml_path(settings["mjcf"]))
     mujoco.mj_kinematics(original, theirs)
-    ours = physique(settings | {"mjcf": shutil.move(settings["mjcf"], tmp_path / "Stool.XML")})
+    ours = robot_model(settings | {"mjcf": shutil.move(settings["mjcf"], tmp_path / "Stool.XML")})
     for geom in ("shell", "sole_L", "sole_R"):
         place = theirs.geom(geom).xpos - theirs.body("trunk").xpos
         np.testing.assert_allclose(ours.posed(ours.rest).geom(geom).xpos, place, atol=1e-5)
@@ -76,7 +76,7 @@ def test_a_joints_motors_add_up_with_their_rotors_and_a_damped_tendon_stays_stab
     tendon = '<tendon><fixed damping="50"><joint joint="L" coef="1"/></fixed></tendon><sensor>'
     edits = (MOTOR, MOTOR + '<motor joint="L" gear="10" armature="0.001"/>'), ("<sensor>", tendon), ("sole_L", "floor")
     task = arena.make("stand", robot=stool(tmp_path, *edits) | {"feet": "floor,sole_R", "control": "torque"})
-    assert task.roster.joints[0].torque_limit == 18
+    assert task.joint_layout.joints[0].torque_limit == 18
     assert task.scene.model.joint("0/L").armature[0] == pytest.approx(0.1 + 50 / 150)
     data = mujoco.MjData(task.scene.model)
     data.qpos[2], data.qvel[6] = 5, 3
@@ -85,8 +85,8 @@ def test_a_joints_motors_add_up_with_their_rotors_and_a_damped_tendon_stays_stab
 
 
 def test_symmetry_is_found_from_the_shape_and_only_where_it_holds(tmp_path):
-    assert [(joint.twin, joint.mirror_sign) for joint in physique(stool(tmp_path)).joints] == [("R", -1), ("L", -1)]
-    assert not physique(stool(tmp_path, ('gear="8"', 'gear="12"'))).is_symmetric
+    assert [(joint.twin, joint.mirror_sign) for joint in robot_model(stool(tmp_path)).joints] == [("R", -1), ("L", -1)]
+    assert not robot_model(stool(tmp_path, ('gear="8"', 'gear="12"'))).is_symmetric
     assert arena.make("stand", robot=stool(tmp_path, ("0 0.15 0", "0.1 0.15 0"))).spaces.action_mirror is None
 
 
@@ -100,7 +100,7 @@ def test_mirrored_actions_give_mujocos_humanoid_mirrored_observations():
 
 
 def test_a_robot_whose_file_lets_only_its_feet_collide_can_still_fall():
-    humanoid = physique(HUMANOID)
+    humanoid = robot_model(HUMANOID)
     assert len(humanoid.solids) == humanoid.model.ngeom - 1
 
 
@@ -149,14 +149,14 @@ def test_wide_robots_start_apart_and_a_ring_must_hold_them(tmp_path):
 def test_settings_carry_the_robot_until_they_name_another_file(tmp_path):
     stored = RobotSettings.parse(stool(tmp_path / "a")).to_dict()
     shutil.rmtree(tmp_path / "a")
-    assert "<mesh" in physique(stored).spec.to_xml()
-    assert physique(stored | stool(tmp_path / "b", ('gear="8"', 'gear="9"'))).joints[0].torque_limit == 9
+    assert "<mesh" in robot_model(stored).spec.to_xml()
+    assert robot_model(stored | stool(tmp_path / "b", ('gear="8"', 'gear="9"'))).joints[0].torque_limit == 9
 
 
 def test_a_fine_mesh_is_kept_as_its_hull_with_its_own_inertia(tmp_path, monkeypatch):
-    whole = physique(stool(tmp_path))
+    whole = robot_model(stool(tmp_path))
     monkeypatch.setattr(packing, "_MAX_FACES", 5)
-    hull = physique(stool(tmp_path))
+    hull = robot_model(stool(tmp_path))
     assert [len(each.spec.meshes[0].userface) for each in (whole, hull)] == [36, 0]
     np.testing.assert_allclose(hull.model.body_inertia, whole.model.body_inertia)
     np.testing.assert_allclose(*(each.depths(each.posed(each.rest), each.solids) for each in (hull, whole)), atol=1e-5)

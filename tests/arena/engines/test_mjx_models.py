@@ -10,8 +10,8 @@ import pytest
 
 import arena
 from arena.bodies.body import HumanoidSpec
+from arena.bodies.joint_layout import JointLayout
 from arena.bodies.robots import RobotSettings
-from arena.bodies.roster import Roster
 from arena.engines import Physics, make_engine, polytopes
 from arena.scene.scene import NET_FORCE, PhysicsSettings, Scene, sense_contacts
 from tests.robots import biped, stool
@@ -37,7 +37,7 @@ def add_sensor(spec, kind, where=(OBJECT.mjOBJ_UNKNOWN, ""), **fields):
 
 def stool_scene(folder, decorate):
     settings = stool(folder, ('type="mesh" mesh="shell"', 'size="0.1"')) | {"self_collision": False}
-    return Scene(Roster([0], HumanoidSpec(), RobotSettings.parse(settings)), PhysicsSettings(), decorate)
+    return Scene(JointLayout([0], HumanoidSpec(), RobotSettings.parse(settings)), PhysicsSettings(), decorate)
 
 
 def one_step(engine, scene, qpos):

@@ -130,7 +130,7 @@ def test_mistakes_are_named():
 
 
 def test_a_player_sees_the_targets_where_they_are_and_a_cue_only_in_its_picture(errand):
-    with arena.Sighted(errand) as plain, arena.Sighted(errand, cues=["light"]) as lit:
+    with arena.PixelObservations(errand) as plain, arena.PixelObservations(errand, cues=["light"]) as lit:
         state = jax.jit(jax.vmap(plain.reset))(jax.random.split(KEY, 3))
         stepped = jax.eval_shape(jax.vmap(plain.step), state, jnp.zeros((3, 1, errand.action_size)))
         marks = jax.device_get(jax.vmap(errand.marks)(state.world))

@@ -9,7 +9,7 @@ import pytest
 from arena.bodies.body import BODIES, Lengths
 from arena.bodies.kinematics import Skeleton
 from arena.motion.generated import squat, walk
-from arena.motion.library import Cue, Library
+from arena.motion.library import ClipTime, Library
 
 WALK, SQUAT = walk(Lengths()), dataclasses.replace(squat(Lengths()), loop=False, weight=3.0)
 LIBRARY = Library([WALK, SQUAT], Skeleton(BODIES["full"]))
@@ -34,7 +34,7 @@ def test_frames_blend_and_a_clip_that_doesn_t_loop_stops():
     qpos, qvel, *_ = at(1, [10.25 / 30, 99.0])
     np.testing.assert_allclose(qpos, [0.75 * SQUAT.qpos[10] + 0.25 * SQUAT.qpos[11], SQUAT.qpos[-1]], atol=1e-5)
     np.testing.assert_allclose(qvel[0, 6:], 30 * (SQUAT.qpos[11] - SQUAT.qpos[10])[7:], rtol=0.03)
-    ends = [LIBRARY.is_over(Cue(np.int32(clip), np.float32(time))) for clip, time in ((1, 2.4), (1, 2.5), (0, 99))]
+    ends = [LIBRARY.is_over(ClipTime(np.int32(clip), np.float32(time))) for clip, time in ((1, 2.4), (1, 2.5), (0, 99))]
     assert ends == [False, True, False]
 
 

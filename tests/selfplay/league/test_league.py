@@ -13,13 +13,13 @@ from tests.helpers import assert_same, assert_same_run, last_checkpoint, rows, s
 from tests.toys import BATCH
 
 
-def ledger(workdir):
+def pool_history(workdir):
     entries = json.loads((workdir / "pool.json").read_text())["opponents"]
     return [{key: value for key, value in entry.items() if key != "wall_seconds"} for entry in entries]
 
 
 def test_the_ledger_has_every_snapshot_and_each_plays_from_disk(unbroken):
-    entries, arrays = ledger(unbroken), last_checkpoint(unbroken).arrays
+    entries, arrays = pool_history(unbroken), last_checkpoint(unbroken).arrays
     assert [entry["step"] for entry in entries] == [i * BATCH for i in (4, 6, 8, 10, 12)]
     assert [entry["parent"] for entry in entries] == [None, *(entry["file"] for entry in entries[:-1])]
     assert [entry["serial"] for entry in entries if entry["in_pool"]] == sorted(arrays["pool:serials"])
@@ -37,7 +37,7 @@ def test_a_seed_is_copied_played_and_kept(unbroken, tmp_path):
         train(recipe, tmp_path / "run", hooks=[stop_at(3)])
     source.unlink()
     train(recipe, tmp_path / "run")
-    seed = ledger(tmp_path / "run")[0]
+    seed = pool_history(tmp_path / "run")[0]
     assert (seed["kind"], seed["parent"], seed["in_pool"]) == ("seed", str(source), True)
     assert seed["games"] > 50
     assert_same(load_trained(str(tmp_path / "run" / seed["file"])).policy, load_trained(str(unbroken)).policy)
@@ -72,7 +72,7 @@ def league(**exploiters):
 
 def test_exploiters_take_turns_and_those_that_win_join_the_pool(tmp_path):
     train(league(), tmp_path / "a")
-    winner, *_ = (entry for entry in ledger(tmp_path / "a") if entry["kind"] == "exploiter")
+    winner, *_ = (entry for entry in pool_history(tmp_path / "a") if entry["kind"] == "exploiter")
     turn = [row for row in rows(tmp_path / "a") if "exploiter/score" in row and row["step"] <= winner["step"]]
     assert [row["exploiter/joined"] for row in turn] == [0] * (len(turn) - 1) + [1]
     assert turn[-2]["exploiter/score"] < 0.6 <= turn[-1]["exploiter/score"]
@@ -87,12 +87,12 @@ def test_exploiters_take_turns_and_those_that_win_join_the_pool(tmp_path):
         train(league(), tmp_path / "b", hooks=[stop_at(turn[1]["step"] // BATCH)])
     train(league(), tmp_path / "b")
     assert_same_run(tmp_path / "a", tmp_path / "b")
-    assert ledger(tmp_path / "a") == ledger(tmp_path / "b")
+    assert pool_history(tmp_path / "a") == pool_history(tmp_path / "b")
 
 
 def test_an_exploiter_that_fails_stays_out_and_one_from_the_start_trains_on(tmp_path):
     train(league(threshold=1.0, start="first"), tmp_path)
-    assert {entry["kind"] for entry in ledger(tmp_path)} == {"snapshot"}
+    assert {entry["kind"] for entry in pool_history(tmp_path)} == {"snapshot"}
     turns = np.flatnonzero(["exploiter/score" in row for row in rows(tmp_path)])
     assert turns.tolist() == [*range(6, 24), *range(36, 54)]
     arrays = last_checkpoint(tmp_path).arrays

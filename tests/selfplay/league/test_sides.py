@@ -7,7 +7,7 @@ import pytest
 
 import arena
 from selfplay import Trainer
-from selfplay.league.lineup import Lineup
+from selfplay.league.matchmaking import Matchmaking
 from selfplay.store.checkpoint import Checkpoint
 from tests import toys
 
@@ -38,10 +38,10 @@ def test_with_an_odd_number_of_pool_worlds_the_sides_alternate_between_bouts(wor
 
 def test_whole_teams_change_sides():
     task = type("Doubles", (toys.Duel,), {"teams": (0, 1, 1, 0), "roles": ("player",) * 4})(arena.make("duel").settings)
-    lineup = Lineup(task, worlds=2, self_play_share=0.5).with_sides(jnp.array(True))
-    actions = lineup.join(jnp.ones(6), jnp.zeros((1, 1, 2)))
+    matchmaking = Matchmaking(task, worlds=2, self_play_share=0.5).with_sides(jnp.array(True))
+    actions = matchmaking.join(jnp.ones(6), jnp.zeros((1, 1, 2)))
     assert actions.tolist() == [[0, 1, 1, 0], [1, 1, 1, 1]]
-    assert lineup.captains.tolist() == [1, 0]
+    assert matchmaking.captains.tolist() == [1, 0]
 
 
 def test_a_checkpoint_without_the_sides_resumes_with_the_learner_on_the_first():

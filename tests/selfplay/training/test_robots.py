@@ -8,7 +8,7 @@ import pytest
 import arena
 import selfplay
 from dohyo_bot import Bot, Export
-from selfplay.cli.venue import choose_venue
+from selfplay.cli.evaluation_config import choose_evaluation_config
 from selfplay.config import bodies
 from selfplay.config.recipes import plain, resolve
 from selfplay.evaluation.replay import Replay
@@ -38,7 +38,7 @@ def test_a_robots_run_resumes_plays_and_exports_without_its_files(dohyo, tmp_pat
     plain_walk = Namespace(
         config="walk", recipe=plain(selfplay.shipped_config("walk")), overrides={}, engine=None, seed=0
     )
-    assert choose_venue(plain_walk, {"": load_trained("alone.npz")}, False).task["robot"]["root"] == "trunk"
+    assert choose_evaluation_config(plain_walk, {"": load_trained("alone.npz")}, False).task["robot"]["root"] == "trunk"
     dohyo("export", "alone.npz", "--config.task.robot.control=torque")
     export = Export("policy.onnx")
     data = mujoco.MjData(model := export.scene())

@@ -32,7 +32,7 @@ def test_a_shipped_policy_fits_its_own_task_without_any_other_file(name, tmp_pat
 
 
 def test_a_new_policy_has_rehearsed_the_clip():
-    task = arena.Styled(arena.make("amp"))
+    task = arena.MotionObservations(arena.make("amp"))
     agent = agents.AGENTS["amp"](agents.AGENTS["amp"].Settings(hidden=(32,), rehearsal=300), task.spaces)
     policy = agent.policy(jax.jit(agent.init)(KEY))
     features, actions = jax.jit(jax.vmap(task.spaces.style.example))(jax.random.split(KEY, 64))

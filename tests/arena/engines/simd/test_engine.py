@@ -34,7 +34,7 @@ def bouts():
     champion = selfplay.load_player("pretrained:sumo", task)
 
     def watch(episodes, before, after):
-        ctrl = jax.vmap(lambda action: task.roster.ctrl(task.servo_targets(None, action)))(after.world.action)
+        ctrl = jax.vmap(lambda action: task.joint_layout.ctrl(task.servo_targets(None, action)))(after.world.action)
         seen.append((before.world.physics.qpos, before.world.physics.qvel, ctrl))
 
     selfplay.play(task, champion, champion, episodes=5, watcher=watch)

@@ -19,7 +19,7 @@ from arena.utils.errors import DohyoError
 SIZE = (80, 48)
 
 
-class Sighted(Wrapper[HumanoidTask]):
+class PixelObservations(Wrapper[HumanoidTask]):
     """`task`, with `obs["rgb"]`: for each player, the bytes of a picture from just behind and above its head.
 
     The camera turns with the player's heading, and neither pitches nor rolls. Close it, or use it in a `with`.
@@ -66,3 +66,7 @@ class Sighted(Wrapper[HumanoidTask]):
         poses, discs = jax.tree.map(lambda values: np.asarray(values).reshape(-1, values.shape[-1]), (qpos, marks))
         pictures = np.stack([self.look(poses, discs, player) for player in range(self.num_players)], axis=1)
         return pictures.reshape(*qpos.shape[:-1], *pictures.shape[1:])
+
+
+Sighted = PixelObservations
+"""The earlier name of `PixelObservations`."""

@@ -14,7 +14,7 @@ from arena.utils.errors import DohyoError
 T = TypeVar("T")
 
 
-class Lineup:
+class Matchmaking:
     """In the first `pool_worlds`, a frozen opponent has one team. The learner has every other player.
 
     The learner's side alternates from world to world. If that leaves one world over, its side there alternates from
@@ -45,7 +45,7 @@ class Lineup:
         self._shape = frozen.shape
         self._teams = teams
 
-    def with_sides(self, swapped: Bool[Array, ""]) -> "Lineup":
+    def with_sides(self, swapped: Bool[Array, ""]) -> "Matchmaking":
         """This lineup, but if `swapped`, the learner and its opponent have changed teams in the last pool world."""
         by_team = np.argsort(self._teams, kind="stable")
         counterparts = np.empty_like(by_team)
@@ -54,11 +54,11 @@ class Lineup:
         def move(worlds: np.ndarray, players: np.ndarray) -> tuple[np.ndarray, Array]:
             return worlds, jnp.where(swapped & (worlds == self.pool_worlds - 1), counterparts[players], players)
 
-        lineup = copy.copy(self)
-        lineup.learners = move(*self.learners)
-        lineup.frozen = move(*self.frozen)
-        _, lineup.captains = move(np.arange(len(self.captains)), self.captains)
-        return lineup
+        matchmaking = copy.copy(self)
+        matchmaking.learners = move(*self.learners)
+        matchmaking.frozen = move(*self.frozen)
+        _, matchmaking.captains = move(np.arange(len(self.captains)), self.captains)
+        return matchmaking
 
     def of_learners(self, tree: T) -> T:
         """Leaves shaped (worlds, players, ...), cut down to (learners, ...)."""

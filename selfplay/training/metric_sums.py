@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool
 
 from arena.utils.errors import DohyoError
 from arena.wrappers.autoreset import AutoResetState
-from selfplay.league.lineup import Lineup
+from selfplay.league.matchmaking import Matchmaking
 
 
 class Mean(struct.PyTreeNode):
@@ -26,23 +26,23 @@ class Mean(struct.PyTreeNode):
         return jnp.where(self.count > 0, self.total / jnp.maximum(self.count, 1.0), jnp.nan)
 
 
-Tally = dict[str, Mean]
+MetricSums = dict[str, Mean]
 
 
-def tally_step(worlds: AutoResetState, lineup: Lineup) -> Tally:
+def sum_step_metrics(worlds: AutoResetState, matchmaking: Matchmaking) -> MetricSums:
     """One step of a group's worlds, from the learner's side. A broken world counts as broken and as nothing else."""
     sound, every = ~worlds.broken, jnp.ones_like(worlds.broken)
-    ended, world_of_learner = worlds.done & sound, lineup.learners[0]
+    ended, world_of_learner = worlds.done & sound, matchmaking.learners[0]
     tally = {
-        "episode/return": Mean.of(lineup.of_learners(worlds.episode_return), ended[world_of_learner]),
+        "episode/return": Mean.of(matchmaking.of_learners(worlds.episode_return), ended[world_of_learner]),
         "episode/length": Mean.of(worlds.episode_length, ended),
         "physics/broken": Mean.of(worlds.broken, every),
     }
-    for role in lineup.frozen_roles:
-        own = ended[world_of_learner] & (lineup.learner_roles == role)
-        tally[f"episode/win_rate/{role}"] = Mean.of(lineup.of_learners(worlds.outcome) > 0, own)
+    for role in matchmaking.frozen_roles:
+        own = ended[world_of_learner] & (matchmaking.learner_roles == role)
+        tally[f"episode/win_rate/{role}"] = Mean.of(matchmaking.of_learners(worlds.outcome) > 0, own)
     for name, term in worlds.reward_terms.items():
-        tally[f"reward/{name}"] = Mean.of(lineup.of_learners(term), sound[world_of_learner])
+        tally[f"reward/{name}"] = Mean.of(matchmaking.of_learners(term), sound[world_of_learner])
     tally |= {f"episode/{name}": Mean.of(value, ended) for name, value in worlds.summary.items()}
     return tally | {f"physics/{name}": Mean.of(value, sound) for name, value in worlds.metrics.items()}
 

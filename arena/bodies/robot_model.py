@@ -46,7 +46,7 @@ class Foot(NamedTuple):
         return self.name if self.kind == mujoco.mjtObj.mjOBJ_BODY else f"foot/{self.name}"
 
 
-class Physique:
+class RobotModel:
     def __init__(
         self, spec: mujoco.MjSpec, joints: tuple[Joint, ...], feet: tuple[Foot, ...], rest: np.ndarray
     ) -> None:
@@ -121,7 +121,7 @@ def geoms_of(model: mujoco.MjModel, kind: mujoco.mjtObj, index: int) -> np.ndarr
 
 
 @functools.lru_cache(maxsize=16)
-def of_humanoid(body: HumanoidSpec) -> Physique:
+def of_humanoid(body: HumanoidSpec) -> RobotModel:
     spec, joints = body.build(), []
     for geom in spec.geoms:  # Of its own parts, only leg meets leg.
         side, _, part = geom.parent.name.partition("_")
@@ -132,4 +132,4 @@ def of_humanoid(body: HumanoidSpec) -> Physique:
         servo = (gain, gain * body.damping_time, limit, body.action_scale)
         joints.append(Joint(axis.name, axis.low, axis.stance, axis.high, *servo, twin_of(axis.name), axis.mirror_sign))
     feet = tuple(Foot(foot, mujoco.mjtObj.mjOBJ_BODY, twin_of(foot)) for foot in FEET)
-    return Physique(spec, tuple(joints), feet, np.array([joint.stance for joint in joints]))
+    return RobotModel(spec, tuple(joints), feet, np.array([joint.stance for joint in joints]))

@@ -9,7 +9,7 @@ import pytest
 
 import arena
 from arena.engines import Dynamics
-from arena.mdp.conditions import Conditions, RandomiseSettings, pushed
+from arena.mdp.randomisation import DomainRandomisation, RandomiseSettings, pushed
 
 KEYS = jax.random.split(jax.random.key(0), 64)
 STIFF = {"locked": "neck,shoulder,elbow,abdomen,ankle,hip_x,hip_z"}  # which compiles sooner
@@ -63,13 +63,15 @@ def test_a_players_factors_are_its_own_and_a_ball_keeps_its_mass():
 
 def test_draws_fill_their_ranges_and_differ_between_worlds_and_players():
     wanted = {"mass": (0.8, 1.2), "gains": (0.5, 2), "friction": (0.3, 0.4), "noise": (0, 0.1), "delay": (1, 3)}
-    drawn = jax.vmap(lambda key: Conditions.draw(key, RandomiseSettings.parse(wanted), duel().roster))(KEYS)
+    drawn = jax.vmap(lambda key: DomainRandomisation.draw(key, RandomiseSettings.parse(wanted), duel().joint_layout))(
+        KEYS
+    )
     for name, values in (drawn.dynamics._asdict() | {"noise": drawn.noise, "delay": drawn.delay}).items():
         low, high = wanted[name]
         shares = (np.asarray(values) - low) / (high - low)
         assert 0 <= shares.min() < 0.1 < 0.9 < shares.max() <= 1, name
     assert (drawn.dynamics.mass[:, 0] != drawn.dynamics.mass[:, 1]).all()
-    assert not jax.tree.leaves(Conditions.draw(KEYS[0], RandomiseSettings(), duel().roster))
+    assert not jax.tree.leaves(DomainRandomisation.draw(KEYS[0], RandomiseSettings(), duel().joint_layout))
 
 
 def test_a_delayed_player_does_what_a_prompt_one_did_two_steps_before_and_noise_is_only_seen():
@@ -87,7 +89,9 @@ def test_a_delayed_player_does_what_a_prompt_one_did_two_steps_before_and_noise_
 
 
 def test_what_a_player_is_told_has_no_noise():
-    seen = Conditions(noise=jnp.array([1.0, 0.0])).sensed(KEYS[0], jnp.zeros((2, 3)), ["role.red", "command.x", "up.x"])
+    seen = DomainRandomisation(noise=jnp.array([1.0, 0.0])).sensed(
+        KEYS[0], jnp.zeros((2, 3)), ["role.red", "command.x", "up.x"]
+    )
     assert (np.asarray(seen) != 0).tolist() == [[False, False, True], [False] * 3]
 
 
@@ -95,7 +99,7 @@ def test_pushes_come_as_often_and_as_hard_as_asked_and_move_only_the_roots():
     rest = jax.tree.map(
         lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), jax.eval_shape(duel().reset, KEYS[0]).world.physics
     )
-    qvel = np.asarray(jax.vmap(lambda key: pushed(key, rest, duel().roster, (1.0, 2.0), 0.25).qvel)(KEYS))
+    qvel = np.asarray(jax.vmap(lambda key: pushed(key, rest, duel().joint_layout, (1.0, 2.0), 0.25).qvel)(KEYS))
     qvel = qvel.reshape(128, -1)
     speeds = np.linalg.norm(qvel[:, :2], axis=1)
     assert not qvel[:, 2:].any()

@@ -12,14 +12,14 @@ from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import Mirror, State, Style, Wrapper
 from arena.mdp.world import World
 from arena.motion import sources
-from arena.motion.library import Cue, Library
+from arena.motion.library import ClipTime, Library
 from arena.observations.observations import PER_RADIAN_PER_SECOND, Feature, per_joint, scalar, vector
 from arena.tasks.imitation.imitation import Imitation
 from arena.utils import frames
 from arena.utils.errors import DohyoError
 
 
-class Trail(NamedTuple):
+class MotionHistory(NamedTuple):
     """A body's last few steps, with the newest last."""
 
     qpos: Float[Array, "*players steps nq"]
@@ -27,7 +27,7 @@ class Trail(NamedTuple):
     key_points: Float[Array, "*players steps keys 3"]
 
 
-class Styled(Wrapper[HumanoidTask]):
+class MotionObservations(Wrapper[HumanoidTask]):
     """`task`, with each player's last `window` steps in `obs["motion"]`, and stretches of clips in `spaces.style`.
 
     The clips are those that `motion` names, or else the task's own.
@@ -38,7 +38,7 @@ class Styled(Wrapper[HumanoidTask]):
             raise DohyoError(f"A window has at least one step, not {window}.")
         super().__init__(task)
         self._window = window
-        self._skeleton = Skeleton(body := task.roster.humanoid("A style"))
+        self._skeleton = Skeleton(body := task.joint_layout.humanoid("A style"))
         if motion:
             self.clips = [each.clip for each in sources.load(motion, body.lengths)]
             self._library = Library(self.clips, self._skeleton)
@@ -77,7 +77,7 @@ class Styled(Wrapper[HumanoidTask]):
         trails = jax.tree.map(lambda old, new: jnp.hstack([old[:, 1:], new]), trails, self._present(state.world))
         return self._with(state, trails)
 
-    def demonstration(self, cue: Cue) -> Float[Array, " features"]:
+    def demonstration(self, cue: ClipTime) -> Float[Array, " features"]:
         """What `obs["motion"]` would be for the performer, at that moment."""
         return self._describe(self._before(self._library, cue))
 
@@ -91,26 +91,26 @@ class Styled(Wrapper[HumanoidTask]):
         angles = task.reference(state.world, ahead=(2,)).qpos[:, 7:] - task.neutral_targets(state.world)
         return state.obs["state"][0], jnp.clip(angles[0] / task.settings.body.action_scale, -1.0, 1.0)
 
-    def _with(self, state: State, trails: Trail) -> State:
+    def _with(self, state: State, trails: MotionHistory) -> State:
         return state.replace(world=(state.world, trails), obs=state.obs | {"motion": jax.vmap(self._describe)(trails)})
 
-    def _before(self, library: Library, cue: Cue) -> Trail:
+    def _before(self, library: Library, cue: ClipTime) -> MotionHistory:
         ages = jnp.arange(self._window, dtype=jnp.float32)[::-1] * self.task.dt
         qpos, qvel, from_root, _ = library.at(cue.clip, cue.seconds - ages)
-        return Trail(qpos, qvel, self._skeleton.at_key_parts(from_root))
+        return MotionHistory(qpos, qvel, self._skeleton.at_key_parts(from_root))
 
-    def _present(self, world: World) -> Trail:
+    def _present(self, world: World) -> MotionHistory:
         """Of one step, for each player."""
         own = self.task.players(world.physics)
         qpos = jnp.hstack([own.position, own.orientation, own.joint_angles])
         qvel = jnp.hstack([own.velocity, own.spin, own.joint_speeds])
         key_points = self._skeleton.at_key_parts(self._skeleton.pose(qpos).from_root)
-        return Trail(qpos[:, None], qvel[:, None], key_points[:, None])
+        return MotionHistory(qpos[:, None], qvel[:, None], key_points[:, None])
 
-    def _describe(self, trail: Trail) -> Float[Array, " features"]:
+    def _describe(self, trail: MotionHistory) -> Float[Array, " features"]:
         return jnp.hstack([feature.values for feature in self._features(trail)]).reshape(-1)
 
-    def _features(self, trail: Trail) -> list[Feature]:
+    def _features(self, trail: MotionHistory) -> list[Feature]:
         """A row for each step, in the heading frame of the newest."""
         (qpos, qvel, key_points), axes = trail, self._skeleton.body.axes
         headings = frames.heading(qpos[:, 3:7])
@@ -125,3 +125,7 @@ class Styled(Wrapper[HumanoidTask]):
             per_joint("angle", axes, qpos[:, 7:]),
             per_joint("speed", axes, qvel[:, 6:] * PER_RADIAN_PER_SECOND),
         ]
+
+
+Styled = MotionObservations
+"""The earlier name of `MotionObservations`."""

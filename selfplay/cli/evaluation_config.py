@@ -25,7 +25,7 @@ def betas_for(options: Namespace, policies: int) -> list[float]:
     return options.beta * (policies // len(options.beta))
 
 
-def choose_venue(
+def choose_evaluation_config(
     options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool, changes: Mapping[str, Any] | None = None
 ) -> Config:
     """The task is the recipe's if there is one, and otherwise the one that the policies were trained in.

@@ -11,7 +11,7 @@ from flax import struct
 from jaxtyping import Array, Float, Int
 from pydantic import Field, PositiveFloat
 
-from arena.bodies.roster import Roster
+from arena.bodies.joint_layout import JointLayout
 from arena.engines import Dynamics, Physics
 from arena.mdp.commands import PREFIX
 from arena.utils import frames
@@ -56,7 +56,7 @@ class RandomiseSettings(Settings):
     """Mean seconds between pushes."""
 
 
-class Conditions(struct.PyTreeNode):
+class DomainRandomisation(struct.PyTreeNode):
     """One episode's. What isn't randomised is None, and costs nothing."""
 
     dynamics: Dynamics | None = None
@@ -66,8 +66,8 @@ class Conditions(struct.PyTreeNode):
     """The last few, with the newest first."""
 
     @classmethod
-    def draw(cls, key: Array, settings: RandomiseSettings, roster: Roster) -> "Conditions":
-        each, keys, conditions = (len(roster.teams),), iter(jax.random.split(key, 5)), cls()
+    def draw(cls, key: Array, settings: RandomiseSettings, joint_layout: JointLayout) -> "DomainRandomisation":
+        each, keys, conditions = (len(joint_layout.teams),), iter(jax.random.split(key, 5)), cls()
 
         def uniform(bounds: tuple[float, float], shape: tuple[int, ...]) -> Array:
             return jax.random.uniform(next(keys), shape, jnp.float32, *bounds)
@@ -79,10 +79,10 @@ class Conditions(struct.PyTreeNode):
             conditions = conditions.replace(noise=uniform(settings.noise, each))
         if longest := settings.delay[1]:
             delay = jax.random.randint(next(keys), each, settings.delay[0], longest + 1)
-            conditions = conditions.replace(delay=delay, actions=jnp.zeros((longest + 1, *roster.present.shape)))
+            conditions = conditions.replace(delay=delay, actions=jnp.zeros((longest + 1, *joint_layout.present.shape)))
         return conditions
 
-    def given(self, action: Float[Array, "players joints"]) -> "Conditions":
+    def given(self, action: Float[Array, "players joints"]) -> "DomainRandomisation":
         return (
             self if self.actions is None else self.replace(actions=jnp.concatenate([action[None], self.actions[:-1]]))
         )
@@ -99,9 +99,11 @@ class Conditions(struct.PyTreeNode):
         return jnp.where(is_measured, values + deviation * jax.random.normal(key, values.shape), values)
 
 
-def pushed(key: Array, physics: Physics, roster: Roster, speeds: tuple[float, float], chance: float) -> Physics:
+def pushed(
+    key: Array, physics: Physics, joint_layout: JointLayout, speeds: tuple[float, float], chance: float
+) -> Physics:
     """With that chance for each player, its velocity changed in any direction across the floor."""
-    lot, turn, share = jax.random.uniform(key, (3, len(roster.teams)))
+    lot, turn, share = jax.random.uniform(key, (3, len(joint_layout.teams)))
     speed = jnp.where(lot < chance, speeds[0] + share * (speeds[1] - speeds[0]), 0.0)
-    columns = roster.qvel_roots[:, None] + np.arange(2)[None]
+    columns = joint_layout.qvel_roots[:, None] + np.arange(2)[None]
     return physics.replace(qvel=physics.qvel.at[columns].add(speed[:, None] * frames.unit(2 * jnp.pi * turn)))

@@ -17,7 +17,7 @@ _NOISE = 0.15  # on every feature, so that a body a little off the clip is led b
 _LEAST_STD = 0.3  # a physical body strays much further than a clip varies
 
 
-def rehearse(
+def clone_behaviour(
     policy: Policy,
     example: Callable[[Array], tuple[Array, Array]],
     steps: int,

@@ -15,13 +15,13 @@ from agents.networks.attention import Entities
 from agents.policies.beta import draw
 from arena.mdp.protocol import Observation
 from arena.utils import trees
-from selfplay.league.lineup import Lineup
+from selfplay.league.matchmaking import Matchmaking
 from selfplay.league.pool import Pool
 from selfplay.league.samplers import sample
 from selfplay.league.settings import LeagueSettings
 
 
-class Bench(struct.PyTreeNode):
+class ActiveOpponents(struct.PyTreeNode):
     policies: Policy
     """Copies, so that a bout outlives its opponent's place in the pool."""
     serials: Int[Array, "*groups 2"]
@@ -32,17 +32,17 @@ class Bench(struct.PyTreeNode):
     """Whether the learner has the second team in the last world. It is None if the number of worlds is even."""
 
     @classmethod
-    def create(cls, pool: Pool, groups: int, lineup: Lineup) -> "Bench":
+    def create(cls, pool: Pool, groups: int, matchmaking: Matchmaking) -> "ActiveOpponents":
         """The benches of all groups, with the pool's newest member in every seat."""
 
-        def facing(part: Pool) -> "Bench":
+        def facing(part: Pool) -> "ActiveOpponents":
             slots = jnp.full(2, jnp.argmax(part.serials))
-            seats = jnp.zeros(lineup.pool_worlds // lineup.benches, jnp.int32)
+            seats = jnp.zeros(matchmaking.pool_worlds // matchmaking.benches, jnp.int32)
             return cls(trees.take(part.policies, slots), part.serials[slots], jnp.zeros((), jnp.int32), seats)
 
         of_one_group = trees.stack([facing(part) for part in pool.parts()])
         benches = trees.merge_axes(trees.repeat(of_one_group, groups))
-        return benches.replace(sides_swapped=jnp.arange(groups) % 2 == 1) if lineup.pool_worlds % 2 else benches
+        return benches.replace(sides_swapped=jnp.arange(groups) % 2 == 1) if matchmaking.pool_worlds % 2 else benches
 
     def act(self, obs: Observation, key: Array, beta: float) -> Array:
         both = jax.vmap(lambda policy: policy.distribution(obs["state"], Entities.of(obs)))(self.policies)
@@ -54,15 +54,17 @@ class Bench(struct.PyTreeNode):
         verdicts = jnp.stack([outcome > 0, outcome == 0, outcome < 0]) & decided[None]
         return jnp.stack([(verdicts & (self.seats == seat)[None]).sum(axis=1) for seat in range(2)])
 
-    def start_bouts(self, starting: Bool[Array, " worlds"]) -> "Bench":
+    def start_bouts(self, starting: Bool[Array, " worlds"]) -> "ActiveOpponents":
         return self.replace(seats=jnp.where(starting, self.incoming, self.seats))
 
-    def end_bouts(self, ended: Bool[Array, " worlds"]) -> "Bench":
+    def end_bouts(self, ended: Bool[Array, " worlds"]) -> "ActiveOpponents":
         """Hands those worlds to the incoming opponent. In the last of an odd number, the learner changes sides."""
         bench = self.start_bouts(ended)
         return bench if self.sides_swapped is None else bench.replace(sides_swapped=self.sides_swapped ^ ended[-1])
 
-    def rotate(self, key: Array, starting: Bool[Array, " worlds"], pool: Pool, settings: LeagueSettings) -> "Bench":
+    def rotate(
+        self, key: Array, starting: Bool[Array, " worlds"], pool: Pool, settings: LeagueSettings
+    ) -> "ActiveOpponents":
         """Seats a new opponent if the outgoing one is free. `starting` marks bouts that have yet to take a step."""
         outgoing, slot = 1 - self.incoming, sample(pool, settings, key)
         rotated = self.replace(

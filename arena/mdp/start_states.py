@@ -21,13 +21,13 @@ _SHAPE = ("jnt_type", "jnt_axis", "body_parentid", "body_pos", "body_mass", "geo
 _BOUNDS = ("ring_radius", "line")  # settings that a model has only as paint
 
 
-class Bank(NamedTuple):
+class StartStateBuffer(NamedTuple):
     scene: Scene
     states: np.ndarray
     """Rows of `qpos` and then `qvel`."""
 
     @classmethod
-    def load(cls, names: Sequence[str], task: dict[str, Any], scene: Scene) -> "Bank":
+    def load(cls, names: Sequence[str], task: dict[str, Any], scene: Scene) -> "StartStateBuffer":
         states = np.concatenate([_read(Path(name).expanduser(), task, scene.model) for name in names])
         return cls(scene, _thin(states))
 

@@ -22,18 +22,20 @@ Entry = dict[str, Any]
 _log = logging.getLogger("dohyo")
 
 
-class Ledger:
+class PoolHistory:
     def __init__(self, folder: RunFolder, claim: Claim, stage: int, step: int) -> None:
         """Takes up the stored entries, without those that the run is about to replay."""
         self._folder, self._claim = folder, claim
         self._seen: tuple[int, Pool] | None = None
         self._entries: dict[tuple[int, int, str | None], Entry] = {}
         try:
-            with reaching(folder.ledger):
-                content = folder.ledger.read_bytes()
+            with reaching(folder.pool_history):
+                content = folder.pool_history.read_bytes()
             stored = json.loads(content)
             if (version := stored["format"]) > FORMAT:
-                raise DohyoError(f"{folder.ledger} has format {version}, and this Dohyo reads {FORMAT}. Upgrade it.")
+                raise DohyoError(
+                    f"{folder.pool_history} has format {version}, and this Dohyo reads {FORMAT}. Upgrade it."
+                )
             kept = (entry for entry in stored["opponents"] if (entry["stage"], entry["step"]) <= (stage, step))
             self._entries = {(entry["stage"], entry["serial"], entry.get("role")): entry for entry in kept}
         except FileNotFoundError:
@@ -41,7 +43,9 @@ class Ledger:
         except DohyoError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise DohyoError(f"{folder.ledger} is damaged ({error}). Restore it, or delete it to start one.") from error
+            raise DohyoError(
+                f"{folder.pool_history} is damaged ({error}). Restore it, or delete it to start one."
+            ) from error
 
     def follow(self, trainer: Trainer, pool: Pool, wall_seconds: float) -> None:
         """Enters the pool's newcomers, and stores their policies. Call it after every iteration."""
@@ -58,7 +62,9 @@ class Ledger:
         self._settle()
         if self._entries:
             rows = ",\n".join(json.dumps(entry) for entry in self._entries.values())
-            self._folder.write(self._folder.ledger, f'{{"format": {FORMAT}, "opponents": [\n{rows}\n]}}\n'.encode())
+            self._folder.write(
+                self._folder.pool_history, f'{{"format": {FORMAT}, "opponents": [\n{rows}\n]}}\n'.encode()
+            )
 
     def _enter(self, trainer: Trainer, pool: Pool, now: Pool, slot: int) -> Entry:
         config, folder, stage = trainer.config, self._folder, trainer.stage
