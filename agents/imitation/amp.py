@@ -79,7 +79,7 @@ class AMP(Agent[S]):
 
     def init(self, key: Array, parent: Policy | None = None) -> AMPState:
         (ppo_key, key), zeros = jax.random.split(key), jnp.zeros(len(self.style.features), jnp.float32)
-        parent = parent or self._infer_spaces(ppo_key)
+        parent = parent or self._cloned_policy(ppo_key)
         replay = ReplayBuffer.create(self.settings.replay_size, len(zeros))
         motions = normaliser.create(zeros, zeros + 1)
         return AMPState(self.ppo.init(ppo_key, parent), self.discriminator.init(key), motions, replay)
@@ -109,7 +109,7 @@ class AMP(Agent[S]):
         """A further reward for each step, and what was learned for it."""
         return extra, jnp.zeros_like(steps.reward), {}
 
-    def _infer_spaces(self, key: Array) -> Policy | None:
+    def _cloned_policy(self, key: Array) -> Policy | None:
         if not (self.settings.rehearsal and self.style.example):
             return None
         features, actions = self.spaces.feature_mirror, self.spaces.action_mirror

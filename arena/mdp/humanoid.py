@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 from arena.bodies.joint_layout import JointLayout
 from arena.bodies.kinematics import Capsules
 from arena.engines import Physics, choose_engine, make_engine
+from arena.mdp import export_data
 from arena.mdp.endings import ENDINGS
 from arena.mdp.protocol import Mirror, Observation, Spaces, State, Task
 from arena.mdp.randomisation import DomainRandomisation, pushed
@@ -40,6 +41,7 @@ T = TypeVar("T", bound="HumanoidTask")
 class HumanoidTask(Task[S]):
     """A task says what its players see and remember. Its settings name the rest."""
 
+    has_scene = True
     props: tuple[str, ...] = ()
     """Bodies that it is unsafe to hit, besides the players."""
     blanks: tuple[str, ...] = ()
@@ -101,13 +103,17 @@ class HumanoidTask(Task[S]):
         """With the task's blanks filled in for one world."""
         return instruction
 
-    def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
-        """For each painted disc that moves or shrinks, its x, y and radius. Only pictures use them."""
-        return {}
-
-    def ghost(self, world: World) -> Float[Array, " nq"] | None:
-        """A pose that pictures show faintly, beside the real one."""
+    @property
+    def play_area(self) -> tuple[float, float] | None:
+        """Half the length and width, in metres, of the floor that a camera should keep in view. None has no bounds."""
         return None
+
+    def focus(self, physics: Physics) -> Float[Array, " 2"]:
+        """The point of the floor that a camera follows. By default it is the middle of the players."""
+        return physics.qpos[np.add.outer(self.joint_layout.qpos_roots, (0, 1))].mean(axis=0)
+
+    def export_data(self) -> dict[str, Any]:
+        return export_data.describe(self)
 
     def first_memory(self, key: Array, players: Players) -> Any:
         return ()

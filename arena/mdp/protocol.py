@@ -1,8 +1,8 @@
 """What a learner may know about a task."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,8 @@ from flax import struct
 from jaxtyping import Array, Bool, Float
 
 from arena.bodies.body import twin_of
+from arena.motion.clip import Clip
+from arena.scene.scene import Scene
 from arena.utils.settings import Settings
 
 Observation = dict[str, Array]
@@ -119,6 +121,17 @@ class Task(Generic[S]):
     spaces: Spaces
     engine_name: str | None = None
     """The engine that steps its physics, if that is one of Dohyo's."""
+    has_scene: bool = False
+    """Whether the task can be drawn. If so, it sets `scene`, `dt` and `max_steps`, and its world has `physics`."""
+    scene: Scene
+    dt: float
+    """The length of a control step, in seconds."""
+    max_steps: int
+    """The most control steps in an episode."""
+    clips: Sequence[Clip] = ()
+    """The motion clips that the task uses. A run keeps a copy of them."""
+    imitates: Literal["reference", "style"] | None = None
+    """Whether a player should track its clip frame by frame, or only move in the style of the clips."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.settings = settings
@@ -129,6 +142,18 @@ class Task(Generic[S]):
     def step(self, state: State, action: Array) -> State:
         """Plays one action for each player. It doesn't reset: `AutoReset` does."""
         raise NotImplementedError
+
+    def marks(self, world: Any) -> dict[str, Float[Array, " 3"]]:
+        """The x, y and radius of each painted disc that moves or shrinks, in metres. Only pictures use them."""
+        return {}
+
+    def ghost(self, world: Any) -> Float[Array, " nq"] | None:
+        """A pose that pictures show faintly, beside the real one."""
+        return None
+
+    def export_data(self) -> dict[str, Any]:
+        """JSON data that an exported policy needs in order to play this task without Dohyo."""
+        return {}
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -163,6 +188,7 @@ class Wrapper(Task, Generic[W]):
         super().__init__(task.settings)
         self.task, self.teams, self.spaces = task, task.teams, task.spaces
         self.engine_name = task.engine_name
+        self.clips = task.clips
 
     @property
     def roles(self) -> tuple[str, ...]:

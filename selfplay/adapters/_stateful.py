@@ -6,7 +6,6 @@ import jax
 import numpy as np
 
 from arena.camera import Camera
-from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State, Task
 from arena.utils.errors import DohyoError, needing_extra
 
@@ -55,11 +54,11 @@ class Screen:
             raise DohyoError(
                 f"The render_mode is None or 'rgb_array', not {render_mode!r}. `dohyo watch` shows a live page."
             )
-        if render_mode and not isinstance(task, HumanoidTask):
+        if render_mode and not task.has_scene:
             raise DohyoError(f"The task {task.settings.name!r} has no scene to render.")
-        self._task = task if render_mode and isinstance(task, HumanoidTask) else None
+        self._task = task if render_mode else None
         self._camera: Camera | None = None
-        self.metadata = METADATA | ({"render_fps": round(1 / task.dt)} if isinstance(task, HumanoidTask) else {})
+        self.metadata = METADATA | ({"render_fps": round(1 / task.dt)} if task.has_scene else {})
 
     def draw(self, world: Any, cut: bool = False) -> np.ndarray | None:
         if self._task is None:

@@ -6,7 +6,6 @@ from typing import Any
 from agents.io.storage import StoredPolicy
 from agents.policies.policy import Policy
 from arena.bodies.robots import BUILT_IN, RobotSettings
-from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import Task
 from arena.utils.errors import DohyoError
 
@@ -44,9 +43,9 @@ def bring_own(game: Settings, tasks: Sequence[Settings]) -> dict[str, Any]:
 
 def side_of(stored: StoredPolicy, task: Task, sides: Sequence[int] = (0, 1)) -> int | None:
     """In a game of two bodies, the first of `sides` that has the one body which the policy knows."""
-    if not (isinstance(task, HumanoidTask) and task.joint_layout.is_mixed) or robot_of(stored.task, "rival").mjcf:
+    if not (task.has_scene and task.scene.joint_layout.is_mixed) or robot_of(stored.task, "rival").mjcf:
         return None
-    robot_models = [task.joint_layout.robot_models[task.teams.index(side)] for side in sides]
+    robot_models = [task.scene.joint_layout.robot_models[task.teams.index(side)] for side in sides]
     joints = [tuple(joint.name for joint in each.joints) for each in robot_models]
     return sides[joints.index(stored.policy.actions)] if stored.policy.actions in joints else None
 

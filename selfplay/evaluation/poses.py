@@ -9,11 +9,8 @@ from jaxtyping import Float, Int
 
 from arena.bodies.body import HumanoidSpec
 from arena.bodies.kinematics import Skeleton
-from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State, Task
 from arena.motion.clip import Clip
-from arena.tasks.imitation.roaming import Roaming
-from arena.tasks.imitation.tracking import DeepMimic
 from arena.utils import frames
 
 Poses = Float[np.ndarray, "frames parts 3"]
@@ -80,9 +77,9 @@ class _Judge:
 class PoseError(_Judge):
     """The distance from the reference that is being tracked, as Peng et al. (2021) measure it: from the root."""
 
-    def __init__(self, task: DeepMimic) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__(_WINDOW)
-        self._skeleton, self._ghosts = task.skeleton, jax.jit(jax.vmap(task.ghost))
+        self._skeleton, self._ghosts = Skeleton(task.settings.body), jax.jit(jax.vmap(task.ghost))
 
     def _read(self, worlds: State) -> Float[np.ndarray, "worlds 2 nq"]:
         return np.stack([worlds.world.physics.qpos, self._ghosts(worlds.world)], axis=1)
@@ -97,7 +94,7 @@ class StyleError(_Judge):
     It judges the scene's first player.
     """
 
-    def __init__(self, task: HumanoidTask, clips: Sequence[Clip]) -> None:
+    def __init__(self, task: Task, clips: Sequence[Clip]) -> None:
         super().__init__(max(1, round(_STRETCH / task.dt)))
         self._task, self._skeleton, poses = task, Skeleton(task.settings.body), []
         before: list[int] = []
@@ -117,9 +114,9 @@ class StyleError(_Judge):
 
 def judge_for(task: Task) -> PoseError | StyleError | None:
     """If the task has clips, and not so many that searching them would take minutes."""
-    if isinstance(task, Roaming) and sum(clip.seconds for clip in task.clips) <= _MOST_SEARCHED:
+    if task.imitates == "style" and sum(clip.seconds for clip in task.clips) <= _MOST_SEARCHED:
         return StyleError(task, task.clips)
-    return PoseError(task) if isinstance(task, DeepMimic) else None
+    return PoseError(task) if task.imitates == "reference" else None
 
 
 def _facing_ahead(skeleton: Skeleton, qpos: Float[np.ndarray, "frames nq"]) -> Poses:

@@ -9,7 +9,6 @@ import numpy as np
 
 from arena.bodies.body import HumanoidSpec
 from arena.bodies.joint_layout import JointLayout
-from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State, Task
 from arena.motion.clip import Clip
 from arena.scene.scene import PhysicsSettings, Scene
@@ -100,7 +99,7 @@ class Recorder:
     """A watcher for `play`. It keeps each episode's first frame, and the frame after every sound step."""
 
     def __init__(self, task: Task, episodes: int) -> None:
-        if not isinstance(task, HumanoidTask):
+        if not task.has_scene:
             raise DohyoError(f"The task {task.settings.name!r} has no scene, so it has no replay.")
         if episodes * task.max_steps > MAX_FRAMES:
             raise DohyoError(

@@ -12,7 +12,6 @@ import arena
 from agents.io.storage import StoredPolicy
 from agents.policies.beta import temper
 from agents.policies.policy import Player
-from arena.mdp.humanoid import HumanoidTask
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 from selfplay.evaluation.episodes import play_pairings, worlds_for
@@ -89,7 +88,7 @@ def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
 def _judge_field(field: list[tuple[Run, StoredPolicy]], judging: Judging, video: bool, findings: Findings) -> None:
     settings = field[0][1].task
     kind = arena.TASKS[settings["name"]]
-    if len(set(kind.teams)) == 1 and not issubclass(kind, HumanoidTask):
+    if len(set(kind.teams)) == 1 and not kind.has_scene:
         return  # there are no bouts, and nothing to draw
     task = arena.make(engine=judging.engine, max_worlds=worlds_for(10**6), **settings)
     count = max(2, judging.snapshots // len(field))
@@ -101,7 +100,7 @@ def _judge_field(field: list[tuple[Run, StoredPolicy]], judging: Judging, video:
         figures = tournament(task, players, judging.episodes, judging.seed).report(anchor=str(len(careers[0]) - 1))
         findings.ladders.append(Ladder(settings["name"], judging, entrants, figures))
     try:
-        if video and isinstance(task, HumanoidTask):
+        if video and task.has_scene:
             findings.clips += [clip for career in careers for clip in _clips(task, career, judging.seed)]
     except DohyoError as error:
         findings.note(f"There are no videos. {error}")
@@ -130,7 +129,7 @@ def _joints(stored: StoredPolicy) -> tuple[str, ...]:
     return (stored.controller or stored).policy.actions
 
 
-def _clips(task: HumanoidTask, career: list[Entrant], seed: int) -> Iterator[Clip]:
+def _clips(task: arena.Task, career: list[Entrant], seed: int) -> Iterator[Clip]:
     from selfplay.evaluation import video
 
     cast = {"early": career[0], "late": career[-1]}

@@ -7,14 +7,12 @@ from pathlib import Path
 
 from arena.mdp.protocol import Task
 from arena.motion import clip
-from arena.tasks.imitation.imitation import Imitation
-from arena.wrappers.motion import MotionObservations
 from selfplay.store.folder import RunFolder
 from selfplay.utils.files import in_bucket, reaching
 
 
 def keep(folder: RunFolder, stage: int, task: Task) -> None:
-    if isinstance(task, Imitation | MotionObservations):
+    if task.clips:
         folder.write(folder.motion(stage), clip.encode(task.clips))
 
 

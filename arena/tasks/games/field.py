@@ -24,6 +24,8 @@ from arena.scene.players import Players
 _WIDTH, _APRON = 8.0, 1.5  # metres, of paint only
 _LYING = 0.5  # of a stance's height. A replayed state has no contacts, so a root this low stands for a fall.
 
+_VIEW_MARGIN = 0.5  # metres around the pitch that a camera keeps in view
+
 
 class FieldSettings(GameSettings):
     line: PositiveFloat = 4.0
@@ -80,6 +82,14 @@ class FieldGame(HumanoidTask[S]):
 
     def ball(self, physics: Physics) -> Ball | None:
         return None
+
+    @property
+    def play_area(self) -> tuple[float, float]:
+        return self.settings.line + _VIEW_MARGIN, self.width / 2 + _VIEW_MARGIN
+
+    def focus(self, physics: Physics) -> Float[Array, " 2"]:
+        ball = self.ball(physics)
+        return super().focus(physics) if ball is None else ball.position[:2]
 
     def field(self, now: Moment) -> Field:
         out, ball = now.world.memory.out | now.players.fallen, self.ball(now.world.physics)

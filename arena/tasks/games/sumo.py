@@ -50,6 +50,10 @@ class Sumo(HumanoidTask[SumoSettings]):
     Settings = SumoSettings
     teams = (0, 1)
 
+    @property
+    def play_area(self) -> tuple[float, float]:
+        return self.settings.ring_radius, self.settings.ring_radius
+
     def ring(self, world: World) -> Ring:
         return Ring(self.settings.ring_radius, self.settings.final_radius, self.time_left(world))
 

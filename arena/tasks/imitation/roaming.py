@@ -28,6 +28,8 @@ Span = tuple[NonNegativeFloat, PositiveFloat]
 
 
 class Roaming(Imitation[S]):
+    imitates = "style"
+
     def may_touch(self, world: World) -> Bool[Array, " parts"]:
         """What any of the clips allows, since the body isn't held to one."""
         return self.library.may_touch(jnp.arange(len(self.clips))).any(axis=0)

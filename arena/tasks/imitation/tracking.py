@@ -49,6 +49,7 @@ class Difference(NamedTuple):
 
 class DeepMimic(Imitation[DeepMimicSettings]):
     Settings = DeepMimicSettings
+    imitates = "reference"
 
     def difference(self, now: Moment) -> Difference:
         (qpos, qvel, from_root, _), own = self.reference(now.world), now.players

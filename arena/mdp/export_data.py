@@ -1,0 +1,45 @@
+"""What an exported policy says about its bodies and its scene, so that it can be played without Dohyo."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from arena.bodies.robot_model import RobotModel
+
+if TYPE_CHECKING:
+    from arena.mdp.humanoid import HumanoidTask
+
+_STARTS = 256  # start poses that an export holds
+
+
+def describe(task: "HumanoidTask") -> dict[str, Any]:
+    """The entries of an export's metadata that come from the task."""
+    layout, physics = task.joint_layout, task.settings.physics
+    keys = jax.random.split(jax.random.key(0), _STARTS)
+    starts = jax.jit(jax.vmap(task.reset))(keys).world.physics.qpos
+    return {
+        **_describe_body(layout.robot_models[0]),
+        **({"rival": _describe_body(layout.robot_models[-1])} if layout.is_mixed else {}),
+        "offsets_from": "reference" if task.imitates == "reference" else "stance",
+        "control_rate": physics.control_rate,
+        "action_repeat": physics.substeps,
+        "num_players": task.num_players,
+        "seats": task.positions,
+        "mjcf": task.scene.spec.to_xml(),
+        "starts": np.asarray(starts, float).round(5).tolist(),
+    }
+
+
+def _describe_body(robot_model: RobotModel) -> dict[str, Any]:
+    joints = robot_model.joints
+    scales = [joint.action_scale for joint in joints]
+    return {
+        "joints": [joint.name for joint in joints],
+        "stance": [joint.stance for joint in joints],
+        "control": "position" if joints[0].gain else "torque",
+        "action_scale": scales if len(set(scales)) > 1 else scales[0],
+        "gains": [joint.gain for joint in joints],
+        "damping": [joint.damping for joint in joints],
+        "torque_limits": [joint.torque_limit for joint in joints],
+    }
