@@ -10,8 +10,8 @@ from arena.tasks.foreign import Brax, Playground
 from arena.tasks.games import set_ups  # noqa: F401 (set_ups registers its starts)
 from arena.tasks.games.kicking import KickAndDefend
 from arena.tasks.games.running import RunToGoal, YouShallNotPass
-from arena.tasks.games.soccer import Soccer
-from arena.tasks.games.strike import Strike
+from arena.tasks.games.soccer.match import Soccer
+from arena.tasks.games.soccer.strike import Strike
 from arena.tasks.games.sumo import Sumo
 from arena.tasks.imitation.imitation import ViewMotion
 from arena.tasks.imitation.roaming import AMPTask, ASETask, Location

@@ -10,7 +10,7 @@ from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.starts import STARTS
 from arena.observations.field import KEEPER_STEP
 from arena.scene.ball import place_ball
-from arena.tasks.games.soccer import Soccer
+from arena.tasks.games.soccer.match import Soccer
 
 _FORMATION = np.array([[-1.4, 0.0], [-2.7, 1.5], [-2.7, -1.5]], np.float32)
 _WINGS = np.array([[0.0, 0.0], [0.0, 2.0], [0.0, -2.0]], np.float32)

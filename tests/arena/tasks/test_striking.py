@@ -8,7 +8,7 @@ from arena.mdp.commands import PLAYS
 from arena.mdp.world import Step
 from arena.observations import striking
 from arena.scene.ball import Ball, place_ball
-from arena.tasks.games.strike import shot
+from arena.tasks.games.soccer.strike import shot
 from arena.utils import frames
 
 AT_REST, EAST = Ball(np.zeros(3), np.zeros(3)), np.array([[1.0, 0.0]])

@@ -18,7 +18,7 @@ from arena.observations import observations, striking
 from arena.scene import scene
 from arena.scene.ball import place_ball
 from arena.scene.players import Players
-from arena.tasks.games import shooting
+from arena.tasks.games.soccer import shooting
 from arena.tasks.locomotion import steer
 from arena.tasks.locomotion.steer import Steer, SteerSettings
 from arena.tasks.locomotion.walk import shoved

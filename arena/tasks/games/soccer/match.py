@@ -17,9 +17,9 @@ from arena.mdp.world import Moment, Step, World
 from arena.observations import entities, observations
 from arena.scene.ball import add_walls
 from arena.scene.players import Players
-from arena.tasks.games import shooting
 from arena.tasks.games.ball_games import BallGame, BallGameSettings
 from arena.tasks.games.field import Play
+from arena.tasks.games.soccer import shooting
 from arena.utils import frames
 from arena.utils.settings import Names, Share
 
