@@ -1,12 +1,14 @@
 from .bodies.body import BODIES, HumanoidSpec
 from .mdp.commands import TABLES, Table
-from .mdp.endings import ENDINGS, Ending
-from .mdp.protocol import Mirror, Spaces, State, Style, Task, TaskSettings
-from .mdp.rewards import REWARDS
+from .mdp.endings import Ending
+from .mdp.humanoid import HumanoidTask
+from .mdp.protocol import Mirror, Spaces, State, Style, Task, TaskSettings, Wrapper
 from .mdp.safety.measures import MEASURES, Measure, Reading
-from .mdp.starts import STARTS
+from .mdp.settings import GameSettings, HumanoidSettings
+from .mdp.world import Moment, Step
+from .observations.observations import Feature
 from .scene.cues import CUES
-from .tasks import TASKS, make
+from .tasks import ENDINGS, REWARDS, STARTS, TASKS, make
 from .utils.errors import DohyoError
 from .wrappers.autoreset import AutoReset
 from .wrappers.motion import MotionObservations, Styled
@@ -24,19 +26,26 @@ __all__ = [
     "AutoReset",
     "DohyoError",
     "Ending",
+    "Feature",
+    "GameSettings",
+    "HumanoidSettings",
     "HumanoidSpec",
+    "HumanoidTask",
     "Measure",
     "Mirror",
+    "Moment",
     "MotionObservations",
     "PixelObservations",
     "Reading",
     "Sighted",
     "Spaces",
     "State",
+    "Step",
     "Style",
     "Styled",
     "Table",
     "Task",
     "TaskSettings",
+    "Wrapper",
     "make",
 ]

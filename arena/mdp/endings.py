@@ -1,12 +1,11 @@
 """Ways for an episode to end. Each is a function of the task and the moment after a step."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from jaxtyping import Array
 
+from arena.mdp.terms import Terms
 from arena.mdp.world import Moment
-from arena.utils.registry import Registry
 
 if TYPE_CHECKING:
     from arena.mdp.humanoid import HumanoidTask
@@ -34,6 +33,4 @@ def time_limit(task: "HumanoidTask", now: Moment) -> Ending:
     return Ending(truncated=now.world.steps >= task.max_steps)
 
 
-ENDINGS: Registry[Callable[[Any, Moment], Ending]] = Registry(
-    "ending", {"fall": fall, "clock": clock, "time_limit": time_limit}
-)
+ENDINGS: Terms[Moment, Ending] = Terms("ending", "ending_", {"fall": fall, "clock": clock, "time_limit": time_limit})

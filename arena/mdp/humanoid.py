@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
@@ -14,17 +15,18 @@ from arena.bodies.joint_layout import JointLayout
 from arena.bodies.kinematics import Capsules
 from arena.engines import Physics, choose_engine, make_engine
 from arena.mdp import export_data
-from arena.mdp.endings import ENDINGS
+from arena.mdp.endings import ENDINGS, Ending
 from arena.mdp.protocol import Mirror, Observation, Spaces, State, Task
 from arena.mdp.randomisation import DomainRandomisation, pushed
-from arena.mdp.rewards import REWARDS, PerPlayer
+from arena.mdp.rewards import REWARDS
 from arena.mdp.safety import contacts, measures
 from arena.mdp.safety.measures import Reading
 from arena.mdp.settings import HumanoidSettings
 from arena.mdp.stances import Stances
 from arena.mdp.start_states import StartStateBuffer
 from arena.mdp.starts import STARTS
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.terms import Argument, Result, Terms
+from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations import observations
 from arena.observations.entities import Seen
 from arena.scene.players import Players
@@ -35,11 +37,14 @@ from arena.utils.errors import DohyoError
 _CONDITIONS, _PUSHES, _NOISE = range(100, 103)  # streams of random keys, well clear of those that `split` gives
 
 S = TypeVar("S", bound=HumanoidSettings)
-T = TypeVar("T", bound="HumanoidTask")
 
 
 class HumanoidTask(Task[S]):
-    """A task says what its players see and remember. Its settings name the rest."""
+    """The base of tasks for simulated bodies. A subclass says what its players observe and what it remembers.
+
+    Its settings choose its reward terms, endings and starts by name. To give a task terms of its own, write methods
+    called `reward_NAME(step)`, `ending_NAME(now)` and `start_NAME(key)`.
+    """
 
     has_scene = True
     props: tuple[str, ...] = ()
@@ -49,6 +54,7 @@ class HumanoidTask(Task[S]):
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
+        self.check_settings(settings)
         self.joint_layout = JointLayout(
             self.teams, settings.body, settings.robot, getattr(settings, "rival", settings.robot)
         )
@@ -60,6 +66,17 @@ class HumanoidTask(Task[S]):
         self._stances = Stances(self.scene, settings.pose_noise)
         self._bank = StartStateBuffer.load(settings.bank, settings.to_dict(), self.scene) if settings.bank else None
         self.spaces, self._state_shapes = self._infer_spaces()
+
+    @classmethod
+    def check_settings(cls, settings: S) -> None:
+        """Refuses a term that is unknown or belongs to another game. A term with the weight 0 need only exist."""
+        endings = dict.fromkeys(settings.endings, 1.0)
+        for terms, weights in ((REWARDS, settings.rewards), (STARTS, settings.starts), (ENDINGS, endings)):
+            for name, weight in weights.items():
+                if weight:
+                    terms.find(cls, name, settings.name)
+                else:
+                    terms.check_name(cls, name)
 
     @property
     def positions(self) -> tuple[str, ...]:
@@ -78,12 +95,6 @@ class HumanoidTask(Task[S]):
     def attackers(self) -> np.ndarray:
         """For each player, whether it loses when the rules end a game without naming a loser, as the clock does."""
         return np.zeros(self.num_players, bool)
-
-    def require(self, kind: type[T], part: str) -> T:
-        """Itself, for a start, an ending or a reward term that only tasks of one kind can have."""
-        if not isinstance(self, kind):
-            raise DohyoError(f"{part!r} is a part of another game, and doesn't fit the task {self.settings.name!r}.")
-        return self
 
     def time_left(self, world: World) -> Float[Array, ""]:
         """From 1 to 0."""
@@ -144,6 +155,10 @@ class HumanoidTask(Task[S]):
         """Where each player should go."""
         raise DohyoError(f"The task {self.settings.name!r} has no target, which one of its reward terms needs.")
 
+    def endings(self, now: Moment) -> dict[str, Ending]:
+        """Evaluates each ending that the settings name."""
+        return {name: self._term(ENDINGS, name)(now) for name in self.settings.endings}
+
     def reset(self, key: Array) -> State:
         now = self.first_moment(key)
         conditions = DomainRandomisation.draw(
@@ -179,6 +194,15 @@ class HumanoidTask(Task[S]):
     def servo_targets(self, world: World, action: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
         return action * self.joint_layout.table("action_scale") + self.neutral_targets(world)
 
+    def servo_torques(self, step: Step, now: Moment) -> tuple[Float[Array, "players joints"], np.ndarray]:
+        """What the step's action asks of each servo at one of its two moments, and their limits."""
+        gains, conditions = self.joint_layout.table("gain"), step.after.world.conditions
+        controls = self.servo_targets(step.before.world, conditions.in_effect(step.after.world.action))
+        asked = jnp.where(gains > 0, gains * (controls - now.players.joint_angles), controls)
+        return asked * (conditions.dynamics.gains[:, None] if conditions.dynamics else 1), self.joint_layout.table(
+            "torque_limit"
+        )
+
     def neutral_targets(self, world: World) -> Float[Array, "players joints"]:
         """The joint angles, or the torques, that action zero asks for."""
         return jnp.asarray(self.joint_layout.table("neutral"))
@@ -194,7 +218,7 @@ class HumanoidTask(Task[S]):
         key, choice_key, start_key, memory_key = jax.random.split(key, 4)
         weights = {name: weight for name, weight in sorted(self.settings.starts.items()) if weight}
         choice = jax.random.categorical(choice_key, jnp.log(jnp.array(list(weights.values()))))
-        physics = jax.lax.switch(choice, [functools.partial(STARTS[name], self) for name in weights], start_key)
+        physics = jax.lax.switch(choice, [self._term(STARTS, name) for name in weights], start_key)
         if self._bank is not None:
             lot_key, row_key, key = jax.random.split(key, 3)
             is_replayed = jax.random.bernoulli(lot_key, self.settings.bank_share)
@@ -208,6 +232,9 @@ class HumanoidTask(Task[S]):
     def _senses_forces(self) -> bool:
         return self.settings.safety.measured or bool(self.settings.rewards.get("safety"))
 
+    def _term(self, terms: Terms[Argument, Result], name: str) -> Callable[[Argument], Result]:
+        return functools.partial(terms.find(type(self), name, self.settings.name), self)
+
     def _furnish(self, spec: mujoco.MjSpec) -> None:
         self.decorate(spec)
         if self._senses_forces:
@@ -215,13 +242,13 @@ class HumanoidTask(Task[S]):
             contacts.sense_forces(spec, self.num_players, self.props)
 
     def _judge(self, before: Moment, after: Moment) -> State:
-        endings = {name: ENDINGS[name](self, after) for name in self.settings.endings}
+        endings = self.endings(after)
         lost = jnp.stack([jnp.broadcast_to(e.lost, (self.num_players,)) for e in endings.values()]).any(axis=0)
         terminated = jnp.array([e.terminated for e in endings.values()]).any()
         truncated = jnp.array([e.truncated for e in endings.values()]).any() & ~terminated
         step = Step(before, after, self._outcome(jnp.where(lost.any(), lost, terminated & self.attackers)), terminated)
         weights = {name: weight for name, weight in self.settings.rewards.items() if weight}
-        terms = {name: weight * self.share(REWARDS[name](self, step)) for name, weight in weights.items()}
+        terms = {name: weight * self.share(self._term(REWARDS, name)(step)) for name, weight in weights.items()}
         key, advance_key = jax.random.split(after.world.key)
         now = self._moment(self._disturb(self.advance(advance_key, after).replace(key=key)))
         reasons = {f"ended_by/{name}": jnp.asarray(e.terminated | e.truncated) for name, e in endings.items()}

@@ -9,7 +9,7 @@ from typing import Any
 import pydantic
 
 from arena.mdp.endings import ENDINGS
-from arena.utils.errors import DohyoError
+from arena.utils.errors import DohyoError, unknown
 from arena.utils.settings import Names, split_commas
 
 KEYS = ("rewards", "starts", "endings")
@@ -51,13 +51,15 @@ def _weights(key: str, value: Any) -> dict[str, Any]:
 
 def _switch_endings(old: Any, switches: Mapping[str, Any]) -> list[str]:
     try:
-        wanted = dict.fromkeys(pydantic.TypeAdapter(Names).validate_python(old), True)
-        wanted |= pydantic.TypeAdapter(dict[str, bool]).validate_python(switches)
+        old_names = pydantic.TypeAdapter(Names).validate_python(old)
+        changes = pydantic.TypeAdapter(dict[str, bool]).validate_python(switches)
     except pydantic.ValidationError as error:
         value = error.errors()[0]["input"]
         raise DohyoError(
             f"Impossible value {value!r} in task.endings: give a list of names, or a dict of True and False by name."
         ) from None
-    for name in switches:
-        ENDINGS[name]  # refuses a misspelt name, even one that is switched off
-    return [name for name, is_wanted in wanted.items() if is_wanted]
+    for name, is_wanted in changes.items():
+        # The task checks the names that remain, so only a misspelt name that is switched off would go unnoticed.
+        if not is_wanted and name not in old_names and name not in ENDINGS:
+            raise unknown("ending", name, ENDINGS)
+    return [name for name, is_wanted in (dict.fromkeys(old_names, True) | changes).items() if is_wanted]

@@ -136,6 +136,10 @@ class Task(Generic[S]):
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.settings = settings
 
+    @classmethod
+    def check_settings(cls, settings: S) -> None:
+        """Raises `DohyoError` if settings that are valid in themselves don't suit this class."""
+
     def reset(self, key: jax.Array) -> State:
         raise NotImplementedError
 

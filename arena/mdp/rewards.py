@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from arena.mdp.world import Moment, Step
+from arena.mdp.safety import measures
+from arena.mdp.terms import Terms
+from arena.mdp.world import Moment, PerPlayer, Step
 from arena.utils import frames
-from arena.utils.registry import Registry
 
 if TYPE_CHECKING:
     from arena.mdp.humanoid import HumanoidTask
 
-PerPlayer = Float[Array, " players"]
 
 GAIT = {"alive": 0.3, "upright": 0.3, "posture": 0.5, "smoothness": 0.1, "grounded": 0.1}
 """Weights that keep a walker's gait while it learns a game."""
@@ -62,19 +62,9 @@ def collision(task: "HumanoidTask", step: Step) -> PerPlayer:
     return -step.after.players.touching.astype(jnp.float32)
 
 
-def servo_torques(task: "HumanoidTask", step: Step, now: Moment) -> tuple[Float[Array, "players joints"], np.ndarray]:
-    """What the step's action asks of each servo at one of its two moments, and their limits."""
-    gains, conditions = task.joint_layout.table("gain"), step.after.world.conditions
-    controls = task.servo_targets(step.before.world, conditions.in_effect(step.after.world.action))
-    asked = jnp.where(gains > 0, gains * (controls - now.players.joint_angles), controls)
-    return asked * (conditions.dynamics.gains[:, None] if conditions.dynamics else 1), task.joint_layout.table(
-        "torque_limit"
-    )
-
-
 def energy(task: "HumanoidTask", step: Step) -> PerPlayer:
     """Minus the kilowatts that the servos put in or take out."""
-    asked, limits = servo_torques(task, step, step.after)
+    asked, limits = task.servo_torques(step, step.after)
     return -jnp.sum(jnp.abs(jnp.clip(asked, -limits, limits) * step.after.players.joint_speeds), axis=1) / 1000
 
 
@@ -99,6 +89,16 @@ def facing(task: "HumanoidTask", step: Step) -> PerPlayer:
     return (jnp.sum(players.heading * toward, axis=1) - 1.0) / 2
 
 
+def near_target(task: "HumanoidTask", step: Step) -> PerPlayer:
+    return jnp.exp(-0.5 * frames.length(task.target(step.after) - step.after.players.xy) ** 2)
+
+
+def push(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """Metres by which the opponent moved outward, less one's own. The two rewards sum to zero."""
+    outward = frames.length(step.after.players.xy) - frames.length(step.before.players.xy)
+    return outward[::-1] - outward
+
+
 def result(task: "HumanoidTask", step: Step) -> PerPlayer:
     """1 for a win and -1 for a loss."""
     return step.outcome
@@ -109,23 +109,28 @@ def draw(task: "HumanoidTask", step: Step) -> PerPlayer:
     return -(step.terminated & (step.outcome == 0)).astype(jnp.float32)
 
 
-REWARDS: Registry[Callable[[Any, Step], Array]] = Registry(
-    "reward term",
-    {
-        term.__name__: term
-        for term in (
-            alive,
-            upright,
-            posture,
-            smoothness,
-            grounded,
-            collision,
-            energy,
-            stillness,
-            approach,
-            facing,
-            result,
-            draw,
-        )
-    },
+def safety(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """Minus the sum of the severities of the measures that the step violates."""
+    severities = task.settings.safety.severities
+    costs = [jnp.where(each.violated, severities[name], 0.0) for name, each in measures.read(task, step).items()]
+    return -jnp.stack(costs).sum(axis=0)
+
+
+_SHARED = (
+    alive,
+    upright,
+    posture,
+    smoothness,
+    grounded,
+    collision,
+    energy,
+    stillness,
+    approach,
+    facing,
+    near_target,
+    push,
+    result,
+    draw,
+    safety,
 )
+REWARDS: Terms[Step, Array] = Terms("reward term", "reward_", {term.__name__: term for term in _SHARED})

@@ -10,12 +10,9 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from arena.bodies.body import BODIES, HumanoidSpec, by_name
 from arena.bodies.robots import RobotSettings
 from arena.mdp import overlays
-from arena.mdp.endings import ENDINGS
 from arena.mdp.protocol import TaskSettings
 from arena.mdp.randomisation import RandomiseSettings
-from arena.mdp.rewards import REWARDS
 from arena.mdp.safety.measures import SafetySettings
-from arena.mdp.starts import STARTS
 from arena.scene.scene import PhysicsSettings
 from arena.utils.settings import Names, Share
 
@@ -61,9 +58,6 @@ class HumanoidSettings(TaskSettings):
 
     @pydantic.model_validator(mode="after")
     def _check_parts(self) -> "HumanoidSettings":
-        for registry, names in ((REWARDS, self.rewards), (STARTS, self.starts), (ENDINGS, self.endings)):
-            for name in names:
-                registry[name]
         if not any(self.starts.values()):
             raise ValueError("at least one of its starts needs a weight above 0")
         if not {"clock", "time_limit"} & set(self.endings):

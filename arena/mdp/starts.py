@@ -1,7 +1,6 @@
 """Ways for an episode to begin. Each is a function of the task and a random key."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +8,8 @@ import pydantic
 from jaxtyping import Array
 
 from arena.engines import Physics
+from arena.mdp.terms import Terms
 from arena.utils import frames
-from arena.utils.registry import Registry
 
 if TYPE_CHECKING:
     from arena.mdp.humanoid import HumanoidTask
@@ -27,4 +26,4 @@ def centre(task: "HumanoidTask", key: Array) -> Physics:
     return task.stand_at(pose_key, -_ELBOW_ROOM * (count > 1) * frames.unit(yaw), yaw)
 
 
-STARTS: Registry[Callable[[Any, Array], Physics]] = Registry("start", {"centre": centre})
+STARTS: Terms[Array, Physics] = Terms("start", "start_", {"centre": centre})

@@ -9,6 +9,8 @@ from arena.engines import Physics
 from arena.mdp.randomisation import DomainRandomisation
 from arena.scene.players import Players
 
+PerPlayer = Float[Array, " players"]
+
 
 class World(struct.PyTreeNode):
     physics: Physics

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from arena.mdp import overlays
+from arena.mdp.endings import ENDINGS
 from arena.mdp.protocol import Task, TaskSettings
+from arena.mdp.rewards import REWARDS
 from arena.mdp.settings import HumanoidSettings
+from arena.mdp.starts import STARTS
 from arena.tasks.foreign import Brax, Playground
-from arena.tasks.games import set_ups  # noqa: F401 (set_ups registers its starts)
 from arena.tasks.games.kicking import KickAndDefend
 from arena.tasks.games.running import RunToGoal, YouShallNotPass
 from arena.tasks.games.soccer.match import Soccer
@@ -45,11 +47,17 @@ TASKS: Registry[type[Task]] = Registry(
         "playground": Playground,
     },
 )
+REWARDS.include(TASKS)
+ENDINGS.include(TASKS)
+STARTS.include(TASKS)
 
 
 def task_settings(settings: Mapping[str, Any], section: str = "task") -> TaskSettings:
     """Checks and completes the settings of the task that `settings["name"]` names."""
-    return TASKS[str(settings.get("name"))].Settings.parse(settings, section)
+    task_class = TASKS[str(settings.get("name"))]
+    parsed = task_class.Settings.parse(settings, section)
+    task_class.check_settings(parsed)
+    return parsed
 
 
 def override_task(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

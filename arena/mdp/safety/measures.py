@@ -9,7 +9,6 @@ import pydantic
 from jaxtyping import Array, Bool, Float
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from arena.mdp.rewards import REWARDS, PerPlayer, servo_torques
 from arena.mdp.safety import contacts
 from arena.mdp.world import Step
 from arena.utils import frames
@@ -98,7 +97,7 @@ def joint(task: "HumanoidTask", step: Step) -> Reading:
 
 def torque(task: "HumanoidTask", step: Step) -> Reading:
     """The most that is asked of any servo as the step begins, over its limit."""
-    asked, limits = servo_torques(task, step, step.before)
+    asked, limits = task.servo_torques(step, step.before)
     share = (jnp.abs(asked) / limits).max(axis=1)
     return Reading(share, share > task.settings.safety.torque_share)
 
@@ -124,13 +123,3 @@ MEASURES = Registry(
 
 def read(task: "HumanoidTask", step: Step) -> dict[str, Reading]:
     return {name: MEASURES[name].read(task, step) for name in task.settings.safety.severities}
-
-
-def safety(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """Minus the sum of the severities of the measures that the step violates."""
-    severities = task.settings.safety.severities
-    costs = [jnp.where(each.violated, severities[name], 0.0) for name, each in read(task, step).items()]
-    return -jnp.stack(costs).sum(axis=0)
-
-
-REWARDS["safety"] = safety

@@ -9,10 +9,9 @@ from jaxtyping import Array, Bool, Float
 from pydantic import PositiveFloat
 
 from arena.engines import Physics
-from arena.mdp.endings import ENDINGS, Ending
-from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.rewards import REWARDS, PerPlayer, potential
-from arena.mdp.world import Moment, Step
+from arena.mdp.endings import Ending
+from arena.mdp.rewards import potential
+from arena.mdp.world import Moment, PerPlayer, Step
 from arena.scene import scenery
 from arena.scene.ball import Ball, BallSettings, add_ball, touching_ball
 from arena.tasks.games.field import FieldGame, FieldSettings
@@ -57,43 +56,28 @@ class BallGame(FieldGame[S]):
         along = self.forward[:, 0] * jnp.maximum(self.settings.line - self.forward[:, 0] * x, 0)
         return jnp.stack(jnp.broadcast_arrays(along, jnp.clip(y, -half, half) - y), axis=1)
 
+    def ending_goal(self, now: Moment) -> Ending:
+        scored = self.scored(now)
+        return Ending(terminated=scored.any(), lost=scored.any() & ~scored)
 
-def goal(task: HumanoidTask, now: Moment) -> Ending:
-    scored = task.require(BallGame, "goal").scored(now)
-    return Ending(terminated=scored.any(), lost=scored.any() & ~scored)
+    @potential
+    def reward_ball_to_goal(self, now: Moment) -> PerPlayer:
+        """Metres by which the ball came nearer to the goal that one attacks, or left the one that one guards."""
+        distance = jnp.where(self.advancing, frames.length(self.to_goal(now)), 0.0)
+        return (self.of_rivals(distance) - distance) / len(self.lines)
 
+    @potential
+    def reward_near_ball(self, now: Moment) -> PerPlayer:
+        """Metres by which one came nearer to the ball."""
+        return -frames.length(self.ball(now.world.physics).position[None, :2] - now.players.xy)
 
-@potential
-def ball_to_goal(task: HumanoidTask, now: Moment) -> PerPlayer:
-    """Metres by which the ball came nearer to the goal that one attacks, or left the one that one guards."""
-    game = task.require(BallGame, "ball_to_goal")
-    distance = jnp.where(game.advancing, frames.length(game.to_goal(now)), 0.0)
-    return (game.of_rivals(distance) - distance) / len(game.lines)
+    @potential
+    def reward_alignment(self, now: Moment) -> PerPlayer:
+        """The rise in the cosine between one's way to the ball and the ball's way to the middle of the far goal."""
+        ball = self.ball(now.world.physics).position[None, :2]
+        onward = self.forward * np.float32(self.settings.line + 0.5) - ball  # behind the line, so that it never flips
+        return jnp.sum(frames.direction(ball - now.players.xy) * frames.direction(onward), axis=1)
 
-
-@potential
-def near_ball(task: HumanoidTask, now: Moment) -> PerPlayer:
-    """Metres by which one came nearer to the ball."""
-    return -frames.length(
-        task.require(BallGame, "near_ball").ball(now.world.physics).position[None, :2] - now.players.xy
-    )
-
-
-@potential
-def alignment(task: HumanoidTask, now: Moment) -> PerPlayer:
-    """The rise in the cosine between one's way to the ball and the ball's way to the middle of the far goal."""
-    game = task.require(BallGame, "alignment")
-    ball = game.ball(now.world.physics).position[None, :2]
-    onward = game.forward * np.float32(game.settings.line + 0.5) - ball  # behind the line, so that it never flips
-    return jnp.sum(frames.direction(ball - now.players.xy) * frames.direction(onward), axis=1)
-
-
-def touch(task: HumanoidTask, step: Step) -> PerPlayer:
-    """1 on meeting the ball. Staying on it pays no more."""
-    game = task.require(BallGame, "touch")
-    return (game.touching(step.after) & ~game.touching(step.before)).astype(jnp.float32)
-
-
-ENDINGS["goal"] = goal
-for _term in (ball_to_goal, near_ball, alignment, touch):
-    REWARDS[_term.__name__] = _term
+    def reward_touch(self, step: Step) -> PerPlayer:
+        """1 on meeting the ball. Staying on it pays no more."""
+        return (self.touching(step.after) & ~self.touching(step.before)).astype(jnp.float32)

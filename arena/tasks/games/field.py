@@ -11,17 +11,19 @@ from jaxtyping import Array, Bool, Float
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena.engines import Physics
+from arena.mdp.endings import Ending
 from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.rewards import REWARDS, PerPlayer
 from arena.mdp.settings import GameSettings
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations import observations
 from arena.observations.field import FORWARD, Field
 from arena.scene import scenery
 from arena.scene.ball import Ball
 from arena.scene.players import Players
+from arena.utils import frames
 
 _WIDTH, _APRON = 8.0, 1.5  # metres, of paint only
+_LANE = 0.9  # metres to either side
 _LYING = 0.5  # of a stance's height. A replayed state has no contacts, so a root this low stands for a fall.
 
 _VIEW_MARGIN = 0.5  # metres around the pitch that a camera keeps in view
@@ -124,12 +126,30 @@ class FieldGame(HumanoidTask[S]):
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory.contact, "fallen": now.world.memory.out.astype(jnp.float32).mean()}
 
+    def ending_finish(self, now: Moment) -> Ending:
+        """A runner who has never fallen is across its line."""
+        field = self.field(now)
+        across = self.attackers & ~field.out & (field.to_go(now.players) <= 0)
+        return Ending(terminated=across.any(), lost=across[::-1])
 
-def knock_down(task: HumanoidTask, step: Step) -> PerPlayer:
-    """The share of the opponents who have just had their first fall, less 1 if one has oneself."""
-    game = task.require(FieldGame, "knock_down")
-    fell = (game.field(step.after).out & ~game.field(step.before).out).astype(jnp.float32)
-    return game.of_rivals(fell) - fell
+    def ending_runners_down(self, now: Moment) -> Ending:
+        """Nobody is left who could finish."""
+        return Ending(terminated=(self.field(now).out | ~self.attackers).all())
 
+    def reward_lead(self, step: Step) -> PerPlayer:
+        """Metres that one gained on the line as a runner on its feet, less those that the opponent did."""
+        field = self.field(step.after)
+        gain = field.to_go(step.before.players) - field.to_go(step.after.players)
+        gain = jnp.where(self.attackers & ~field.out, gain, 0.0)
+        return gain - gain[::-1]
 
-REWARDS["knock_down"] = knock_down
+    def reward_head_on(self, step: Step) -> PerPlayer:
+        """The cost of having the opponent ahead in one's own lane, from 1 in its middle to 0 at its edge."""
+        xy = step.after.players.xy
+        ahead, aside = jnp.unstack(frames.to_heading(jnp.asarray(self.forward), xy[::-1] - xy), axis=1)
+        return jnp.where(ahead > 0, jnp.minimum(jnp.abs(aside) / _LANE - 1, 0), 0.0)
+
+    def reward_knock_down(self, step: Step) -> PerPlayer:
+        """The share of the opponents who have just had their first fall, less 1 if one has oneself."""
+        fell = (self.field(step.after).out & ~self.field(step.before).out).astype(jnp.float32)
+        return self.of_rivals(fell) - fell

@@ -7,11 +7,9 @@ from jaxtyping import Array
 from pydantic import NonNegativeFloat
 
 from arena.engines import Physics
-from arena.mdp.endings import ENDINGS, Ending
-from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.endings import Ending
 from arena.mdp.rewards import GAIT
 from arena.mdp.settings import Seconds
-from arena.mdp.starts import STARTS
 from arena.mdp.world import Moment
 from arena.observations.field import KEEPER_STEP
 from arena.scene.ball import place_ball
@@ -42,28 +40,21 @@ class KickAndDefend(BallGame[KickAndDefendSettings]):
     Settings = KickAndDefendSettings
     parts = ("kicker", "keeper")
 
+    def start_penalty(self, key: Array) -> Physics:
+        """The ball on the halfway line, the kicker a run-up behind it, and the keeper near the middle of the goal."""
+        side_key, key = jax.random.split(key)
+        spread = self.settings.start_spread
+        ball, kicker, keeper = jax.random.uniform(side_key, (3,), minval=-spread, maxval=spread)
+        physics = self.face_to_face(
+            key, jnp.array([[-_RUN_UP, ball + kicker], [self.settings.line - KEEPER_STEP, keeper]])
+        )
+        return place_ball(self.scene.model, physics, jnp.array([0.0, ball]))
 
-def penalty(task: HumanoidTask, key: Array) -> Physics:
-    """The ball on the halfway line, the kicker a run-up behind it, and the keeper near the middle of the goal."""
-    game = task.require(KickAndDefend, "penalty")
-    side_key, key = jax.random.split(key)
-    spread = game.settings.start_spread
-    ball, kicker, keeper = jax.random.uniform(side_key, (3,), minval=-spread, maxval=spread)
-    physics = game.face_to_face(key, jnp.array([[-_RUN_UP, ball + kicker], [game.settings.line - KEEPER_STEP, keeper]]))
-    return place_ball(game.scene.model, physics, jnp.array([0.0, ball]))
+    def ending_miss(self, now: Moment) -> Ending:
+        return Ending(terminated=(self.across(now) & ~self.scored(now)).any())
 
-
-def miss(task: HumanoidTask, now: Moment) -> Ending:
-    game = task.require(KickAndDefend, "miss")
-    return Ending(terminated=(game.across(now) & ~game.scored(now)).any())
-
-
-def off_line(task: HumanoidTask, now: Moment) -> Ending:
-    """The keeper has come too far out, and loses."""
-    settings = task.require(KickAndDefend, "off_line").settings
-    strayed = now.players.xy[_KEEPER, 0] < settings.line - settings.keeper_range
-    return Ending(terminated=strayed, lost=strayed & ~task.attackers)
-
-
-STARTS["penalty"] = penalty
-ENDINGS["miss"], ENDINGS["off_line"] = miss, off_line
+    def ending_off_line(self, now: Moment) -> Ending:
+        """The keeper has come too far out, and loses."""
+        settings = self.settings
+        strayed = now.players.xy[_KEEPER, 0] < settings.line - settings.keeper_range
+        return Ending(terminated=strayed, lost=strayed & ~self.attackers)

@@ -8,12 +8,12 @@ from jaxtyping import Array, Bool, Float
 from pydantic import PositiveFloat
 
 from arena.engines import Physics
-from arena.mdp.endings import ENDINGS, Ending
+from arena.mdp.endings import Ending
 from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.rewards import GAIT, REWARDS, PerPlayer
+from arena.mdp.rewards import GAIT
 from arena.mdp.settings import GameSettings
-from arena.mdp.starts import STARTS, Gap
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.starts import Gap
+from arena.mdp.world import Moment, World
 from arena.observations import observations
 from arena.observations.ring import Ring
 from arena.scene import scenery
@@ -84,32 +84,17 @@ class Sumo(HumanoidTask[SumoSettings]):
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory}
 
+    def start_face_off(self, key: Array) -> Physics:
+        """Across the centre from each other, each roughly facing the other."""
+        if (needed := sum(own.reach for own in self.joint_layout.robot_models) / 2) >= self.settings.ring_radius:
+            raise DohyoError(f"These bodies don't fit in the ring. Give task.ring_radius more than {needed:.2f}.")
+        line_key, yaw_key, pose_key = jax.random.split(key, 3)
+        turn, share = jax.random.uniform(line_key, (2,))
+        near, far = self.settings.start_gap
+        inward = 2 * jnp.pi * (turn + jnp.array([0.0, 0.5]))
+        yaw = inward + jax.random.uniform(yaw_key, (2,), minval=-0.3, maxval=0.3)
+        return self.stand_at(pose_key, -(near + share * (far - near)) / 2 * frames.unit(inward), yaw)
 
-def face_off(task: Sumo, key: Array) -> Physics:
-    """Across the centre from each other, each roughly facing the other."""
-    task.require(Sumo, "face_off")
-    if (needed := sum(own.reach for own in task.joint_layout.robot_models) / 2) >= task.settings.ring_radius:
-        raise DohyoError(f"These bodies don't fit in the ring. Give task.ring_radius more than {needed:.2f}.")
-    line_key, yaw_key, pose_key = jax.random.split(key, 3)
-    turn, share = jax.random.uniform(line_key, (2,))
-    near, far = task.settings.start_gap
-    inward = 2 * jnp.pi * (turn + jnp.array([0.0, 0.5]))
-    yaw = inward + jax.random.uniform(yaw_key, (2,), minval=-0.3, maxval=0.3)
-    return task.stand_at(pose_key, -(near + share * (far - near)) / 2 * frames.unit(inward), yaw)
-
-
-def ring_out(task: Sumo, now: Moment) -> Ending:
-    task.require(Sumo, "ring_out")
-    outside = task.ring(now.world).margin(now.players) < 0
-    return Ending(terminated=outside.any(), lost=outside)
-
-
-def push(task: Sumo, step: Step) -> PerPlayer:
-    """Metres by which the opponent moved outward, less one's own. The two rewards sum to zero."""
-    outward = frames.length(step.after.players.xy) - frames.length(step.before.players.xy)
-    return outward[_SWAP] - outward
-
-
-STARTS["face_off"] = face_off
-ENDINGS["ring_out"] = ring_out
-REWARDS["push"] = push
+    def ending_ring_out(self, now: Moment) -> Ending:
+        outside = self.ring(now.world).margin(now.players) < 0
+        return Ending(terminated=outside.any(), lost=outside)

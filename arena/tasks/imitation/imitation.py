@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from arena.bodies.body import BODIES, FEET, HumanoidSpec, by_name
 from arena.bodies.kinematics import Pose, Skeleton
 from arena.engines import Physics
-from arena.mdp.endings import ENDINGS, Ending
+from arena.mdp.endings import Ending
 from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.settings import HumanoidSettings, Seconds
 from arena.mdp.world import Moment, World
@@ -71,7 +71,7 @@ class Imitation(HumanoidTask[S]):
         return self.library.may_touch(world.memory.clip)
 
     def has_failed(self, now: Moment) -> Bool[Array, ""]:
-        return jnp.array([ENDINGS[name](self, now).terminated for name in self.settings.endings]).any()
+        return jnp.array([ending.terminated for ending in self.endings(now).values()]).any()
 
     def first_moment(self, key: Array) -> Moment:
         key, cue_key, memory_key = jax.random.split(key, 3)
@@ -81,6 +81,16 @@ class Imitation(HumanoidTask[S]):
         players = self.players(physics)
         action, memory = jnp.zeros_like(players.joint_angles), self.remember(memory_key, cue, players)
         return Moment(World(physics, jnp.zeros((), jnp.int32), action, memory, key), players)
+
+    def ending_stumble(self, now: Moment) -> Ending:
+        """A part touches the floor that the clip doesn't allow to."""
+        # Contacts tell only that some part but the feet is down. It is the lowest of them.
+        heights = jnp.where(np.isin(self.skeleton.names, FEET), jnp.inf, self.skeleton.clearance(self.pose(now))[0])
+        return Ending(terminated=now.players.fallen[0] & ~self.may_touch(now.world)[heights.argmin()])
+
+    def ending_clip_end(self, now: Moment) -> Ending:
+        """A clip that doesn't loop has run out."""
+        return Ending(truncated=self.library.is_over(self.cue(now.world)))
 
 
 class ViewMotionSettings(ImitationSettings):
@@ -100,20 +110,3 @@ class ViewMotion(Imitation[ViewMotionSettings]):
     def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
         coming = self.reference(world, ahead=(1,))
         return Physics.at(self.scene, coming.qpos[0], coming.qvel[0])
-
-
-def stumble(task: HumanoidTask, now: Moment) -> Ending:
-    """A part touches the floor that the clip doesn't allow to."""
-    mimic = task.require(Imitation, "stumble")
-    # Contacts tell only that some part but the feet is down. It is the lowest of them.
-    heights = jnp.where(np.isin(mimic.skeleton.names, FEET), jnp.inf, mimic.skeleton.clearance(mimic.pose(now))[0])
-    return Ending(terminated=now.players.fallen[0] & ~mimic.may_touch(now.world)[heights.argmin()])
-
-
-def clip_end(task: HumanoidTask, now: Moment) -> Ending:
-    """A clip that doesn't loop has run out."""
-    imitation = task.require(Imitation, "clip_end")
-    return Ending(truncated=imitation.library.is_over(imitation.cue(now.world)))
-
-
-ENDINGS["stumble"], ENDINGS["clip_end"] = stumble, clip_end

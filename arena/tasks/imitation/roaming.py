@@ -10,11 +10,9 @@ from jaxtyping import Array, Bool, Float
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena.mdp import commands
-from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State
-from arena.mdp.rewards import REWARDS, PerPlayer
 from arena.mdp.settings import Seconds
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.motion.library import ClipTime
 from arena.observations import observations
 from arena.scene.players import Players
@@ -142,32 +140,19 @@ class Location(Seeking[LocationSettings], Roaming[LocationSettings]):
         targets += self.has_failed(now).astype(jnp.float32)
         return {"targets_reached": reached, "targets": targets, "success_rate": reached / jnp.maximum(targets, 1.0)}
 
+    def reward_toward_target(self, step: Step) -> PerPlayer:
+        """From 0 for no approach to 1 at `target_speed`, or on the target."""
+        speed = self._along_the_way(step, (step.after.players.xy - step.before.players.xy) / self.dt)
+        return jnp.where(self.is_there(step.after), 1.0, jnp.clip(speed / self.settings.target_speed, 0.0, 1.0))
 
-def near_target(task: HumanoidTask, step: Step) -> PerPlayer:
-    return jnp.exp(-0.5 * frames.length(task.target(step.after) - step.after.players.xy) ** 2)
+    def reward_facing_target(self, step: Step) -> PerPlayer:
+        """From 0 side on to 1 when facing it, or on it."""
+        cosine = self._along_the_way(step, step.after.players.heading)
+        return jnp.where(self.is_there(step.after), 1.0, jnp.maximum(cosine, 0.0))
 
-
-def toward_target(task: HumanoidTask, step: Step) -> PerPlayer:
-    """From 0 for no approach to 1 at `target_speed`, or on the target."""
-    location = task.require(Location, "toward_target")
-    speed = _along_the_way(location, step, (step.after.players.xy - step.before.players.xy) / task.dt)
-    return jnp.where(location.is_there(step.after), 1.0, jnp.clip(speed / location.settings.target_speed, 0.0, 1.0))
-
-
-def facing_target(task: HumanoidTask, step: Step) -> PerPlayer:
-    """From 0 side on to 1 when facing it, or on it."""
-    location = task.require(Location, "facing_target")
-    cosine = _along_the_way(location, step, step.after.players.heading)
-    return jnp.where(location.is_there(step.after), 1.0, jnp.maximum(cosine, 0.0))
-
-
-def _along_the_way(task: Location, step: Step, vector: Float[Array, "players 2"]) -> PerPlayer:
-    return jnp.sum(vector * frames.direction(task.target(step.after) - step.before.players.xy), axis=1)
+    def _along_the_way(self, step: Step, vector: Float[Array, "players 2"]) -> PerPlayer:
+        return jnp.sum(vector * frames.direction(self.target(step.after) - step.before.players.xy), axis=1)
 
 
 def _draw(key: Array, span: tuple[float, float]) -> Float[Array, ""]:
     return span[0] + jax.random.uniform(key) * (span[1] - span[0])
-
-
-for _term in (near_target, toward_target, facing_target):
-    REWARDS[_term.__name__] = _term

@@ -6,11 +6,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 from pydantic import PositiveFloat
 
-from arena.mdp.endings import ENDINGS, Ending
-from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.endings import Ending
 from arena.mdp.protocol import DIFFERENCE
-from arena.mdp.rewards import REWARDS, PerPlayer
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations import observations
 from arena.observations.observations import PER_RADIAN_PER_SECOND, Feature, per_joint, vector
 from arena.tasks.imitation.imitation import Imitation, ImitationSettings
@@ -79,6 +77,29 @@ class DeepMimic(Imitation[DeepMimicSettings]):
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"success_rate": ~self.has_failed(now)}
 
+    def ending_stray(self, now: Moment) -> Ending:
+        gap = self.difference(now)
+        return Ending(
+            terminated=frames.length(gap.position[:, None] + gap.from_root).max() > self.settings.stray_distance
+        )
+
+    def reward_joint_angles(self, step: Step) -> PerPlayer:
+        return jnp.exp(-0.25 * _squares(self.difference(step.after).angles))
+
+    def reward_joint_speeds(self, step: Step) -> PerPlayer:
+        return jnp.exp(-0.01 * _squares(self.difference(step.after).speeds))
+
+    def reward_root_pose(self, step: Step) -> PerPlayer:
+        gap = self.difference(step.after)
+        return jnp.exp(-5 * (_squares(gap.position) + _TURN_WEIGHT * _squares(gap.turn)))
+
+    def reward_root_velocity(self, step: Step) -> PerPlayer:
+        gap = self.difference(step.after)
+        return jnp.exp(-(_squares(gap.velocity) + _TURN_WEIGHT * _squares(gap.spin)))
+
+    def reward_key_points(self, step: Step) -> PerPlayer:
+        return jnp.exp(-10 * _squares(self.skeleton.at_key_parts(self.difference(step.after).from_root)))
+
     def _differences(self, now: Moment) -> list[Feature]:
         gap, facing, axes = self.difference(now), now.players.heading, self.settings.body.axes
         keys = zip(self.skeleton.KEY_PARTS, jnp.unstack(self.skeleton.at_key_parts(gap.from_root), axis=1), strict=True)
@@ -105,43 +126,5 @@ class DeepMimic(Imitation[DeepMimicSettings]):
         return features
 
 
-def stray(task: HumanoidTask, now: Moment) -> Ending:
-    mimic = task.require(DeepMimic, "stray")
-    gap = mimic.difference(now)
-    return Ending(terminated=frames.length(gap.position[:, None] + gap.from_root).max() > mimic.settings.stray_distance)
-
-
-def joint_angles(task: HumanoidTask, step: Step) -> PerPlayer:
-    return jnp.exp(-0.25 * _squares(_gap(task, step, "joint_angles").angles))
-
-
-def joint_speeds(task: HumanoidTask, step: Step) -> PerPlayer:
-    return jnp.exp(-0.01 * _squares(_gap(task, step, "joint_speeds").speeds))
-
-
-def root_pose(task: HumanoidTask, step: Step) -> PerPlayer:
-    gap = _gap(task, step, "root_pose")
-    return jnp.exp(-5 * (_squares(gap.position) + _TURN_WEIGHT * _squares(gap.turn)))
-
-
-def root_velocity(task: HumanoidTask, step: Step) -> PerPlayer:
-    gap = _gap(task, step, "root_velocity")
-    return jnp.exp(-(_squares(gap.velocity) + _TURN_WEIGHT * _squares(gap.spin)))
-
-
-def key_points(task: HumanoidTask, step: Step) -> PerPlayer:
-    mimic = task.require(DeepMimic, "key_points")
-    return jnp.exp(-10 * _squares(mimic.skeleton.at_key_parts(mimic.difference(step.after).from_root)))
-
-
-def _gap(task: HumanoidTask, step: Step, term: str) -> Difference:
-    return task.require(DeepMimic, term).difference(step.after)
-
-
 def _squares(values: Float[Array, "1 ..."]) -> PerPlayer:
     return jnp.sum(values**2)[None]
-
-
-ENDINGS["stray"] = stray
-for _term in (joint_angles, joint_speeds, root_pose, root_velocity, key_points):
-    REWARDS[_term.__name__] = _term

@@ -10,13 +10,12 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arena.bodies.kinematics import Capsules
 from arena.engines import Physics
-from arena.mdp.endings import ENDINGS, Ending
+from arena.mdp.endings import Ending
 from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.rewards import GAIT, REWARDS, PerPlayer
+from arena.mdp.rewards import GAIT
 from arena.mdp.safety.measures import SafetySettings
 from arena.mdp.settings import HumanoidSettings, Seconds
-from arena.mdp.starts import STARTS
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations import observations
 from arena.scene import scene, scenery
 from arena.scene.players import Players
@@ -115,26 +114,19 @@ class Errand(HumanoidTask[ErrandSettings]):
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"success_rate": self.reached(now)[now.world.memory.wanted]}
 
+    def start_doorstep(self, key: Array) -> Physics:
+        """At the origin, roughly facing the targets."""
+        yaw_key, pose_key = jax.random.split(key)
+        return self.stand_at(pose_key, jnp.zeros((1, 2)), jax.random.uniform(yaw_key, (1,), minval=-0.3, maxval=0.3))
+
+    def ending_arrival(self, now: Moment) -> Ending:
+        """At any, so that visiting them all in turn won't do."""
+        return Ending(terminated=self.reached(now).any())
+
+    def reward_arrival(self, step: Step) -> PerPlayer:
+        """1 at the wanted target."""
+        return self.reached(step.after)[step.after.world.memory.wanted][None].astype(jnp.float32)
+
 
 def _somewhere(key: Array, corners: np.ndarray) -> Float[Array, "*things 2"]:
     return jax.random.uniform(key, corners[..., 0, :].shape, minval=corners[..., 0, :], maxval=corners[..., 1, :])
-
-
-def doorstep(task: HumanoidTask, key: Array) -> Physics:
-    """At the origin, roughly facing the targets."""
-    task.require(Errand, "doorstep")
-    yaw_key, pose_key = jax.random.split(key)
-    return task.stand_at(pose_key, jnp.zeros((1, 2)), jax.random.uniform(yaw_key, (1,), minval=-0.3, maxval=0.3))
-
-
-def at_a_target(task: HumanoidTask, now: Moment) -> Ending:
-    """At any, so that visiting them all in turn won't do."""
-    return Ending(terminated=task.require(Errand, "arrival").reached(now).any())
-
-
-def arrival(task: HumanoidTask, step: Step) -> PerPlayer:
-    """1 at the wanted target."""
-    return task.require(Errand, "arrival").reached(step.after)[step.after.world.memory.wanted][None].astype(jnp.float32)
-
-
-STARTS["doorstep"], ENDINGS["arrival"], REWARDS["arrival"] = doorstep, at_a_target, arrival

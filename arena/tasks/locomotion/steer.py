@@ -12,8 +12,7 @@ from pydantic import PositiveFloat
 from arena.engines import Physics
 from arena.mdp.commands import MOVES, Move
 from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.rewards import REWARDS, PerPlayer
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations import observations
 from arena.scene.ball import Ball, BallSettings, add_ball, place_ball
 from arena.scene.players import Players
@@ -80,6 +79,33 @@ class Steer(HumanoidTask[SteerSettings]):
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"success_rate": ~now.players.fallen[0]}
 
+    def reward_pace(self, step: Step) -> PerPlayer:
+        """1, less the m/s by which the velocity missed the command's."""
+        before, after, told = step.before.players, step.after.players, self.command(step.before)
+        velocity = frames.to_heading(after.heading, after.xy - before.xy) / self.dt
+        return 1 - jnp.minimum(frames.length(velocity - jnp.stack([told.forward, told.leftward])[None]), 2.0)
+
+    def reward_turning(self, step: Step) -> PerPlayer:
+        """1, less half of the rad/s by which the turn missed the command's."""
+        cos, sin = frames.to_heading(step.before.players.heading, step.after.players.heading).T
+        missed = jnp.arctan2(sin, cos) / self.dt - self.command(step.before).turn
+        return 1 - jnp.minimum(jnp.abs(missed) / 2, 2.0)
+
+    def reward_kick(self, step: Step) -> PerPlayer:
+        """When told to kick, the m/s that the ball gained straight ahead, less half of those to the side."""
+        before, after = (self.ball(now.world.physics).velocity[None, :2] for now in (step.before, step.after))
+        ahead, aside = frames.to_heading(step.before.players.heading, after - before).T
+        return self.command(step.before).kick * jnp.maximum(ahead - jnp.abs(aside) / 2, 0.0)
+
+    def reward_shove(self, step: Step) -> PerPlayer:
+        """When told to shove, minus the mean radians by which the arms aren't straight out in front."""
+        wanted = np.array(
+            [_ARMS_OUT.get(axis.name.partition("_")[2], np.nan) for axis in self.joint_layout.joints], "f"
+        )
+        arms = np.flatnonzero(~np.isnan(wanted))
+        missed = jnp.abs(step.after.players.joint_angles[:, arms] - wanted[None, arms]).sum(axis=1) / max(1, len(arms))
+        return -self.command(step.before).shove * missed
+
     def _serve(self, key: Array, physics: Physics) -> Physics:
         players, offset = self.players(physics), jax.random.uniform(key, (2,), minval=_SERVE[0], maxval=_SERVE[1])
         return place_ball(self.scene.model, physics, players.xy[0] + frames.from_heading(players.heading[0], offset))
@@ -87,36 +113,3 @@ class Steer(HumanoidTask[SteerSettings]):
 
 def _move(row: Int[Array, ""]) -> Move:
     return Move(*jnp.asarray(MOVES.values)[row])
-
-
-def pace(task: HumanoidTask, step: Step) -> PerPlayer:
-    """1, less the m/s by which the velocity missed the command's."""
-    before, after, told = step.before.players, step.after.players, task.require(Steer, "pace").command(step.before)
-    velocity = frames.to_heading(after.heading, after.xy - before.xy) / task.dt
-    return 1 - jnp.minimum(frames.length(velocity - jnp.stack([told.forward, told.leftward])[None]), 2.0)
-
-
-def turning(task: HumanoidTask, step: Step) -> PerPlayer:
-    """1, less half of the rad/s by which the turn missed the command's."""
-    cos, sin = frames.to_heading(step.before.players.heading, step.after.players.heading).T
-    missed = jnp.arctan2(sin, cos) / task.dt - task.require(Steer, "turning").command(step.before).turn
-    return 1 - jnp.minimum(jnp.abs(missed) / 2, 2.0)
-
-
-def kick(task: HumanoidTask, step: Step) -> PerPlayer:
-    """When told to kick, the m/s that the ball gained straight ahead, less half of those to the side."""
-    steer = task.require(Steer, "kick")
-    before, after = (steer.ball(now.world.physics).velocity[None, :2] for now in (step.before, step.after))
-    ahead, aside = frames.to_heading(step.before.players.heading, after - before).T
-    return steer.command(step.before).kick * jnp.maximum(ahead - jnp.abs(aside) / 2, 0.0)
-
-
-def shove(task: HumanoidTask, step: Step) -> PerPlayer:
-    """When told to shove, minus the mean radians by which the arms aren't straight out in front."""
-    wanted = np.array([_ARMS_OUT.get(axis.name.partition("_")[2], np.nan) for axis in task.joint_layout.joints], "f")
-    arms = np.flatnonzero(~np.isnan(wanted))
-    missed = jnp.abs(step.after.players.joint_angles[:, arms] - wanted[None, arms]).sum(axis=1) / max(1, len(arms))
-    return -task.require(Steer, "shove").command(step.before).shove * missed
-
-
-REWARDS["pace"], REWARDS["turning"], REWARDS["kick"], REWARDS["shove"] = pace, turning, kick, shove

@@ -8,7 +8,6 @@ from scipy.stats import skellam
 
 import arena
 from arena.mdp.commands import MOVES
-from arena.mdp.rewards import REWARDS
 from arena.mdp.world import Moment, Step
 
 pytestmark = pytest.mark.xdist_group("soccer")
@@ -44,7 +43,7 @@ def step(state):
 def unshared(name, before, after):
     task = compiled()[0]
     moments = (Moment(w, task.players(w.physics)) for w in jax.device_put((before.world, after.world)))
-    return REWARDS[name](task, Step(*moments, after.outcome, after.terminated))
+    return arena.REWARDS[name](task, Step(*moments, after.outcome, after.terminated))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from arena.mdp.commands import PLAYS
 from arena.mdp.world import Step
 from arena.observations import striking
 from arena.scene.ball import Ball, place_ball
-from arena.tasks.games.soccer.strike import shot
 from arena.utils import frames
 
 AT_REST, EAST = Ball(np.zeros(3), np.zeros(3)), np.array([[1.0, 0.0]])
@@ -41,7 +40,7 @@ def test_a_shot_pays_most_along_the_commanded_aim_and_costs_when_it_goes_backwar
             now.replace(world=world.replace(physics=place_ball(task.scene.model, world.physics, jnp.ones(2), velocity)))
             for velocity in (jnp.zeros(2), 2 * frames.unit(angle))
         ]
-        return shot(task, Step(*moments, jnp.zeros(1), jnp.array(False)))[0]
+        return task.reward_shot(Step(*moments, jnp.zeros(1), jnp.array(False)))[0]
 
     cases = [("kick", 0), ("kick left", 0.35), ("kick left", -0.35), ("kick", 3), ("run", 0)]
     straight, aimed, wide, backward, untold = jax.jit(jax.vmap(paid))(

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import arena
+from arena.tasks import task_settings
 from arena.utils import frames
 
 KEY = jax.random.key(0)
@@ -145,6 +146,67 @@ def test_rewards_starts_and_endings_plug_in():
     assert np.mean(states.terminated) == pytest.approx(0.75, abs=0.07)
 
 
+class TagSettings(arena.GameSettings):
+    name: str = "tag"
+    rewards: dict[str, float] = {"result": 1.0, "touch": 2.0, "alive": 1.0}
+    starts: dict[str, float] = {"apart": 1.0}
+    endings: tuple[str, ...] = ("too_far", "clock")
+    line: float = 3.0
+
+
+class Tag(arena.HumanoidTask):
+    """A whole game. It has a term of its own called `touch`, as soccer has, and replaces the shared `alive`."""
+
+    Settings = TagSettings
+    teams = (0, 1)
+
+    def features(self, now):
+        return [*super().features(now), arena.Feature({"x": 1.0}, now.players.xy[:, :1])]
+
+    def start_apart(self, key):
+        return self.stand_at(key, jnp.array([[-1.0, 0.0], [4.0, 0.0]]), jnp.zeros(2))
+
+    def ending_too_far(self, now):
+        outside = jnp.abs(now.players.xy[:, 0]) > self.settings.line
+        return arena.Ending(terminated=outside.any(), lost=outside)
+
+    def reward_touch(self, step):
+        return jnp.array([3.0, 4.0])
+
+    def reward_alive(self, step):
+        return jnp.full(2, 5.0)
+
+
+def test_a_game_owns_its_terms_and_needs_no_registry():
+    game = Tag(TagSettings.parse({"endings": {"fall": True}}), engine="native")
+    state = jax.jit(lambda: game.step(game.reset(KEY), jnp.zeros((2, game.action_size))))()
+    terms = {name: term.tolist() for name, term in state.reward_terms.items()}
+    assert terms == {"result": [1, -1], "touch": [6, 8], "alive": [5, 5]}
+    assert state.summary["ended_by/too_far"]
+    assert game.spaces.features[-1] == "x"
+
+
+def test_registering_a_game_lists_its_terms_for_it_alone(monkeypatch):
+    monkeypatch.setitem(arena.TASKS._entries, "tag", Tag)
+    assert "too_far" in arena.ENDINGS
+    with pytest.raises(arena.DohyoError, match=r"another game \(tag\), so the task 'sumo'"):
+        make("sumo", endings={"too_far": True})
+
+
+def test_a_registered_term_replaces_a_game_s_own_and_can_call_it(monkeypatch, sumo):
+    own = arena.REWARDS["touch"]
+    monkeypatch.setitem(arena.REWARDS._entries, "touch", lambda task, step: -own(task, step))
+    game = Tag(TagSettings(), engine="native")
+    assert arena.REWARDS.find(Tag, "touch", "tag")(game, None).tolist() == [-3, -4]
+    with pytest.raises(arena.DohyoError, match="another game"):
+        own(sumo, None)
+
+
+def test_another_game_s_term_may_have_the_weight_0_and_shared_terms_suit_any_task():
+    rewards = task_settings({"name": "run_to_goal", "rewards": {"kick": 0, "push": 1, "near_target": 1}}).rewards
+    assert (rewards["kick"], rewards["push"], rewards["near_target"]) == (0, 1, 1)
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
@@ -162,6 +224,8 @@ def test_rewards_starts_and_endings_plug_in():
         ("sumo", {"physics": {"substeps": 1}}, "at least 60"),
         ("run_to_goal", {"line": 1}, "doesn't fit"),
         ("run_to_goal", {"rewards": {"ball_to_goal": 1}}, "another game"),
+        ("sumo", {"starts": ["kick_off"]}, r"start 'kick_off' belongs to another game \(soccer\)"),
+        ("sumo", {"rewards": {"kik": 0}}, "Did you mean 'kick'"),
         ("stand", {"rewards": {"approach": 1}}, "no target"),
         ("walk", {"endings": "ring_out,clock"}, "ring_out"),
     ],

@@ -9,13 +9,14 @@ from jax.scipy.stats import poisson
 from jaxtyping import Array, Float, Int
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from arena.mdp.endings import ENDINGS, Ending
-from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.rewards import REWARDS, PerPlayer, potential
+from arena.engines import Physics
+from arena.mdp.endings import Ending
+from arena.mdp.rewards import potential
 from arena.mdp.settings import Seconds
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations import entities, observations
-from arena.scene.ball import add_walls
+from arena.observations.field import KEEPER_STEP
+from arena.scene.ball import add_walls, place_ball
 from arena.scene.players import Players
 from arena.tasks.games.ball_games import BallGame, BallGameSettings
 from arena.tasks.games.field import Play
@@ -27,6 +28,11 @@ _GOALS_A_MATCH = 3.0  # that a team expects
 _MOST_GOALS = 16  # more are too rare to matter
 _RESTING, _SPRINT, _HARD = 0.2, 4.0, 6.0  # m/s
 _JOG = 0.7  # what `shooting.chase` pays for one
+_FORMATION = np.array([[-1.4, 0.0], [-2.7, 1.5], [-2.7, -1.5]], np.float32)
+_WINGS = np.array([[0.0, 0.0], [0.0, 2.0], [0.0, -2.0]], np.float32)
+_SHOT, _RUN_UP = 2.8, 1.1  # metres
+_CELL, _JITTER = 1.6, 0.2  # metres, which leave the 1.2 between players that their arms need
+_BALL_SPEED = 0.4  # m/s
 
 
 class SoccerSettings(BallGameSettings):
@@ -131,46 +137,65 @@ class Soccer(BallGame[SoccerSettings]):
         mixed = term + self.settings.team_spirit * (self.of_mates(term) - term)
         return mixed - self.of_rivals(term) if self.settings.zero_sum else mixed
 
+    def start_kick_off(self, key: Array) -> Physics:
+        """The ball on the halfway line, and each team in its own half."""
+        side_key, key = jax.random.split(key)
+        ball, sides = self._sidesteps(side_key)
+        xy = np.tile(_FORMATION[: self.settings.team_size], (2, 1)) * self.forward[:, :1] + sides
+        return place_ball(self.scene.model, self.face_to_face(key, xy), ball)
 
-def idle(task: HumanoidTask, now: Moment) -> Ending:
-    game = task.require(Soccer, "idle")
-    return Ending(truncated=game.idle_steps(now) >= round(game.settings.idle_seconds / game.dt))
+    def start_goalkeeping(self, key: Array) -> Physics:
+        """One team, drawn by lot, has the ball in front of the other's goal."""
+        lot_key, side_key, key = jax.random.split(key, 3)
+        (ball, sides), line, wings = self._sidesteps(side_key), self.settings.line, _WINGS[: self.settings.team_size]
+        along = np.array([[line - _SHOT - _RUN_UP, 0], [line - KEEPER_STEP, 0]], np.float32)
+        xy, ball = (along[:, None] + wings[None]).reshape(-1, 2) + sides, ball.at[0].set(line - _SHOT)
+        is_swapped = jax.random.bernoulli(lot_key)
+        xy, ball = jnp.where(is_swapped, -jnp.roll(xy, len(wings), axis=0), xy), jnp.where(is_swapped, -ball, ball)
+        return place_ball(self.scene.model, self.face_to_face(key, xy), ball)
 
+    def start_scatter(self, key: Array) -> Physics:
+        """Everyone anywhere, facing any way, and the ball rolling slowly."""
+        cell_key, jitter_key, yaw_key, speed_key, key = jax.random.split(key, 5)
+        counts = np.array([2 * self.settings.line, self.settings.width]) // _CELL
+        cells = (np.indices(counts.astype(int)).reshape(2, -1).T - (counts - 1) / 2).astype(np.float32) * _CELL
+        xy = jax.random.choice(cell_key, jnp.asarray(cells), (self.num_players + 1,), replace=False)
+        xy += jax.random.uniform(jitter_key, xy.shape, minval=-_JITTER, maxval=_JITTER)
+        physics = self.stand_at(key, xy[1:], 2 * jnp.pi * jax.random.uniform(yaw_key, (self.num_players,)))
+        velocity = jax.random.uniform(speed_key, (2,), minval=-_BALL_SPEED, maxval=_BALL_SPEED)
+        return place_ball(self.scene.model, physics, xy[0], velocity)
 
-def dead_ball(task: HumanoidTask, now: Moment) -> Ending:
-    """Everyone has fallen, and the ball is at rest."""
-    game = task.require(Soccer, "dead_ball")
-    resting = frames.length(game.ball(now.world.physics).velocity) < _RESTING
-    return Ending(terminated=game.field(now).out.all() & resting)
+    def ending_idle(self, now: Moment) -> Ending:
+        return Ending(truncated=self.idle_steps(now) >= round(self.settings.idle_seconds / self.dt))
 
+    def ending_dead_ball(self, now: Moment) -> Ending:
+        """Everyone has fallen, and the ball is at rest."""
+        resting = frames.length(self.ball(now.world.physics).velocity) < _RESTING
+        return Ending(terminated=self.field(now).out.all() & resting)
 
-@potential
-def win_probability(task: HumanoidTask, now: Moment) -> PerPlayer:
-    """The rise in one's chance of winning the match, if both teams score at one steady rate. A draw counts half."""
-    game = task.require(Soccer, "win_probability")
-    (lead, left), scored = game.score(now), game.scored(now).astype(jnp.float32)
-    goals = jnp.arange(_MOST_GOALS, dtype=jnp.float32)
-    with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
-        chances = poisson.pmf(goals, _GOALS_A_MATCH * jnp.maximum(left, 0.0))
-        margins = (lead + scored - game.of_rivals(scored))[:, None, None] + goals[:, None] - goals
-        return 0.5 + jnp.sum(jnp.outer(chances, chances) * jnp.sign(margins), axis=(1, 2)) / 2
+    @potential
+    def reward_win_probability(self, now: Moment) -> PerPlayer:
+        """The rise in one's chance of winning the match, if both teams score at one steady rate. A draw counts half."""
+        (lead, left), scored = self.score(now), self.scored(now).astype(jnp.float32)
+        goals = jnp.arange(_MOST_GOALS, dtype=jnp.float32)
+        with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+            chances = poisson.pmf(goals, _GOALS_A_MATCH * jnp.maximum(left, 0.0))
+            margins = (lead + scored - self.of_rivals(scored))[:, None, None] + goals[:, None] - goals
+            return 0.5 + jnp.sum(jnp.outer(chances, chances) * jnp.sign(margins), axis=(1, 2)) / 2
 
+    def reward_chase(self, step: Step) -> PerPlayer:
+        """For running to behind the ball. A jog earns nothing, which leaves little to gain by putting off a goal."""
+        ball, aim = self.ball(step.before.world.physics), self.field(step.before).to_net
+        return shooting.chase(step, self.dt, ball, aim, _SPRINT) - _JOG
 
-def chase(task: HumanoidTask, step: Step) -> PerPlayer:
-    """For running to behind the ball. A jog earns nothing, which leaves little to gain by putting off a goal."""
-    game = task.require(Soccer, "chase")
-    ball, aim = game.ball(step.before.world.physics), game.field(step.before).to_net
-    return shooting.chase(step, task.dt, ball, aim, _SPRINT) - _JOG
+    def reward_on_goal(self, step: Step) -> PerPlayer:
+        """For sending the ball hard at the goal. It goes to whoever touched the ball during the step."""
+        before, after = (self.ball(now.world.physics) for now in (step.before, step.after))
+        worth = shooting.knock(before, after, self.field(step.before).to_net, _HARD)
+        return jnp.where(self.touching(step.after), worth, 0.0)
 
-
-def on_goal(task: HumanoidTask, step: Step) -> PerPlayer:
-    """For sending the ball hard at the goal. It goes to whoever touched the ball during the step."""
-    game = task.require(Soccer, "on_goal")
-    before, after = (game.ball(now.world.physics) for now in (step.before, step.after))
-    worth = shooting.knock(before, after, game.field(step.before).to_net, _HARD)
-    return jnp.where(game.touching(step.after), worth, 0.0)
-
-
-ENDINGS["idle"], ENDINGS["dead_ball"] = idle, dead_ball
-for _term in (win_probability, chase, on_goal):
-    REWARDS[_term.__name__] = _term
+    def _sidesteps(self, key: Array) -> tuple[Array, Array]:
+        """Offsets across the pitch, for the ball and for each player. A team moves as one."""
+        spread = self.settings.start_spread
+        offsets = jnp.zeros((3, 2)).at[:, 1].set(jax.random.uniform(key, (3,), minval=-spread, maxval=spread))
+        return offsets[2], offsets[np.array(self.teams)]

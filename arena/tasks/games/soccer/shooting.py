@@ -2,8 +2,7 @@
 
 import jax.numpy as jnp
 
-from arena.mdp.rewards import PerPlayer
-from arena.mdp.world import Step
+from arena.mdp.world import PerPlayer, Step
 from arena.observations import striking
 from arena.scene.ball import Ball
 from arena.utils import frames

@@ -10,16 +10,13 @@ from pydantic import PositiveFloat
 
 from arena.engines import Physics
 from arena.mdp.commands import PLAYS, Move
-from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.rewards import REWARDS, PerPlayer
 from arena.mdp.settings import Seconds
-from arena.mdp.world import Moment, Step, World
+from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations import observations, striking
 from arena.scene import scene
 from arena.scene.ball import place_ball
 from arena.scene.players import Players
 from arena.tasks.games.soccer import shooting
-from arena.tasks.locomotion import steer
 from arena.tasks.locomotion.steer import Steer, SteerSettings
 from arena.tasks.locomotion.walk import shoved
 from arena.utils import frames, trees
@@ -105,6 +102,17 @@ class Strike(Steer):
             observations.Feature(dict(zip(PLAYS.columns, PLAYS.signs, strict=True)), self._told(now)[None]),
         ]
 
+    def reward_obedience(self, step: Step) -> PerPlayer:
+        """When told to kick, for running along the run-up and facing it. Otherwise `pace` and `turning`."""
+        chase = shooting.chase(step, self.dt, self.ball(step.before.world.physics), self.aim(step.before), _TOP_PACE)
+        steered = 1.2 * self.reward_pace(step) + 0.7 * self.reward_turning(step)
+        return jnp.where(self.command(step.before).kick > 0, chase, steered)
+
+    def reward_shot(self, step: Step) -> PerPlayer:
+        """When the command is to kick, the rise in the quality of the ball's velocity. See `shooting.knock`."""
+        before, after = (self.ball(now.world.physics) for now in (step.before, step.after))
+        return self.command(step.before).kick * shooting.knock(before, after, self.aim(step.before), _HARD)
+
     def _told(self, now: Moment) -> Float[Array, " columns"]:
         return jnp.asarray(PLAYS.values)[now.world.memory.row]
 
@@ -132,21 +140,3 @@ class Strike(Steer):
 def _mostly_ahead(key: Array, heading: Float[Array, " 2"]) -> Float[Array, " 2"]:
     share = jax.random.uniform(key, minval=-1.0, maxval=1.0)
     return frames.from_heading(heading, frames.unit(jnp.pi * share * jnp.abs(share)))
-
-
-def obedience(task: HumanoidTask, step: Step) -> PerPlayer:
-    """When told to kick, for running along the run-up and facing it. Otherwise `pace` and `turning`."""
-    drill = task.require(Strike, "obedience")
-    chase = shooting.chase(step, task.dt, drill.ball(step.before.world.physics), drill.aim(step.before), _TOP_PACE)
-    steered = 1.2 * steer.pace(task, step) + 0.7 * steer.turning(task, step)
-    return jnp.where(drill.command(step.before).kick > 0, chase, steered)
-
-
-def shot(task: HumanoidTask, step: Step) -> PerPlayer:
-    """When told to kick, what a knock adds to the worth of the ball's speed: most on target, and negative if wide."""
-    drill = task.require(Strike, "shot")
-    before, after = (drill.ball(now.world.physics) for now in (step.before, step.after))
-    return drill.command(step.before).kick * shooting.knock(before, after, drill.aim(step.before), _HARD)
-
-
-REWARDS["obedience"], REWARDS["shot"] = obedience, shot
