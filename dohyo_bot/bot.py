@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 
 from arena.bodies.joint_layout import JointLayout
-from arena.observations import entities, observations
-from arena.observations.field import Field
-from arena.observations.ring import Ring
-from arena.scene.ball import Ball
+from arena.observations.inputs import ObservationInputs
+from arena.observations.observations import own_body
+from arena.observations.registry import OBSERVATIONS
+from arena.scene.ball import Ball, has_ball
 from arena.scene.players import Players
 from arena.utils.errors import DohyoError
 from dohyo_bot.export import Export
@@ -89,37 +89,57 @@ class Bot:
         return self._export.follow(obs, self._choice)
 
     def _observe(self, data: mujoco.MjData, players: Players, decisions: int) -> dict[str, np.ndarray]:
-        """A batch of one."""
-        features, obs, own = observations.own_body(players, self._joint_layout), {}, [self._player]
-        if "ring_radius" in self.rules and self._count == 2:
-            features += observations.bout(players, self._joint_layout, ring_at(self.rules, self._period, decisions))
-        elif "team_size" in self.rules and self._count > 1:
-            field, seconds = self._field(data, decisions), self.rules["seconds"]
-            match_left = field.time_left * seconds / (self.rules["match_seconds"] + seconds)
-            features += observations.pitch(players, field, np.full(self._count, float(self.lead)), match_left)
-            _, values, mask = entities.on_field(players, field)
-            obs = {"entities": values[own], "mask": mask[own]}
-        elif "line" in self.rules and self._count == 2:
-            features += observations.field(players, self._joint_layout, self._field(data, decisions))
-        else:
-            features += observations.target(players, players.xy[::-1] if self._count == 2 else np.array([self.target]))
+        """Returns this player's observation as a batch of one row."""
+        inputs = self._inputs(data, players, decisions)
+        group = OBSERVATIONS[self._observation_name()]
+        if not group.fits(inputs):
+            group = OBSERVATIONS["target"]
+        features = own_body(players, self._joint_layout) + group.features(inputs)
         seen = {name: x for signs, values in features for name, x in zip(signs, values[self._player], strict=True)}
         try:
-            return obs | {"state": np.array([[seen[name] for name in self._export.metadata["features"]]])}
+            obs = {"state": np.array([[seen[name] for name in self._export.metadata["features"]]])}
         except KeyError as error:
             raise DohyoError(f"{self._export.path} reads {error}, which a bot can't see in this scene.") from None
+        if group.entities is not None:
+            _, values, mask = group.entities(inputs)
+            obs |= {"entities": values[[self._player]], "mask": mask[[self._player]]}
+        return obs
 
-    def _field(self, data: mujoco.MjData, decisions: int) -> Field:
-        ball = Ball.read(self._model, data.qpos, data.qvel) if "ball" in self.rules else None
-        time_left = _time_left(self.rules, self._period, decisions)
-        teams, seats = self._joint_layout.teams, self._export.metadata["seats"]
-        roles = tuple(seats[-1] if team else seats[0] for team in teams)
-        return Field(roles, self.rules["line"], time_left, self._out, ball, teams)
+    def _observation_name(self) -> str:
+        """The entry of `OBSERVATIONS` to compute. If the task names none, the bot observes a target."""
+        metadata = self._export.metadata
+        if "observation" in metadata and self.rules.get("name") == metadata["task"].get("name"):
+            return metadata["observation"] or "target"
+        return _guess_observation(self.rules)
+
+    def _inputs(self, data: mujoco.MjData, players: Players, decisions: int) -> ObservationInputs:
+        seats = self._export.metadata["seats"]
+        return ObservationInputs(
+            rules=self.rules,
+            joint_layout=self._joint_layout,
+            positions=tuple(seats[-1] if team else seats[0] for team in self._joint_layout.teams),
+            players=players,
+            time_left=time_left(self.rules, self._period, decisions),
+            target=players.xy[::-1] if self._count == 2 else np.array([self.target]),
+            has_fallen=self._out,
+            ball=Ball.read(self._model, data.qpos, data.qvel) if has_ball(self._model) else None,
+            lead=np.full(self._count, float(self.lead)),
+        )
 
 
-def ring_at(rules: Mapping[str, Any], period: float, decisions: int) -> Ring:
-    return Ring(rules["ring_radius"], rules["final_radius"], _time_left(rules, period, decisions))
-
-
-def _time_left(rules: Mapping[str, Any], period: float, decisions: int) -> np.float64:
+def time_left(rules: Mapping[str, Any], period: float, decisions: int) -> np.float64:
     return np.float64(max(0, 1 - decisions / max(1, round(rules["seconds"] / period))))
+
+
+def _guess_observation(rules: Mapping[str, Any]) -> str:
+    """Tells the observation from a task's settings.
+
+    This serves exports that are too old to name their observation, and bots whose `rules` are those of another task.
+    """
+    if "ring_radius" in rules:
+        return "sumo"
+    if "team_size" in rules:
+        return "soccer"
+    if "line" in rules:
+        return "field_with_ball" if "ball" in rules else "field"
+    return "target"

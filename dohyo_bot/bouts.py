@@ -7,9 +7,10 @@ import mujoco
 import numpy as np
 
 from arena.bodies.joint_layout import JointLayout
+from arena.observations.sumo import Ring
 from arena.scene.players import Players
 from arena.utils.errors import DohyoError
-from dohyo_bot.bot import Bot, ring_at
+from dohyo_bot.bot import Bot, time_left
 from dohyo_bot.export import Export
 
 _RULES = {"fall", "ring_out", "clock"}
@@ -55,10 +56,8 @@ def _play(
                 bot.control(data)
             mujoco.mj_step(model, data)
             sensors += data.sensordata
-        players, ring = (
-            Players.read(model, joint_layout, data.qpos, data.qvel, sensors),
-            ring_at(rules, period, decisions),
-        )
+        players = Players.read(model, joint_layout, data.qpos, data.qvel, sensors)
+        ring = Ring.of(rules, time_left(rules, period, decisions))
         if (lost := players.fallen | (ring.margin(players) < 0)).any() or ring.time_left <= 0:
             break
     return lost

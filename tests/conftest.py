@@ -23,7 +23,10 @@ jax.config.update("jax_numpy_dtype_promotion", "strict")
 jaxtyping.install_import_hook(
     [
         "arena.utils.frames",
+        "arena.observations.field",
         "arena.observations.observations",
+        "arena.observations.soccer",
+        "arena.observations.sumo",
         "agents.rl.advantage",
         "agents.rl.losses",
         "agents.networks.networks",

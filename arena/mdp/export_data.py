@@ -26,6 +26,7 @@ def describe(task: "HumanoidTask") -> dict[str, Any]:
         "action_repeat": physics.substeps,
         "num_players": task.num_players,
         "seats": task.positions,
+        "observation": task.observation,
         "mjcf": task.scene.spec.to_xml(),
         "starts": np.asarray(starts, float).round(5).tolist(),
     }

@@ -28,7 +28,8 @@ from arena.mdp.starts import STARTS
 from arena.mdp.terms import Argument, Result, Terms
 from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations import observations
-from arena.observations.entities import Seen
+from arena.observations.inputs import ObservationInputs
+from arena.observations.registry import OBSERVATIONS
 from arena.scene.players import Players
 from arena.scene.scene import Scene
 from arena.utils import trees
@@ -47,6 +48,8 @@ class HumanoidTask(Task[S]):
     """
 
     has_scene = True
+    observation: str | None = None
+    """The entry of `OBSERVATIONS` that players observe besides their own bodies. A bot can compute that entry too."""
     props: tuple[str, ...] = ()
     """Bodies that it is unsafe to hit, besides the players."""
     blanks: tuple[str, ...] = ()
@@ -133,11 +136,22 @@ class HumanoidTask(Task[S]):
         """What the task itself changes, once a step has been judged."""
         return now.world
 
-    def features(self, now: Moment) -> list[observations.Feature]:
-        return observations.own_body(now.players, self.joint_layout)
+    def observation_inputs(self, now: Moment) -> ObservationInputs:
+        """What `observation` is computed from. A subclass fills in the optional fields that its observation reads."""
+        time_left = self.time_left(now.world)
+        return ObservationInputs(dict(self.settings), self.joint_layout, self.positions, now.players, time_left)
 
-    def entities(self, now: Moment) -> Seen | None:
-        return None
+    def features(self, now: Moment) -> list[observations.Feature]:
+        """The entries of `obs["state"]`. A subclass may add features of its own, which a bot can't compute."""
+        body = observations.own_body(now.players, self.joint_layout)
+        if self.observation is None:
+            return body
+        return body + OBSERVATIONS[self.observation].features(self.observation_inputs(now))
+
+    def entities(self, now: Moment) -> observations.EntityFeatures | None:
+        """The rows of `obs["entities"]`, or None if the task has none."""
+        describe = OBSERVATIONS[self.observation].entities if self.observation else None
+        return describe(self.observation_inputs(now)) if describe else None
 
     def share(self, term: PerPlayer) -> PerPlayer:
         """What each player gets of a reward term."""

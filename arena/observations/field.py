@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
+from arena.observations.inputs import ObservationInputs
+from arena.observations.observations import PER_METRE, Feature, ball, opponent, role_features, scalar, seen, target
 from arena.scene.ball import Ball
 from arena.scene.players import Players
 from arena.utils import frames
@@ -27,6 +29,11 @@ class Field(NamedTuple):
     """Whether each has fallen, at any time so far."""
     ball: Ball | None = None
     teams: tuple[int, ...] = (0, 1)
+
+    @classmethod
+    def of(cls, inputs: ObservationInputs) -> "Field":
+        teams = inputs.joint_layout.teams
+        return cls(inputs.positions, inputs.rules["line"], inputs.time_left, inputs.has_fallen, inputs.ball, teams)
 
     @property
     def forward(self) -> np.ndarray:
@@ -59,3 +66,30 @@ class Field(NamedTuple):
             keeper = ball * np.abs(forward[:, ::-1]) - forward * (self.line - KEEPER_STEP)
             places |= {"kicker": ball, "player": ball, "keeper": keeper}
         return library(players.xy).stack([places[role][player] for player, role in enumerate(self.roles)])
+
+
+def features(inputs: ObservationInputs) -> list[Feature]:
+    """What each of two players on a field observes besides its own body."""
+    players = inputs.players
+    return [
+        *on_field(players, Field.of(inputs), np.array([1, 0])),
+        *opponent(players, inputs.joint_layout),
+        *role_features(inputs.positions),
+    ]
+
+
+def on_field(players: Players, field: Field, opponents: Int[Array, " players"]) -> list[Feature]:
+    xp, to_go, out = library(players.xy), field.to_go(players) * PER_METRE, field.out.astype(np.float32)
+    found = [
+        *target(players, field.targets(players)),
+        seen("opponent.offset", players, players.xy[opponents] - players.xy),
+        seen("field.forward", players, field.forward),
+        # To the X axis and not to the centre, so that a network needn't work out how far it is to one side.
+        seen("field.middle", players, players.xy * (np.abs(field.forward) - 1)),
+        scalar("field.to_go", to_go),
+        scalar("opponent.to_go", to_go[opponents]),
+        scalar("out", out),
+        scalar("opponent.out", out[opponents]),
+        scalar("time_left", xp.full(len(out), field.time_left)),
+    ]
+    return found if field.ball is None else found + ball(players, field.ball)

@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float
 
 from arena.bodies.body import Axis
 from arena.bodies.joint_layout import JointLayout
 from arena.bodies.robot_model import Foot, Joint
-from arena.observations import striking
-from arena.observations.field import Field
-from arena.observations.ring import Ring
+from arena.observations.inputs import ObservationInputs
 from arena.scene.ball import Ball
 from arena.scene.players import Players
 from arena.utils import frames
@@ -33,6 +31,16 @@ class Feature(NamedTuple):
     signs: dict[str, float]
     """Each entry's name, and whether a left-right reflection keeps (1) or negates (-1) it."""
     values: Float[Array, "players entries"]
+
+
+class EntityFeatures(NamedTuple):
+    """The contents of `obs["entities"]` and `obs["mask"]`: a row for each player or object that a player observes."""
+
+    signs: dict[str, float]
+    """The name of each entry of a row, and whether a left-right reflection keeps (1) or negates (-1) it."""
+    values: Float[Array, "players entities entries"]
+    mask: Bool[Array, "players entities"]
+    """Which rows hold an entity. The others are padding."""
 
 
 def scalar(name: str, values: Float[Array, " players"]) -> Feature:
@@ -76,7 +84,7 @@ def _from_stance(players: Players, joint_layout: JointLayout) -> Players:
     return players._replace(joint_angles=players.joint_angles - joint_layout.table("stance"))
 
 
-def _roles(roles: Sequence[str]) -> list[Feature]:
+def role_features(roles: Sequence[str]) -> list[Feature]:
     """Nothing, if all players have the same."""
     kinds = dict.fromkeys(roles)
     return [scalar(f"role.{kind}", (np.array(roles) == kind).astype(np.float32)) for kind in kinds if len(kinds) > 1]
@@ -87,7 +95,7 @@ def own_body(players: Players, joint_layout: JointLayout) -> list[Feature]:
     return [
         *_pose("", _from_stance(players, joint_layout), joint_layout, players.heading),
         speeds,
-        *_roles(joint_layout.roles),
+        *role_features(joint_layout.roles),
     ]
 
 
@@ -96,6 +104,11 @@ def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:
     offset = frames.to_heading(players.heading, place - players.xy)
     distance = library(offset).minimum(frames.length(offset), _TARGET_HORIZON)
     return [vector("target.direction", frames.direction(offset)), scalar("target.distance", distance)]
+
+
+def target_features(inputs: ObservationInputs) -> list[Feature]:
+    """What a player that walks to a target observes besides its own body."""
+    return target(inputs.players, inputs.target)
 
 
 def nearby(name: str, players: Players, offset: Float[Array, "players 2"]) -> list[Feature]:
@@ -118,77 +131,11 @@ def ball(players: Players, ball: Ball) -> list[Feature]:
     ]
 
 
-def shot(players: Players, ball: Ball, goal: Float[Array, "players 2"], others: striking.Bodies) -> list[Feature]:
-    """How to send the ball in the direction `goal`, and who is in the way."""
-    place = ball.position[None, :2] + 0 * goal
-    return [
-        vector("shot.goal", frames.to_heading(players.heading, goal)),
-        vector("shot.run_up", frames.to_heading(players.heading, striking.run_up(players.xy, ball, goal))),
-        *nearby("body", players, others.nearest(players.xy)),
-        *nearby("body_to_ball", players, others.nearest(place)),
-    ]
-
-
-def bout(players: Players, joint_layout: JointLayout, ring: Ring) -> list[Feature]:
-    """What each of two wrestlers sees besides its own body."""
-    margin = ring.margin(players)
-    return [
-        *target(players, players.xy[::-1]),
-        *_opponent(players, joint_layout),
-        vector("ring.centre", frames.to_heading(players.heading, -players.xy)),
-        scalar("ring.margin", margin),
-        scalar("opponent.margin", margin[::-1]),
-        scalar("time_left", library(margin).full(2, ring.time_left)),
-    ]
-
-
-def field(players: Players, joint_layout: JointLayout, field: Field) -> list[Feature]:
-    """What each of two players on a field sees besides its own body."""
-    return [*_on_field(players, field, np.array([1, 0])), *_opponent(players, joint_layout), *_roles(field.roles)]
-
-
-def pitch(
-    players: Players, field: Field, lead: Float[Array, " players"], match_left: Float[Array, ""]
-) -> list[Feature]:
-    """What each soccer player sees besides its own body. Of the others it sees only the nearest opponent."""
-    assert field.ball is not None
-    xp, goal = library(players.xy), field.forward * np.float32(field.line)
-    gaps = frames.length(players.xy[:, None] - players.xy[None])
-    nearest, place = xp.argmin(xp.where(field.rivals, gaps, np.inf), axis=1), field.ball.position[None, :2]
-    others = np.nonzero(~np.eye(len(lead), dtype=bool))[1].reshape(len(lead), -1)
-    return [
-        *_on_field(players, field, nearest),
-        seen("opponent.motion", players, players.velocity[nearest, :2]),
-        seen("goal.offset", players, goal - players.xy),
-        seen("goal.from_ball", players, frames.direction(goal - place)),
-        *shot(players, field.ball, field.to_net, striking.Bodies.at(players.position, players.orientation, others)),
-        scalar("score.lead", lead / 2),
-        scalar("score.time_left", xp.full(len(lead), match_left)),
-    ]
-
-
-def _on_field(players: Players, field: Field, opponent: Int[Array, " players"]) -> list[Feature]:
-    xp, to_go, out = library(players.xy), field.to_go(players) * PER_METRE, field.out.astype(np.float32)
-    features = [
-        *target(players, field.targets(players)),
-        seen("opponent.offset", players, players.xy[opponent] - players.xy),
-        seen("field.forward", players, field.forward),
-        # To the X axis and not to the centre, so that a network needn't work out how far it is to one side.
-        seen("field.middle", players, players.xy * (np.abs(field.forward) - 1)),
-        scalar("field.to_go", to_go),
-        scalar("opponent.to_go", to_go[opponent]),
-        scalar("out", out),
-        scalar("opponent.out", out[opponent]),
-        scalar("time_left", xp.full(len(out), field.time_left)),
-    ]
-    return features if field.ball is None else features + ball(players, field.ball)
-
-
 def seen(name: str, players: Players, world_vector: Float[Array, "players axes"]) -> Feature:
     return vector(name, frames.to_heading(players.heading, world_vector * PER_METRE))
 
 
-def _opponent(players: Players, joint_layout: JointLayout) -> list[Feature]:
+def opponent(players: Players, joint_layout: JointLayout) -> list[Feature]:
     opponents = Players(*(values[::-1] for values in _from_stance(players, joint_layout)))
     return [
         *_pose("opponent.", opponents, joint_layout, players.heading),

@@ -38,6 +38,10 @@ class Ball(NamedTuple):
         return cls(qpos[joint.qposadr[0] :][:3], qvel[joint.dofadr[0] :][:3])
 
 
+def has_ball(model: mujoco.MjModel) -> bool:
+    return mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, _NAME) >= 0
+
+
 def place_ball(model: mujoco.MjModel, physics: "Physics", xy: Float[Array, " 2"], velocity: Array = 0.0) -> "Physics":
     """On the floor, without spin."""
     joint = model.joint(_NAME)

@@ -12,6 +12,7 @@ from agents.policies.stacking import Stack, act_in_turn, nothing_held
 from agents.rl.ppo import PPO, PPOSettings
 from arena.mdp.commands import MOVES
 from dohyo_bot import Bot, Export, play_bouts
+from dohyo_bot.bot import _guess_observation
 from selfplay import load_player, play
 from selfplay.store.export import encode
 from selfplay.store.players import load_trained
@@ -82,6 +83,35 @@ def test_soccer_bots_see_entities_and_hold_their_commands(tmp_path):
         np.testing.assert_allclose(data.ctrl.reshape(4, -1) - task.scene.stance, action, atol=1e-4)
         commands |= set(map(tuple, held.tolist()))
     assert len(commands) > 1
+
+
+def first_controls(export, model):
+    data = mujoco.MjData(model)
+    data.qpos = export.metadata["starts"][0]
+    Bot(export, model).control(data)
+    return data.ctrl
+
+
+def test_the_export_names_its_observation_and_an_old_one_is_told_by_its_settings(exported):
+    named, old = Export(exported["sumo"]), Export(exported["sumo"])
+    assert old.metadata.pop("observation") == "sumo"
+    expected = first_controls(named, named.scene())
+    assert expected.any()
+    np.testing.assert_array_equal(first_controls(old, old.scene()), expected)
+
+    # The name decides, although the settings are still those of sumo.
+    named.metadata["observation"] = "target"
+    with pytest.raises(arena.DohyoError, match="can't see"):
+        first_controls(named, named.scene())
+    named.metadata["observation"] = "boxing"
+    with pytest.raises(arena.DohyoError, match="Unknown observation 'boxing'"):
+        first_controls(named, named.scene())
+
+
+@pytest.mark.parametrize("name", [name for name in arena.TASKS if arena.TASKS[name].has_scene])
+def test_the_guess_for_old_exports_agrees_with_each_task(name):
+    task_class = arena.TASKS[name]
+    assert _guess_observation(task_class.Settings().to_dict()) == (task_class.observation or "target")
 
 
 def test_an_opening_comes_first_in_every_episode_and_each_action_is_held(exported):

@@ -30,6 +30,8 @@ S = TypeVar("S", bound=BallGameSettings)
 class BallGame(FieldGame[S]):
     """There is a goal on each line that a player heads for."""
 
+    observation = "field_with_ball"
+
     def ball(self, physics: Physics) -> Ball:
         return Ball.read(self.scene.model, physics.qpos, physics.qvel)
 

@@ -15,8 +15,8 @@ from arena.mdp.endings import Ending
 from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.settings import GameSettings
 from arena.mdp.world import Moment, PerPlayer, Step, World
-from arena.observations import observations
 from arena.observations.field import FORWARD, Field
+from arena.observations.inputs import ObservationInputs
 from arena.scene import scenery
 from arena.scene.ball import Ball
 from arena.scene.players import Players
@@ -46,6 +46,7 @@ S = TypeVar("S", bound=FieldSettings)
 
 class FieldGame(HumanoidTask[S]):
     teams: tuple[int, ...] = (0, 1)
+    observation = "field"
     parts: ClassVar[tuple[str, str]]
     """Each team's role."""
 
@@ -93,9 +94,12 @@ class FieldGame(HumanoidTask[S]):
         ball = self.ball(physics)
         return super().focus(physics) if ball is None else ball.position[:2]
 
+    def observation_inputs(self, now: Moment) -> ObservationInputs:
+        has_fallen = now.world.memory.out | now.players.fallen
+        return super().observation_inputs(now)._replace(has_fallen=has_fallen, ball=self.ball(now.world.physics))
+
     def field(self, now: Moment) -> Field:
-        out, ball = now.world.memory.out | now.players.fallen, self.ball(now.world.physics)
-        return Field(self.positions, self.settings.line, self.time_left(now.world), out, ball, self.teams)
+        return Field.of(self.observation_inputs(now))
 
     def face_to_face(self, key: Array, xy: Float[Array, "players 2"]) -> Physics:
         """At those places, each roughly facing the other's end."""
@@ -119,9 +123,6 @@ class FieldGame(HumanoidTask[S]):
     def advance(self, key: Array, now: Moment) -> World:
         contact = now.world.memory.contact | now.players.touching.any()
         return now.world.replace(memory=now.world.memory.replace(out=self.field(now).out, contact=contact))
-
-    def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.field(now.players, self.joint_layout, self.field(now))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory.contact, "fallen": now.world.memory.out.astype(jnp.float32).mean()}

@@ -14,8 +14,7 @@ from arena.mdp.rewards import GAIT
 from arena.mdp.settings import GameSettings
 from arena.mdp.starts import Gap
 from arena.mdp.world import Moment, World
-from arena.observations import observations
-from arena.observations.ring import Ring
+from arena.observations.sumo import Ring
 from arena.scene import scenery
 from arena.scene.players import Players
 from arena.utils import frames
@@ -49,6 +48,7 @@ class SumoSettings(GameSettings):
 class Sumo(HumanoidTask[SumoSettings]):
     Settings = SumoSettings
     teams = (0, 1)
+    observation = "sumo"
 
     @property
     def play_area(self) -> tuple[float, float]:
@@ -77,9 +77,6 @@ class Sumo(HumanoidTask[SumoSettings]):
 
     def advance(self, key: Array, now: Moment) -> World:
         return now.world.replace(memory=now.world.memory | now.players.touching[0])
-
-    def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.bout(now.players, self.joint_layout, self.ring(now.world))]
 
     def summary(self, now: Moment) -> dict[str, Array]:
         return {"contact": now.world.memory}

@@ -14,7 +14,7 @@ from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.randomisation import pushed
 from arena.mdp.settings import HumanoidSettings
 from arena.mdp.world import Moment, World
-from arena.observations import observations
+from arena.observations.inputs import ObservationInputs
 from arena.scene import scenery
 from arena.scene.players import Players
 from arena.utils import frames
@@ -55,6 +55,7 @@ class Seeking(HumanoidTask[S]):
     """A task whose memory has a `target`, which is painted on the floor, and whose settings have a `target_radius`."""
 
     settings: Any
+    observation = "target"
 
     def target(self, now: Moment) -> Float[Array, "players 2"]:
         return now.world.memory.target
@@ -65,8 +66,8 @@ class Seeking(HumanoidTask[S]):
     def marks(self, world: World) -> dict[str, Float[Array, " 3"]]:
         return {"target": jnp.append(world.memory.target[0], self.settings.target_radius)}
 
-    def features(self, now: Moment) -> list[observations.Feature]:
-        return [*super().features(now), *observations.target(now.players, self.target(now))]
+    def observation_inputs(self, now: Moment) -> ObservationInputs:
+        return super().observation_inputs(now)._replace(target=self.target(now))
 
 
 class Walk(Seeking[WalkSettings]):

@@ -6,7 +6,7 @@ import pytest
 import arena
 from arena.mdp.commands import PLAYS
 from arena.mdp.world import Step
-from arena.observations import striking
+from arena.observations import soccer
 from arena.scene.ball import Ball, place_ball
 from arena.utils import frames
 
@@ -18,16 +18,16 @@ def test_a_run_up_from_anywhere_meets_the_ball_from_behind(start):
     xy = np.array([start], float)
     for _ in range(600):
         if frames.length(xy)[0] > 0.05:
-            xy += 0.01 * striking.run_up(xy, AT_REST, EAST)
+            xy += 0.01 * soccer.run_up(xy, AT_REST, EAST)
     assert frames.length(xy)[0] <= 0.05
     assert frames.direction(xy)[0, 0] < -0.95
 
 
 def test_a_body_is_as_near_as_the_nearest_point_of_its_spine():
     lying, upright = [0.5**0.5, 0, 0.5**0.5, 0], [1, 0, 0, 0]
-    bodies = striking.Bodies.at(np.array([[2.0, 1, 0], [0, -3, 1]]), np.array([lying, upright]), np.array([[0, 1]] * 3))
+    bodies = soccer.Bodies.at(np.array([[2.0, 1, 0], [0, -3, 1]]), np.array([lying, upright]), np.array([[0, 1]] * 3))
     offsets = bodies.nearest(np.array([[0.0, 1], [2.2, 0], [0, -2]]))
-    np.testing.assert_allclose(offsets, [[2 - striking.HALF_BODY, 0], [0, 1], [0, -1]], atol=1e-6)
+    np.testing.assert_allclose(offsets, [[2 - soccer.HALF_BODY, 0], [0, 1], [0, -1]], atol=1e-6)
 
 
 def test_a_shot_pays_most_along_the_commanded_aim_and_costs_when_it_goes_backward():

@@ -14,8 +14,9 @@ from arena.mdp.endings import Ending
 from arena.mdp.rewards import potential
 from arena.mdp.settings import Seconds
 from arena.mdp.world import Moment, PerPlayer, Step, World
-from arena.observations import entities, observations
 from arena.observations.field import KEEPER_STEP
+from arena.observations.inputs import ObservationInputs
+from arena.observations.soccer import MAX_PLAYERS, match_left
 from arena.scene.ball import add_walls, place_ball
 from arena.scene.players import Players
 from arena.tasks.games.ball_games import BallGame, BallGameSettings
@@ -50,7 +51,7 @@ class SoccerSettings(BallGameSettings):
     }
     starts: dict[str, NonNegativeFloat] = {"kick_off": 0.4, "scatter": 0.4, "goalkeeping": 0.2}
     endings: Names = ("goal", "idle", "dead_ball", "clock")
-    team_size: int = pydantic.Field(default=1, ge=1, le=entities.MAX_PLAYERS // 2)
+    team_size: int = pydantic.Field(default=1, ge=1, le=MAX_PLAYERS // 2)
     line: float = pydantic.Field(default=4.5, ge=3.5, le=60)
     width: float = pydantic.Field(default=6.0, ge=5, le=90)
     goal_width: PositiveFloat = 2.6
@@ -85,6 +86,7 @@ class Passage(Play):
 
 class Soccer(BallGame[SoccerSettings]):
     Settings = SoccerSettings
+    observation = "soccer"
     parts = ("player", "player")
 
     def __init__(self, settings: SoccerSettings, engine: str = "auto", max_worlds: int = 1024) -> None:
@@ -104,11 +106,15 @@ class Soccer(BallGame[SoccerSettings]):
     def width(self) -> float:
         return self.settings.width
 
+    def observation_inputs(self, now: Moment) -> ObservationInputs:
+        memory = now.world.memory
+        lead = memory.lead * self.forward[:, 0]
+        return super().observation_inputs(now)._replace(lead=lead, seconds_after=memory.seconds_after)
+
     def score(self, now: Moment) -> tuple[Float[Array, " players"], Float[Array, ""]]:
         """Each player's lead before this episode, and the share of the match that is left."""
-        settings, memory = self.settings, now.world.memory
-        seconds = memory.seconds_after + self.time_left(now.world) * settings.seconds
-        return memory.lead * self.forward[:, 0], seconds / (settings.match_seconds + settings.seconds)
+        inputs = self.observation_inputs(now)
+        return jnp.asarray(inputs.lead), match_left(inputs)
 
     def idle_steps(self, now: Moment) -> Int[Array, ""]:
         return jnp.where(self.touching(now).any(), 0, now.world.memory.idle + 1)
@@ -125,13 +131,6 @@ class Soccer(BallGame[SoccerSettings]):
     def advance(self, key: Array, now: Moment) -> World:
         world = super().advance(key, now)
         return world.replace(memory=world.memory.replace(idle=self.idle_steps(now)))
-
-    def features(self, now: Moment) -> list[observations.Feature]:
-        own = observations.own_body(now.players, self.joint_layout)
-        return [*own, *observations.pitch(now.players, self.field(now), *self.score(now))]
-
-    def entities(self, now: Moment) -> entities.Seen:
-        return entities.on_field(now.players, self.field(now))
 
     def share(self, term: PerPlayer) -> PerPlayer:
         mixed = term + self.settings.team_spirit * (self.of_mates(term) - term)

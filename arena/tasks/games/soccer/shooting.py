@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 
 from arena.mdp.world import PerPlayer, Step
-from arena.observations import striking
+from arena.observations import soccer
 from arena.scene.ball import Ball
 from arena.utils import frames
 
@@ -11,16 +11,16 @@ _KNOCK = 0.15  # m/s
 _ON_TARGET, _WIDE = 0.3, 1.3  # radians
 
 
-def chase(step: Step, dt: float, ball: Ball, aim: striking.Planar, top_pace: float) -> PerPlayer:
+def chase(step: Step, dt: float, ball: Ball, aim: soccer.Planar, top_pace: float) -> PerPlayer:
     """For running upright along the run-up, and for facing it."""
     before, after = step.before.players, step.after.players
-    way = striking.run_up(before.xy, ball, aim)
+    way = soccer.run_up(before.xy, ball, aim)
     speed = jnp.minimum(jnp.sum((after.xy - before.xy) * way, axis=1) / dt, top_pace)
     # Paid much more for its pace than this, a player kicks the ball any way that lets it keep running.
     return 0.4 * speed * jnp.clip(5 * after.uprightness - 3.5, 0.0, 1.0) + 0.2 * jnp.sum(after.heading * way, axis=1)
 
 
-def knock(before: Ball, after: Ball, aim: striking.Planar, top_speed: float) -> PerPlayer:
+def knock(before: Ball, after: Ball, aim: soccer.Planar, top_speed: float) -> PerPlayer:
     """What a knock adds to the worth of the ball's speed, which is most on target and negative if wide."""
 
     def worth(ball: Ball) -> PerPlayer:

@@ -12,7 +12,7 @@ from arena.engines import Physics
 from arena.mdp.commands import PLAYS, Move
 from arena.mdp.settings import Seconds
 from arena.mdp.world import Moment, PerPlayer, Step, World
-from arena.observations import observations, striking
+from arena.observations import observations, soccer
 from arena.scene import scene
 from arena.scene.ball import place_ball
 from arena.scene.players import Players
@@ -69,9 +69,9 @@ class Strike(Steer):
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
         super().decorate(spec)
-        body = spec.worldbody.add_body(name=_DUMMY, pos=(0, 0, striking.HALF_BODY + _GIRTH))
+        body = spec.worldbody.add_body(name=_DUMMY, pos=(0, 0, soccer.HALF_BODY + _GIRTH))
         body.add_joint(name=_DUMMY, type=mujoco.mjtJoint.mjJNT_FREE, damping=_DRAG)
-        geom = body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=(_GIRTH, striking.HALF_BODY, 0), mass=_MASS)
+        geom = body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=(_GIRTH, soccer.HALF_BODY, 0), mass=_MASS)
         geom.contype = geom.conaffinity = scene.FLOOR_BIT
         scene.set_surface(geom, self.settings.physics)
 
@@ -94,11 +94,11 @@ class Strike(Steer):
 
     def features(self, now: Moment) -> list[observations.Feature]:
         dummy, ball = now.world.physics.qpos[None, -7:], self.ball(now.world.physics)
-        others = striking.Bodies.at(dummy[:, :3], dummy[:, 3:], np.zeros((1, 1), int))
+        others = soccer.Bodies.at(dummy[:, :3], dummy[:, 3:], np.zeros((1, 1), int))
         return [
             *observations.own_body(now.players, self.joint_layout),
             *observations.ball(now.players, ball),
-            *observations.shot(now.players, ball, now.world.memory.goal[None], others),
+            *soccer.shot(now.players, ball, now.world.memory.goal[None], others),
             observations.Feature(dict(zip(PLAYS.columns, PLAYS.signs, strict=True)), self._told(now)[None]),
         ]
 
@@ -128,7 +128,7 @@ class Strike(Steer):
         tilt = jnp.where(is_lying, jnp.pi / 4, 0.0)
         pose = [
             place,
-            jnp.where(is_lying, _GIRTH, _GIRTH + striking.HALF_BODY)[None],
+            jnp.where(is_lying, _GIRTH, _GIRTH + soccer.HALF_BODY)[None],
             jnp.concatenate([jnp.cos(tilt)[None], jnp.sin(tilt) * frames.unit(2 * jnp.pi * yaw), jnp.zeros(1)]),
         ]
         physics = physics.replace(
