@@ -132,6 +132,8 @@ class Task(Generic[S]):
     """The motion clips that the task uses. A run keeps a copy of them."""
     imitates: Literal["reference", "style"] | None = None
     """Whether a player should track its clip frame by frame, or only move in the style of the clips."""
+    resets_itself: bool = False
+    """Whether `step` begins a new episode when one ends, as it does under `AutoReset`."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.settings = settings
@@ -160,6 +162,11 @@ class Task(Generic[S]):
         return {}
 
     @property
+    def unwrapped(self) -> "Task":
+        """The task inside all wrappers."""
+        return self
+
+    @property
     def roles(self) -> tuple[str, ...]:
         """Each player's role. If they differ, a feature `role.NAME` is 1 for that role's players and 0 for others."""
         return ("player",) * self.num_players
@@ -183,16 +190,53 @@ class Task(Generic[S]):
 
 
 W = TypeVar("W", bound=Task)
+_FORWARDED = (
+    "Settings",
+    "settings",
+    "teams",
+    "spaces",
+    "engine_name",
+    "has_scene",
+    "scene",
+    "dt",
+    "max_steps",
+    "clips",
+    "imitates",
+    "resets_itself",
+)
 
 
 class Wrapper(Task, Generic[W]):
-    """A task that changes something of another, and keeps its settings, its players and by default its spaces."""
+    """The base of tasks that change another task, which they hold in `task`.
+
+    It forwards every member of `Task`, so a subclass overrides only what it changes. A subclass must leave
+    `state.world` usable as the inner task's world, because pictures and other wrappers read it.
+    """
 
     def __init__(self, task: W) -> None:
-        super().__init__(task.settings)
-        self.task, self.teams, self.spaces = task, task.teams, task.spaces
-        self.engine_name = task.engine_name
-        self.clips = task.clips
+        self.task = task
+        for name in _FORWARDED:
+            if hasattr(task, name):  # A task without a scene lacks some of them.
+                setattr(self, name, getattr(task, name))
+
+    def reset(self, key: jax.Array) -> State:
+        return self.task.reset(key)
+
+    def step(self, state: State, action: Array) -> State:
+        return self.task.step(state, action)
+
+    def marks(self, world: Any) -> dict[str, Float[Array, " 3"]]:
+        return self.task.marks(world)
+
+    def ghost(self, world: Any) -> Float[Array, " nq"] | None:
+        return self.task.ghost(world)
+
+    def export_data(self) -> dict[str, Any]:
+        return self.task.export_data()
+
+    @property
+    def unwrapped(self) -> Task:
+        return self.task.unwrapped
 
     @property
     def roles(self) -> tuple[str, ...]:

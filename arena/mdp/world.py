@@ -1,7 +1,9 @@
 """What rules, rewards and observations read: the world, player by player."""
 
-from typing import Any
+import dataclasses
+from typing import Any, Self
 
+import jax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
@@ -12,7 +14,10 @@ from arena.scene.players import Players
 PerPlayer = Float[Array, " players"]
 
 
-class World(struct.PyTreeNode):
+# It is no `struct.PyTreeNode`, so that a subclass can choose how it is flattened.
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class World:
     physics: Physics
     steps: Int[Array, "*worlds"]
     """Control steps since the episode began."""
@@ -21,7 +26,10 @@ class World(struct.PyTreeNode):
     memory: Any
     """What one task keeps for itself, such as a target."""
     key: Array
-    conditions: DomainRandomisation = DomainRandomisation()
+    conditions: DomainRandomisation = dataclasses.field(default_factory=DomainRandomisation)
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
 
 
 class Moment(struct.PyTreeNode):

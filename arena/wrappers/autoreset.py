@@ -5,8 +5,9 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from arena.mdp.protocol import Observation, State, Task
+from arena.mdp.protocol import Observation, State, Task, Wrapper
 from arena.utils import trees
+from arena.utils.errors import DohyoError
 
 
 class AutoResetState(State):
@@ -19,11 +20,14 @@ class AutoResetState(State):
     key: Array = struct.field(kw_only=True)
 
 
-class AutoReset:
+class AutoReset(Wrapper[Task]):
     """Wraps a task so that `step` can be called for ever, with a fresh start for each episode."""
 
     def __init__(self, task: Task) -> None:
-        self.task = task
+        super().__init__(task)
+        if self.resets_itself:
+            raise DohyoError("This task is in an AutoReset already, and needs no second one.")
+        self.resets_itself = True
 
     def reset(self, key: Array) -> AutoResetState:
         key, start_key = jax.random.split(key)
@@ -36,7 +40,7 @@ class AutoReset:
             key=key,
         )
 
-    def step(self, state: AutoResetState, action: Array) -> AutoResetState:
+    def step(self, state: AutoResetState, action: Array) -> AutoResetState:  # type: ignore[override]
         key, start_key = jax.random.split(state.key)
         # The task sees a clean slate, so nothing of an ended episode reaches the next but through `world`.
         fresh = self.task.reset(start_key)

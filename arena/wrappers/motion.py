@@ -1,7 +1,8 @@
 """How a body has just moved, beside how the people in some clips do: what a learner of style compares."""
 
 import dataclasses
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jaxtyping import Array, Float
 
 from arena.bodies.kinematics import Skeleton
 from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.protocol import Mirror, State, Style, Wrapper
+from arena.mdp.protocol import Mirror, State, Style, Task, Wrapper
 from arena.mdp.world import World
 from arena.motion import sources
 from arena.motion.library import ClipTime, Library
@@ -27,23 +28,50 @@ class MotionHistory(NamedTuple):
     key_points: Float[Array, "*players steps keys 3"]
 
 
-class MotionObservations(Wrapper[HumanoidTask]):
+@jax.tree_util.register_pytree_with_keys_class
+@dataclasses.dataclass(frozen=True)
+class WorldWithHistory(World):
+    """A `World` that also holds each player's motion history.
+
+    It flattens, and can be indexed, as the pair of the plain world and the history. Checkpoints store it that way.
+    """
+
+    history: MotionHistory = dataclasses.field(kw_only=True)
+
+    @property
+    def plain(self) -> World:
+        return World(**{field.name: getattr(self, field.name) for field in dataclasses.fields(World)})
+
+    def __getitem__(self, index: int) -> Any:
+        return (self.plain, self.history)[index]
+
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], None]:
+        return [(jax.tree_util.SequenceKey(index), self[index]) for index in range(2)], None
+
+    @classmethod
+    def tree_unflatten(cls, _: None, children: tuple[World, MotionHistory]) -> "WorldWithHistory":
+        world, history = children
+        return cls(**vars(world), history=history)
+
+
+class MotionObservations(Wrapper[Task]):
     """`task`, with each player's last `window` steps in `obs["motion"]`, and stretches of clips in `spaces.style`.
 
     The clips are those that `motion` names, or else the task's own.
     """
 
-    def __init__(self, task: HumanoidTask, motion: str = "", window: int = 4) -> None:
+    def __init__(self, task: Task, motion: str = "", window: int = 4) -> None:
         if window < 1:
             raise DohyoError(f"A window has at least one step, not {window}.")
         super().__init__(task)
         self._window = window
-        self._skeleton = Skeleton(body := task.joint_layout.humanoid("A style"))
+        self._humanoid = humanoid = _find_humanoid(task)
+        self._skeleton = Skeleton(body := humanoid.joint_layout.humanoid("A style"))
         if motion:
             self.clips = [each.clip for each in sources.load(motion, body.lengths)]
             self._library = Library(self.clips, self._skeleton)
-        elif isinstance(task, Imitation):
-            self.clips, self._library = task.clips, task.library
+        elif isinstance(humanoid, Imitation):
+            self.clips, self._library = humanoid.clips, humanoid.library
         else:
             raise DohyoError(f"The task {task.settings.name!r} has no motion of its own. Name one.")
         signs: dict[str, float] = {}
@@ -58,24 +86,26 @@ class MotionObservations(Wrapper[HumanoidTask]):
             tuple(signs),
             Mirror.from_names(signs),
             self._demonstrate,
-            self._example if isinstance(task, Imitation) else None,
+            functools.partial(self._example, humanoid) if isinstance(humanoid, Imitation) else None,
         )
         self.spaces = dataclasses.replace(task.spaces, style=style)
 
     def reset(self, key: Array) -> State:
         """A body that starts within a clip has that clip for its past. Any other has been standing there."""
         state = self.task.reset(key)
-        if isinstance(self.task, Imitation):
-            trails = jax.tree.map(lambda rows: rows[None], self._before(self.task.library, state.world.memory))
+        if isinstance(self._humanoid, Imitation):
+            history = jax.tree.map(lambda rows: rows[None], self._before(self._humanoid.library, state.world.memory))
         else:
-            trails = jax.tree.map(lambda row: jnp.repeat(row, self._window, axis=1), self._present(state.world))
-        return self._with(state, trails)
+            history = jax.tree.map(lambda row: jnp.repeat(row, self._window, axis=1), self._present(state.world))
+        return self._with(state, history)
 
     def step(self, state: State, action: Array) -> State:
-        (world, trails), obs = state.world, {name: values for name, values in state.obs.items() if name != "motion"}
-        state = self.task.step(state.replace(world=world, obs=obs), action)
-        trails = jax.tree.map(lambda old, new: jnp.hstack([old[:, 1:], new]), trails, self._present(state.world))
-        return self._with(state, trails)
+        world: WorldWithHistory = state.world
+        obs = {name: values for name, values in state.obs.items() if name != "motion"}
+        state = self.task.step(state.replace(world=world.plain, obs=obs), action)
+        present = self._present(state.world)
+        history = jax.tree.map(lambda old, new: jnp.hstack([old[:, 1:], new]), world.history, present)
+        return self._with(state, history)
 
     def demonstration(self, cue: ClipTime) -> Float[Array, " features"]:
         """What `obs["motion"]` would be for the performer, at that moment."""
@@ -84,15 +114,15 @@ class MotionObservations(Wrapper[HumanoidTask]):
     def _demonstrate(self, key: Array) -> Float[Array, " features"]:
         return self.demonstration(self._library.draw(key, to_the_end=True))
 
-    def _example(self, key: Array) -> tuple[Array, Array]:
+    def _example(self, task: Imitation, key: Array) -> tuple[Array, Array]:
         """It aims two steps ahead, since a servo lags by about one."""
-        task = self.task.require(Imitation, "example")
         state = task.reset(key)
         angles = task.reference(state.world, ahead=(2,)).qpos[:, 7:] - task.neutral_targets(state.world)
         return state.obs["state"][0], jnp.clip(angles[0] / task.settings.body.action_scale, -1.0, 1.0)
 
-    def _with(self, state: State, trails: MotionHistory) -> State:
-        return state.replace(world=(state.world, trails), obs=state.obs | {"motion": jax.vmap(self._describe)(trails)})
+    def _with(self, state: State, history: MotionHistory) -> State:
+        world = WorldWithHistory(**vars(state.world), history=history)
+        return state.replace(world=world, obs=state.obs | {"motion": jax.vmap(self._describe)(history)})
 
     def _before(self, library: Library, cue: ClipTime) -> MotionHistory:
         ages = jnp.arange(self._window, dtype=jnp.float32)[::-1] * self.task.dt
@@ -101,18 +131,18 @@ class MotionObservations(Wrapper[HumanoidTask]):
 
     def _present(self, world: World) -> MotionHistory:
         """Of one step, for each player."""
-        own = self.task.players(world.physics)
+        own = self._humanoid.players(world.physics)
         qpos = jnp.hstack([own.position, own.orientation, own.joint_angles])
         qvel = jnp.hstack([own.velocity, own.spin, own.joint_speeds])
         key_points = self._skeleton.at_key_parts(self._skeleton.pose(qpos).from_root)
         return MotionHistory(qpos[:, None], qvel[:, None], key_points[:, None])
 
-    def _describe(self, trail: MotionHistory) -> Float[Array, " features"]:
-        return jnp.hstack([feature.values for feature in self._features(trail)]).reshape(-1)
+    def _describe(self, history: MotionHistory) -> Float[Array, " features"]:
+        return jnp.hstack([feature.values for feature in self._features(history)]).reshape(-1)
 
-    def _features(self, trail: MotionHistory) -> list[Feature]:
+    def _features(self, history: MotionHistory) -> list[Feature]:
         """A row for each step, in the heading frame of the newest."""
-        (qpos, qvel, key_points), axes = trail, self._skeleton.body.axes
+        (qpos, qvel, key_points), axes = history, self._skeleton.body.axes
         headings = frames.heading(qpos[:, 3:7])
         newest = jnp.broadcast_to(headings[-1], headings.shape)
         vectors = {"place": qpos[:, :2] - qpos[-1:, :2], "heading": headings, "velocity": qvel[:, :3]}
@@ -125,6 +155,20 @@ class MotionObservations(Wrapper[HumanoidTask]):
             per_joint("angle", axes, qpos[:, 7:]),
             per_joint("speed", axes, qvel[:, 6:] * PER_RADIAN_PER_SECOND),
         ]
+
+
+def _find_humanoid(task: Task) -> HumanoidTask:
+    """Returns the task inside the wrappers, if each step of `task` is one control step of one of its episodes."""
+    inner = task.unwrapped
+    if not isinstance(inner, HumanoidTask):
+        raise DohyoError(f"The task {task.settings.name!r} has no humanoid, so there is no motion to observe.")
+    if task.spaces.style is not None:
+        raise DohyoError(f"The task {task.settings.name!r} has motion observations already.")
+    if task.resets_itself or task.spaces.actions != inner.spaces.actions:
+        raise DohyoError(
+            "MotionObservations must see every control step of an episode. Apply it before AutoReset and Stacked."
+        )
+    return inner
 
 
 Styled = MotionObservations

@@ -10,7 +10,6 @@ import numpy as np
 from jaxtyping import Array
 
 from arena.camera import Camera
-from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State, Task, Wrapper
 from arena.mdp.world import World
 from arena.scene.cues import with_cues
@@ -19,15 +18,17 @@ from arena.utils.errors import DohyoError
 SIZE = (80, 48)
 
 
-class PixelObservations(Wrapper[HumanoidTask]):
+class PixelObservations(Wrapper[Task]):
     """`task`, with `obs["rgb"]`: for each player, the bytes of a picture from just behind and above its head.
 
     The camera turns with the player's heading, and neither pitches nor rolls. Close it, or use it in a `with`.
     """
 
     def __init__(self, task: Task, size: tuple[int, int] = SIZE, cues: Sequence[str] = ()) -> None:
-        if not isinstance(task, HumanoidTask):
+        if not task.has_scene:
             raise DohyoError(f"The task {task.settings.name!r} has no scene, so there is nothing to see.")
+        if task.resets_itself:
+            raise DohyoError("Wrap PixelObservations in AutoReset, and not the reverse, or final_obs has no picture.")
         super().__init__(task)
         self._camera, self._shape = Camera(with_cues(task.scene, cues), *size, follows=False), (size[1], size[0], 3)
         self._lock = threading.Lock()  # shards call back at the same time

@@ -15,7 +15,7 @@ def test_a_clip_that_is_played_back_gives_its_demonstrations_from_the_first_step
     task = arena.MotionObservations(arena.make("view_motion"), window=10)
     state, step, expected = jax.jit(task.reset)(KEYS[0]), jax.jit(task.step), jax.jit(task.demonstration)
     for _ in range(12):
-        np.testing.assert_allclose(state.obs["motion"][0], expected(task.task.cue(state.world[0])), atol=2e-3)
+        np.testing.assert_allclose(state.obs["motion"][0], expected(task.task.cue(state.world)), atol=2e-3)
         state = step(state, jnp.zeros((1, 28)))
     seen = dict(zip(task.spaces.style.features, np.array(state.obs["motion"][0]), strict=True))
     assert seen["0.place.x"] == 0
