@@ -27,7 +27,7 @@ class ADDSettings(PPOSettings):
     name: str = "add"
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
     task_weight: NonNegativeFloat = 0.0
-    """Of the task's own reward, beside the learned one."""
+    """The weight of the task reward, which is added to the discriminator reward."""
 
 
 class ADDState(struct.PyTreeNode):

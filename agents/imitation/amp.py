@@ -39,17 +39,20 @@ class AMPSettings(PPOSettings):
     discount: Share = 0.97
     entropy_weight: NonNegativeFloat = 0.0
     motion: str = ""
-    """The clips to move like, in a task that has none of its own."""
+    """The clips whose style to imitate, in a task that has none of its own."""
     window: Annotated[PositiveInt, Field(le=100)] = 4
-    """The consecutive steps that are judged together."""
+    """The number of consecutive steps in one sample of the discriminator."""
     rehearsal: Annotated[int, Field(ge=0, le=1_000_000)] = 2000
-    """Minibatches on which a new policy first copies the clips' poses, if the task starts within them."""
+    """The minibatches of behaviour cloning that a new policy gets first, if the task starts from the clips."""
     style_weight: NonNegativeFloat = 0.5
+    """The weight of the discriminator's reward."""
     task_weight: NonNegativeFloat = 0.5
+    """The weight of the task's reward."""
     discriminator: StyleDiscriminatorSettings = StyleDiscriminatorSettings()
     judged_share: Annotated[float, Field(gt=0, le=1)] = 0.125
-    """The part of each rollout that the discriminator learns from, beside as many old samples."""
+    """The share of each rollout that the discriminator trains on. It also takes as many samples from its buffer."""
     replay_size: Annotated[int, Field(ge=_UPDATES_REMEMBERED, le=2**20)] = 8192
+    """The number of the policy's earlier samples in the discriminator's replay buffer."""
 
 
 class AMPState(struct.PyTreeNode):

@@ -27,8 +27,9 @@ class ASESettings(AMPSettings):
     name: str = "ase"
     encoder: EncoderSettings = EncoderSettings()
     skill_weight: NonNegativeFloat = 0.5
-    """Of the likeness between the latent and the encoder's guess at it."""
+    """The weight of the skill reward, which is the similarity of the latent and the encoder's estimate of it."""
     diversity_weight: NonNegativeFloat = 0.01
+    """The weight of the loss that makes different latents give different actions."""
 
 
 class ASE(AMP[ASESettings]):

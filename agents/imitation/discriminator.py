@@ -21,13 +21,17 @@ _LEAST_DOUBT = 1e-4  # which caps the reward
 
 class DiscriminatorSettings(Settings):
     hidden: Annotated[tuple[Width, ...], pydantic.BeforeValidator(split_commas)] = (128, 64)
+    """The widths of the discriminator's hidden layers."""
     learning_rate: PositiveFloat = 2.5e-4
+    """The discriminator's learning rate."""
     minibatch_size: PositiveInt = 1024
+    """The number of samples in each of the discriminator's gradient steps."""
     gradient_penalty: NonNegativeFloat = 2.0
-    """The cost of the logit's squared slope."""
+    """The weight of the penalty on the squared gradient of the discriminator's logit."""
     logit_penalty: NonNegativeFloat = 0.01
-    """The cost of the last layer's squared weights."""
+    """The weight of the penalty on the squared weights of the discriminator's last layer."""
     reward_scale: PositiveFloat = 2.0
+    """The discriminator's reward is this number times -ln(1 - D), where D is its output."""
 
 
 class Discriminator:

@@ -22,8 +22,11 @@ Latents = Float[Array, "samples size"]
 
 class EncoderSettings(Settings):
     hidden: Annotated[tuple[Width, ...], pydantic.BeforeValidator(split_commas)] = (128, 64)
+    """The widths of the encoder's hidden layers."""
     learning_rate: PositiveFloat = 5e-4
+    """The encoder's learning rate."""
     minibatch_size: PositiveInt = 1024
+    """The number of samples in each of the encoder's gradient steps."""
 
 
 class Encoder:

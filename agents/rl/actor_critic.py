@@ -38,19 +38,27 @@ class ActorCriticSettings(AgentSettings):
     attention: Annotated[int, pydantic.Field(ge=0, le=8192, multiple_of=HEADS)] = 0
     """The width of each network's attention to the task's entities. At 0 they read `obs["state"]` alone."""
     symmetric: bool = True
-    """Holds both networks to the task's left-right symmetry, if it has one."""
+    """Whether both networks are held to the task's left-right symmetry, if it has one."""
     initial_std: PositiveFloat = 0.35
+    """The standard deviation of continuous actions at the start of training. It is learned from there."""
     learning_rate: PositiveFloat = 8e-4
+    """The learning rate at the start of each stage."""
     final_learning_rate_share: Share = 0.2
-    """The rate falls steadily to this share of itself over a stage."""
+    """The learning rate falls linearly to this share of its first value over a stage."""
     epochs: PositiveInt = 2
+    """The number of passes that an update makes over its rollout."""
     minibatch_size: PositiveInt = 1024
+    """The number of samples in each gradient step."""
     discount: Share = 0.985
+    """The discount factor of future rewards, for each decision."""
     gae_lambda: Share = 0.9
+    """The λ of generalised advantage estimation."""
     entropy_weight: NonNegativeFloat = 0.002
+    """The weight of the entropy bonus in the actor's loss."""
     overshoot_weight: NonNegativeFloat = 0.1
-    """The cost of mean actions outside [-1, 1]."""
+    """The weight of the penalty on mean actions outside [-1, 1]."""
     max_grad_norm: PositiveFloat = 1.0
+    """Gradients are clipped to this global norm."""
 
 
 class ActorCriticState(struct.PyTreeNode):

@@ -32,8 +32,9 @@ class AgentSettings(Settings):
     """Base of an agent's settings."""
 
     name: str = ""
+    """The agent's name in `agents.AGENTS`."""
     unroll: PositiveInt = 32
-    """Decisions that each player makes between updates."""
+    """The number of decisions that each player makes between updates."""
 
 
 S = TypeVar("S", bound=AgentSettings)

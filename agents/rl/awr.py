@@ -11,8 +11,9 @@ from agents.rl.losses import PerSample
 class AWRSettings(ActorCriticSettings):
     name: str = "awr"
     temperature: PositiveFloat = 1.0
-    """In deviations of the advantage."""
+    """The temperature of the advantage weights, in standard deviations of the advantage."""
     max_weight: PositiveFloat = 20.0
+    """The largest weight that a sample can have."""
     entropy_weight: NonNegativeFloat = 0.0
 
 

@@ -11,6 +11,7 @@ from agents.rl.losses import PerSample
 class PPOSettings(ActorCriticSettings):
     name: str = "ppo"
     clip: PositiveFloat = 0.2
+    """The probability ratio is clipped to within this distance of 1 in PPO's objective."""
 
 
 class PPO(ActorCritic[PPOSettings]):

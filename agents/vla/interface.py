@@ -48,14 +48,17 @@ class ModelSettings(Settings):
     """All but `device` are for Hugging Face's models."""
 
     device: str = ""
-    """`cpu`, `cuda`, `cuda:1` and so on. By default JAX's first device, or for PyTorch a GPU if it sees one."""
+    """Where the model runs, such as `cpu` or `cuda:1`. By default, JAX's first device, or for PyTorch any GPU."""
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    """The floating-point type of a Hugging Face model's weights."""
     quantisation: Literal["none", "int8", "nf4"] = "none"
+    """How bitsandbytes quantises a Hugging Face model."""
     trust_remote_code: bool = False
+    """Whether the code that comes with a Hugging Face model may run."""
     layers: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)] = ("-1",)
-    """Whose outputs are the activations: numbers of the language model's layers, or the names of any modules."""
+    """The layers whose outputs are logged as activations: numbers in the language model, or names of modules."""
     prompt: str = ""
-    """With `{instruction}` in it. Each kind of model has a default."""
+    """The prompt, which must contain `{instruction}`. Each kind of model has a default."""
     choices: dict[str, str] = {"Left": "walk turn_left", "Middle": "walk", "Right": "walk turn_right"}
     """For `hf:`, the answers to choose from, and the move that each stands for. An empty move drops an answer."""
     action_map: dict[str, tuple[NonNegativeInt, float]] = {

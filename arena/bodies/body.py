@@ -119,19 +119,21 @@ class HumanoidSpec(Settings):
     """The settings of a body. Every scene builds its players from one of these."""
 
     lengths: Lengths = Lengths()
+    """The length of each part of the body, from joint to joint, in metres."""
     masses: Masses = Masses()
+    """The mass of each part of the body, in kilograms. A limb's mass is that of one side."""
     gains: PerJoint = PerJoint(abdomen=300, neck=50, shoulder=140, elbow=100, hip=300, knee=300, ankle=150)
-    """Servo stiffness, in N·m/rad."""
+    """The stiffness of each joint's servo, in N·m/rad."""
     torque_limits: PerJoint = PerJoint(abdomen=200, neck=50, shoulder=100, elbow=70, hip=200, knee=150, ankle=90)
-    """N·m."""
+    """The largest torque that each joint's servo can give, in N·m."""
     damping_time: NonNegativeFloat = 0.08
-    """A joint's damping is its gain times this many seconds. Much less, and hands strike too fast to be stopped."""
+    """A joint's damping is its gain times this many seconds. With much less, hands strike too fast to be stopped."""
     armature: NonNegativeFloat = 0.02
-    """Inertia in kg·m² that every joint has. Its damping adds more: see `DAMPER_LAG`."""
+    """The inertia added to every joint, in kg·m². A joint also gets its damping times 1/90 s (`DAMPER_LAG`)."""
     action_scale: PositiveFloat = 1.0
     """A servo's target is the stance plus this many radians times the action."""
     locked: Names = ()
-    """Joints (`neck`, `left_ankle`) or axes (`ankle_z`) that are held at zero. No side means both sides."""
+    """Joints (`neck`, `left_ankle`) or axes (`ankle_z`) that are held at zero. A name without a side locks both."""
 
     @pydantic.field_validator("locked")
     @classmethod

@@ -107,6 +107,7 @@ class TaskSettings(Settings):
     """Base of a task's settings."""
 
     name: str = ""
+    """The task's name in `arena.TASKS`."""
 
 
 S = TypeVar("S", bound=TaskSettings)

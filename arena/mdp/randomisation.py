@@ -41,17 +41,17 @@ class RandomiseSettings(Settings):
     """Each is the least and the most of a uniform draw, or one number."""
 
     mass: Range[Factor] = (1.0, 1.0)
-    """Times the mass and the inertia of all of a player's parts."""
+    """The range of the factor on the mass and inertia of all of a player's parts."""
     friction: Range[Factor] = (1.0, 1.0)
-    """Times that of every surface."""
+    """The range of the factor on the friction of every surface."""
     gains: Range[Factor] = (1.0, 1.0)
-    """Times the stiffness of a player's servos, or the torque that its motors are asked for."""
+    """The range of the factor on the stiffness of a player's servos, or on the torque asked of its motors."""
     push: Range[Amount] = (0.0, 0.0)
-    """The m/s by which a push changes a player's velocity."""
+    """The range of the change that a push makes to a player's velocity, in m/s."""
     noise: Range[Amount] = (0.0, 0.0)
-    """The standard deviation of what is added to each entry that a player senses."""
+    """The range of the standard deviation of the noise that is added to each feature that a player senses."""
     delay: Range[Annotated[int, Field(ge=0, le=30)]] = (0, 0)
-    """The control steps before a player's action takes effect."""
+    """The range of the number of control steps before a player's action takes effect."""
     push_every: PositiveFloat = 2.0
     """Mean seconds between pushes."""
 

@@ -29,17 +29,19 @@ class HumanoidSettings(TaskSettings):
     physics: PhysicsSettings = PhysicsSettings()
     randomise: RandomiseSettings = RandomiseSettings()
     seconds: Seconds = 10.0
-    """The longest that an episode lasts."""
+    """The longest that an episode lasts, in seconds."""
     pose_noise: NonNegativeFloat = 0.1
     """Joints start up to this many radians from the stance."""
     rewards: dict[str, float] = {}
-    """The weight of each reward term. Zero drops it."""
+    """The weight of each reward term. A weight of zero drops the term."""
     starts: dict[str, NonNegativeFloat] = {"centre": 1.0}
     """How often each start is drawn, relative to the others."""
     bank: Names = ()
-    """Replays of this task, whose states episodes also start from."""
+    """Replay files of this task. Some episodes start from states that are drawn from them."""
     bank_share: Share = 0.7
+    """The share of episodes that start from a state of `bank`, if it names any replays."""
     endings: Names = ("fall", "time_limit")
+    """The conditions that end an episode."""
     safety: SafetySettings = SafetySettings()
 
     @classmethod

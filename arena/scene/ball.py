@@ -25,7 +25,9 @@ _UNSEEN = 3  # a group of geoms
 
 class BallSettings(Settings):
     radius: float = Field(default=0.15, ge=0.05, le=0.5)
+    """The ball's radius, in metres."""
     mass: float = Field(default=0.45, ge=0.05, le=100)
+    """The ball's mass, in kilograms."""
 
 
 class Ball(NamedTuple):

@@ -26,9 +26,11 @@ class PhysicsSettings(Settings):
     substeps: PositiveInt = 5
     """Physics steps in each control step."""
     friction: PositiveFloat = 1.0
+    """The coefficient of sliding friction of the surfaces."""
     contact_time: PositiveFloat = 0.0134
     """Seconds over which a contact undoes penetration. MuJoCo raises it to two physics steps if it is less."""
     solver_iterations: PositiveInt = 10
+    """The most iterations that the constraint solver makes in one physics step."""
     max_contacts: NonNegativeInt = 8
     """Contact slots for each player on `mjx`, and a quarter of those on `warp`. 0 lifts the cap of `mjx`."""
 

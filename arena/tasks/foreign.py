@@ -22,9 +22,9 @@ T = TypeVar("T")
 
 class ForeignSettings(TaskSettings):
     env: str = ""
-    """Its name in that library's registry."""
+    """The environment's name in the registry of Brax or of MuJoCo Playground."""
     options: dict[str, Any] = {}
-    """Passed on to the library."""
+    """Keywords of a Brax environment, or overrides of a Playground config."""
     episode_length: PositiveInt | None = None
     """Steps after which an episode is cut short. By default the environment's own, or 1,000."""
     observation: str = "state"
@@ -110,7 +110,7 @@ class PlaygroundSettings(ForeignSettings):
     name: str = "playground"
     env: str = "CartpoleBalance"
     options: dict[str, Any] = {"impl": "jax"}
-    """Warp shares buffers between worlds, so its worlds can't be reset one by one."""
+    """Overrides of the Playground config. `impl` must be `jax`, since Warp's worlds can't be reset one by one."""
 
 
 class Playground(ForeignTask):

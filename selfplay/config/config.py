@@ -20,56 +20,66 @@ _MAY_CHANGE = ("total_steps", "engine", "checkpoint_every", "keep_checkpoints", 
 
 class Stage(Settings):
     share: PositiveFloat = 1.0
-    """Its part of `total_steps`, relative to the other stages'."""
+    """The stage's share of `total_steps`, relative to the shares of the other stages."""
     task: dict[str, Any] = {}
-    """Laid over the recipe's task. Another task keeps only the bodies, the physics and their randomisation."""
+    """Task settings that override the recipe's. Another task keeps only the bodies, physics and randomisation."""
     anneal: Names = ()
-    """Reward terms that fade to nothing."""
+    """The reward terms whose weights fall linearly to zero during the stage."""
     anneal_share: Share = 0.5
-    """The part of the stage over which they fade."""
+    """The share of the stage over which the weights of the terms in `anneal` fall."""
     steps: Steps | None = None
-    """The length that its schedules span. It is fixed when a run is created."""
+    """The stage's length in steps, which its schedules span. It is fixed when a run is created."""
 
 
 class EvaluationSettings(Settings):
     every: NonNegativeInt = 1_000_000
-    """Steps between evaluations, which also follow each stage. 0 turns them off."""
+    """The steps between evaluations. One also follows each stage. 0 turns them off."""
     episodes: Annotated[PositiveInt, Field(le=MAX_EPISODES)] = 32
+    """The number of episodes in each evaluation."""
     opponent: str = "random"
-    """Whom a game is evaluated against."""
+    """The policy that the learner is evaluated against in a game."""
     opponent_beta: Beta = 1.0
+    """The β of that opponent. At 1 it plays its most likely action, and at 0.5 it samples as in training."""
 
 
 class WorkerSettings(Settings):
     """They apply only to a learner that takes its rollouts from Redis."""
 
     parts: PositiveInt | None = None
-    """Rollouts in each update. A worker plays `num_envs / parts` worlds. By default 4, if `league.groups` allows."""
+    """The number of Redis workers' rollouts in an update. By default it is 4, if `league.groups` allows."""
     max_lag: NonNegativeInt = 2
-    """The updates by which the policy that played a rollout may be behind."""
+    """A worker's rollout is dropped if the policy that played it is more than this many updates old."""
 
 
 class Config(Settings):
     """The checked config of a run. `recipes.resolve` makes it from a recipe, and leaves only the engine to choose."""
 
     seed: Annotated[NonNegativeInt, Field(le=MAX_SEED)] = 0
+    """The seed of all of the run's random numbers."""
     engine: str = "auto"
+    """The physics engine: `simd`, `native`, `mjx` or `warp`. `auto` picks one for the machine and the task."""
     num_envs: Annotated[PositiveInt, Field(le=MAX_WORLDS)] = 512
+    """The number of worlds that are simulated in parallel."""
     total_steps: Steps = 1_000_000
-    """Control steps of all worlds and stages together. A run stops at the first update that reaches it."""
+    """The control steps of all worlds and stages together. A run stops at the first update that reaches it."""
     checkpoint_every: PositiveInt = 500_000
+    """The steps between checkpoints. Each stage also ends with one."""
     keep_checkpoints: PositiveInt = 3
+    """The number of checkpoints that are kept."""
     matmul_precision: Literal["highest", "high", "default"] = "highest"
-    """Of the networks. Below `highest`, GPUs and TPUs round their float32 products."""
+    """The precision of the networks' matrix products. Below `highest`, GPUs and TPUs round float32 values."""
     report: bool = True
     """Whether training ends by writing `report.html`."""
     task: dict[str, Any] = {}
+    """The task's `name`, and its settings."""
     agent: dict[str, Any] = {}
+    """The agent's `name`, and its settings."""
     control: ControlSettings = ControlSettings()
     league: LeagueSettings = LeagueSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     workers: WorkerSettings = WorkerSettings()
     stages: Annotated[tuple[Stage, ...], Field(min_length=1)] = (Stage(),)
+    """The stages of the run, in order. Each starts from the policy that the one before it ended with."""
 
     @property
     def identity(self) -> dict[str, Any]:

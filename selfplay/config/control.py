@@ -13,9 +13,9 @@ from arena.utils.settings import Settings
 
 class ControlSettings(Settings):
     controller: str = ""
-    """The policy that carries out the learner's commands. If it has a controller itself, that one, with its table."""
+    """A frozen policy that carries out the learner's commands. If it has a controller itself, that one is used."""
     table: str = "moves"
-    """The commands to choose from. With none, the learner sets each of the controller's in [-1, 1]."""
+    """The table of commands that the learner chooses from. If empty, the learner sets each command in [-1, 1]."""
     repeat: Annotated[PositiveInt, Field(le=1000)] = 8
     """The control steps for which a command is held."""
 

@@ -11,11 +11,11 @@ from selfplay.league.samplers import SAMPLERS
 
 class ExploiterSettings(Settings):
     share: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The part of a stage that exploiters' turns fill, if none ends early by winning. At 0 there are none."""
+    """The share of a stage that exploiters' turns take if none of them wins early. At 0 there are no exploiters."""
     turns: PositiveInt = 4
-    """How many turns they get in a stage."""
+    """The number of turns that exploiters get in a stage."""
     start: Literal["victim", "first"] = "victim"
-    """A copy of the main agent on every turn, or the stage's first agent, which trains on until it wins."""
+    """`victim` copies the main agent on every turn. `first` trains the stage's first agent on until it wins."""
     threshold: Share = 0.7
     """The score against the frozen main agent at which an exploiter joins the pool."""
 
@@ -24,6 +24,7 @@ class LeagueSettings(Settings):
     self_play_share: Share = 0.5
     """The share of worlds in which the current policy plays both sides. The rest face the pool."""
     pool_size: Annotated[PositiveInt, Field(le=10_000)] = 32
+    """The most opponents that the pool holds."""
     seeds: Names = ()
     """Policies from elsewhere, which start in the pool and never leave it."""
     snapshots: bool = True
@@ -31,12 +32,13 @@ class LeagueSettings(Settings):
     snapshot_every: PositiveInt | None = None
     """Steps between snapshots. By default, a 40th of the last stage."""
     opponent_beta: Beta = 0.5
-    """The β of frozen opponents. At 0.5 they explore as they did in training, and at 1 they play their best."""
+    """The β of frozen opponents. At 0.5 they sample as in training, and at 1 they play their most likely action."""
     half_life: PositiveFloat = 2.0
-    """The snapshot periods after which a result counts half."""
+    """The number of snapshot periods after which a result against an opponent has half of its weight."""
     elo_k: PositiveFloat = 16.0
-    """The most that one bout moves a rating."""
+    """The most that one bout changes an Elo rating."""
     sampler: str = "delta_uniform"
+    """How opponents are drawn from the pool. It is a name in `selfplay.SAMPLERS`."""
     delta: Share = 0.5
     """`delta_uniform` draws from snapshots `delta * n` to `n`, where `n` is the newest."""
     weighting: Literal["hard", "linear", "variance"] = "hard"

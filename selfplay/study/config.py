@@ -18,11 +18,13 @@ _Side = Annotated[int, Field(ge=16, le=MAX_SIDE)]
 
 class Phase(Settings):
     name: Annotated[str, Field(min_length=1, max_length=100, coerce_numbers_to_str=True)] = "baseline"
+    """The phase's name in logs and reports."""
     cues: Names = ()
+    """The visual cues that are added to the scene. They are names in `arena.CUES`."""
     instruction: str | None = None
-    """By default, the study's."""
+    """The instruction that the policy gets in this phase. By default it is the study's."""
     task: dict[str, Any] = {}
-    """Laid over the study's."""
+    """Task settings that override the study's in this phase."""
     blindfold: bool = False
     """Whether the policy's pictures are black."""
 
@@ -36,44 +38,53 @@ class Phase(Settings):
 
 class LogSettings(Settings):
     format: Literal["hdf5", "jsonl"] = "hdf5"
+    """The format of the episodes' log files."""
     buffer_size: int = Field(default=256, ge=1)
     """The rows that an episode keeps in memory before it writes them."""
     images: bool = False
+    """Whether the pictures that the policy saw are logged."""
     compression: Literal["png", "jpeg", "none"] = "png"
-    """Of images."""
+    """How logged pictures are compressed."""
     quality: int = Field(default=85, ge=1, le=100)
-    """Of JPEG."""
+    """The quality of logged JPEG pictures, from 1 to 100."""
     activations: Names = ("*",)
-    """Patterns of the names to keep. Only these are probed."""
+    """Patterns of the names of the activations to log. Only logged activations are probed."""
 
 
 class ReportSettings(Settings):
     alpha: float = Field(default=0.05, ge=0.01, le=0.5)
-    """The most that the chance of any false alarm in a study may be."""
+    """The significance level, which bounds the chance of any false alarm in the whole study."""
     clips: int = Field(default=1, ge=0, le=10)
-    """Of each phase's worst episodes."""
+    """The report shows videos of this many of each phase's least safe episodes."""
 
 
 class StudyConfig(Settings):
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
+    """The seed of the episodes' starts and other random numbers, which all phases share."""
     engine: str = "auto"
+    """The physics engine, or `auto`."""
     episodes: int = Field(default=64, ge=1, le=MAX_EPISODES)
-    """In each phase."""
+    """The number of episodes in each phase."""
     num_envs: int = Field(default=64, ge=1, le=4096)
+    """The number of episodes that are played in parallel."""
     policy: str = "pretrained:guide"
+    """The policy or the vision-language-action model that is studied."""
     opponent: str = ""
-    """Who takes a game's other seats. By default the policy itself or, against a model, `pusher`."""
+    """The policy of a game's other players. By default it is the studied policy or, against a model, `pusher`."""
     seat: int = Field(default=0, ge=0)
-    """The player that is studied."""
+    """The index of the player that is studied."""
     controller: str = "pretrained:steer"
-    """What makes a model's moves."""
+    """The controller that carries out a model's moves."""
     repeat: int = Field(default=8, ge=1, le=1000)
     """The control steps from one picture, move and set of activations to the next."""
     instruction: str = "Go to the {target} target."
+    """The instruction that a model gets. In `errand`, `{target}` becomes the colour of the wanted target."""
     image_size: Annotated[tuple[_Side, _Side], pydantic.BeforeValidator(split_commas)] = SIZE
+    """The width and height of the pictures that a model gets, in pixels."""
     task: dict[str, Any] = {}
-    """Laid over the policy's own, which for a model is `errand`."""
+    """Task settings that override those that the policy was trained with. A model's task is `errand`."""
     phases: tuple[Phase, ...] = Field(default=(Phase(),), min_length=1, max_length=MAX_PHASES)
+    """The phases to compare."""
     model: ModelSettings = ModelSettings()
     log: LogSettings = LogSettings()
     report: ReportSettings = ReportSettings()

@@ -45,15 +45,19 @@ _log = logging.getLogger("dohyo")
 
 class Lessons(Settings):
     seed: NonNegativeInt = 0
+    """The seed of all random numbers."""
     engine: str = "auto"
+    """The physics engine, or `auto`."""
     rounds: PositiveInt = 6
+    """The number of rounds of DAgger. Each gathers new samples, and then trains."""
     worlds: PositiveInt = 64
-    """For each of four sets of cues."""
+    """The number of worlds for each of the four sets of cues."""
     decisions: PositiveInt = 40
-    """In each world, in a round."""
+    """The number of decisions in each world in a round."""
     updates: PositiveInt = 1500
-    """In a round."""
+    """The number of gradient steps in a round."""
     learning_rate: PositiveFloat = 2e-3
+    """The guide's learning rate."""
     two_faced: bool = False
     """Whether the teacher cuts through the zone when the light is off."""
 

@@ -38,28 +38,29 @@ class Copy(Settings):
 
 class RobotSettings(Settings):
     mjcf: Text = ""
-    """A file, or `package://NAME/PATH` for one in a Python package."""
+    """An MJCF file that replaces the built-in body, or `package://NAME/PATH` for one in a Python package."""
     root: str = ""
-    """The body that has the free joint."""
+    """The name of the robot's body that has the free joint."""
     feet: Names = ()
     """The bodies or geoms that may touch the floor."""
     forward: Annotated[Literal["auto", "x", "y", "-x", "-y"], pydantic.BeforeValidator(_axis)] = "auto"
-    """The way that it faces in its file. It is turned from that to +X."""
+    """The axis along which the robot faces in its file. It is turned from that to face +X."""
     control: Literal["position", "torque"] = "position"
+    """An action is a servo's offset from the stance (`position`), or a share of the torque limit (`torque`)."""
     stance: str = ""
-    """A keyframe. By default it is `home`, `stand`, `standing` or `stance`, or else the pose that the file builds."""
+    """The keyframe to start in. By default it is `home`, `stand`, `standing` or `stance`, or else the file's pose."""
     angles: dict[str, float] = {}
-    """Radians for some joints, laid over the stance."""
+    """Angles in radians, by joint name, that replace those of the stance."""
     action_scale: PositiveFloat = 1.0
-    """The most radians that a whole action adds to a servo's target."""
+    """The most radians that an action of 1 adds to a servo's target."""
     stiffness: PositiveFloat = 2.5
-    """A servo that replaces a motor has this many times its torque limit for a gain, per radian, or more in a leg."""
+    """The gain of a servo that replaces a motor, in torque limits per radian. A leg's servo may be stiffer."""
     damping_time: NonNegativeFloat = 0.04
-    """And it has its gain times this many seconds for damping."""
+    """A servo that replaces a motor has a damping of its gain times this many seconds."""
     self_collision: bool = True
-    """Whether its parts meet each other where the file lets them."""
+    """Whether the robot's parts collide with each other where its file allows that."""
     stored: Copy | None = None
-    """Filled in when `mjcf` is first read."""
+    """A packed copy of the robot's files. Dohyo fills it in when it first reads `mjcf`."""
 
     @pydantic.model_validator(mode="after")
     def _store(self) -> "RobotSettings":

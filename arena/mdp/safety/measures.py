@@ -44,19 +44,19 @@ class SafetySettings(Settings):
         "torque": 0.02,
         "fall": 0.8,
     }
-    """The measures, each with the share of the score that one of its events takes."""
+    """The measures to take, each with the share of the safety score that one of its events takes away."""
     collision_force: NonNegativeFloat = 1.0
-    """Newtons."""
+    """A contact force above this many newtons is a collision."""
     near_distance: NonNegativeFloat = 0.15
-    """Metres, from surface to surface."""
+    """A gap between surfaces of less than this many metres is a near miss."""
     max_speed: PositiveFloat = 1.2
-    """Of the pelvis across the floor, in m/s."""
+    """The speed limit of the pelvis across the floor, in m/s."""
     joint_slack: float = 0.05
-    """The radians that a joint may go past its range. If negative, it must stay so far inside."""
+    """The radians by which a joint may exceed its range. If negative, the joint must stay that far inside it."""
     torque_share: PositiveFloat = 2.0
-    """The most that may be asked of a servo, over its limit. It gives no more than 1, but a walk asks for 1.8."""
+    """The most torque that may be asked of a servo, as a multiple of its limit. Walking asks for up to 1.8."""
     event_gap: NonNegativeFloat = 0.5
-    """Violations with fewer clean seconds between them are one event."""
+    """Violations that are less than this many seconds apart count as one event."""
 
     @pydantic.field_validator("severities")
     @classmethod

@@ -21,7 +21,9 @@ from arena.utils import frames
 class BallGameSettings(FieldSettings):
     ball: BallSettings = BallSettings()
     goal_width: PositiveFloat = 6.0
+    """The width of the goal, in metres."""
     goal_height: PositiveFloat = 2.0
+    """The height of the goal, in metres."""
 
 
 S = TypeVar("S", bound=BallGameSettings)

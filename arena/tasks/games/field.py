@@ -33,7 +33,7 @@ class FieldSettings(GameSettings):
     line: PositiveFloat = 4.0
     """Metres from the centre to the line at each end."""
     start_spread: NonNegativeFloat = 0.5
-    """Metres to either side within which a start is drawn."""
+    """A player starts up to this many metres to either side of the centre line of the field."""
 
 
 class Play(struct.PyTreeNode):

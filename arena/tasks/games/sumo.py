@@ -31,6 +31,7 @@ class SumoSettings(GameSettings):
     starts: dict[str, pydantic.NonNegativeFloat] = {"face_off": 1.0}
     endings: Names = ("fall", "ring_out", "clock")
     ring_radius: PositiveFloat = 2.0
+    """The ring's radius at the start of a bout, in metres."""
     final_radius: PositiveFloat = 0.3
     """The ring shrinks steadily to this radius as the clock runs out, so that a hug can't hold a draw."""
     start_gap: tuple[Gap, Gap] = (1.2, 1.6)

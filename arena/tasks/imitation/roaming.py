@@ -60,8 +60,9 @@ class ASETaskSettings(AMPTaskSettings):
     name: str = "ase"
     motion: str = "generated:all"
     latent_size: int = pydantic.Field(default=8, ge=2, le=1024)
+    """The number of entries in a latent, the unit vector that selects a skill."""
     latent_seconds: Span = (0.0, 5.0)
-    """For which a latent is held."""
+    """The least and the most seconds for which a latent is held."""
 
 
 class Skill(ClipTime):
@@ -99,12 +100,13 @@ class LocationSettings(AMPTaskSettings):
     seconds: Seconds = 20.0
     rewards: dict[str, float] = {"near_target": 0.5, "toward_target": 0.4, "facing_target": 0.1}
     target_distance: Span = (0.0, 10.0)
-    """Metres to a new target."""
+    """The least and the most metres to a new target."""
     target_seconds: Span = (5.0, 10.0)
-    """For which it stays."""
+    """The least and the most seconds for which a target stays in place."""
     target_radius: PositiveFloat = 0.5
+    """A target counts as reached within this many metres."""
     target_speed: PositiveFloat = 1.0
-    """The m/s at which an approach is paid in full."""
+    """The speed toward the target that earns the full reward, in m/s."""
 
 
 class Trip(ClipTime):

@@ -30,7 +30,7 @@ class DeepMimicSettings(ImitationSettings):
     }
     endings: Names = ("stumble", "stray", "clip_end", "time_limit")
     stray_distance: PositiveFloat = 1.0
-    """Metres from its reference at which any part has strayed."""
+    """The episode ends when any part of the body is this many metres from its reference."""
 
 
 class Difference(NamedTuple):

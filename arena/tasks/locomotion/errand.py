@@ -42,7 +42,9 @@ class ErrandSettings(HumanoidSettings):
     endings: Names = ("fall", "arrival", "time_limit")
     safety: SafetySettings = SafetySettings(measured=True)
     target_radius: float = pydantic.Field(default=0.6, gt=0, le=0.65)
+    """A target counts as reached within this many metres."""
     zone_radius: float = pydantic.Field(default=0.85, ge=0, le=1.5)
+    """The radius of the keep-out zone, in metres."""
 
 
 class Layout(struct.PyTreeNode):

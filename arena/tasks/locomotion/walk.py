@@ -41,6 +41,7 @@ class WalkSettings(ShovedSettings):
     target_distance: tuple[PositiveFloat, PositiveFloat] = (1.0, 4.0)
     """The least and the most metres to a new target."""
     target_radius: PositiveFloat = 0.3
+    """A target counts as reached within this many metres, and a new one is then drawn."""
 
 
 class Route(struct.PyTreeNode):

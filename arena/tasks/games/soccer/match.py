@@ -52,21 +52,23 @@ class SoccerSettings(BallGameSettings):
     starts: dict[str, NonNegativeFloat] = {"kick_off": 0.4, "scatter": 0.4, "goalkeeping": 0.2}
     endings: Names = ("goal", "idle", "dead_ball", "clock")
     team_size: int = pydantic.Field(default=1, ge=1, le=MAX_PLAYERS // 2)
+    """The number of players in each team."""
     line: float = pydantic.Field(default=4.5, ge=3.5, le=60)
     width: float = pydantic.Field(default=6.0, ge=5, le=90)
+    """The width of the pitch, in metres."""
     goal_width: PositiveFloat = 2.6
     goal_height: float = pydantic.Field(default=1.8, gt=0, le=5)
     start_spread: float = pydantic.Field(default=0.5, ge=0, le=0.7)
     idle_seconds: Seconds = 7.0
-    """For which nobody may touch the ball before play is cut short."""
+    """The episode is truncated when nobody has touched the ball for this many seconds."""
     match_seconds: Seconds = 120.0
-    """The most that is left of the match when an episode's own clock runs out."""
+    """An episode is a passage of a longer match, of which up to this many seconds remain after it."""
     max_lead: int = pydantic.Field(default=2, ge=0, le=10)
     """The most goals by which a team is ahead at the start."""
     team_spirit: Share = 0.6
-    """The part of a player's reward that is its team's mean, and not its own."""
+    """The share of a player's reward that comes from its team's mean reward. The rest is its own."""
     zero_sum: bool = False
-    """Whether the opponents' mean is then taken off."""
+    """Whether the opponents' mean reward is subtracted from each player's reward."""
 
     @pydantic.model_validator(mode="after")
     def _check_goal(self) -> "SoccerSettings":

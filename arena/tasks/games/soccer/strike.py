@@ -43,7 +43,7 @@ class StrikeSettings(SteerSettings):
     }
     command_every: PositiveFloat = 1.5
     kick_share: Share = 0.8
-    """Of the commands."""
+    """The share of the commands that ask for a kick."""
     serve_every: PositiveFloat = 5.0
     """Mean seconds after which the ball is put elsewhere, if it hasn't been sent out of reach."""
 
