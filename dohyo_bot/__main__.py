@@ -15,21 +15,28 @@ def main() -> None:
     parser.add_argument("opponent", metavar="B.onnx", nargs="?", default="still", help="or still (the default)")
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--beta", type=_betas, default=(1.0, 1.0), help="one β for both, or two as in 1,0.5")
+    sampling = parser.add_mutually_exclusive_group()
+    sampling.add_argument("--deterministic", action="store_true", help="play the most likely action (the default)")
+    sampling.add_argument(
+        "--temperature", type=_pair, default=(None, None), help="one temperature for both, or two as in 0,1"
+    )
+    sampling.add_argument("--beta", type=_pair, default=(1.0, 1.0), help="one β for both, or two as in 1,0.5")
     parser.add_argument("--opening", type=_opening, default=(), metavar="FILE.json", help="a list of A's first actions")
     options = parser.parse_args()
     if options.episodes < 1 or options.seed < 0:
         parser.error("--episodes must be at least 1, and --seed at least 0")
     try:
         player, opponent = Export(options.player), None if options.opponent == "still" else Export(options.opponent)
-        counts = play_bouts(player, opponent, options.episodes, options.seed, options.beta, options.opening)
+        counts = play_bouts(
+            player, opponent, options.episodes, options.seed, options.beta, options.opening, options.temperature
+        )
     except DohyoError as error:
         parser.exit(2, f"error: {error}\n")
     json.dump(counts | {"win_rate": counts["wins"] / options.episodes}, sys.stdout)
     print()
 
 
-def _betas(text: str) -> tuple[float, float]:
+def _pair(text: str) -> tuple[float, float]:
     first, _, second = text.partition(",")
     try:
         return float(first), float(second or first)

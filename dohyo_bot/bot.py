@@ -31,8 +31,10 @@ class Bot:
         beta: float = 1.0,
         opening: Sequence[Sequence[float]] | np.ndarray = (),
         seed: int | Sequence[int] | None = None,
+        temperature: float | None = None,
     ) -> None:
-        export.check(beta)
+        export.check(beta, temperature)
+        self._temperature = temperature
         self._export, self._model, self._player, self._beta = export, model, player, beta
         self._random = np.random.default_rng(seed)
         self._controller, task = export.metadata.get("controller"), export.metadata["task"]
@@ -83,9 +85,9 @@ class Bot:
 
     def _act(self, obs: dict[str, np.ndarray], decisions: int) -> np.ndarray:
         if not self._controller:
-            return self._export.act(obs, self._beta, self._random)
+            return self._export.act(obs, self._beta, self._random, self._temperature)
         if self._choice is None or decisions % self._controller["repeat"] == 0:
-            self._choice = self._export.act(obs, self._beta, self._random)
+            self._choice = self._export.act(obs, self._beta, self._random, self._temperature)
         return self._export.follow(obs, self._choice)
 
     def _observe(self, data: mujoco.MjData, players: Players, decisions: int) -> dict[str, np.ndarray]:

@@ -23,6 +23,7 @@ def play_bouts(
     seed: int = 0,
     beta: tuple[float, float] = (1.0, 1.0),
     opening: Sequence[Sequence[float]] | np.ndarray = (),
+    temperature: tuple[float | None, float | None] = (None, None),
 ) -> dict[str, int]:
     """The first player's wins, losses and draws, swapping sides. Without an `opponent`, the other holds its stance."""
     rings = [each for each in (export, opponent) if each and set(each.metadata["task"].get("endings", ())) == _RULES]
@@ -34,9 +35,9 @@ def play_bouts(
     for episode in range(episodes):
         side, data = episode % 2, mujoco.MjData(model)
         data.qpos, data.ctrl = starts[random.integers(len(starts))], joint_layout.ctrl(joint_layout.table("neutral"))
-        bots = [Bot(export, model, side, beta[0], opening, (seed, episode, 0))]
+        bots = [Bot(export, model, side, beta[0], opening, (seed, episode, 0), temperature[0])]
         if opponent is not None:
-            bots.append(Bot(opponent, model, 1 - side, beta[1], seed=(seed, episode, 1)))
+            bots.append(Bot(opponent, model, 1 - side, beta[1], seed=(seed, episode, 1), temperature=temperature[1]))
         lost = _play(host, joint_layout, model, data, bots)
         counts["draws" if lost[0] == lost[1] else "losses" if lost[side] else "wins"] += 1
     return counts

@@ -15,6 +15,7 @@ from arena.utils import archives
 from arena.utils.errors import DohyoError, needing_extra
 
 FORMAT = 1
+MAX_TEMPERATURE = 1000
 Observation = np.ndarray | Mapping[str, np.ndarray]
 """Rows of features or, for a policy with attention, `state`, `entities` and `mask`."""
 
@@ -40,14 +41,33 @@ class Export:
             raise DohyoError(f"{self.path} is for a task without a scene. Call `act` with observations of your own.")
         return mujoco.MjModel.from_xml_string(self.metadata["mjcf"])
 
-    def check(self, beta: float) -> None:
+    def check(self, beta: float, temperature: float | None = None) -> None:
+        """Refuses a β or a temperature at which this policy can't play."""
+        if temperature is not None and beta != 1:
+            raise DohyoError(f"A temperature takes the place of β, so leave β at 1, not {beta:g}.")
+        if temperature is not None and not 0 <= temperature <= MAX_TEMPERATURE:
+            raise DohyoError(f"A temperature must be from 0 to {MAX_TEMPERATURE}, not {temperature:g}.")
         if not (lowest := -1 if self.metadata["discrete"] else 0) <= beta <= 1:
             raise DohyoError(f"β must be from {lowest} to 1, not {beta:g}. Only discrete actions have a worst, at -1.")
 
-    def act(self, obs: Observation, beta: float = 1.0, random: np.random.Generator | None = None) -> np.ndarray:
-        """An action for each row of `obs`. At β = 1 it is the best, at 0.5 as in training, and at 0 uniform."""
-        self.check(beta)
+    def act(
+        self,
+        obs: Observation,
+        beta: float = 1.0,
+        random: np.random.Generator | None = None,
+        temperature: float | None = None,
+    ) -> np.ndarray:
+        """An action for each row of `obs`. At β = 1 it is the best, at 0.5 as in training, and at 0 uniform.
+
+        A `temperature` takes the place of β. It multiplies the trained standard deviation, or divides the logits.
+        """
+        self.check(beta, temperature)
         best, head, *std = self._run(obs)
+        if temperature:
+            random = random or np.random.default_rng()
+            if self.metadata["discrete"]:
+                return np.argmax(head + temperature * random.gumbel(size=head.shape), axis=1)
+            return random.normal(head, temperature * std[0]).clip(-1, 1)
         if abs(beta) == 1:
             return best if beta > 0 else head.argmin(axis=1)
         random, factor = random or np.random.default_rng(), math.log((1 + beta) / (1 - beta), 3)

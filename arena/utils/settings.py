@@ -56,9 +56,9 @@ def differences(there: Mapping[str, Any], here: Mapping[str, Any]) -> list[str]:
 
 
 class Settings(pydantic.BaseModel):
-    """Base of every config section."""
+    """Base of every config section. A field's docstring is the meaning that `dohyo config` and the manual show."""
 
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     @classmethod
     def parse(cls, overrides: Mapping[str, Any], section: str = "") -> Self:

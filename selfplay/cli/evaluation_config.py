@@ -6,6 +6,7 @@ from typing import Any
 
 import arena
 from agents.io.storage import StoredPolicy
+from agents.policies.beta import Sampling
 from arena.tasks import override_task, task_settings
 from arena.utils.errors import DohyoError, unknown
 from selfplay.cli import overrides
@@ -18,11 +19,13 @@ from selfplay.store.players import PUSHER
 _PLAY_SETTINGS = ("task", "engine", "seed")
 
 
-def betas_for(options: Namespace, policies: int) -> list[float]:
-    if len(options.beta) not in (1, policies):
+def sampling_for(options: Namespace, policies: int) -> list[Sampling]:
+    """How each of that many policies samples its actions. `--deterministic` is the default, which is a β of 1."""
+    flag, given = ("--temperature", options.temperature) if options.temperature else ("--beta", options.beta)
+    if len(given) not in (1, policies):
         each = f", or one for each of its {policies} policies" * (policies > 1)
-        raise DohyoError(f"This command takes one --beta{each}, not {len(options.beta)}.")
-    return options.beta * (policies // len(options.beta))
+        raise DohyoError(f"This command takes one {flag}{each}, not {len(given)}.")
+    return given * (policies // len(given))
 
 
 def choose_evaluation_config(

@@ -3,12 +3,15 @@
 import argparse
 import contextlib
 import re
+import textwrap
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from agents.policies.beta import MAX_TEMPERATURE, Temperature
 from arena.utils.errors import DohyoError
-from selfplay.cli import importing, playing, showing, studying, sweeping, training
-from selfplay.cli.reports import Report
+from selfplay.cli import describing, importing, playing, showing, studying, sweeping, training
+from selfplay.cli.reports import Report, table
+from selfplay.config import recipe_files
 from selfplay.config.config import MAX_EPISODES, MAX_SEED
 from selfplay.evaluation.tournament import MAX_PLAYERS
 from selfplay.workers.broker import PASSWORD_VARIABLE
@@ -46,7 +49,12 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
 
 def _add_training(add: Add) -> None:
-    train, exploit, worker = map(add, (training.train, training.exploit, training.worker))
+    train = add(training.train)
+    train.formatter_class = argparse.RawDescriptionHelpFormatter
+    train.epilog = f"{_list_recipes()}\n\n`dohyo config --config=RECIPE` prints a recipe's settings.\n{_EPILOG}"
+    add(describing.config)
+    exploit = add(training.exploit)
+    worker = add(training.worker)
     redis = f"redis://HOST:PORT/NUMBER. A password goes in {PASSWORD_VARIABLE}."
     train.add_argument("--workdir", metavar="FOLDER", help="where the run is kept (default: runs/RECIPE)")
     train.add_argument("--init_from", metavar="POLICY", help="start a new run from this policy's weights")
@@ -62,6 +70,11 @@ def _add_training(add: Add) -> None:
     _plays(exploit, episodes=200)
     worker.add_argument("--redis", metavar="URL", required=True, help=redis)
     _steps_worlds(worker)
+
+
+def _list_recipes() -> str:
+    summaries = table(list(recipe_files.summaries().items()), left=2)
+    return f"recipes:\n{textwrap.indent(summaries, '  ')}"
 
 
 def _add_sweeping(add: Add) -> None:
@@ -146,9 +159,27 @@ def _plays(command: argparse.ArgumentParser, episodes: int | None = None) -> Non
     if episodes:
         command.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), default=episodes, help=_DEFAULT)
     command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="(default: 0)")
-    meaning = "1 best, 0.5 as trained, 0 uniform, -1 worst: one for all policies, or one for each (default: 1)"
-    command.add_argument("--beta", metavar="B[,B…]", type=_betas, default=[1.0], help=meaning)
     _steps_worlds(command)
+    sampling = command.add_argument_group(
+        "how policies choose their actions", "Use one of these flags, with one value for all policies or one for each."
+    ).add_mutually_exclusive_group()
+    sampling.add_argument(
+        "--deterministic", action="store_true", help="play the most likely action, as --beta=1 does (the default)"
+    )
+    sampling.add_argument(
+        "--temperature",
+        metavar="T[,T…]",
+        type=_temperatures,
+        help="sample, with the trained standard deviation multiplied by T, or the logits divided by T",
+    )
+    sampling.add_argument(
+        "--beta",
+        metavar="B[,B…]",
+        type=_betas,
+        default=[1.0],
+        help="1 plays the most likely action, 0.5 samples as in training, 0 samples uniformly, and -1 plays the least"
+        " likely discrete action",
+    )
 
 
 def _steps_worlds(command: argparse.ArgumentParser) -> None:
@@ -170,6 +201,12 @@ def _betas(text: str) -> list[float]:
         if all(-1 <= beta <= 1 for beta in map(float, text.split(","))):
             return [float(beta) for beta in text.split(",")]
     raise argparse.ArgumentTypeError(f"it takes numbers from -1 to 1, as in 0.5 or 1,0.5, not {text!r}")
+
+
+def _temperatures(text: str) -> list[Temperature]:
+    with contextlib.suppress(ValueError, DohyoError):
+        return [Temperature(float(part)) for part in text.split(",")]
+    raise argparse.ArgumentTypeError(f"it takes numbers from 0 to {MAX_TEMPERATURE}, as in 0.5 or 0,1, not {text!r}")
 
 
 def _size(text: str) -> tuple[int, int]:

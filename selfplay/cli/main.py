@@ -16,7 +16,7 @@ from selfplay.config import recipe_files
 from selfplay.config.config import Config
 from selfplay.utils import compile_cache, devices, hosts
 
-_SWITCHES = ("--json", "--no_video", "--loop", "--no-loop", "--mirror")
+_SWITCHES = ("--json", "--no_video", "--loop", "--no-loop", "--mirror", "--deterministic")
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -11,11 +11,11 @@ from tqdm import tqdm
 
 import arena
 from agents import SCRIPTED
-from agents.policies.beta import temper
+from agents.policies.beta import Sampling, label, temper
 from agents.policies.policy import Player
 from arena.utils.errors import DohyoError
 from selfplay.cli import outputs, overrides
-from selfplay.cli.evaluation_config import betas_for, choose_evaluation_config
+from selfplay.cli.evaluation_config import choose_evaluation_config, sampling_for
 from selfplay.cli.reports import Report, table, to_csv
 from selfplay.config import bodies
 from selfplay.evaluation import ratings, robustness
@@ -26,7 +26,7 @@ from selfplay.evaluation.replay import Recorder
 from selfplay.store.players import load_trained, seat, spread_over
 from selfplay.utils.files import write_whole
 
-Entrant = tuple[str, float]
+Entrant = tuple[str, Sampling]
 """A policy's name, and its β."""
 _MOST_VALUES = 50
 _log = logging.getLogger("dohyo")
@@ -122,14 +122,18 @@ def _writing(report: Report, path: Path, content: bytes) -> Report:
 
 def _entrants(options: Namespace) -> tuple[dict[str, Entrant], str | None]:
     """By the names that the table gives them, and the anchor's name."""
-    betas, field, last = betas_for(options, len(options.players)), {}, {}
-    for given, beta in zip(options.players, betas, strict=True):
+    samplings = sampling_for(options, len(options.players))
+    sample_alike = len(set(samplings)) == 1
+    entrants: dict[str, Entrant] = {}
+    latest: dict[str, str] = {}
+    for given, sampling in zip(options.players, samplings, strict=True):
         for name in spread_over(given, options.snapshots):
-            last[given] = label = f"{name} β={beta:g}" if len(set(betas)) > 1 else name
-            field[label] = (name, beta)
-    if (anchor := last.get(options.anchor, options.anchor)) is not None:
-        field.setdefault(anchor, (anchor, betas[0] if len(set(betas)) == 1 else 1.0))
-    return field, anchor
+            shown = name if sample_alike else f"{name} {label(sampling)}"
+            entrants[shown] = (name, sampling)
+            latest[given] = shown
+    if (anchor := latest.get(options.anchor, options.anchor)) is not None:
+        entrants.setdefault(anchor, (anchor, samplings[0] if sample_alike else 1.0))
+    return entrants, anchor
 
 
 def _standings(figures: dict[str, Any]) -> str:
@@ -149,7 +153,7 @@ def _standings(figures: dict[str, Any]) -> str:
 
 def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
     out = outputs.check("--save", options.save, outputs.REPLAY) if options.save else None
-    entrants = list(zip(names, betas_for(options, len(names)), strict=True))
+    entrants = list(zip(names, sampling_for(options, len(names)), strict=True))
     task, (player, *opponents), seed, swap = _set_up(options, entrants, needs_game, options.episodes, len(names) == 2)
     if out is not None:  # Only now is it known which files the task reads.
         outputs.check("--save", out, outputs.REPLAY, inputs=outputs.read_by(task.settings.to_dict()))

@@ -14,7 +14,7 @@ class Report(NamedTuple):
 
 def table(rows: Sequence[Sequence[Any]], left: int = 1) -> str:
     """Aligned columns, the first `left` of them to the left. Control characters are shown, and not obeyed."""
-    cells = [[_printable(f"{cell:.4g}" if isinstance(cell, float) else str(cell)) for cell in row] for row in rows]
+    cells = [[printable(f"{cell:.4g}" if isinstance(cell, float) else str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ((f"{cell:{'<' if i < left else '>'}{widths[i]}}" for i, cell in enumerate(row)) for row in cells)
     return "\n".join("  ".join(line).rstrip() for line in lines)
@@ -29,5 +29,5 @@ def to_csv(rows: Sequence[Sequence[Any]]) -> bytes:
     return buffer.getvalue().encode(errors="backslashreplace")
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)

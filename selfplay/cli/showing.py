@@ -17,7 +17,7 @@ from arena.motion import sources
 from arena.utils import archives
 from arena.utils.errors import DohyoError, needing_extra
 from selfplay.cli import outputs
-from selfplay.cli.evaluation_config import betas_for, choose_evaluation_config, is_game
+from selfplay.cli.evaluation_config import choose_evaluation_config, is_game, sampling_for
 from selfplay.cli.reports import Report
 from selfplay.evaluation.replay import Replay
 from selfplay.report import Judging, write_report
@@ -50,8 +50,8 @@ def render(options: Namespace) -> Report:
 def report(options: Namespace) -> Report:
     """Writes one HTML page about a run, or one that compares several."""
     _refuse_overrides(options, "A report shows runs as they were trained")
-    (beta,) = betas_for(options, 1)
-    judging = Judging(options.snapshots, options.episodes, options.seed or 0, options.engine or "auto", beta)
+    (sampling,) = sampling_for(options, 1)
+    judging = Judging(options.snapshots, options.episodes, options.seed or 0, options.engine or "auto", sampling)
     is_one_run = len({str(absolute(run)) for run in options.runs}) == 1
     name = options.out or (RunFolder(options.runs[0]).report if is_one_run else "report.html")
     out = write_report(options.runs, outputs.check("--out", name, outputs.PAGE), judging, not options.no_video)
@@ -77,7 +77,7 @@ def watch(options: Namespace) -> Report:
         wait_for_policy(name)
     others = {key: value for key, value in options.overrides.items() if key.partition(".")[0] != "task"}
     venue = choose_evaluation_config(options, {}, needs_game=False, changes=others)  # for its engine and seed
-    red, blue = betas_for(options, 2)
+    red, blue = sampling_for(options, 2)
     show = Show(choose_task, venue.engine, Cast(None, (names[0], names[-1]), (red, blue), venue.seed))
     # An exit in the middle of a compilation would crash.
     with deferred_signals("Stopping.") as signals, Page(show, policies_to_offer(options.players), options.port) as page:

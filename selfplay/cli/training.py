@@ -18,7 +18,7 @@ from agents.io.storage import StoredPolicy
 from arena.utils.errors import DohyoError
 from selfplay.adapters.wandb import wandb_hook
 from selfplay.cli import overrides
-from selfplay.cli.evaluation_config import betas_for, choose_evaluation_config
+from selfplay.cli.evaluation_config import choose_evaluation_config, sampling_for
 from selfplay.cli.reports import Report, table
 from selfplay.config import bodies, recipe_files
 from selfplay.config.config import Config
@@ -62,7 +62,9 @@ def train(options: Namespace) -> Report:
 
 def exploit(options: Namespace) -> Report:
     """Trains a fresh adversary against a frozen policy, and reports how often it wins."""
-    name, victim, (beta,) = options.player, load_trained(options.player), betas_for(options, 1)
+    name = options.player
+    victim = load_trained(name)
+    (sampling,) = sampling_for(options, 1)
     if "init_from" in options.overrides:
         raise DohyoError("An adversary's first policy is named by --start.")
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
@@ -72,7 +74,7 @@ def exploit(options: Namespace) -> Report:
     start = {"walker": walker, "victim": name}.get(options.start, options.start)
     parent = victim if start == name else (load_trained(start) if start else None)
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps
-    recipe = exploit_recipe(name, victim, beta, parent, venue.task, steps, options.episodes)
+    recipe = exploit_recipe(name, victim, sampling, parent, venue.task, steps, options.episodes)
     recipe |= {"seed": venue.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
     # The same command resumes, but not against a victim that has trained on since.

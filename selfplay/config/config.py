@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from agents.policies.beta import Beta
 from arena.tasks import override_task
 from arena.utils.settings import Names, Settings, Share
 from selfplay.config.control import ControlSettings
-from selfplay.league.settings import LeagueSettings
+from selfplay.league.settings import LeagueSettings, OpponentSettings
 
 MAX_WORLDS = 2**20
 MAX_EPISODES = 1_000_000
@@ -31,15 +30,13 @@ class Stage(Settings):
     """The stage's length in steps, which its schedules span. It is fixed when a run is created."""
 
 
-class EvaluationSettings(Settings):
+class EvaluationSettings(OpponentSettings):
     every: NonNegativeInt = 1_000_000
     """The steps between evaluations. One also follows each stage. 0 turns them off."""
     episodes: Annotated[PositiveInt, Field(le=MAX_EPISODES)] = 32
     """The number of episodes in each evaluation."""
     opponent: str = "random"
     """The policy that the learner is evaluated against in a game."""
-    opponent_beta: Beta = 1.0
-    """The β of that opponent. At 1 it plays its most likely action, and at 0.5 it samples as in training."""
 
 
 class WorkerSettings(Settings):

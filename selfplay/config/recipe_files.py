@@ -1,5 +1,6 @@
 """Finding and running the Python files that hold recipes."""
 
+import ast
 import importlib.util
 import sys
 import traceback
@@ -32,8 +33,25 @@ def shipped_config(name: str) -> ConfigDict:
     return ConfigDict(load(_shipped(name)), type_safe=False)
 
 
+def summaries() -> dict[str, str]:
+    """The first line of each shipped recipe's docstring, by the recipe's name. No recipe is run."""
+    return {name: _summary(path) for name, path in _shipped_files().items()}
+
+
+def _summary(path: Path) -> str:
+    try:
+        docstring = ast.get_docstring(ast.parse(path.read_bytes())) or ""
+    except (OSError, SyntaxError, ValueError):  # In a clone, one half-written recipe must not stop every command.
+        return "This file can't be read as Python."
+    return docstring.partition("\n")[0]
+
+
+def _shipped_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("[!_]*.py"))}
+
+
 def _shipped(name: str) -> Path:
-    shipped = {path.stem: path for path in _SHIPPED.glob("[!_]*.py")}
+    shipped = _shipped_files()
     if name not in shipped:
         raise unknown("config", name, shipped)
     return shipped[name]

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
 from agents.networks.attention import Entities
-from agents.policies.beta import draw
+from agents.policies.beta import Sampling, draw
 from arena.mdp.protocol import Observation
 from arena.utils import trees
 from selfplay.league.matchmaking import Matchmaking
@@ -44,7 +44,7 @@ class ActiveOpponents(struct.PyTreeNode):
         benches = trees.merge_axes(trees.repeat(of_one_group, groups))
         return benches.replace(sides_swapped=jnp.arange(groups) % 2 == 1) if matchmaking.pool_worlds % 2 else benches
 
-    def act(self, obs: Observation, key: Array, beta: float) -> Array:
+    def act(self, obs: Observation, key: Array, beta: Sampling) -> Array:
         both = jax.vmap(lambda policy: policy.distribution(obs["state"], Entities.of(obs)))(self.policies)
         distribution = trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1))
         return draw(distribution, key, beta)

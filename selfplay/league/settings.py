@@ -1,10 +1,10 @@
 """The `league` section of a config."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from agents.policies.beta import Beta
+from agents.policies.beta import Beta, Sampling, TemperatureValue, either
 from arena.utils.settings import Names, Settings, Share
 from selfplay.league.samplers import SAMPLERS
 
@@ -20,7 +20,26 @@ class ExploiterSettings(Settings):
     """The score against the frozen main agent at which an exploiter joins the pool."""
 
 
-class LeagueSettings(Settings):
+class OpponentSettings(Settings):
+    """How frozen opponents sample their actions. The sections `league` and `evaluation` both have these settings."""
+
+    opponent_beta: Beta = 1.0
+    """The opponent's β. At 1 it plays its most likely action, and at 0.5 it samples as in training."""
+    opponent_temperature: TemperatureValue | None = None
+    """If this is set, opponents sample at this temperature, and `opponent_beta` must keep its default."""
+
+    @property
+    def opponent_sampling(self) -> Sampling:
+        default_beta = type(self).model_fields["opponent_beta"].default
+        return either(self.opponent_beta, self.opponent_temperature, default_beta)
+
+    @model_validator(mode="after")
+    def _check_sampling(self) -> Self:
+        _ = self.opponent_sampling  # This raises if both are set.
+        return self
+
+
+class LeagueSettings(OpponentSettings):
     self_play_share: Share = 0.5
     """The share of worlds in which the current policy plays both sides. The rest face the pool."""
     pool_size: Annotated[PositiveInt, Field(le=10_000)] = 32

@@ -10,7 +10,7 @@ import numpy as np
 
 import arena
 from agents.io.storage import StoredPolicy
-from agents.policies.beta import temper
+from agents.policies.beta import Sampling, label, temper
 from agents.policies.policy import Player
 from arena.utils import trees
 from arena.utils.errors import DohyoError
@@ -32,7 +32,11 @@ class Judging(NamedTuple):
     """For each pair."""
     seed: int = 0
     engine: str = "auto"
-    beta: float = 1.0
+    beta: Sampling = 1.0
+
+    @property
+    def sampling_label(self) -> str:
+        return label(self.beta)
 
 
 class Entrant(NamedTuple):
@@ -116,7 +120,7 @@ def _snapshots(run: Run, latest: StoredPolicy, count: int, findings: Findings) -
             findings.note(f"A snapshot of {run.name} is left out: {error}")
 
 
-def _career(run: Run, policies: list[StoredPolicy], task: arena.Task, beta: float) -> list[Entrant]:
+def _career(run: Run, policies: list[StoredPolicy], task: arena.Task, beta: Sampling) -> list[Entrant]:
     """Those of the policies that fit the task."""
     return [
         Entrant(run.name, stored.step, temper(seat(run.name, stored, task), beta))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import arena
+from agents.policies.beta import label
 from selfplay.evaluation.ratings import wilson
 from selfplay.league.settings import LeagueSettings
 from selfplay.report.bouts import Ladder
@@ -87,7 +88,7 @@ def _share(rate: float, episodes: int) -> str:
 
 def _evaluation_opponent(run: Run) -> str:
     settings = run.record.config.evaluation
-    return settings.opponent + f" at β = {settings.opponent_beta:g}" * (settings.opponent_beta != 1)
+    return settings.opponent + f" at {label(settings.opponent_sampling)}" * (settings.opponent_sampling != 1)
 
 
 def _opponents_in_training(league: LeagueSettings) -> str:

@@ -263,9 +263,9 @@ class _Run:
             return None
         if trainer.seeds and settings.opponent in seeds:  # the run's own copy, which stays as it is
             return temper(
-                stack(trainer.seeds[seeds.index(settings.opponent)], trainer.controller), settings.opponent_beta
+                stack(trainer.seeds[seeds.index(settings.opponent)], trainer.controller), settings.opponent_sampling
             )
-        return load_player(settings.opponent, trainer.task, settings.opponent_beta)
+        return load_player(settings.opponent, trainer.task, settings.opponent_beta, settings.opponent_temperature)
 
     def _evaluate(self, stage: int) -> dict[str, float]:
         task, episodes = self._trainers[stage].evaluation_task, self.config.evaluation.episodes

@@ -8,7 +8,7 @@ from pathlib import Path
 from agents import SCRIPTED, Policy
 from agents.io import storage
 from agents.io.storage import StoredPolicy
-from agents.policies.beta import temper
+from agents.policies.beta import either, temper
 from agents.policies.policy import Player
 from agents.policies.stacking import stack
 from arena.mdp.protocol import Task
@@ -28,12 +28,14 @@ EXPORT_SUFFIX = ".onnx"
 _log = logging.getLogger("dohyo")
 
 
-def load_player(name: str, task: Task, beta: float = 1.0) -> Player:
+def load_player(name: str, task: Task, beta: float = 1.0, temperature: float | None = None) -> Player:
     """A run folder, `RUN@STEP`, `RUN@50%`, a policy file, an export, or a shipped or scripted policy, for `task`.
 
     At a `beta` of 1 it plays its best actions, at 0.5 as in training, at 0 uniformly, and at -1 its worst.
+    A `temperature` takes the place of `beta`. It multiplies the trained standard deviation, or divides the logits.
     """
-    return temper(SCRIPTED[name] if name in SCRIPTED else seat(name, load_trained(name), task), beta)
+    player = SCRIPTED[name] if name in SCRIPTED else seat(name, load_trained(name), task)
+    return temper(player, either(beta, temperature))
 
 
 def seat(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Player:

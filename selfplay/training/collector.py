@@ -88,7 +88,7 @@ class Collector:
         distribution = policy.distribution(obs["state"], Entities.of(obs))
         action = distribution.sample(learner_key)
         if benches is not None:
-            act = functools.partial(ActiveOpponents.act, beta=self.league.opponent_beta)
+            act = functools.partial(ActiveOpponents.act, beta=self.league.opponent_sampling)
             frozen = jax.vmap(act)(benches, trees.take(worlds.obs, matchmaking.frozen), self._bench_keys(bench_key))
         return matchmaking.join(action, frozen), action, distribution.log_prob(action)
 

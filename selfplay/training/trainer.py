@@ -82,7 +82,7 @@ class Trainer:
         self._env = arena.AutoReset(Stacked(self.shown, self.controller) if self.controller else self.shown)
         self.spaces = self._env.task.spaces
         """The learner's. With a controller, its actions are not the task's."""
-        beta.check(config.league.opponent_beta, self.spaces.discrete)
+        beta.check(config.league.opponent_sampling, self.spaces.discrete)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
         self._matchmaking = Matchmaking(self.task, config.num_envs // self._groups, config.league.self_play_share)
         self.agent = AGENTS[agent.name](agent, self.spaces)

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import viser
 
+from agents.policies.beta import Sampling, Temperature
 from arena.utils.errors import DohyoError
 from selfplay.config.config import MAX_SEED
 from selfplay.watch import framing
@@ -181,13 +182,13 @@ class Page:
         self._seed = gui.add_number("Seed", cast.seed, min=0, max=MAX_SEED, step=1)
         self._names: list[Any] = []
         self._betas: list[Any] = []
-        hint = "1 is its best action, 0.5 as in training, 0 uniform, and -1 a table's worst."
+        hint = "1 is its best action, 0.5 as in training, 0 uniform, and -1 a table's worst. T=2 sets a temperature."
         # Blue's controls are there in every task, so that a game can always be cast.
         for label, side, name, beta in zip(("Red", "Blue, in a game"), SIDES, cast.names, cast.betas, strict=True):
             with gui.add_folder(label):
                 self._names.append(gui.add_dropdown(f"{side} policy", self._policies, initial_value=name))
                 # It is text, because Viser's number boxes rewrite -0 as 0 while -0.5 is being typed.
-                self._betas.append(gui.add_text(f"{side} β", str(beta).removesuffix(".0"), hint=hint))
+                self._betas.append(gui.add_text(f"{side} β", _write_beta(beta), hint=hint))
 
         def recast_soon(_: object) -> None:
             self._recast_due = time.monotonic() + _TYPING
@@ -229,8 +230,14 @@ class Page:
             buttons.on_click(self._later(functools.partial(shove, team)))
 
 
-def _read_beta(text: str, side: str) -> float:
+def _write_beta(beta: Sampling) -> str:
+    text = f"T={beta.value}" if isinstance(beta, Temperature) else str(beta)
+    return text.removesuffix(".0")
+
+
+def _read_beta(text: str, side: str) -> Sampling:
+    name, _, value = text.partition("=")
     try:
-        return float(text.replace("\N{MINUS SIGN}", "-"))
+        return Temperature(float(value)) if name.strip().upper() == "T" else float(text.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         raise DohyoError(f"{side}: β must be a number such as 0.5, not {text!r}.") from None

@@ -17,7 +17,7 @@ from jaxtyping import Array
 import arena
 from agents import SCRIPTED
 from agents.io.storage import StoredPolicy
-from agents.policies.beta import temper
+from agents.policies.beta import Sampling, temper
 from agents.policies.policy import Player
 from agents.policies.stacking import act_in_turn, nothing_held
 from arena.bodies.joint_layout import TEAM_NAMES
@@ -43,7 +43,7 @@ class Cast(NamedTuple):
     game: str | None
     """None is whichever the policies were trained in."""
     names: tuple[str, str]
-    betas: tuple[float, float]
+    betas: tuple[Sampling, Sampling]
     seed: int
 
 
@@ -220,7 +220,7 @@ class Show:
         return task
 
 
-def _tempered(player: Player, beta: float, side: int) -> Player:
+def _tempered(player: Player, beta: Sampling, side: int) -> Player:
     try:
         return temper(player, beta)
     except DohyoError as error:

@@ -6,7 +6,7 @@ import pytest
 import arena
 import selfplay
 from agents.io.storage import StoredPolicy
-from agents.policies.beta import temper
+from agents.policies.beta import Temperature, temper
 from arena.tasks import task_settings
 from dohyo_bot import Export
 from selfplay.store import export
@@ -46,7 +46,7 @@ def test_an_export_is_a_policy_again(exported):
 
 
 @pytest.mark.parametrize(("task", "betas"), [("quiz", (1, 0.7, 0, -0.5, -1)), ("reach", (1, 0.8, 0.5, 0))])
-def test_beta_means_the_same_with_and_without_jax(tmp_path, task, betas):
+def test_beta_and_temperature_mean_the_same_with_and_without_jax(tmp_path, task, betas):
     trainer = selfplay.Trainer(toys.recipe(task))
     policy = trainer.agent.policy(trainer.agent.init(KEY))
     policy = policy.replace(layers=jax.tree.map(lambda weights: 8 * weights, policy.layers))
@@ -55,6 +55,10 @@ def test_beta_means_the_same_with_and_without_jax(tmp_path, task, betas):
     for beta in betas:
         ours = Export(tmp_path / "toy.onnx").act(obs, beta, random)
         theirs = np.asarray(temper(policy, beta).act({"state": obs}, trainer.task.spaces, KEY))
+        assert (ours.mean(), ours.std()) == pytest.approx((theirs.mean(), theirs.std()), abs=0.025)
+    for temperature in (0, 0.5, 3):
+        ours = Export(tmp_path / "toy.onnx").act(obs, random=random, temperature=temperature)
+        theirs = np.asarray(temper(policy, Temperature(temperature)).act({"state": obs}, trainer.task.spaces, KEY))
         assert (ours.mean(), ours.std()) == pytest.approx((theirs.mean(), theirs.std()), abs=0.025)
 
 

@@ -13,11 +13,13 @@ from playwright.sync_api import expect
 
 import arena
 from agents.io import storage
+from agents.policies.beta import Temperature
 from arena import DohyoError
 from arena.scene.ball import place_ball
 from selfplay.evaluation.verdicts import reason
 from selfplay.store.players import load_trained
 from selfplay.watch import framing
+from selfplay.watch.page import _read_beta, _write_beta
 from selfplay.watch.scoreboard import scoreboard, verdict
 from selfplay.watch.show import Cast, Show, policies_to_offer
 from tests.helpers import finish, launch
@@ -234,3 +236,11 @@ def test_from_a_task_for_one_to_soccer_in_a_browser_and_on_a_phone(page, tmp_pat
         text_box(page, "Blue β").fill("high")
         expect(alerts.first).to_have_text("Blue: β must be a number such as 0.5, not 'high'.")
         expect(alerts.first).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(
+    ("sampling", "text"), [(Temperature(0.25), "T=0.25"), (Temperature(2.0), "T=2"), (-0.5, "-0.5")]
+)
+def test_a_side_s_box_holds_a_beta_or_a_temperature(sampling, text):
+    assert _write_beta(sampling) == text
+    assert _read_beta(f" {text.lower()} ", "Red") == sampling
