@@ -1,4 +1,5 @@
 import re
+import runpy
 
 import numpy as np
 
@@ -46,3 +47,12 @@ def test_the_example_recipe_resolves():
 def test_ci_runs_the_readme_s_test_command():
     (command,) = re.findall(r"^python3 .*pytest.*$", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
     assert command in (ROOT / ".ci" / "run").read_text()
+
+
+def test_the_page_of_settings_is_filled_from_the_code():
+    hook = runpy.run_path(str(ROOT / "docs" / "hooks.py"))["on_page_markdown"]
+    page = hook((ROOT / "docs" / "settings.md").read_text(encoding="utf-8"))
+    sumo = page.partition("### The task `sumo`")[2].partition("###")[0]
+    assert "| `task.ring_radius` | `2.0` | The ring's radius" in sumo
+    assert "task.physics.substeps" in page
+    assert "task.physics.substeps" not in sumo  # It is among the settings that all humanoid tasks share.
