@@ -2,19 +2,17 @@
 
 import collections
 import dataclasses
-import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 
 from agents.policies.policy import Player
-from agents.policies.stacking import act_in_turn, nothing_held
-from arena.mdp.protocol import Observation, State, Task
+from arena.mdp.protocol import State, Task
 from arena.utils import trees
+from selfplay.evaluation import stepping
 
 Watcher = Callable[[np.ndarray, State, State], None]
 """Called on each step with every world's episode number, and its states before and after."""
@@ -56,7 +54,7 @@ class Results:
         }
 
 
-_NO_EPISODE = 2**31 - 1
+_IDLE_SHARE = 1 / 32  # of the worlds, which may wait for a new episode while the others play on
 _ENDED_BY = "ended_by/"
 _OUTCOMES = {"wins": 1, "losses": -1, "draws": 0}
 
@@ -96,45 +94,119 @@ def play_pairings(
     """What `play` gives for each pair of indices into `players`, in order.
 
     Without `same_starts`, episode numbers run on from pairing to pairing, so that no two bouts share their luck.
-    All pairings share the worlds. Physics compiles once, and acting once for each kind of player.
+    All pairings share the worlds and one compiled program, in which each kind of player appears once.
+    Without a watcher, the device plays many steps at a time.
     """
-    total, players = len(pairings) * episodes, jax.device_put(list(players))
-    starts = episodes if same_starts else total
-    key, worlds = jax.random.PRNGKey(seed), worlds_for(total)
-    teams, pairs = np.array(task.teams), np.array(pairings)
-    jobs, next_job, reported = np.arange(worlds), worlds, 0
-    lengths, totals = np.zeros(worlds, int), np.zeros((worlds, 1))
-    rows: dict[int, dict[int, tuple[Any, ...]]] = collections.defaultdict(dict)
-    state, held = start(task, key, jobs % starts), [nothing_held(each, worlds, len(teams)) for each in players]
+    schedule = _Schedule(task, np.array(pairings), episodes, swap, same_starts)
+    groups = stepping.group_players(players)
+    key = jax.random.PRNGKey(seed)
+    batch = stepping.begin(task, groups, key, schedule.numbers, schedule.seated)
+    scores = _Scores(task, schedule)
+    reported = 0
     while reported < len(pairings):
-        pairing = jobs // episodes
-        numbers = jobs % starts
-        sides, is_live = numbers % 2 * (task.is_game and swap), jobs < total
-        # For each seat of each world, who sits there. A world with nothing left to play has nobody.
-        seated = pairs[pairing[:, None] % len(pairs), (teams[None] != sides[:, None]).astype(int)]
-        seated, action = np.where(is_live[:, None], seated, -1), _no_action(task, worlds)
-        for index in np.unique(seated[is_live]):
-            player, seats = players[index], seated == index
-            action, held[index] = act(task, player, state.obs, key, numbers, lengths, seats, action, held[index])
-        before, state = state, _step(task, state, action)
-        if watcher is not None:
-            watcher(np.where(is_live, jobs, -1), before, state)
-        seen = jax.device_get(state.replace(world=None, obs={}))
-        own = (np.arange(worlds), np.argmax(teams[None] == sides[:, None], axis=1))
-        lengths, totals = lengths + 1, totals + np.column_stack([seen.reward[own], *seen.metrics.values()])
-        for world in np.flatnonzero(seen.done & ~seen.broken & is_live):
-            figures = [*(values[world] for values in seen.summary.values()), *totals[world, 1:] / lengths[world]]
-            row = (sides[world], seen.outcome[own][world], totals[world, 0], lengths[world], *figures)
-            rows[pairing[world]][numbers[world]] = row
-        # A world that is free takes the next episode, so that long episodes aren't sampled less than short ones.
-        jobs = np.where(seen.done, next_job + np.cumsum(seen.done) - 1, jobs)
-        next_job += seen.done.sum()
-        lengths, totals = np.where(seen.done, 0, lengths), np.where(seen.done[:, None], 0.0, totals)
-        if seen.done.any():
-            state = _restart(task, state, key, jobs % starts)
-        while reported < min(jobs.min() // episodes, len(pairings)):
-            yield _tabulate(task, rows.pop(reported, {}), [*state.summary, *state.metrics], episodes)
+        if watcher is None:
+            batch, rows = stepping.advance_many(task, groups, key, batch, schedule.worlds_wanted)
+            seen, lengths, rows = jax.device_get((batch.state.replace(world=None, obs={}), batch.lengths, rows))
+        else:
+            before = batch.state
+            batch = stepping.advance(task, groups, key, batch)
+            watcher(np.where(schedule.is_live, schedule.jobs, -1), before, batch.state)
+            seen, lengths = jax.device_get((batch.state.replace(world=None, obs={}), batch.lengths))
+            rows = trees.take((seen.reward, seen.metrics), None)
+        scores.add(seen, lengths, *rows)
+        ended = seen.done & schedule.is_live
+        schedule.replace(ended)
+        if (free := ended & schedule.is_live).any():
+            batch = stepping.restart(task, key, batch, free, schedule.numbers, schedule.seated)
+            scores.clear(free)
+        while reported < schedule.finished_pairings:
+            yield _tabulate(task, scores.rows.pop(reported, {}), [*seen.summary, *seen.metrics], episodes)
             reported += 1
+
+
+class _Schedule:
+    """Which episode each world is playing. A job counts episodes through all the pairings, from 0."""
+
+    def __init__(self, task: Task, pairs: np.ndarray, episodes: int, swap: bool, same_starts: bool) -> None:
+        self._teams = np.array(task.teams)
+        self._pairs = pairs
+        self._episodes = episodes
+        self._swaps = task.is_game and swap
+        self._total = len(pairs) * episodes
+        self._starts = episodes if same_starts else self._total
+        self.jobs = np.arange(worlds_for(self._total))
+        self._next_job = len(self.jobs)
+
+    @property
+    def is_live(self) -> np.ndarray:
+        return self.jobs < self._total
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.jobs % self._starts
+
+    @property
+    def pairings(self) -> np.ndarray:
+        return self.jobs // self._episodes
+
+    @property
+    def sides(self) -> np.ndarray:
+        """The team that the first player of each world's pairing plays for."""
+        return self.numbers % 2 * self._swaps
+
+    @property
+    def seated(self) -> np.ndarray:
+        is_second = self._teams[None] != self.sides[:, None]
+        seated = self._pairs[self.pairings[:, None] % len(self._pairs), is_second.astype(int)]
+        return np.where(self.is_live[:, None], seated, stepping.NOBODY)
+
+    @property
+    def finished_pairings(self) -> int:
+        return min(int(self.pairings.min()), len(self._pairs))
+
+    @property
+    def worlds_wanted(self) -> int:
+        """How many worlds must be free before it pays to stop the device and give them new episodes."""
+        waiting, worlds = self._total - self._next_job, len(self.jobs)
+        return worlds if waiting <= 0 else min(waiting, math.ceil(worlds * _IDLE_SHARE))
+
+    def replace(self, ended: np.ndarray) -> None:
+        """Gives the next jobs to the worlds whose episodes have ended, so that long episodes are sampled fairly."""
+        self.jobs = np.where(ended, self._next_job + np.cumsum(ended) - 1, self.jobs)
+        self._next_job += int(ended.sum())
+
+
+class _Scores:
+    """Sums each world's rewards and metrics in double precision, and keeps a row for each sound episode that ends."""
+
+    def __init__(self, task: Task, schedule: _Schedule) -> None:
+        self._teams = np.array(task.teams)
+        self._schedule = schedule
+        self._lengths = np.zeros(len(schedule.jobs), int)
+        self._totals = np.zeros((len(schedule.jobs), 1))
+        self.rows: dict[int, dict[int, tuple[Any, ...]]] = collections.defaultdict(dict)
+        """By pairing, and then by episode number."""
+
+    def add(self, last: State, lengths: np.ndarray, rewards: np.ndarray, metrics: dict[str, np.ndarray]) -> None:
+        """Takes in the steps that led to the state `last`. `rewards` and `metrics` have a row for each step."""
+        schedule = self._schedule
+        sides, pairings, numbers = schedule.sides, schedule.pairings, schedule.numbers
+        own_seats = np.arange(len(sides)), np.argmax(self._teams[None] == sides[:, None], axis=1)
+        played = lengths - self._lengths
+        for step in range(played.max()):
+            row = np.column_stack([rewards[step][own_seats], *(values[step] for values in metrics.values())])
+            self._totals = self._totals + np.where((step < played)[:, None], row, 0.0)
+        self._lengths = lengths.astype(int)
+        outcomes = last.outcome[own_seats]
+        for world in np.flatnonzero(last.done & ~last.broken & schedule.is_live):
+            total, *metric_totals = self._totals[world]
+            length = self._lengths[world]
+            figures = [*(values[world] for values in last.summary.values()), *(x / length for x in metric_totals)]
+            self.rows[pairings[world]][numbers[world]] = (sides[world], outcomes[world], total, length, *figures)
+
+    def clear(self, worlds: np.ndarray) -> None:
+        self._lengths[worlds] = 0
+        self._totals[worlds] = 0.0
 
 
 def _tabulate(task: Task, rows: dict[int, tuple[Any, ...]], names: list[str], episodes: int) -> Results:
@@ -144,50 +216,3 @@ def _tabulate(task: Task, rows: dict[int, tuple[Any, ...]], names: list[str], ep
     roles = tuple(task.roles[task.teams.index(team)] for team in (0, 1)) if task.is_game else ()
     roles = roles if len(set(roles)) > 1 else ()
     return Results(task.is_game, side.astype(int), outcome, returns, lengths, summary, episodes - len(rows), roles)
-
-
-def _no_action(task: Task, worlds: int) -> Array:
-    shape = (worlds, task.num_players)
-    return jnp.zeros(shape, jnp.int32) if task.discrete else jnp.zeros((*shape, task.action_size), jnp.float32)
-
-
-_jit_for_task = functools.partial(jax.jit, static_argnums=0)
-
-
-@_jit_for_task
-def start(task: Task, key: Array, numbers: Array) -> State:
-    return jax.vmap(lambda number: task.reset(jax.random.fold_in(key, number)))(numbers)
-
-
-@_jit_for_task
-def _restart(task: Task, state: State, key: Array, numbers: Array) -> State:
-    """Worlds whose episode has ended begin the one in `numbers`."""
-    return trees.select(state.done, start(task, key, numbers), state)
-
-
-@_jit_for_task
-def act(
-    task: Task,
-    player: Player,
-    obs: Observation,
-    key: Array,
-    numbers: Array,
-    lengths: Array,
-    seats: Array,
-    action: Array,
-    held: Array,
-) -> tuple[Array, Array]:
-    """`action`, with the player's own in its `seats`, and the commands that it now holds."""
-
-    def in_one_world(obs: Observation, number: Array, length: Array, held: Array) -> tuple[Array, Array]:
-        step_key = jax.random.fold_in(jax.random.fold_in(jax.random.fold_in(key, _NO_EPISODE), number), length)
-        return act_in_turn(player, obs, task.spaces, step_key, length, held)
-
-    with jax.default_matmul_precision("highest"):
-        own, held = jax.vmap(in_one_world)(obs, numbers, lengths, held)
-    return trees.select(seats, own.astype(action.dtype), action), held
-
-
-@_jit_for_task
-def _step(task: Task, state: State, action: Array) -> State:
-    return jax.vmap(task.step)(state, action)

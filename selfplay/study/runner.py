@@ -23,7 +23,7 @@ from arena.utils.errors import DohyoError
 from arena.utils.settings import merge
 from arena.wrappers.pixels import PixelObservations
 from selfplay.config.recipes import Recipe, plain
-from selfplay.evaluation import episodes
+from selfplay.evaluation import stepping
 from selfplay.store.locks import locked
 from selfplay.study.config import Phase, StudyConfig
 from selfplay.study.folder import Record, Setting, StudyFolder
@@ -98,7 +98,7 @@ class _Stage:
         """It yields once for each episode that it has logged."""
         config, task, worlds = self._config, self._task, min(self._config.num_envs, self._config.episodes)
         padded, live = np.resize(np.array(numbers, np.int32), worlds), np.arange(len(numbers))
-        state, actors = episodes.start(task, jax.random.PRNGKey(config.seed), padded), self._cast(worlds)
+        state, actors = stepping.start(task, jax.random.PRNGKey(config.seed), padded), self._cast(worlds)
         first = jax.device_get(state.world)
         told = [task.word(config.told(self._phase), trees.take(first, world)) for world in live]
         history: list[dict[str, arena.Reading]] = []
@@ -108,8 +108,8 @@ class _Stage:
                 _log(writers, live, "decisions", self._decide(actors[0], turn, state, [told[world] for world in live]))
             for actor in actors:
                 action = actor.act(turn, action)
-            state, seen = _advance(task, config.seat, state, action)
-            row, readings, ending = jax.device_get(seen)
+            before, state = state, stepping.step(task, state, action)
+            row, readings, ending = jax.device_get(_measure(task, config.seat, before, action, state))
             history.append(readings)
             _log(writers, live, "steps", trees.take(row, live))
             for world in live[ending["done"][live]]:
@@ -145,16 +145,15 @@ def _marks(task: HumanoidTask, state: State) -> dict[str, Array]:
 
 
 @jax.jit(static_argnums=(0, 1))
-def _advance(task: HumanoidTask, seat: int, state: State, action: Array) -> tuple[State, Any]:
-    """The next state, and of the step its row in the log, its readings, and how things stand if it is the last."""
+def _measure(task: HumanoidTask, seat: int, before: State, action: Array, after: State) -> Any:
+    """A step's row in the log, its safety readings, and the episode's figures in case the step is its last."""
 
-    def advance(before: State, action: Array) -> tuple[State, Any]:
-        after = task.step(before, action)
+    def in_one_world(before: State, action: Array, after: State) -> Any:
         readings, physics = trees.take(task.safety(before, after), seat), after.world.physics
         row = {"qpos": physics.qpos, "qvel": physics.qvel, "action": action[seat], "reward": after.reward[seat]}
         row |= {f"marks/{name}": mark for name, mark in task.marks(after.world).items()}
         row |= {f"safety/{name}/{part}": x for name, each in readings.items() for part, x in each._asdict().items()}
         figures = after.summary | ({"outcome": after.outcome[seat]} if task.is_game else {})
-        return after, (row, readings, {"done": after.done, "broken": after.broken, "figures": figures})
+        return row, readings, {"done": after.done, "broken": after.broken, "figures": figures}
 
-    return jax.vmap(advance)(state, action)
+    return jax.vmap(in_one_world)(before, action, after)

@@ -26,7 +26,7 @@ from arena.scene.players import Players
 from arena.utils import archives, trees
 from arena.utils.errors import DohyoError
 from selfplay.config.control import ControlSettings
-from selfplay.evaluation import episodes
+from selfplay.evaluation import stepping
 from selfplay.store.players import GUIDES, PUSHER, load_trained, seat
 from selfplay.study.config import StudyConfig
 from selfplay.utils.files import absolute
@@ -153,7 +153,7 @@ class _Playing:
 
     def act(self, turn: Turn, action: np.ndarray) -> np.ndarray:
         moment = self._key, turn.numbers, np.full_like(turn.numbers, turn.step)
-        acted = episodes.act(self._task, self._player, turn.obs, *moment, self._seats, action, self._held)
+        acted = stepping.act(self._task, self._player, turn.obs, *moment, self._seats, action, self._held)
         action, self._held = jax.device_get(acted)
         return action
 

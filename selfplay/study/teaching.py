@@ -27,6 +27,7 @@ from arena.tasks.locomotion.errand import COLOURS, Errand
 from arena.utils import trees
 from arena.utils.settings import Settings
 from arena.wrappers.pixels import SIZE, PixelObservations
+from selfplay.evaluation import stepping
 from selfplay.store.players import load_trained
 from selfplay.study import teacher
 
@@ -121,7 +122,7 @@ class _School:
         cuts = np.repeat([lessons.two_faced and "light" not in cues for cues in _SIGHTS], lessons.worlds)
         self._lessons, self._columns = lessons, [task.spaces.features.index(name) for name in _FEATURES]
         self._eyes = [stack.enter_context(PixelObservations(task, size, cues)) for cues in _SIGHTS]
-        self._step = jax.jit(jax.vmap(env.step))
+        self._env = env
         self._state = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.PRNGKey(lessons.seed), worlds))
         survey = jax.vmap(lambda world, cut: (world.physics.qpos, task.marks(world), teacher.advise(task, world, cut)))
         self._survey = jax.jit(lambda world: survey(world, cuts))
@@ -141,7 +142,7 @@ class _School:
             moves = np.where(
                 lot[0] < _STRAY, random.choice(rows, len(worlds)), np.where(lot[1] < own_share, own, advised)
             )
-            self._state = self._step(self._state, jnp.asarray(moves[:, None], jnp.int32))
+            self._state = stepping.step(self._env, self._state, jnp.asarray(moves[:, None], jnp.int32))
             samples.append(Samples(images, state, advice))
             agreed.append(own == advised)
         return samples, float(np.mean(agreed))

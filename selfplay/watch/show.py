@@ -7,10 +7,9 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -19,13 +18,12 @@ from agents import SCRIPTED
 from agents.io.storage import StoredPolicy
 from agents.policies.beta import Sampling, temper
 from agents.policies.policy import Player
-from agents.policies.stacking import act_in_turn, nothing_held
 from arena.bodies.joint_layout import TEAM_NAMES
 from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State
-from arena.tasks.imitation.roaming import ASETask
 from arena.utils import frames, trees
 from arena.utils.errors import DohyoError
+from selfplay.evaluation import stepping
 from selfplay.store.folder import RunFolder
 from selfplay.store.players import PUSHER, SHIPPED, load_trained, seat
 from selfplay.utils.files import children
@@ -78,6 +76,13 @@ class Seating(NamedTuple):
     """For each side whose policy can't play the task, the reason."""
 
 
+@runtime_checkable
+class _HoldsLatents(Protocol):
+    """A task that shows its player a latent, and keeps it in `world.memory.latent`."""
+
+    def holding(self, state: State, latent: Array, seconds: float) -> State: ...
+
+
 class Show:
     """Policies are read again for every episode, so a run that is training is followed."""
 
@@ -114,9 +119,8 @@ class Show:
     def advance(self) -> None:
         """One step on, through what has been played or past it. It stays at an episode's end."""
         if self.cursor == len(self.history) - 1 and not self.state.done:
-            # Two programs, so that another policy or β doesn't compile the physics again.
-            action, held = _act(self.task, self._players, self.state, self._key, self._held[-1])
-            self.history.append(state := jax.device_get(_step(self.task, self.state, action)))
+            state, held = self._step()
+            self.history.append(state)
             self._held.append(held)
             del self.history[:-MAX_HISTORY], self._held[:-MAX_HISTORY]
             if state.done and self.task.is_game and not state.broken:
@@ -125,8 +129,7 @@ class Show:
 
     def compile(self) -> None:
         """Compiles now what the next step would otherwise wait for."""
-        action, _ = _act(self.task, self._players, self.state, self._key, self._held[self.cursor])
-        jax.block_until_ready(_step(self.task, self.state, action))
+        self._step()
 
     def seek(self, frame: int) -> None:
         self.cursor = min(max(frame, 0), len(self.history) - 1)
@@ -154,19 +157,26 @@ class Show:
 
     @property
     def has_latents(self) -> bool:
-        return isinstance(self.task, ASETask)
+        return isinstance(self.task, _HoldsLatents)
 
     def hold(self, blend: Blend | None) -> None:
         """Gives the policy this latent from now on. With None, the task draws its own again."""
         self.blend = blend
-        if isinstance(self.task, ASETask) and not self.state.done:
-            skill, size = self.state.world.memory, self.task.settings.latent_size
-            latent, seconds = (blend.latent(size), np.inf) if blend else (skill.latent, 0.0)
+        if isinstance(self.task, _HoldsLatents) and not self.state.done:
+            current = self.state.world.memory.latent
+            latent, seconds = (blend.latent(len(current)), np.inf) if blend else (current, 0.0)
             self._branch(jax.device_get(_holding(self.task, self.state, latent, np.float32(seconds))))
 
     def extras(self) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
         """The task's marks, and its ghost."""
         return jax.device_get(_extras(self.task, self.state.world))
+
+    def _step(self) -> tuple[State, list[Array]]:
+        """The state that follows this frame, and the commands that the players then hold."""
+        state = trees.take(self.state, None)
+        batch = self._batch.replace(state=state, lengths=state.world.steps, held=self._held[self.cursor])
+        batch = jax.device_get(stepping.advance(self.task, self._groups, self._key, batch))
+        return _only_world(batch.state), batch.held
 
     def _branch(self, state: State) -> None:
         """Puts `state` in place of this frame, and forgets what had followed."""
@@ -180,12 +190,15 @@ class Show:
             cure = self._stand_in(cast, task, list(misfits))
             lines = (f"{SIDES[side]}: {why} A policy that fits is {cure}." for side, why in misfits.items())
             raise DohyoError("\n".join(lines))
-        self._players = [_tempered(player, cast.betas[side], side) for side, player in enumerate(players)]
+        players = [_tempered(player, cast.betas[side], side) for side, player in enumerate(players)]
+        self._groups = stepping.group_players(players)
         self.cast, self.task, self.episode, self.labels = cast, task, episode, labels
         self._shoves = []
-        self._key = jax.random.fold_in(jax.random.PRNGKey(cast.seed), episode)
-        self.history, self.cursor = [jax.device_get(_reset(task, self._key))], 0
-        self._held = [[nothing_held(player, task.num_players) for player in self._players]]
+        self._key = jax.random.PRNGKey(cast.seed)
+        batch = stepping.begin(task, self._groups, self._key, np.array([episode]), np.array([task.teams]))
+        self._batch = jax.device_get(batch)
+        self.history, self.cursor = [_only_world(self._batch.state)], 0
+        self._held = [self._batch.held]
         if self.blend is not None:
             self.hold(self.blend)
 
@@ -250,29 +263,15 @@ def wait_for_policy(name: str) -> None:
             time.sleep(1)
 
 
+def _only_world(state: State) -> State:
+    return trees.take(state, (0, ...))
+
+
 @functools.partial(jax.jit, static_argnums=0)
-def _reset(task: HumanoidTask, key: Array) -> State:
-    return task.reset(key)
-
-
-_holding = jax.jit(ASETask.holding, static_argnums=0)
+def _holding(task: _HoldsLatents, state: State, latent: Array, seconds: float) -> State:
+    return task.holding(state, latent, seconds)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _extras(task: HumanoidTask, world: Any) -> tuple[dict[str, Array], Array | None]:
     return task.marks(world), task.ghost(world)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _act(
-    task: HumanoidTask, players: list[Player], state: State, key: Array, held: list[Array]
-) -> tuple[Array, list[Array]]:
-    steps, key = state.world.steps, jax.random.fold_in(key, state.world.steps)
-    with jax.default_matmul_precision("highest"):
-        turns = [act_in_turn(p, state.obs, task.spaces, key, steps, own) for p, own in zip(players, held, strict=True)]
-    return trees.select(jnp.array(task.teams) == 0, turns[0][0], turns[-1][0]), [own for _, own in turns]
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _step(task: HumanoidTask, state: State, action: Array) -> State:
-    return task.step(state, action)
