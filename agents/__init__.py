@@ -1,9 +1,23 @@
 """The learners and their policies. They know tasks only through `arena.mdp.protocol`."""
 
+from agents.networks.network import Network, Shape
+from agents.networks.registry import NETWORKS
 from agents.policies.controller import Controller
 from agents.policies.policy import Policy
 from agents.policies.stacking import Stacked
 from agents.registry import AGENTS, SCRIPTED
 from agents.rl.agent import Agent, AgentSettings, Experience
 
-__all__ = ["AGENTS", "SCRIPTED", "Agent", "AgentSettings", "Controller", "Experience", "Policy", "Stacked"]
+__all__ = [
+    "AGENTS",
+    "NETWORKS",
+    "SCRIPTED",
+    "Agent",
+    "AgentSettings",
+    "Controller",
+    "Experience",
+    "Network",
+    "Policy",
+    "Shape",
+    "Stacked",
+]

@@ -29,7 +29,7 @@ jaxtyping.install_import_hook(
         "arena.observations.sumo",
         "agents.rl.advantage",
         "agents.rl.losses",
-        "agents.networks.networks",
+        "agents.networks.mlp",
     ],
     "beartype.beartype",
 )

@@ -19,10 +19,12 @@ from agents.policies.policy import Policy
 from agents.rl.actor_critic import ActorCriticState
 from agents.rl.agent import Agent, Experience, Metrics
 from agents.rl.ppo import PPO, PPOSettings
-from arena.mdp.protocol import Spaces
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import Spaces, Task
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 from arena.utils.settings import Share
+from arena.wrappers.motion import MotionObservations
 
 _UPDATES_REMEMBERED = 64
 
@@ -80,6 +82,22 @@ class AMP(Agent[S]):
         self.style, self.ppo = spaces.style, PPO(settings, spaces)
         self.discriminator = Discriminator(settings.discriminator, len(self.style.features), slope_at="between")
 
+    @classmethod
+    def wrap(cls, task: Task, settings: S, motion: str | None = None) -> Task:
+        """Adds each player's recent motion, to be compared with the task's clips or else with `agent.motion`."""
+        if task.spaces.style:
+            return task
+        name = task.settings.name
+        if not isinstance(task, HumanoidTask):
+            raise DohyoError(f"The agent {settings.name!r} learns a humanoid's style, and the task {name!r} has none.")
+        if task.clips:
+            return MotionObservations(task, window=settings.window)
+        if not settings.motion:
+            raise DohyoError(
+                f"The agent {settings.name!r} needs clips, and {name} has none: name some in agent.motion."
+            )
+        return MotionObservations(task, motion or settings.motion, settings.window)
+
     def init(self, key: Array, parent: Policy | None = None) -> AMPState:
         (ppo_key, key), zeros = jax.random.split(key), jnp.zeros(len(self.style.features), jnp.float32)
         parent = parent or self._cloned_policy(ppo_key)
@@ -89,6 +107,9 @@ class AMP(Agent[S]):
 
     def policy(self, state: AMPState) -> Policy:
         return self.ppo.policy(state.ppo)
+
+    def for_acting(self, state: AMPState) -> AMPState:
+        return state.replace(replay=None)
 
     def update(
         self, state: AMPState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None

@@ -8,7 +8,7 @@ import optax
 from jaxtyping import Array
 
 from agents.imitation.fitting import Fit
-from agents.networks.networks import Params, symmetrise
+from agents.networks.network import Params
 from agents.policies.policy import Policy
 from arena.mdp.protocol import Mirror
 
@@ -40,7 +40,7 @@ def clone_behaviour(
 
     def descend(fit: Fit, key: Array) -> tuple[Fit, None]:
         fit = fit.step(optimiser, jax.grad(loss)(fit.params, key))
-        return fit.replace(params=symmetrise(fit.params, *mirrors)) if mirrors else fit, None
+        return fit.replace(params=policy.architecture.symmetrise(fit.params, *mirrors)) if mirrors else fit, None
 
     fit, _ = jax.lax.scan(descend, Fit(policy.layers, optimiser.init(policy.layers)), jax.random.split(key, steps))
     return policy.replace(layers=fit.params)

@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Float
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from agents.imitation.fitting import Fit, one_pass
-from agents.networks.networks import MLP, Params, layer_name
+from agents.networks.mlp import MLP, layer_name
+from agents.networks.network import Params
 from agents.rl.actor_critic import Width
 from agents.rl.agent import Metrics
 from arena.utils.settings import Settings, split_commas

@@ -11,7 +11,8 @@ from pydantic import PositiveFloat, PositiveInt
 
 from agents.imitation.discriminator import Samples
 from agents.imitation.fitting import Fit, one_pass
-from agents.networks.networks import MLP, Params, symmetrise
+from agents.networks.mlp import MLP, symmetrise
+from agents.networks.network import Params
 from agents.rl.actor_critic import Width
 from agents.rl.agent import Metrics
 from arena.mdp.protocol import Mirror

@@ -8,7 +8,7 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool
 
-from agents.networks.networks import Params
+from agents.networks.network import Params
 from agents.networks.reductions import per_valid
 from agents.rl.actor_critic import minibatches
 from agents.rl.agent import Metrics

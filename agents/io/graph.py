@@ -1,6 +1,5 @@
 """A policy's networks as an ONNX graph."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,8 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from agents.networks import attention, normaliser
-from agents.networks.networks import ATTENTION, depth, layer_name
+from agents.networks import normaliser
 from agents.policies.controller import Controller
 from agents.policies.policy import Policy
 
@@ -25,12 +23,23 @@ class _Nodes(list[onnx.NodeProto]):
         self.append(helper.make_node(operator, names, [name := name or f"{operator}_{len(self)}"], **attributes))
         return name
 
-    def dense(self, x: str, weight: _Weight, layer: str) -> str:
-        return self.add("Add", self.add("MatMul", x, weight(f"layers/{layer}/kernel")), weight(f"layers/{layer}/bias"))
-
     def _constant(self, value: float | list[int]) -> str:
         array = np.array(value, np.float32 if isinstance(value, float) else np.int64)
         return self.add("Constant", value=numpy_helper.from_array(array))
+
+
+class _NetworkGraph:
+    """The `OnnxGraph` through which one network adds its nodes and finds its own weights."""
+
+    def __init__(self, nodes: _Nodes, weight: _Weight) -> None:
+        self._nodes = nodes
+        self._weight = weight
+
+    def add(self, operator: str, *inputs: str | float | list[int], **attributes: Any) -> str:
+        return self._nodes.add(operator, *inputs, **attributes)
+
+    def weight(self, path: str) -> str:
+        return self._weight(f"layers/{path}")
 
 
 def build(policy: Policy, controller: Controller | None, arrays: dict[str, np.ndarray]) -> onnx.GraphProto:
@@ -69,29 +78,7 @@ def _network(nodes: _Nodes, policy: Policy, features: str, weight: _Weight) -> l
     """The last layer's output, and the log of the deviation."""
     x = nodes.add("Div", nodes.add("Sub", features, weight("obs_mean")), weight("obs_std"))
     x = nodes.add("Clip", x, -normaliser.CLIP, normaliser.CLIP)
-    if policy.attention:
-        x = nodes.add("Concat", x, _attend(nodes, policy.attention, x, weight), axis=1)
-    for index in range(depth(policy.layers)):
-        x = nodes.dense(nodes.add("Elu", x) if index else x, weight, layer_name(index))
-    return [x, weight("log_std")]
-
-
-def _attend(nodes: _Nodes, width: int, x: str, weight: _Weight) -> str:
-    """As `attention.Attention`."""
-    add, size = nodes.add, width // attention.HEADS
-
-    def dense(name: str, inputs: str) -> str:
-        return nodes.dense(inputs, weight, f"{ATTENTION}/{name}")
-
-    def heads(name: str, inputs: str) -> str:
-        return add("Reshape", dense(name, inputs), [0, -1, attention.HEADS, size])
-
-    present = add("Unsqueeze", "mask", [2])
-    latent, tokens = add("Elu", dense("latent", x)), add("Elu", dense("token", add("Where", present, "entities", 0.0)))
-    scores = add("ReduceSum", add("Mul", heads("query", latent), heads("key", tokens)), [3], keepdims=0)
-    weights = add("Softmax", add("Where", present, add("Div", scores, math.sqrt(size)), attention.ABSENT), axis=1)
-    gathered = add("ReduceSum", add("Mul", add("Unsqueeze", weights, [3]), heads("value", tokens)), [1], keepdims=0)
-    return add("Reshape", gathered, [0, width])
+    return [policy.architecture.to_onnx(_NetworkGraph(nodes, weight), policy.shape, x), weight("log_std")]
 
 
 def _by_role(nodes: _Nodes, policy: Policy) -> list[str]:

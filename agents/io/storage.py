@@ -1,5 +1,6 @@
 """Policy files."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,17 +9,19 @@ import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
 
+from agents.networks.registry import NETWORKS
 from agents.policies.controller import Controller
 from agents.policies.policy import Policy
 from arena.mdp.commands import Table
 from arena.utils import archives
+from arena.utils.errors import DohyoError
 
 FORMAT = 1
 MAX_BYTES = 2**30
-_NAMES = ("features", "actions", "roles", "entities")
-_FLAGS = ("discrete", "symmetric")
-_ARRAYS = ("layers", "log_std", "obs_mean", "obs_std")
-DESCRIPTION = ("step", "task", "controller", *_NAMES, *_FLAGS)
+_ARRAYS = tuple(field.name for field in dataclasses.fields(Policy) if field.metadata.get("pytree_node", True))
+_HEADER_FIELDS = tuple(field for field in dataclasses.fields(Policy) if field.name not in _ARRAYS)
+DESCRIPTION = ("step", "task", "controller", *(field.name for field in _HEADER_FIELDS))
+"""The keys of a header that describe a policy."""
 
 
 class StoredPolicy(NamedTuple):
@@ -60,9 +63,20 @@ def put_together(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> 
 
 
 def _split(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
-    return {key: getattr(policy, key) for key in _NAMES + _FLAGS}, {key: getattr(policy, key) for key in _ARRAYS}
+    description = {field.name: getattr(policy, field.name) for field in _HEADER_FIELDS}
+    return description, {name: getattr(policy, name) for name in _ARRAYS}
 
 
 def _join(description: dict[str, Any], arrays: dict[str, Any]) -> Policy:
-    names: dict[str, Any] = {key: tuple(description[key]) for key in _NAMES if key in description}
-    return Policy(**{key: arrays[key] for key in _ARRAYS}, **{key: description[key] for key in _FLAGS}, **names)
+    """A field that an older file lacks takes its default."""
+    values = {name: arrays[name] for name in _ARRAYS}
+    for field in _HEADER_FIELDS:
+        if field.name in description or field.default is dataclasses.MISSING:
+            value = description[field.name]
+            values[field.name] = tuple(value) if isinstance(value, list) else value
+    policy = Policy(**values)
+    if policy.network not in NETWORKS:
+        raise DohyoError(
+            f"The policy needs the network {policy.network!r}. Add that to agents.NETWORKS before you load the policy."
+        )
+    return policy

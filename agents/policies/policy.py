@@ -1,7 +1,8 @@
 """Policies: what is left of an agent once it has stopped learning."""
 
+import functools
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +12,9 @@ from jaxtyping import Array, Float
 
 from agents.networks.attention import Entities
 from agents.networks.distributions import Categorical, Distribution, Gaussian
-from agents.networks.layers import elu
-from agents.networks.networks import ATTENTION, MLP, Params, depth, layer_name
+from agents.networks.network import Network, Params, Shape
 from agents.networks.normaliser import normalise
+from agents.networks.registry import NETWORKS
 from arena.mdp.protocol import Observation, Spaces
 from arena.utils import trees
 from arena.utils.errors import DohyoError
@@ -43,6 +44,8 @@ class Policy(struct.PyTreeNode):
     """If there are any, every array has a first axis with a row for each, and each row plays its role alone."""
     entities: tuple[str, ...] = struct.field(pytree_node=False, default=())
     """The features of each entity, if it attends to them."""
+    network: str = struct.field(pytree_node=False, default="mlp")
+    """The entry of `NETWORKS` whose weights `layers` holds."""
 
     @classmethod
     def of_roles(cls, policies: Mapping[str, "Policy"]) -> "Policy":
@@ -58,12 +61,22 @@ class Policy(struct.PyTreeNode):
         return trees.take(self, self.roles.index(role)).replace(roles=())
 
     @property
+    def architecture(self) -> Network:
+        return NETWORKS[self.network]
+
+    @property
+    def shape(self) -> Shape:
+        return self.architecture.shape(self.layers)
+
+    @property
     def hidden(self) -> tuple[int, ...]:
-        return tuple(self.layers[layer_name(i)]["bias"].shape[-1] for i in range(depth(self.layers) - 1))
+        """The width of each hidden layer."""
+        return self.shape.hidden
 
     @property
     def attention(self) -> int:
-        return self.layers[ATTENTION]["value"]["bias"].shape[-1] if ATTENTION in self.layers else 0
+        """The width of the attention to entities, or 0 if there is none."""
+        return self.shape.attention
 
     def distribution(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Distribution:
         if self.roles:
@@ -71,20 +84,14 @@ class Policy(struct.PyTreeNode):
             for role, own in zip(self.roles[1:], others, strict=True):
                 chosen = trees.select(features[..., self.features.index(f"role.{role}")] > 0.5, own, chosen)
             return chosen
-        outputs = jnp.asarray(self._apply(features, entities))
+        outputs = self.architecture.apply(self.layers, normalise(features, self.obs_mean, self.obs_std), entities)
         if self.discrete:
             return Categorical(outputs)
         return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
 
     def activations(self, features: Float[Array, "*batch features"], entities: Entities | None) -> dict[str, Array]:
         """Of each hidden layer, in a policy without roles."""
-        noted = self._apply(features, entities, capture_intermediates=True)[1]["intermediates"]
-        return {name: elu(noted[name]["__call__"][0]) for name in map(layer_name, range(len(self.hidden)))}
-
-    def _apply(self, features: Array, entities: Entities | None, **options: Any) -> Any:
-        network = MLP(self.hidden, len(self.actions), attention=self.attention)
-        inputs = normalise(features, self.obs_mean, self.obs_std)
-        return network.apply({"params": self.layers}, inputs, entities, **options)
+        return self.architecture.activations(self.layers, normalise(features, self.obs_mean, self.obs_std), entities)
 
     def read(self, obs: Observation, spaces: Spaces) -> Float[Array, "*batch features"]:
         return obs["state"][..., np.array([spaces.features.index(name) for name in self.features])]
@@ -123,25 +130,24 @@ class Policy(struct.PyTreeNode):
             raise DohyoError("the policy has no action in common with the task.")
         if self.entities not in ((), spaces.entities):
             raise DohyoError("the policy attends to entities that the task doesn't show.")
-
-        def by_name(values: Array, old: tuple[str, ...], new: tuple[str, ...], default: Array | float = 0.0) -> Array:
-            picked = values[..., np.array([old.index(name) if name in old else 0 for name in new])]
-            return jnp.where(np.broadcast_to([name in old for name in new], picked.shape), picked, default)
-
-        inputs, outputs = (self.features, spaces.features), (self.actions, spaces.actions)
-        layers, last = jax.tree.map(jnp.asarray, self.layers), layer_name(depth(self.layers) - 1)
-        for reader in [layers[layer_name(0)], *([layers[ATTENTION]["latent"]] if self.entities else [])]:
-            own, gathered = jnp.split(reader["kernel"], [len(self.features)])
-            reader["kernel"] = jnp.concatenate([by_name(own.T, *inputs).T, gathered])
-        layers[last] = jax.tree.map(lambda values: by_name(values, *outputs), layers[last])
+        if (self.features, self.actions) == (spaces.features, spaces.actions):
+            return jax.tree.map(jnp.asarray, self)
+        inputs = functools.partial(_by_name, self.features, spaces.features)
+        outputs = functools.partial(_by_name, self.actions, spaces.actions)
         return self.replace(
-            layers=layers,
-            log_std=by_name(self.log_std, *outputs, self.log_std.mean()),
-            obs_mean=by_name(self.obs_mean, *inputs),
-            obs_std=by_name(self.obs_std, *inputs, 1.0),
+            layers=self.architecture.adapt(self.layers, len(self.features), inputs, outputs),
+            log_std=outputs(self.log_std, self.log_std.mean()),
+            obs_mean=inputs(self.obs_mean),
+            obs_std=inputs(self.obs_std, 1.0),
             features=spaces.features,
             actions=spaces.actions,
         )
+
+
+def _by_name(old: tuple[str, ...], new: tuple[str, ...], values: Array, default: Array | float = 0.0) -> Array:
+    """Rearranges the last axis of `values` from the `old` names to the `new`. A new name takes `default`."""
+    picked = values[..., np.array([old.index(name) if name in old else 0 for name in new])]
+    return jnp.where(np.broadcast_to([name in old for name in new], picked.shape), picked, default)
 
 
 def _some(names: list[str]) -> str:

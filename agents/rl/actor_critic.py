@@ -13,9 +13,10 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from agents.networks import normaliser
 from agents.networks.attention import HEADS, Entities
-from agents.networks.networks import ATTENTION, MLP, Params, layer_name, symmetrise
+from agents.networks.network import Params, Shape
 from agents.networks.normaliser import Normaliser
 from agents.networks.reductions import mean_where, per_valid, variance_where
+from agents.networks.registry import NETWORKS
 from agents.policies.policy import Policy
 from agents.rl import losses
 from agents.rl.advantage import advantages
@@ -32,7 +33,14 @@ _UNCHANGED = Mirror(order=(0,), signs=(1.0,))
 Width = Annotated[PositiveInt, pydantic.Field(le=8192)]
 
 
+def _known_network(name: str) -> str:
+    NETWORKS[name]  # raises an error that lists the known names
+    return name
+
+
 class ActorCriticSettings(AgentSettings):
+    network: Annotated[str, pydantic.AfterValidator(_known_network)] = "mlp"
+    """The architecture of the actor and the critic: the name of an entry of `agents.NETWORKS`."""
     hidden: Annotated[tuple[Width, ...], pydantic.BeforeValidator(split_commas)] = (128, 128)
     """The widths of the actor's layers, and of the critic's."""
     attention: Annotated[int, pydantic.Field(ge=0, le=8192, multiple_of=HEADS)] = 0
@@ -89,8 +97,8 @@ class ActorCritic(Agent[S]):
             raise DohyoError("agent.attention needs a task that shows entities, as soccer does. Set it to 0.")
         has_images = spaces.action_mirror and (spaces.entity_mirror or not settings.attention)
         self._mirror = spaces.feature_mirror if settings.symmetric and has_images else None
-        self._actor = MLP(settings.hidden, len(spaces.actions), output_scale=0.01, attention=settings.attention)
-        self._critic = MLP(settings.hidden, 1, output_scale=0.1, attention=settings.attention)
+        self._network = NETWORKS[settings.network]
+        self._shape = Shape(settings.hidden, len(spaces.actions), settings.attention)
         self._optimiser = optax.chain(optax.clip_by_global_norm(settings.max_grad_norm), optax.scale_by_adam())
 
     def actor_loss(
@@ -113,16 +121,19 @@ class ActorCritic(Agent[S]):
         actor_key, critic_key = jax.random.split(key)
         zeros = jnp.zeros(len(self.spaces.features), jnp.float32)
         entities = Entities(jnp.zeros((1, len(self.spaces.entities)), jnp.float32), jnp.ones(1, bool))
-        params = {
-            "actor": self._actor.init(actor_key, zeros, entities)["params"],
-            "critic": self._critic.init(critic_key, zeros, entities)["params"],
+        critic_shape = self._shape._replace(outputs=1)
+        params: Params = {
+            "actor": self._network.init(actor_key, self._shape, zeros, entities, output_scale=0.01),
+            "critic": self._network.init(critic_key, critic_shape, zeros, entities, output_scale=0.1),
             "log_std": jnp.full(len(self.spaces.actions), math.log(self.settings.initial_std), jnp.float32),
         }
         observations = normaliser.create(zeros, zeros + 1)
         if parent is not None:
             self._check_parent(parent)
             heir = parent.adapt(self.spaces)
-            params |= {"actor": _inherit(params["actor"], heir.layers), "log_std": heir.log_std}
+            gains_attention = self.settings.attention and not heir.attention
+            actor = self._network.add_attention(heir.layers, params["actor"]) if gains_attention else heir.layers
+            params |= {"actor": actor, "log_std": heir.log_std}
             observations = normaliser.create(heir.obs_mean, heir.obs_std, _INHERITED_SAMPLES)
         params = self._symmetrise(params)
         returns = normaliser.create(jnp.zeros(()), jnp.ones(()))
@@ -150,6 +161,8 @@ class ActorCritic(Agent[S]):
         return state.replace(observations=observations), metrics
 
     def _check_parent(self, parent: Policy) -> None:
+        if parent.network != self.settings.network:
+            raise DohyoError(f"The policy to start from needs agent.network={parent.network}.")
         if parent.hidden != self.settings.hidden:
             raise DohyoError(
                 f"The policy to start from has layers {parent.hidden}, but agent.hidden is {self.settings.hidden}."
@@ -229,7 +242,7 @@ class ActorCritic(Agent[S]):
 
     def _value(self, params: Params, observations: Normaliser, features: Array, entities: Entities | None) -> Array:
         inputs = normaliser.normalise(features, observations.mean, observations.std)
-        return jnp.asarray(self._critic.apply({"params": params["critic"]}, inputs, entities))[..., 0]
+        return self._network.apply(params["critic"], inputs, entities)[..., 0]
 
     def _policy(self, params: Params, observations: Normaliser) -> Policy:
         return Policy(
@@ -242,6 +255,7 @@ class ActorCritic(Agent[S]):
             discrete=self.spaces.discrete,
             symmetric=self.is_symmetric,
             entities=self.spaces.entities if self.settings.attention else (),
+            network=self.settings.network,
         )
 
     def _symmetrise(self, params: Params) -> Params:
@@ -249,8 +263,8 @@ class ActorCritic(Agent[S]):
         if self._mirror is None or (actions := self.spaces.action_mirror) is None:
             return params
         return {
-            "actor": symmetrise(params["actor"], self._mirror, actions, self.spaces.entity_mirror),
-            "critic": symmetrise(params["critic"], self._mirror, _UNCHANGED, self.spaces.entity_mirror),
+            "actor": self._network.symmetrise(params["actor"], self._mirror, actions, self.spaces.entity_mirror),
+            "critic": self._network.symmetrise(params["critic"], self._mirror, _UNCHANGED, self.spaces.entity_mirror),
             "log_std": (params["log_std"] + params["log_std"][jnp.array(actions.order)]) / 2,
         }
 
@@ -261,12 +275,3 @@ def minibatches(key: Array, samples: int, size: int, epochs: int, axis_name: str
     count = min(samples, max(1, round(samples * devices / size)))
     orders = jnp.argsort(jax.random.bits(key, (epochs, samples)))  # half the sorting of `permutation`
     return orders[:, : samples - samples % count].reshape(-1, samples // count)
-
-
-def _inherit(fresh: Params, parent: Params) -> Params:
-    """The parent's layers. If it had no attention and `fresh` does, that starts without effect."""
-    if ATTENTION not in fresh or ATTENTION in parent:
-        return parent
-    first, rows = parent[layer_name(0)], len(fresh[layer_name(0)]["kernel"])
-    kernel = jnp.pad(first["kernel"], ((0, rows - len(first["kernel"])), (0, 0)))
-    return fresh | parent | {layer_name(0): first | {"kernel": kernel}}

@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float
 from pydantic import PositiveInt
 
 from agents.policies.policy import Policy
-from arena.mdp.protocol import Observation, Spaces
+from arena.mdp.protocol import Observation, Spaces, Task
 from arena.utils.settings import Settings
 
 Metrics = dict[str, Array]
@@ -48,12 +48,24 @@ class Agent(Generic[S]):
     def __init__(self, settings: S, spaces: Spaces) -> None:
         self.settings, self.spaces = settings, spaces
 
+    @classmethod
+    def wrap(cls, task: Task, settings: S, motion: str | None = None) -> Task:
+        """The task with anything more that this agent needs to observe. The agent is given the result's `spaces`.
+
+        `motion` names a run's own copy of its clips, which stands in for any clips that the settings name.
+        """
+        return task
+
     def init(self, key: Array, parent: Policy | None = None) -> Any:
         """A first state, whose policy acts as `parent` does if there is one."""
         raise NotImplementedError
 
     def policy(self, state: Any) -> Policy:
         raise NotImplementedError
+
+    def for_acting(self, state: Any) -> Any:
+        """The state without any large parts that `policy` doesn't read. A learner sends this to its workers."""
+        return state
 
     def update(
         self, state: Any, experience: Experience, key: Array, progress: Array, axis_name: str | None = None

@@ -30,6 +30,9 @@ class EachRole(Agent):
     def policy(self, state: dict[str, Any]) -> Policy:
         return Policy.of_roles({role: self._agent.policy(own) for role, own in state.items()})
 
+    def for_acting(self, state: dict[str, Any]) -> dict[str, Any]:
+        return {role: self._agent.for_acting(own) for role, own in state.items()}
+
     def update(
         self, state: dict[str, Any], experience: Experience, key: Array, progress: Array, axis_name: str | None = None
     ) -> tuple[dict[str, Any], Metrics]:

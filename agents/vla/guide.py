@@ -13,7 +13,7 @@ import numpy as np
 from flax import traverse_util
 from jaxtyping import Array, Float, UInt8
 
-from agents.networks.networks import Params
+from agents.networks.network import Params
 from agents.vla.interface import ROWS, Decision, Percept
 from arena.utils import archives
 from arena.utils.errors import DohyoError

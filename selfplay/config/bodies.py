@@ -59,6 +59,8 @@ def one_for_each_side(pair: Sequence[StoredPolicy], task: Task) -> StoredPolicy:
         )
     if first.controller or second.controller:
         raise DohyoError("Policies that command a controller can't be joined. Start from one.")
+    if first.policy.network != second.policy.network:
+        raise DohyoError(f"The two policies' networks differ: {first.policy.network} and {second.policy.network}.")
     if (first.policy.hidden, first.policy.attention) != (second.policy.hidden, second.policy.attention):
         raise DohyoError(f"The two policies' layers differ: {first.policy.hidden} and {second.policy.hidden}.")
     symmetric = first.policy.symmetric and second.policy.symmetric

@@ -33,7 +33,7 @@ _ON_A_CONTROLLER: dict[str, Any] = {
     "agent": {"unroll": 16, "discount": 0.96, "entropy_weight": 0.01},
     "sizes": {"cpu": {"num_envs": 256, "agent": {"epochs": 4, "minibatch_size": 512}}},
 }
-_FROM_PARENT = ("hidden", "attention", "symmetric")
+_FROM_PARENT = ("network", "hidden", "attention", "symmetric")
 _SNAPSHOTS_IN_LAST_STAGE = 40
 _GROUPS = 16
 _SMALLEST_GROUP = 4

@@ -154,4 +154,5 @@ def _join(parts: list[Pool], roles: tuple[str, ...]) -> Pool:
 
 def _describe(policy: Policy) -> str:
     attention = f", attention {policy.attention}" * bool(policy.attention)
-    return f"{len(policy.features)} features{attention}, layers {policy.hidden} and {len(policy.actions)} actions"
+    sizes = f"{len(policy.features)} features{attention}, layers {policy.hidden} and {len(policy.actions)} actions"
+    return f"{sizes} ({policy.network})"

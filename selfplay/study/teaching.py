@@ -17,7 +17,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 import arena
 from agents.imitation.fitting import Fit
-from agents.networks.networks import Params
+from agents.networks.network import Params
 from agents.policies.controller import Controller
 from agents.policies.stacking import Stacked
 from agents.vla.guide import Guide, Network, words_of

@@ -12,7 +12,6 @@ from jaxtyping import Array, Float
 
 import arena
 from agents import AGENTS, Policy
-from agents.imitation.amp import AMPSettings
 from agents.io.storage import StoredPolicy
 from agents.policies import beta
 from agents.policies.controller import Controller
@@ -21,10 +20,7 @@ from agents.registry import agent_settings
 from agents.rl.agent import Metrics
 from agents.rl.roles import EachRole
 from arena.engines import FEW_WORLDS, resolve_engine
-from arena.mdp.humanoid import HumanoidTask
-from arena.tasks.imitation.imitation import Imitation
 from arena.utils.errors import DohyoError
-from arena.wrappers.motion import MotionObservations
 from selfplay.config.config import Config
 from selfplay.config.recipes import Recipe, resolve
 from selfplay.evaluation.episodes import worlds_for
@@ -72,10 +68,9 @@ class Trainer:
         self.config = config = config.model_copy(update={"engine": engine})
         self.mesh = Mesh(devices.for_groups(self._groups, self.task.engine_name), (AXIS,))
         self._axis = AXIS if self.mesh.size > 1 else None
-        self.shown = (
-            self._with_style(agent) if isinstance(agent, AMPSettings) and not self.task.spaces.style else self.task
-        )
+        self.shown = AGENTS[agent.name].wrap(self.task, agent, motion)
         """The task, with all that the learner is shown of it."""
+        self._check_motion()
         self.controller = self._fit_controller(controller) if config.control.controller else None
         if init_from and parent:
             parents.check_controllers(init_from, parent.controller, self.controller)
@@ -165,19 +160,13 @@ class Trainer:
         each = config.num_envs // len(devices.for_groups(self._groups, resolve_engine(config.engine)))
         return max(each, worlds_for(config.evaluation.episodes), FEW_WORLDS + 1 if config.engine == "auto" else 1)
 
-    def _with_style(self, agent: AMPSettings) -> arena.Task:
-        name = self.task.settings.name
-        if not isinstance(self.task, HumanoidTask):
-            raise DohyoError(f"The agent {agent.name!r} learns a humanoid's style, and the task {name!r} has none.")
-        if not isinstance(self.task, Imitation):
-            if not agent.motion:
-                raise DohyoError(
-                    f"The agent {agent.name!r} needs clips, and {name} has none: name some in agent.motion."
-                )
-            return MotionObservations(self.task, self.motion or agent.motion, agent.window)
-        if agent.motion and all("motion" in self.config.stage_task(i) for i in range(len(self.config.stages))):
+    def _check_motion(self) -> None:
+        """Refuses an `agent.motion` that no stage would use, because every stage's task has clips of its own."""
+        config = self.config
+        all_have_clips = all("motion" in config.stage_task(stage) for stage in range(len(config.stages)))
+        if self.shown is not self.task and config.agent.get("motion") and all_have_clips:
+            name = self.task.settings.name
             raise DohyoError(f"The task {name!r} has clips of its own. Set task.motion, and not agent.motion.")
-        return MotionObservations(self.task, window=agent.window)
 
     def _fit_controller(self, named: StoredPolicy | None) -> Controller:
         name = self.config.control.controller

@@ -5,11 +5,10 @@ import json
 import math
 from typing import Any
 
-import jax
 from flax import struct
 from jaxtyping import Array, Int
 
-from agents.imitation.replay_buffer import ReplayBuffer
+from agents import Agent
 from arena.utils.errors import DohyoError
 from selfplay.config.config import Config
 from selfplay.league.pool import Pool
@@ -27,12 +26,8 @@ class Orders(struct.PyTreeNode):
     iteration: Int[Array, ""]
 
     @classmethod
-    def of(cls, state: TrainState) -> "Orders":
-        def is_replay(node: Any) -> bool:  # which is large, and of no use in acting
-            return isinstance(node, ReplayBuffer)
-
-        agent = jax.tree.map(lambda node: None if is_replay(node) else node, state.agent, is_leaf=is_replay)
-        return cls(agent, state.pool and state.pool.replace(policies=None), state.iteration)
+    def of(cls, state: TrainState, agent: Agent) -> "Orders":
+        return cls(agent.for_acting(state.agent), state.pool and state.pool.replace(policies=None), state.iteration)
 
 
 class Delivery(struct.PyTreeNode):

@@ -39,6 +39,8 @@ class Learner:
         shape = tuple(config.agent.get("hidden", ())), config.agent.get("attention", 0)
         if "hidden" in config.agent and any((seed.hidden, seed.attention) != shape for seed in trainer.seeds):
             raise DohyoError("With workers, league.seeds must have the layers of agent.hidden and agent.attention.")
+        if any(seed.network != config.agent.get("network", seed.network) for seed in trainer.seeds):
+            raise DohyoError("With workers, league.seeds must have the network that agent.network names.")
         if config.control.controller not in ("", *SHIPPED):
             raise DohyoError("With workers, control.controller must be a shipped policy, which each of them has.")
         self._trainer, self._broker, self._interrupted = trainer, broker, interrupted
@@ -102,7 +104,8 @@ class Learner:
     def _post(self, state: TrainState, everything: bool) -> None:
         serials = np.asarray(state.pool.serials).tobytes() if state.pool else b""
         plan = {"config": self._trainer.config.to_dict(), "stage": self._trainer.stage, "format": wire.FORMAT}
-        fields = {"plan": json.dumps(plan).encode(), "orders": wire.pack({}, Orders.of(state)), "serials": serials}
+        orders = wire.pack({}, Orders.of(state, self._trainer.agent))
+        fields = {"plan": json.dumps(plan).encode(), "orders": orders, "serials": serials}
         if everything or serials != self._posted_serials:
             fields["opponents"] = wire.pack({}, state.pool and state.pool.policies)
         self._broker.post(fields | {"at": str(int(state.iteration)).encode()})

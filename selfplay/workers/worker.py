@@ -77,7 +77,8 @@ class _Job:
         if not all(board[name] for name in heavy):
             return False
         try:
-            self._take_up(wire.unpack(board["orders"], Orders.of(self._state)), board.get("opponents"))
+            orders = wire.unpack(board["orders"], Orders.of(self._state, self._trainer.agent))
+            self._take_up(orders, board.get("opponents"))
         except wire.MalformedError:
             raise DohyoError("The learner's state doesn't fit here. Give it and its workers the same code.") from None
         self._at, self._serials = board["at"], serials

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from agents.networks.attention import Entities
-from agents.networks.networks import MLP, symmetrise
+from agents.networks.mlp import MLP, symmetrise
 from agents.rl.ppo import PPO, PPOSettings
 from arena import DohyoError, Mirror, Spaces
 from arena.utils import trees

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
@@ -17,6 +18,33 @@ class Lopsided(toys.Duel):
         broken = state.obs["state"][0, 0] > 0.4
         outcome = jnp.where(broken, 0.0, jnp.array([1.0, -1.0]))
         return state.replace(outcome=outcome, reward=outcome, terminated=~broken, truncated=broken, broken=broken)
+
+
+class Countdown(arena.Task):
+    """An episode lasts from 1 to 100 steps, and each step pays 1 and reports the steps that are left."""
+
+    spaces = arena.Spaces(("x",), ("push",))
+
+    def reset(self, key):
+        steps = jax.random.randint(key, (), 1, 101).astype(float)
+        state = arena.State.start(steps, {"state": jnp.zeros((1, 1))})
+        return state.replace(metrics={"left": steps}, summary={"push": jnp.zeros(())})
+
+    def step(self, state, action):
+        left = state.world - 1
+        figures = {"metrics": {"left": left}, "summary": {"push": action[0, 0]}}
+        return state.replace(world=left, reward=jnp.ones(1), terminated=left <= 0, **figures)
+
+
+def test_steps_played_on_the_device_give_the_same_results_as_watched_ones():
+    task, calls = Countdown(arena.TaskSettings()), []
+    player = load_player("random", task)
+    alone = play(task, player, episodes=200)
+    watched = play(task, player, episodes=200, watcher=lambda numbers, *_: calls.append(np.sum(numbers >= 0)))
+    assert (len(alone.lengths), sum(calls)) == (200, alone.lengths.sum())
+    np.testing.assert_array_equal(alone.returns, alone.lengths)
+    np.testing.assert_array_equal(alone.summary["left"], (alone.lengths - 1) / 2)
+    np.testing.assert_equal(vars(alone), vars(watched))
 
 
 def test_sides_swap_and_broken_episodes_are_left_out():

@@ -42,8 +42,9 @@ def test_a_new_policy_has_rehearsed_the_clip():
 
 
 def test_workers_are_not_sent_the_replay():
-    state = jax.eval_shape(selfplay.Trainer(toys.recipe("mime", learner="amp")).init, KEY)
-    assert size_of(state.agent) - size_of(Orders.of(state).agent) == size_of(state.agent.replay)
+    trainer = selfplay.Trainer(toys.recipe("mime", learner="amp"))
+    state = jax.eval_shape(trainer.init, KEY)
+    assert size_of(state.agent) - size_of(Orders.of(state, trainer.agent).agent) == size_of(state.agent.replay)
 
 
 def test_the_shipped_skills_stay_near_a_clip_and_can_be_held_and_blended():

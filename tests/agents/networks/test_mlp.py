@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from agents.networks.networks import MLP, symmetrise
+from agents.networks.mlp import MLP, symmetrise
 from arena import Mirror
 
 INPUTS, OUTPUTS = Mirror((1, 0, 2, 3), (1.0, 1.0, -1.0, 1.0)), Mirror((0, 2, 1), (-1.0, 1.0, 1.0))

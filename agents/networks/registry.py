@@ -1,0 +1,7 @@
+"""The network architectures that `agent.network` can name."""
+
+from agents.networks.mlp import MLPNetwork
+from agents.networks.network import Network
+from arena.utils.registry import Registry
+
+NETWORKS: Registry[Network] = Registry("network", {"mlp": MLPNetwork()})
