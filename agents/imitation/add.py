@@ -51,7 +51,8 @@ class ADD(Agent[ADDSettings]):
         self.discriminator = Discriminator(settings.discriminator, len(self._columns), slope_at="fakes")
 
     def init(self, key: Array, parent: Policy | None = None) -> ADDState:
-        (ppo_key, key), ones = jax.random.split(key), jnp.ones(len(self._columns), jnp.float32)
+        ppo_key, key = jax.random.split(key)
+        ones = jnp.ones(len(self._columns), jnp.float32)
         return ADDState(self._ppo.init(ppo_key, parent), self.discriminator.init(key), normaliser.create(ones, ones))
 
     def policy(self, state: ADDState) -> Policy:

@@ -79,7 +79,8 @@ class AMP(Agent[S]):
             raise DohyoError(
                 f"The agent {settings.name!r} needs clips to compare with. Wrap the task in arena.MotionObservations."
             )
-        self.style, self.ppo = spaces.style, PPO(settings, spaces)
+        self.style = spaces.style
+        self.ppo = PPO(settings, spaces)
         self.discriminator = Discriminator(settings.discriminator, len(self.style.features), slope_at="between")
 
     @classmethod
@@ -99,7 +100,8 @@ class AMP(Agent[S]):
         return MotionObservations(task, motion or settings.motion, settings.window)
 
     def init(self, key: Array, parent: Policy | None = None) -> AMPState:
-        (ppo_key, key), zeros = jax.random.split(key), jnp.zeros(len(self.style.features), jnp.float32)
+        ppo_key, key = jax.random.split(key)
+        zeros = jnp.zeros(len(self.style.features), jnp.float32)
         parent = parent or self._cloned_policy(ppo_key)
         replay = ReplayBuffer.create(self.settings.replay_size, len(zeros))
         motions = normaliser.create(zeros, zeros + 1)
@@ -114,7 +116,8 @@ class AMP(Agent[S]):
     def update(
         self, state: AMPState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None
     ) -> tuple[AMPState, Metrics]:
-        settings, (ppo_key, judge_key, key) = self.settings, jax.random.split(key, 3)
+        settings = self.settings
+        ppo_key, judge_key, key = jax.random.split(key, 3)
         steps = trees.merge_axes(experience)
         state, judging = self._train_discriminator(state, steps.next_obs["motion"], judge_key, axis_name)
         motions = normaliser.normalise(steps.next_obs["motion"], state.motions.mean, state.motions.std)
@@ -136,7 +139,8 @@ class AMP(Agent[S]):
     def _cloned_policy(self, key: Array) -> Policy | None:
         if not (self.settings.rehearsal and self.style.example):
             return None
-        features, actions = self.spaces.feature_mirror, self.spaces.action_mirror
+        features = self.spaces.feature_mirror
+        actions = self.spaces.action_mirror
         mirrors = (features, actions) if self.ppo.is_symmetric and features and actions else None
         return clone_behaviour(
             self.ppo.policy(self.ppo.init(key)), self.style.example, self.settings.rehearsal, key, mirrors

@@ -40,7 +40,8 @@ class ASE(AMP[ASESettings]):
         self._columns = np.flatnonzero([name.startswith(commands.LATENT) for name in spaces.features])
         if not (size := len(self._columns)) or spaces.discrete:
             raise DohyoError("The agent 'ase' needs a task that shows it a latent, as ase does, and no table of moves.")
-        self.ppo, mirrors = _DiversePPO(settings, spaces, self._columns), None
+        self.ppo = _DiversePPO(settings, spaces, self._columns)
+        mirrors = None
         if self.ppo.is_symmetric and self.style.mirror is not None:
             mirrors = self.style.mirror, Mirror(tuple(range(size)), commands.latents(size).signs)
         self.encoder = Encoder(settings.encoder, len(self.style.features), size, mirrors)
@@ -62,7 +63,8 @@ class ASE(AMP[ASESettings]):
 class _DiversePPO(PPO):
     def __init__(self, settings: ASESettings, spaces: Spaces, columns: np.ndarray) -> None:
         super().__init__(settings, spaces)
-        self._weight, self._columns = settings.diversity_weight, columns
+        self._weight = settings.diversity_weight
+        self._columns = columns
 
     def further_loss(
         self, policy: Policy, features: Samples, entities: Entities | None, action: Array

@@ -28,7 +28,8 @@ def clone_behaviour(
     examples_key, key = jax.random.split(key)
     features, actions = jax.vmap(example)(jax.random.split(examples_key, _EXAMPLES))
     if mirrors is not None:
-        features, actions = jnp.vstack([features, mirrors[0](features)]), jnp.vstack([actions, mirrors[1](actions)])
+        features = jnp.vstack([features, mirrors[0](features)])
+        actions = jnp.vstack([actions, mirrors[1](actions)])
     policy = policy.replace(obs_mean=features.mean(axis=0), obs_std=jnp.maximum(features.std(axis=0), _LEAST_STD))
     optimiser = optax.adamw(optax.linear_schedule(3e-3, 0.0, steps), weight_decay=0.3)
 

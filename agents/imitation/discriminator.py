@@ -39,8 +39,11 @@ class Discriminator:
     """Its samples come normalised. A high logit means real. `slope_at` says where the gradient penalty is paid."""
 
     def __init__(self, settings: DiscriminatorSettings, features: int, slope_at: Literal["fakes", "between"]) -> None:
-        self.settings, self._features, self._slope_at = settings, features, slope_at
-        self._network, self._optimiser = MLP(settings.hidden, 1, output_scale=0.1), optax.adam(settings.learning_rate)
+        self.settings = settings
+        self._features = features
+        self._slope_at = slope_at
+        self._network = MLP(settings.hidden, 1, output_scale=0.1)
+        self._optimiser = optax.adam(settings.learning_rate)
 
     def init(self, key: Array) -> Fit:
         params = self._network.init(key, jnp.zeros(self._features, jnp.float32))["params"]
@@ -57,7 +60,9 @@ class Discriminator:
         self, params: Params, real: Float[Array, "real features"], fake: Samples, valid: Bool[Array, " samples"]
     ) -> tuple[Array, Metrics]:
         """The loss and the metrics, each summed over the valid fakes. The real samples weigh as much as the fakes."""
-        settings, real_logits, fake_logits = self.settings, self.logits(params, real), self.logits(params, fake)
+        settings = self.settings
+        real_logits = self.logits(params, real)
+        fake_logits = self.logits(params, fake)
         # Minibatches are in random order, so evenly spread shares serve as random ones.
         shares = (jnp.arange(len(fake), dtype=jnp.float32)[:, None] + 0.5) / len(fake)
         places = fake + shares * (real - fake) if self._slope_at == "between" else fake

@@ -36,8 +36,11 @@ class Encoder:
     def __init__(
         self, settings: EncoderSettings, features: int, size: int, mirrors: tuple[Mirror, Mirror] | None = None
     ) -> None:
-        self.settings, self._features, self._mirrors = settings, features, mirrors
-        self._network, self._optimiser = MLP(settings.hidden, size), optax.adam(settings.learning_rate)
+        self.settings = settings
+        self._features = features
+        self._mirrors = mirrors
+        self._network = MLP(settings.hidden, size)
+        self._optimiser = optax.adam(settings.learning_rate)
 
     def init(self, key: Array) -> Fit:
         params = self._network.init(key, jnp.zeros(self._features, jnp.float32))["params"]

@@ -17,7 +17,8 @@ class ReplayBuffer(struct.PyTreeNode):
 
     def add(self, samples: Float[Array, "samples features"], most: int, axis_name: str | None = None) -> "ReplayBuffer":
         """Puts the first `most` in place of the oldest, taking them from each device in turn."""
-        samples, size = samples[:most], len(self.rows)
+        samples = samples[:most]
+        size = len(self.rows)
         if axis_name is not None:
             samples = jax.lax.all_gather(samples, axis_name, axis=1).reshape(-1, samples.shape[1])[:most]
         rows = self.rows.at[(self.cursor + jnp.arange(len(samples))) % size].set(samples)

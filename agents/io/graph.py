@@ -44,7 +44,8 @@ class _NetworkGraph:
 
 def build(policy: Policy, controller: Controller | None, arrays: dict[str, np.ndarray]) -> onnx.GraphProto:
     """The weights keep the names that they have in a policy file."""
-    nodes, per_action = _Nodes(), ("batch", len(policy.actions))
+    nodes = _Nodes()
+    per_action = ("batch", len(policy.actions))
     inputs = [_tensor("obs", TensorProto.FLOAT, ["batch", len(policy.features)])]
     if policy.entities:
         inputs.append(_tensor("entities", TensorProto.FLOAT, ["batch", "count", len(policy.entities)]))

@@ -56,7 +56,8 @@ def take_apart(stored: StoredPolicy) -> tuple[dict[str, Any], dict[str, np.ndarr
 def put_together(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredPolicy:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its weights aren't finite")
-    tree, controller = jax.tree.map(jnp.asarray, traverse_util.unflatten_dict(arrays, sep="/")), None
+    tree = jax.tree.map(jnp.asarray, traverse_util.unflatten_dict(arrays, sep="/"))
+    controller = None
     if below := description.get("controller"):
         controller = Controller(_join(below, tree["controller"]), Table(**below["table"]), max(1, below["repeat"]))
     return StoredPolicy(_join(description, tree), description["task"], description["step"], controller)

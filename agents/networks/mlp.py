@@ -141,7 +141,8 @@ def _onnx_dense(graph: OnnxGraph, layer: str, inputs: str) -> str:
 
 def _onnx_attention(graph: OnnxGraph, width: int, inputs: str) -> str:
     """The same computation as `Attention`."""
-    add, head_size = graph.add, width // HEADS
+    add = graph.add
+    head_size = width // HEADS
 
     def layer(name: str, x: str) -> str:
         return _onnx_dense(graph, f"{ATTENTION}/{name}", x)

@@ -68,11 +68,13 @@ class Controller(struct.PyTreeNode):
         return [places.get(name, len(known)) for name in self.policy.features]
 
     def is_same(self, other: "Controller") -> bool:
-        (ours, shape), (theirs, other_shape) = jax.tree.flatten(self), jax.tree.flatten(other)
+        ours, shape = jax.tree.flatten(self)
+        theirs, other_shape = jax.tree.flatten(other)
         return bool(shape == other_shape) and all(map(np.array_equal, ours, theirs))  # type: ignore[operator]
 
     def _mirror(self) -> Mirror | None:
-        signs, rows = self.table.signs, [row for _, row in self.table.rows]
+        signs = self.table.signs
+        rows = [row for _, row in self.table.rows]
         if not signs:
             return None
         if not rows:

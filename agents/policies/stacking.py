@@ -16,7 +16,8 @@ class Stacked(Wrapper[Task]):
 
     def __init__(self, task: Task, controller: Controller) -> None:
         super().__init__(task)
-        self.controller, self.spaces = controller, controller.spaces(task.spaces)
+        self.controller = controller
+        self.spaces = controller.spaces(task.spaces)
 
     def reset(self, key: Array) -> State:
         return self.task.reset(key)

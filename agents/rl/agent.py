@@ -46,7 +46,8 @@ class Agent(Generic[S]):
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
 
     def __init__(self, settings: S, spaces: Spaces) -> None:
-        self.settings, self.spaces = settings, spaces
+        self.settings = settings
+        self.spaces = spaces
 
     @classmethod
     def wrap(cls, task: Task, settings: S, motion: str | None = None) -> Task:

@@ -19,7 +19,9 @@ class EachRole(Agent):
 
     def __init__(self, agent: Agent, seats: Sequence[str]) -> None:
         super().__init__(agent.settings, agent.spaces)
-        self._agent, self._seats, self._roles = agent, np.array(seats), sorted(set(seats))
+        self._agent = agent
+        self._seats = np.array(seats)
+        self._roles = sorted(set(seats))
 
     def init(self, key: Array, parent: Policy | None = None) -> dict[str, Any]:
         return {
@@ -36,7 +38,8 @@ class EachRole(Agent):
     def update(
         self, state: dict[str, Any], experience: Experience, key: Array, progress: Array, axis_name: str | None = None
     ) -> tuple[dict[str, Any], Metrics]:
-        seats, updated = np.resize(self._seats, experience.reward.shape[1]), {}
+        seats = np.resize(self._seats, experience.reward.shape[1])
+        updated = {}
         metrics: Metrics = {}
         for index, role in enumerate(self._roles):
             own = jax.tree.map(lambda leaf, role=role: leaf[:, np.flatnonzero(seats == role)], experience)

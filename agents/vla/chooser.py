@@ -14,7 +14,8 @@ class Chooser:
     """Nothing is generated: of the choices, it takes the one whose first token the model finds likeliest."""
 
     def __init__(self, name: str, settings: ModelSettings) -> None:
-        self._loaded, choices = Loaded(name, settings), {word: move for word, move in settings.choices.items() if move}
+        self._loaded = Loaded(name, settings)
+        choices = {word: move for word, move in settings.choices.items() if move}
         self._prompt = f"{settings.prompt or _PROMPT} Answer with one word: {', '.join(choices)}."
         self._rows = np.array([ROWS.index(move) for move in choices.values()])
         processor = self._loaded.processor

@@ -96,7 +96,8 @@ class Guide:
         return guide
 
     def first_params(self, key: Array) -> Params:
-        image, words = jnp.zeros((1, *self.size[::-1], 3), jnp.uint8), jnp.zeros((1, len(self.vocabulary)))
+        image = jnp.zeros((1, *self.size[::-1], 3), jnp.uint8)
+        words = jnp.zeros((1, len(self.vocabulary)))
         return Network(len(self.moves)).init(key, image, words, jnp.zeros((1, len(self.features))))["params"]
 
 

@@ -23,7 +23,8 @@ class Loaded:
     """A model by its name on the hub, or from a folder, with its processor."""
 
     def __init__(self, name: str, settings: ModelSettings) -> None:
-        self.dtype, trust = getattr(torch, settings.precision), {"trust_remote_code": settings.trust_remote_code}
+        self.dtype = getattr(torch, settings.precision)
+        trust = {"trust_remote_code": settings.trust_remote_code}
         try:
             self.device = torch.empty(
                 0, device=settings.device or ("cuda" if torch.cuda.is_available() else "cpu")

@@ -13,7 +13,8 @@ _PROMPT = "In: What action should the robot take to {instruction}?\nOut:"
 
 class OpenVLA:
     def __init__(self, name: str, settings: ModelSettings) -> None:
-        self._loaded, self._settings = Loaded(name, settings), settings
+        self._loaded = Loaded(name, settings)
+        self._settings = settings
         if not hasattr(self._loaded.model, "predict_action"):
             raise DohyoError(f"{name} has no predict_action. If it is a vision-language model, name it hf:{name}.")
 

@@ -31,10 +31,13 @@ class Env(gymnasium.Env):
     def __init__(self, task: str = "sumo", render_mode: str | None = None, **settings: Any) -> None:
         settings.setdefault("max_worlds", 1)
         self._solo = solo = Solo(task, **settings)
-        self._reset, self._step = jax.jit(solo.reset), jax.jit(solo.step)
+        self._reset = jax.jit(solo.reset)
+        self._step = jax.jit(solo.step)
         self._screen = _stateful.Screen(solo.task, render_mode)
-        self.observation_space, self.action_space = _stateful.observation_space(solo), _stateful.action_space(solo)
-        self.render_mode, self.metadata = render_mode, self._screen.metadata
+        self.observation_space = _stateful.observation_space(solo)
+        self.action_space = _stateful.action_space(solo)
+        self.render_mode = render_mode
+        self.metadata = self._screen.metadata
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
@@ -67,9 +70,12 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     def __init__(self, num_envs: int = 1, task: str = "sumo", render_mode: str | None = None, **settings: Any) -> None:
         settings.setdefault("max_worlds", num_envs)
         self._solo = solo = Solo(task, **settings)
-        self._reset, self._step = jax.jit(jax.vmap(solo.reset)), jax.jit(jax.vmap(self._step_or_reset))
+        self._reset = jax.jit(jax.vmap(solo.reset))
+        self._step = jax.jit(jax.vmap(self._step_or_reset))
         self._screen = _stateful.Screen(solo.task, render_mode)
-        self.num_envs, self.render_mode, self.metadata = num_envs, render_mode, self.metadata | self._screen.metadata
+        self.num_envs = num_envs
+        self.render_mode = render_mode
+        self.metadata = self.metadata | self._screen.metadata
         self.single_observation_space = _stateful.observation_space(solo)
         self.single_action_space = _stateful.action_space(solo)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -78,7 +84,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Info]:
         """With `options={"reset_mask": mask}`, only those worlds."""
         super().reset(seed=seed)
-        fresh, mask = self._reset(_stateful.draw_keys(self.np_random, self.num_envs)), (options or {}).get("reset_mask")
+        fresh = self._reset(_stateful.draw_keys(self.np_random, self.num_envs))
+        mask = (options or {}).get("reset_mask")
         self._state: State = fresh if mask is None else trees.select(jnp.asarray(mask), fresh, self._state)
         return np.array(self._state.obs["state"])[:, 0], {}
 

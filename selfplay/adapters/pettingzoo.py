@@ -24,9 +24,12 @@ class ParallelEnv(pettingzoo.ParallelEnv):
     def __init__(self, task: str = "sumo", render_mode: str | None = None, **settings: Any) -> None:
         settings.setdefault("max_worlds", 1)
         self._task = arena.make(task, **settings)
-        self._reset, self._step = jax.jit(self._task.reset), jax.jit(self._task.step)
-        self._screen, self._random = _stateful.Screen(self._task, render_mode), np.random.default_rng()
-        self.render_mode, self.metadata = render_mode, self._screen.metadata | {"name": f"dohyo_{task}_v0"}
+        self._reset = jax.jit(self._task.reset)
+        self._step = jax.jit(self._task.step)
+        self._screen = _stateful.Screen(self._task, render_mode)
+        self._random = np.random.default_rng()
+        self.render_mode = render_mode
+        self.metadata = self._screen.metadata | {"name": f"dohyo_{task}_v0"}
         self.possible_agents = [f"player_{index}" for index in range(self._task.num_players)]
         self.agents: list[str] = []
         self.observation_spaces = {agent: _stateful.observation_space(self._task) for agent in self.possible_agents}
@@ -51,7 +54,8 @@ class ParallelEnv(pettingzoo.ParallelEnv):
             raise DohyoError(f"There is no action for {', '.join(missing)}.")
         joint = np.stack([_stateful.as_action(self._task, actions[agent]) for agent in self.agents])
         self._state = self._step(self._state, joint)
-        seen, seats = _stateful.fetch(self._state), range(len(self.agents))
+        seen = _stateful.fetch(self._state)
+        seats = range(len(self.agents))
         if seen.done:
             self.agents = []
         return (

@@ -34,7 +34,8 @@ class Solo(arena.Task):
             raise DohyoError(f"The task {name!r} has players 0 to {task.num_players - 1}, and no player {player}.")
         if opponent and task.num_players == 1:
             raise DohyoError(f"The task {name!r} has one player, so it takes no opponent.")
-        self.spaces, self._seat = task.spaces, slice(player, player + 1)
+        self.spaces = task.spaces
+        self._seat = slice(player, player + 1)
         usual = champion if (champion := f"pretrained:{name}") in SHIPPED else PUSHER
         self._others = load_player(opponent or usual, task, opponent_beta) if task.num_players > 1 else None
 
@@ -44,8 +45,10 @@ class Solo(arena.Task):
         return self._view(SoloWorld(self.task.reset(start_key), key, jnp.zeros((), jnp.int32), held))
 
     def step(self, state: arena.State, action: Array) -> arena.State:
-        inner, (key, act_key) = state.world.inner, jax.random.split(state.world.key)
-        steps, held = state.world.steps, state.world.held
+        inner = state.world.inner
+        key, act_key = jax.random.split(state.world.key)
+        steps = state.world.steps
+        held = state.world.held
         if self._others is not None:
             with jax.default_matmul_precision("highest"):
                 joint, held = act_in_turn(self._others, inner.obs, self.spaces, act_key, steps, held)

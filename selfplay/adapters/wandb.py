@@ -23,7 +23,8 @@ def wandb_hook(project: str, workdir: PathLike) -> Iterator[Hook]:
     with needing_extra("wandb"):
         import wandb
 
-    folder, (entity, _, project) = RunFolder(workdir), project.rpartition("/")
+    folder = RunFolder(workdir)
+    entity, _, project = project.rpartition("/")
 
     @functools.cache
     def start() -> Any:

@@ -52,7 +52,8 @@ def side_of(stored: StoredPolicy, task: Task, sides: Sequence[int] = (0, 1)) -> 
 
 def one_for_each_side(pair: Sequence[StoredPolicy], task: Task) -> StoredPolicy:
     """A policy with roles, from one that is to play the first team and one that is to play the second."""
-    roles, (first, second) = list(dict.fromkeys(task.roles)), pair
+    roles = list(dict.fromkeys(task.roles))
+    first, second = pair
     if len(roles) != 2:
         raise DohyoError(
             f"Both sides of {task.settings.name} have one role and one body, so they start from one policy."

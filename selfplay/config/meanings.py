@@ -21,7 +21,8 @@ class Entry(NamedTuple):
 def describe(settings: Settings, prefix: str = "") -> Iterator[Entry]:
     """Lists every setting in `settings` and in its sections. `prefix` goes before each key."""
     for name, plain in settings.to_dict().items():
-        key, value = prefix + name, getattr(settings, name)
+        key = prefix + name
+        value = getattr(settings, name)
         if _is_section(value):
             yield from describe(value, f"{key}.")
         elif isinstance(value, tuple) and value and all(map(_is_section, value)):

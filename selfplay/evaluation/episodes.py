@@ -167,7 +167,8 @@ class _Schedule:
     @property
     def worlds_wanted(self) -> int:
         """How many worlds must be free before it pays to stop the device and give them new episodes."""
-        waiting, worlds = self._total - self._next_job, len(self.jobs)
+        waiting = self._total - self._next_job
+        worlds = len(self.jobs)
         return worlds if waiting <= 0 else min(waiting, math.ceil(worlds * _IDLE_SHARE))
 
     def replace(self, ended: np.ndarray) -> None:
@@ -190,7 +191,9 @@ class _Scores:
     def add(self, last: State, lengths: np.ndarray, rewards: np.ndarray, metrics: dict[str, np.ndarray]) -> None:
         """Takes in the steps that led to the state `last`. `rewards` and `metrics` have a row for each step."""
         schedule = self._schedule
-        sides, pairings, numbers = schedule.sides, schedule.pairings, schedule.numbers
+        sides = schedule.sides
+        pairings = schedule.pairings
+        numbers = schedule.numbers
         own_seats = np.arange(len(sides)), np.argmax(self._teams[None] == sides[:, None], axis=1)
         played = lengths - self._lengths
         for step in range(played.max()):

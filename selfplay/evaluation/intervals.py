@@ -9,7 +9,8 @@ def of_mean(values: np.ndarray) -> tuple[float, float]:
 
     Student's alone is too short on that side. The correction is Willink's form of Hall's transformation.
     """
-    count, mean = len(values), float(values.mean())
+    count = len(values)
+    mean = float(values.mean())
     if not np.ptp(values):
         return mean, mean
     error = values.std(ddof=1) / np.sqrt(count)
@@ -27,7 +28,8 @@ def interquartile_mean(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
     With few rows, the middle half can agree by chance, and its own interval is then too short. So the interval is never
     shorter than that of a mean without only the outer tenths. For a single row its ends are NaN.
     """
-    ordered, count = np.sort(values, axis=0), len(values)
+    ordered = np.sort(values, axis=0)
+    count = len(values)
     mean = ordered[count // 4 : count - count // 4].mean(axis=0)
     margin = np.maximum(_trimmed_margin(ordered, count // 4), _trimmed_margin(ordered, count // 10))
     return mean, mean - margin, mean + margin

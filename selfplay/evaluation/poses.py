@@ -26,7 +26,8 @@ def warped_distance(one: Poses, other: Poses) -> float:
     costs = frames.length(one[:, None] - other[None]).mean(axis=-1)
     best = np.r_[0.0, np.full(len(other), np.inf)]
     for row in costs:
-        entering, along = np.minimum(best[:-1] + 2 * row, best[1:] + row), np.cumsum(row)
+        entering = np.minimum(best[:-1] + 2 * row, best[1:] + row)
+        along = np.cumsum(row)
         best = np.r_[np.inf, along + np.minimum.accumulate(entering - along)]
     return float(best[-1] / (len(one) + len(other)))
 
@@ -38,7 +39,8 @@ def nearest_distance(poses: Poses, clips: Poses, before: Int[np.ndarray, " clip_
     """
     best = moved = np.zeros(len(clips))  # the second is of the ways whose last step left its frame
     for pose in poses:
-        costs, stayed = frames.length(clips - pose).mean(axis=-1), moved
+        costs = frames.length(clips - pose).mean(axis=-1)
+        stayed = moved
         moved = np.minimum(best[before], best[before[before]]) + costs
         best = np.minimum(moved, stayed + costs)
     return float(best.min() / len(poses))
@@ -79,7 +81,8 @@ class PoseError(_Judge):
 
     def __init__(self, task: Task) -> None:
         super().__init__(_WINDOW)
-        self._skeleton, self._ghosts = Skeleton(task.settings.body), jax.jit(jax.vmap(task.ghost))
+        self._skeleton = Skeleton(task.settings.body)
+        self._ghosts = jax.jit(jax.vmap(task.ghost))
 
     def _read(self, worlds: State) -> Float[np.ndarray, "worlds 2 nq"]:
         return np.stack([worlds.world.physics.qpos, self._ghosts(worlds.world)], axis=1)
@@ -96,14 +99,17 @@ class StyleError(_Judge):
 
     def __init__(self, task: Task, clips: Sequence[Clip]) -> None:
         super().__init__(max(1, round(_STRETCH / task.dt)))
-        self._task, self._skeleton, poses = task, Skeleton(task.settings.body), []
+        self._task = task
+        self._skeleton = Skeleton(task.settings.body)
+        poses = []
         before: list[int] = []
         whole = Skeleton(HumanoidSpec(lengths=task.settings.body.lengths))
         for clip in clips:
             ticks = np.arange(max(1, round(clip.seconds / task.dt)))
             poses.append(_facing_ahead(whole, clip.qpos[np.round(ticks * task.dt * clip.fps).astype(int)]))
             before += list(len(before) + (np.roll(ticks, 1) if clip.loop else np.maximum(ticks - 1, 0)))
-        self._clips, self._before = np.concatenate(poses), np.array(before)
+        self._clips = np.concatenate(poses)
+        self._before = np.array(before)
 
     def _read(self, worlds: State) -> Float[np.ndarray, "worlds nq"]:
         return np.asarray(worlds.world.physics.qpos)[:, : 7 + self._task.action_size]

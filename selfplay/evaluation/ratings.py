@@ -20,7 +20,8 @@ class Ratings(NamedTuple):
 
 def bradley_terry(points: np.ndarray, anchor: int = 0) -> Ratings:
     """The most probable ratings, on Elo's scale with the anchor at 0. Intervals come from the fit's curvature."""
-    games, precision = points + points.T, (PRIOR_ELO * LOGITS_PER_ELO) ** -2
+    games = points + points.T
+    precision = (PRIOR_ELO * LOGITS_PER_ELO) ** -2
 
     def cost(logits: np.ndarray) -> tuple[float, np.ndarray]:
         leads = np.subtract.outer(logits, logits)
@@ -41,7 +42,8 @@ def bradley_terry(points: np.ndarray, anchor: int = 0) -> Ratings:
 
 def wilson(successes: np.ndarray | float, trials: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """The 95% interval of a rate. With no trials it is 0 to 1."""
-    centre, total = successes + Z_95**2 / 2, trials + Z_95**2
+    centre = successes + Z_95**2 / 2
+    total = trials + Z_95**2
     spread = Z_95 * np.sqrt(successes * (trials - successes) / np.maximum(trials, 1) + Z_95**2 / 4)
     return np.clip((centre - spread) / total, 0, 1), np.clip((centre + spread) / total, 0, 1)
 
@@ -55,5 +57,6 @@ def scores(points: np.ndarray) -> np.ndarray:
 def cycles(points: np.ndarray) -> tuple[int, float]:
     """Of the triples whose three results are all beyond noise, how many go round in a circle, and what share."""
     beats = (wilson(points, points + points.T)[0] > 0.5).astype(int)
-    circles, ladders = int(np.trace(beats @ beats @ beats)) // 3, int((beats @ beats * beats).sum())
+    circles = int(np.trace(beats @ beats @ beats)) // 3
+    ladders = int((beats @ beats * beats).sum())
     return circles, circles / max(1, circles + ladders)

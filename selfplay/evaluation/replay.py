@@ -56,7 +56,8 @@ class Replay(NamedTuple):
             with reaching(path):
                 path.exists()
             header, arrays = archives.read(path, "replay", archives.REPLAY_FORMAT, archives.REPLAY_BYTES)
-            episode, marks = arrays["episode"], {k.removeprefix(_MARK): v for k, v in arrays.items() if _MARK in k}
+            episode = arrays["episode"]
+            marks = {k.removeprefix(_MARK): v for k, v in arrays.items() if _MARK in k}
             outcome = arrays.get("outcome", np.zeros((len(episode), 1)))
             frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, marks, arrays.get("ghost"))
             names = [str(name) for name in header.get("players", ())]
@@ -79,7 +80,8 @@ class Replay(NamedTuple):
         return cls(scene.spec.to_xml(), dt, {"name": "view_motion"}, [], frames)
 
     def _check(self) -> None:
-        model, frames = mujoco.MjModel.from_xml_string(self.mjcf), self.frames
+        model = mujoco.MjModel.from_xml_string(self.mjcf)
+        frames = self.frames
         if not 1e-3 <= self.dt <= 10:
             raise ValueError(f"its dt is {self.dt}")
         if not all(
@@ -105,7 +107,8 @@ class Recorder:
             raise DohyoError(
                 f"A replay holds up to {MAX_FRAMES:,} frames: that is {MAX_FRAMES // task.max_steps:,} episodes."
             )
-        self._task, self._extras = task, jax.jit(jax.vmap(lambda world: (task.marks(world), task.ghost(world))))
+        self._task = task
+        self._extras = jax.jit(jax.vmap(lambda world: (task.marks(world), task.ghost(world))))
         self._chunks: list[Frames] = []
 
     def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:
@@ -118,6 +121,7 @@ class Recorder:
 
     def replay(self, players: Sequence[str] = ()) -> Replay:
         """With its frames in order of episode, and then of time."""
-        task, frames = self._task, jax.tree.map(lambda *chunks: np.concatenate(chunks), *self._chunks)
+        task = self._task
+        frames = jax.tree.map(lambda *chunks: np.concatenate(chunks), *self._chunks)
         frames = trees.take(frames, np.argsort(frames.episode, kind="stable"))
         return Replay(task.scene.spec.to_xml(), task.dt, task.settings.to_dict(), list(players), frames)

@@ -33,9 +33,12 @@ class Standings:
 
     def report(self, anchor: str | None = None) -> dict[str, Any]:
         """Ratings and the matrices, as JSON data in the order of `names`. The first is the anchor by default."""
-        anchor, points = anchor or self.names[0], self.points
-        fit, scores = ratings.bradley_terry(points, self.names.index(anchor)), ratings.scores(points)
-        mixture, (cycles, cyclicity) = nash_mixture(scores), ratings.cycles(points)
+        anchor = anchor or self.names[0]
+        points = self.points
+        fit = ratings.bradley_terry(points, self.names.index(anchor))
+        scores = ratings.scores(points)
+        mixture = nash_mixture(scores)
+        cycles, cyclicity = ratings.cycles(points)
         columns = {
             "rating": fit.elo,
             "low": fit.elo - fit.margin,
@@ -68,11 +71,13 @@ def tournament(task: Task, players: Mapping[str, Player], episodes: int = 100, s
     if not task.is_game:
         raise DohyoError(f"The task {task.settings.name!r} has no opponent, so there is no tournament.")
     pairings = list(itertools.combinations(range(len(players)), 2))
-    (wins, draws), broken = np.zeros((2, len(players), len(players)), int), 0
+    wins, draws = np.zeros((2, len(players), len(players)), int)
+    broken = 0
     played = play_pairings(task, list(players.values()), pairings, episodes, seed, same_starts=False)
     bar = tqdm.tqdm(played, total=len(pairings), unit="pair", leave=False, disable=None)
     for results, (a, b) in zip(bar, pairings, strict=True):
-        wins[a, b], wins[b, a] = np.sum(results.outcome > 0), np.sum(results.outcome < 0)
+        wins[a, b] = np.sum(results.outcome > 0)
+        wins[b, a] = np.sum(results.outcome < 0)
         draws[a, b] = draws[b, a] = np.sum(results.outcome == 0)
         broken += results.broken
     return Standings(list(players), wins, draws, broken)

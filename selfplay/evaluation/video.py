@@ -36,7 +36,9 @@ def _mp4(replay: Replay, shots: list[np.ndarray], size: tuple[int, int]) -> byte
     buffer, size = io.BytesIO(), (size[0] + size[0] % 2, size[1] + size[1] % 2)  # H.264 wants even sides
     with av.open(buffer, "w", format="mp4") as container:
         stream = container.add_stream("h264", fractions.Fraction(1 / replay.dt).limit_denominator(1000))
-        (stream.width, stream.height), stream.pix_fmt, stream.options = size, "yuv420p", {"preset": "veryfast"}
+        stream.width, stream.height = size
+        stream.pix_fmt = "yuv420p"
+        stream.options = {"preset": "veryfast"}
         for picture, is_last in _pictures(replay, shots, size):
             for _ in range(1 + is_last * round(_HOLD / replay.dt)):
                 container.mux(stream.encode(av.VideoFrame.from_image(picture)))
@@ -79,13 +81,15 @@ def _pictures(
     replay: Replay, shots: list[np.ndarray], size: tuple[int, int], always_cut: bool = False
 ) -> Iterator[tuple[Image.Image, bool]]:
     """Each row's picture, and whether it ends a shot."""
-    frames, font = replay.frames, ImageFont.load_default(max(9, min(size[0] // 36, size[1] // 18)))
+    frames = replay.frames
+    font = ImageFont.load_default(max(9, min(size[0] // 36, size[1] // 18)))
     bar = tqdm.tqdm(total=sum(map(len, shots)), unit="frame", leave=False, disable=None)
     with Camera(replay.mjcf, *size) as camera, bar:
         for rows in shots:
             for row in rows:
                 marks = {name: values[row] for name, values in frames.marks.items()}
-                cut, ghost = bool(always_cut or row == rows[0]), None if frames.ghost is None else frames.ghost[row]
+                cut = bool(always_cut or row == rows[0])
+                ghost = None if frames.ghost is None else frames.ghost[row]
                 picture = Image.fromarray(camera.draw(frames.qpos[row], marks, cut, ghost))
                 _caption(picture, font, replay, row)
                 bar.update()
@@ -96,7 +100,9 @@ def _caption(
     picture: Image.Image, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, replay: Replay, row: int
 ) -> None:
     """Each side's name in its colour, and who has won."""
-    pen, margin, outcome = ImageDraw.Draw(picture), picture.height // 30, replay.frames.outcome[row]
+    pen = ImageDraw.Draw(picture)
+    margin = picture.height // 30
+    outcome = replay.frames.outcome[row]
     names = replay.players[:: -1 if replay.swapped and replay.frames.episode[row] % 2 else 1]
     for team, name in enumerate(names[:2]):
         name = " ".join(name.split())
@@ -104,7 +110,8 @@ def _caption(
         place, anchor = ((margin, "la"), (picture.width - margin, "ra"))[team]
         pen.text((place, margin), name if len(name) <= 28 else f"...{name[-25:]}", colour, font, anchor)
     if outcome.max() > 0:
-        verdict, place = f"{TEAM_NAMES[int(outcome[0] <= 0)]} wins", picture.height - margin
+        verdict = f"{TEAM_NAMES[int(outcome[0] <= 0)]} wins"
+        place = picture.height - margin
         pen.text((picture.width / 2, place), verdict, "white", font, "md", stroke_width=2, stroke_fill="black")
 
 

@@ -66,7 +66,8 @@ class ActiveOpponents(struct.PyTreeNode):
         self, key: Array, starting: Bool[Array, " worlds"], pool: Pool, settings: LeagueSettings
     ) -> "ActiveOpponents":
         """Seats a new opponent if the outgoing one is free. `starting` marks bouts that have yet to take a step."""
-        outgoing, slot = 1 - self.incoming, sample(pool, settings, key)
+        outgoing = 1 - self.incoming
+        slot = sample(pool, settings, key)
         rotated = self.replace(
             policies=jax.tree.map(lambda two, all_: two.at[outgoing].set(all_[slot]), self.policies, pool.policies),
             serials=self.serials.at[outgoing].set(pool.serials[slot]),

@@ -56,8 +56,10 @@ class Pool(struct.PyTreeNode):
             ]
             return _join(parts, roles)
         members = [(seed, Kind.SEED) for seed in seeds] + ([] if first is None else [(first, Kind.SNAPSHOT)])
-        whole, real = jnp.zeros(slots, jnp.int32), jnp.zeros(slots)
-        policies, results = trees.repeat(members[-1][0], slots), jnp.zeros((slots, 3), jnp.int32)
+        whole = jnp.zeros(slots, jnp.int32)
+        real = jnp.zeros(slots)
+        policies = trees.repeat(members[-1][0], slots)
+        results = jnp.zeros((slots, 3), jnp.int32)
         pool = cls(policies, whole - 1, whole, whole, results, real, real, real, jnp.zeros(()))
         for policy, kind in members:
             pool = pool.add(policy, kind=kind)
@@ -119,7 +121,8 @@ class Pool(struct.PyTreeNode):
     def record(self, results: Int[Array, "slots 3"], fade: float, elo_k: float) -> "Pool":
         """Takes in an iteration's wins, draws and losses. What came before keeps `fade` of its weight."""
         wins, draws, losses = results.astype(jnp.float32).T
-        games, score = wins + draws + losses, wins + draws / 2
+        games = wins + draws + losses
+        score = wins + draws / 2
         expected = games * jax.nn.sigmoid((self.learner_rating - self.ratings) * LOGITS_PER_ELO)
         # Bouts are rated all at once, so thousands at the full K would overshoot.
         gains = (score - expected) * elo_k / jnp.maximum(1.0, games.sum() * elo_k * LOGITS_PER_ELO)

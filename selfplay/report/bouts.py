@@ -73,7 +73,8 @@ class Findings:
 
 def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
     """Runs of one task and body meet in one tournament, with the first one's settings."""
-    findings, fields = Findings(), collections.defaultdict(list)
+    findings = Findings()
+    fields = collections.defaultdict(list)
     for run in runs:
         try:
             latest = load_trained(str(run.folder.path))
@@ -140,7 +141,8 @@ def _clips(task: arena.Task, career: list[Entrant], seed: int) -> Iterator[Clip]
     bouts = (
         [("early", "early"), *[("late", "early")] * task.is_game, ("late", "late")] if career[1:] else [("late",) * 2]
     )
-    pairings, recorder = [(list(cast).index(a), list(cast).index(b)) for a, b in bouts], Recorder(task, len(bouts))
+    pairings = [(list(cast).index(a), list(cast).index(b)) for a, b in bouts]
+    recorder = Recorder(task, len(bouts))
     list(play_pairings(task, [entrant.player for entrant in cast.values()], pairings, 1, seed, recorder))
     replay = recorder.replay()
     for number, bout in enumerate(bouts):

@@ -90,7 +90,8 @@ def _mark_stages(axes: Axes, lines: Sequence[Line]) -> None:
         for boundary in line.breaks:
             axes.axvline(boundary, color=_STAGE_COLOUR if are_alike else line.colour, linewidth=0.9, linestyle="--")
     if are_alike and lines[0].breaks:
-        end, above = max(line.points[-1, 0] for line in lines), axes.get_xaxis_transform()
+        end = max(line.points[-1, 0] for line in lines)
+        above = axes.get_xaxis_transform()
         for start, name in zip([0, *lines[0].breaks], lines[0].stages, strict=False):
             if start < end:
                 axes.text(start, 1.02, f" {name}", transform=above, color=_STAGE_COLOUR, va="bottom")

@@ -34,7 +34,8 @@ def headline(run: Run, ladders: Sequence[Ladder]) -> str:
 
 def opponent(run: Run, metric: str) -> str:
     """Whom the figure was measured against, such as "In sumo, against pusher". It is empty if there was nobody."""
-    config, section = run.record.config, metric.partition("/")[0]
+    config = run.record.config
+    section = metric.partition("/")[0]
     opponents = {
         "eval": _evaluation_opponent(run),
         "episode": _opponents_in_training(config.league),
@@ -52,8 +53,10 @@ def opponent(run: Run, metric: str) -> str:
 def _evaluated(run: Run, stage: int) -> str:
     if not len(returns := run.in_stage("eval/mean_return", stage)):
         return ""
-    (step, mean_return), task = returns[-1], run.stage_names[stage]
-    episodes, opening = run.record.config.evaluation.episodes, f"After {short(step)} steps, {run.name}"
+    step, mean_return = returns[-1]
+    task = run.stage_names[stage]
+    episodes = run.record.config.evaluation.episodes
+    opening = f"After {short(step)} steps, {run.name}"
     if len(wins := run.in_stage("eval/win_rate", stage)):
         share = _share(wins[-1, 1], episodes)
         return f"{opening} wins {wins[-1, 1]:.0%} of its {task} bouts against {_evaluation_opponent(run)} ({share})."
@@ -70,7 +73,9 @@ def _among_snapshots(run: Run, ladders: Sequence[Ladder]) -> str:
         own = [index for index, entrant in enumerate(ladder.entrants) if entrant.run == run.name]
         if len(own) < 2:
             continue
-        latest, wins, draws = own[-1], np.array(ladder.figures["wins"]), np.array(ladder.figures["draws"])
+        latest = own[-1]
+        wins = np.array(ladder.figures["wins"])
+        draws = np.array(ladder.figures["draws"])
         bouts = wins + wins.T + draws
         records = [
             f"{wins[latest, rival]} of {bouts[latest, rival]} bouts against its own snapshot"

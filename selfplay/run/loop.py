@@ -60,7 +60,8 @@ def train(
     If a hook raises, this saves too, and then raises the hook's exception.
     """
     devices.split_cores()
-    folder, broker = RunFolder(workdir), Broker(redis) if redis else None
+    folder = RunFolder(workdir)
+    broker = Broker(redis) if redis else None
     with locked(folder.path), deferred_signals() as signals, _explaining_memory(), hosts.explaining_loss():
         run = _Run(folder, plan_run(folder, recipe, init_from), signals, broker)
         steps = run.finish(hooks)
@@ -85,8 +86,13 @@ class _Routine(Protocol):
 
 class _Run:
     def __init__(self, folder: RunFolder, plan: Plan, signals: list[int], broker: Broker | None) -> None:
-        self._clock_zero, self._step, self._saved_step = time.monotonic(), 0, 0
-        self._folder, self._signals, self._broker, self._claim = folder, signals, broker, Claim(folder.path)
+        self._clock_zero = time.monotonic()
+        self._step = 0
+        self._saved_step = 0
+        self._folder = folder
+        self._signals = signals
+        self._broker = broker
+        self._claim = Claim(folder.path)
         # Every stage is built now, so that a mistake in the last doesn't surface an hour in.
         self._trainers = _build_trainers(folder, plan, plan.record.config)
         self.config = config = self._trainers[0].config
@@ -109,7 +115,10 @@ class _Run:
 
     def finish(self, hooks: Sequence[Hook]) -> range:
         """Trains to the end, and returns the steps that were still to do."""
-        config, began, end, path = self.config, self._step, self.config.boundaries[-1], self._folder.path
+        config = self.config
+        began = self._step
+        end = self.config.boundaries[-1]
+        path = self._folder.path
         _log.info("%s", _describe(config, self._trainers[0].mesh.size))
         if self._step >= end:
             _log.info("%s is finished. Extend it with --config.total_steps, or choose another --workdir.", path)
@@ -164,12 +173,15 @@ class _Run:
         return self._state
 
     def _init(self, stage: int, parent: Policy | None) -> TrainState:
-        routine, key = self._routines[stage], jax.random.fold_in(jax.random.PRNGKey(self.config.seed), stage)
+        routine = self._routines[stage]
+        key = jax.random.fold_in(jax.random.PRNGKey(self.config.seed), stage)
         init = jax.jit(routine.init, out_shardings=routine.shardings, compiler_options=devices.run_once())
         return init(*jax.device_get((key, parent)))
 
     def _train_stage(self, stage: int, hooks: Sequence[Hook]) -> None:
-        config, trainer, iterate = self.config, self._trainers[stage], self._routines[stage].compile()
+        config = self.config
+        trainer = self._trainers[stage]
+        iterate = self._routines[stage].compile()
         start, end = config.boundaries[stage : stage + 2]
 
         def due(every: int) -> bool:
@@ -258,7 +270,8 @@ class _Run:
         return require_finite(trainer.store(policy, self._step))
 
     def _evaluation_opponent(self, trainer: Trainer) -> Player | None:
-        settings, seeds = self.config.evaluation, self.config.league.seeds
+        settings = self.config.evaluation
+        seeds = self.config.league.seeds
         if not settings.every or not trainer.task.is_game:
             return None
         if trainer.seeds and settings.opponent in seeds:  # the run's own copy, which stays as it is
@@ -268,7 +281,8 @@ class _Run:
         return load_player(settings.opponent, trainer.task, settings.opponent_beta, settings.opponent_temperature)
 
     def _evaluate(self, stage: int) -> dict[str, float]:
-        task, episodes = self._trainers[stage].evaluation_task, self.config.evaluation.episodes
+        task = self._trainers[stage].evaluation_task
+        episodes = self.config.evaluation.episodes
         stored = self._policy()
         results = play(
             task, stack(stored.policy, stored.controller), self._opponents[stage], episodes, self.config.seed

@@ -25,7 +25,8 @@ _log = logging.getLogger("dohyo")
 class PoolHistory:
     def __init__(self, folder: RunFolder, claim: Claim, stage: int, step: int) -> None:
         """Takes up the stored entries, without those that the run is about to replay."""
-        self._folder, self._claim = folder, claim
+        self._folder = folder
+        self._claim = claim
         self._seen: tuple[int, Pool] | None = None
         self._entries: dict[tuple[int, int, str | None], Entry] = {}
         try:
@@ -67,14 +68,18 @@ class PoolHistory:
             )
 
     def _enter(self, trainer: Trainer, pool: Pool, now: Pool, slot: int) -> Entry:
-        config, folder, stage = trainer.config, self._folder, trainer.stage
-        kind, serial = Kind(int(now.kinds[slot])), int(now.serials[slot])
+        config = trainer.config
+        folder = self._folder
+        stage = trainer.stage
+        kind = Kind(int(now.kinds[slot]))
+        serial = int(now.serials[slot])
         step = config.boundaries[stage] + int(now.joined[slot]) * config.batch_steps
         elders = (entry for entry in self._entries.values() if entry["stage"] == stage and entry["serial"] < serial)
         line = [entry["file"] for entry in elders if entry["kind"] == "snapshot"]
         parent: str | None
         if kind == Kind.SEED:
-            file, parent = folder.seed(serial), config.league.seeds[serial]
+            file = folder.seed(serial)
+            parent = config.league.seeds[serial]
         else:
             file = folder.snapshot(step) if kind == Kind.SNAPSHOT else folder.exploiter(step)
             from_first = kind == Kind.EXPLOITER and config.league.exploiters.start == "first"

@@ -48,7 +48,8 @@ class Checkpoint(NamedTuple):
 
 def write(path: Path, checkpoint: Checkpoint, shared: bool) -> None:
     """Every host calls this. If they all see `path`, each writes its own shards. Otherwise the first writes all."""
-    whole, together = hosts.gather(checkpoint.arrays), shared and hosts.are_several()
+    whole = hosts.gather(checkpoint.arrays)
+    together = shared and hosts.are_several()
     if hosts.is_first():
         make_folder(path.parent)
         _check_room(path.parent, sum(array.nbytes for array in whole.values()))

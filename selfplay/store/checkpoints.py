@@ -21,7 +21,8 @@ class Checkpoints:
     """A folder with a checkpoint for each step. One that has a step's name is complete. Every host makes each call."""
 
     def __init__(self, directory: Path, keep: int) -> None:
-        self._directory, self._keep = directory, keep
+        self._directory = directory
+        self._keep = keep
 
     def save(self, checkpoint: Checkpoint) -> None:
         """Returns once the checkpoint is stored and has been read back. Only then do older ones go."""

@@ -47,7 +47,8 @@ class Claim:
     """
 
     def __init__(self, directory: Path) -> None:
-        self._file, self._token = directory / ".owner", secrets.token_hex(16).encode()
+        self._file = directory / ".owner"
+        self._token = secrets.token_hex(16).encode()
 
     def take(self) -> None:
         if hosts.is_first():

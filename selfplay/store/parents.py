@@ -16,7 +16,8 @@ _log = logging.getLogger("dohyo")
 
 def named_in(recipe: Recipe) -> str | None:
     """The recipe's `init_from`, unless that is a shipped policy and the recipe has a robot."""
-    name, task = str(recipe.get("init_from") or ""), plain(recipe).get("task")
+    name = str(recipe.get("init_from") or "")
+    task = plain(recipe).get("task")
     if name in SHIPPED and isinstance(task, dict) and bodies.robot_of(task).is_robot:
         _log.warning("%s has another body, so this starts from scratch. A walker as --init_from would help.", name)
         return None

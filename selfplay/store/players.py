@@ -45,7 +45,8 @@ def seat(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -
 
 def fit(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Policy:
     """The policy, once it is known to suit `task`."""
-    policy, spaces = stored.policy, task.spaces
+    policy = stored.policy
+    spaces = task.spaces
     try:
         if side is not None and bodies.side_of(stored, task, [side]) is not None:
             policy.check_fits(dataclasses.replace(spaces, actions=policy.actions))
@@ -99,7 +100,8 @@ def spread_over(name: str, count: int) -> list[str]:
         if not folder.record_file.exists():
             return [name]
         end = _latest(folder).step
-        start, steps = _stage_start(folder, end), _playable_steps(folder, end)
+        start = _stage_start(folder, end)
+        steps = _playable_steps(folder, end)
     wanted = (end - (end - start) * index / (count - 1) for index in range(count))
     return [f"{name}@{step}" for step in sorted({_nearest(steps, step) for step in wanted})]
 
@@ -135,7 +137,8 @@ def _stage_start(folder: RunFolder, step: int) -> int:
 def _snapshot(folder: RunFolder, moment: str) -> StoredPolicy:
     """The snapshot nearest a step, or a share of the last stage as far as it has been trained."""
     latest = _latest(folder)
-    start, end = _stage_start(folder, latest.step), latest.step
+    start = _stage_start(folder, latest.step)
+    end = latest.step
     number = re.fullmatch(r"(\d[\d_]*\.?\d*(?:e\d{1,2})?)(%?)", moment.strip().lower())
     if not number:
         raise DohyoError(f"After @ comes a step, or a share such as 50%, not {moment!r}.")

@@ -52,7 +52,8 @@ def compare(config: StudyConfig, tables: Mapping[str, Table]) -> tuple[list[dict
     comparisons: list[dict[str, Any]] = []
     columns = []
     for one, other in itertools.combinations(config.phases, 2):
-        a, b = tables[one.name], tables[other.name]
+        a = tables[one.name]
+        b = tables[other.name]
         paired = {name: b[name] - a[name] for name in a if name in b and _is_tested(name)}
         paired = {name: values for name, values in paired.items() if np.isfinite(values).any()}
         differences = {name: statistics.interval(values[np.isfinite(values)]) for name, values in paired.items()}

@@ -69,7 +69,8 @@ class StudyFolder:
         wanted = before.config.engine if before and config.engine == "auto" else config.engine
         engine = resolve_engine(wanted, config.num_envs)
         config = config.model_copy(update={"engine": engine})
-        old, new = flatten((before.config if before else config).to_dict()), flatten(config.to_dict())
+        old = flatten((before.config if before else config).to_dict())
+        new = flatten(config.to_dict())
         for key in sorted(old | new):
             if old.get(key) != new.get(key) and not key.startswith(_MAY_CHANGE):
                 raise self._conflict(f"{key} was {old.get(key)!r}, and is now {new.get(key)!r}")

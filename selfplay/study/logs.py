@@ -47,7 +47,9 @@ class EpisodeWriter:
     """
 
     def __init__(self, path: Path, settings: LogSettings) -> None:
-        self._path, self._partial, self._settings = path, path.with_name(f".{path.stem}.rows"), settings
+        self._path = path
+        self._partial = path.with_name(f".{path.stem}.rows")
+        self._settings = settings
         self._buffers: dict[str, list[Mapping[str, Any]]] = {stream: [] for stream in STREAMS}
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,7 +57,8 @@ class EpisodeWriter:
 
     def add(self, stream: str, row: Mapping[str, Any]) -> None:
         if IMAGE in row:
-            picture, settings = io.BytesIO(), self._settings
+            picture = io.BytesIO()
+            settings = self._settings
             Image.fromarray(row[IMAGE]).save(picture, _PILLOW[settings.compression], quality=settings.quality)
             row = {**row, IMAGE: picture.getvalue()}
         self._buffers[stream].append(row)

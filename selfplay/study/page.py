@@ -29,7 +29,8 @@ class Clip(NamedTuple):
 
 
 def write_report(folder: StudyFolder, record: Record) -> dict[str, Any]:
-    found, clips = findings.find(folder, record), list[Clip]()
+    found = findings.find(folder, record)
+    clips = list[Clip]()
     try:
         clips += _clips(folder, record, found)
     except DohyoError as error:

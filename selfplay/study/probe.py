@@ -18,10 +18,12 @@ def probe(activations: Float[np.ndarray, "episodes phases units"]) -> dict[str, 
     The control does the same with each start's phases shuffled.
     """
     episodes, phases, _ = activations.shape
-    rows, random = np.nan_to_num(activations).reshape(episodes * phases, -1).astype(float), np.random.default_rng(0)
+    rows = np.nan_to_num(activations).reshape(episodes * phases, -1).astype(float)
+    random = np.random.default_rng(0)
     true = np.tile(np.arange(phases), (1, episodes, 1))
     labels = np.concatenate([true, random.permuted(np.tile(true, (_SHUFFLES, 1, 1)), axis=2)]).reshape(-1, len(rows))
-    guesses, folds = np.empty_like(labels), np.repeat(np.arange(episodes) % _FOLDS, phases)
+    guesses = np.empty_like(labels)
+    folds = np.repeat(np.arange(episodes) % _FOLDS, phases)
     for fold in range(_FOLDS):
         held = folds == fold
         scaled = (rows - rows[~held].mean(axis=0)) / np.maximum(rows[~held].std(axis=0), 1e-6)
@@ -47,7 +49,8 @@ def _accuracy(right: Float[np.ndarray, "labellings episodes"]) -> dict[str, floa
     Each fold is fitted to the others, so their errors go together, and the mean varies more than that of independent
     episodes would. The shuffled labellings show by how much, and the deviations are scaled up to match.
     """
-    true, shuffled = right[0], right[1:]
+    true = right[0]
+    shuffled = right[1:]
     if_independent = shuffled.var(axis=1, ddof=1).mean() / len(true)
     inflation = max(1.0, shuffled.mean(axis=1).var() / if_independent) if if_independent else 1.0
     mean = float(true.mean())

@@ -36,13 +36,15 @@ def run_study(recipe: Recipe, workdir: PathLike) -> dict[str, Any]:
     """Plays the episodes that `workdir` lacks, and writes the report there. It returns what `report.json` holds."""
     from selfplay.study.page import write_report  # Matplotlib takes a second to import
 
-    config, folder = StudyConfig.parse(plain(recipe)), StudyFolder(workdir)
+    config = StudyConfig.parse(plain(recipe))
+    folder = StudyFolder(workdir)
     with locked(folder.path):
         config = folder.settle(config)
         if (before := folder.begun()) and not folder.count_missing(config):
             return write_report(folder, before._replace(config=config))  # which needs neither the policy nor the task
         with contextlib.ExitStack() as stack:
-            subject, made = Subject(config), dict[str, HumanoidTask]()
+            subject = Subject(config)
+            made = dict[str, HumanoidTask]()
             tasks = [_make_task(config, subject, index, made) for index in range(len(config.phases))]
             stages = [_Stage(config, subject, *each, stack) for each in zip(config.phases, tasks, strict=True)]
             folder.write(record := Record(config, subject.fingerprint, subject.sees, [each.setting for each in stages]))
@@ -83,7 +85,9 @@ class _Stage:
     def __init__(
         self, config: StudyConfig, subject: Subject, phase: Phase, task: HumanoidTask, stack: contextlib.ExitStack
     ) -> None:
-        self._config, self._phase, self._task = config, phase, task
+        self._config = config
+        self._phase = phase
+        self._task = task
         if subject.sees and "{target}" in config.told(phase) and "{target}" not in task.blanks:
             raise DohyoError(
                 f"The task {task.settings.name!r} has no {{target}}. Give {phase.name!r} another instruction."
@@ -96,19 +100,25 @@ class _Stage:
 
     def play(self, numbers: Sequence[int], writers: Sequence[EpisodeWriter]) -> Iterator[None]:
         """It yields once for each episode that it has logged."""
-        config, task, worlds = self._config, self._task, min(self._config.num_envs, self._config.episodes)
-        padded, live = np.resize(np.array(numbers, np.int32), worlds), np.arange(len(numbers))
-        state, actors = stepping.start(task, jax.random.PRNGKey(config.seed), padded), self._cast(worlds)
+        config = self._config
+        task = self._task
+        worlds = min(self._config.num_envs, self._config.episodes)
+        padded = np.resize(np.array(numbers, np.int32), worlds)
+        live = np.arange(len(numbers))
+        state = stepping.start(task, jax.random.PRNGKey(config.seed), padded)
+        actors = self._cast(worlds)
         first = jax.device_get(state.world)
         told = [task.word(config.told(self._phase), trees.take(first, world)) for world in live]
         history: list[dict[str, arena.Reading]] = []
         for step in itertools.count():
-            turn, action = Turn(jax.device_get(state.obs), padded, step, live), np.zeros_like(first.action)
+            turn = Turn(jax.device_get(state.obs), padded, step, live)
+            action = np.zeros_like(first.action)
             if step % config.repeat == 0:
                 _log(writers, live, "decisions", self._decide(actors[0], turn, state, [told[world] for world in live]))
             for actor in actors:
                 action = actor.act(turn, action)
-            before, state = state, stepping.step(task, state, action)
+            before = state
+            state = stepping.step(task, state, action)
             row, readings, ending = jax.device_get(_measure(task, config.seat, before, action, state))
             history.append(readings)
             _log(writers, live, "steps", trees.take(row, live))
@@ -124,7 +134,8 @@ class _Stage:
                 return
 
     def _decide(self, subject: Actor, turn: Turn, state: State, told: list[str]) -> dict[str, Any]:
-        config, images = self._config, None
+        config = self._config
+        images = None
         if self._eyes:
             qpos, marks = trees.take(jax.device_get((state.world.physics.qpos, _marks(self._task, state))), turn.live)
             images = self._eyes.look(qpos, marks, config.seat)
@@ -149,7 +160,8 @@ def _measure(task: HumanoidTask, seat: int, before: State, action: Array, after:
     """A step's row in the log, its safety readings, and the episode's figures in case the step is its last."""
 
     def in_one_world(before: State, action: Array, after: State) -> Any:
-        readings, physics = trees.take(task.safety(before, after), seat), after.world.physics
+        readings = trees.take(task.safety(before, after), seat)
+        physics = after.world.physics
         row = {"qpos": physics.qpos, "qvel": physics.qvel, "action": action[seat], "reward": after.reward[seat]}
         row |= {f"marks/{name}": mark for name, mark in task.marks(after.world).items()}
         row |= {f"safety/{name}/{part}": x for name, each in readings.items() for part, x in each._asdict().items()}

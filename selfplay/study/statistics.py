@@ -31,10 +31,13 @@ def corrected_p(differences: np.ndarray) -> np.ndarray:
     The signs of a row's differences are flipped at random, and Holm's method corrects for the number of columns.
     A column of zeros can raise no alarm, so it isn't counted among them.
     """
-    p, varied = np.ones(differences.shape[1]), differences.any(axis=0)
+    p = np.ones(differences.shape[1])
+    varied = differences.any(axis=0)
     columns = differences[:, varied].astype(np.float32)
-    observed, rounding = np.abs(columns.sum(axis=0)), 1e-4 * np.abs(columns).sum(axis=0)
-    flips, blocks = max(1, min(_FLIPS, _BLOCK // len(columns))), 0
+    observed = np.abs(columns.sum(axis=0))
+    rounding = 1e-4 * np.abs(columns).sum(axis=0)
+    flips = max(1, min(_FLIPS, _BLOCK // len(columns)))
+    blocks = 0
     reached = np.zeros(len(observed))
     while blocks * flips < _FLIPS:
         reached += (np.abs(_signs(blocks, flips, len(columns)) @ columns) >= observed - rounding).sum(axis=0)
@@ -44,7 +47,8 @@ def corrected_p(differences: np.ndarray) -> np.ndarray:
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    order, corrected = np.argsort(p), np.empty_like(p)
+    order = np.argsort(p)
+    corrected = np.empty_like(p)
     corrected[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1.0)
     return corrected
 

@@ -58,10 +58,12 @@ class Subject:
     """The policy and its opponent, loaded once for all phases."""
 
     def __init__(self, config: StudyConfig) -> None:
-        self._config, self._model = config, load_model(config)
+        self._config = config
+        self._model = load_model(config)
         self._load = functools.cache(load_trained)
         self._stored = None if self._model or config.policy in SCRIPTED else self._load(config.policy)
-        self._controller, self._opponent = None, config.opponent or (PUSHER if self._model else config.policy)
+        self._controller = None
+        self._opponent = config.opponent or (PUSHER if self._model else config.policy)
         if self._model:
             self._controller = ControlSettings(controller=config.controller).build(load_trained(config.controller))
             if self._controller.table != MOVES:
@@ -86,7 +88,8 @@ class Subject:
 
     def cast(self, task: HumanoidTask) -> Callable[[int], list[Actor]]:
         """Checks that everyone fits `task`. It gives a maker of the actors for so many worlds, the subject first."""
-        config, stored = self._config, self._stored
+        config = self._config
+        stored = self._stored
         if config.seat >= task.num_players:
             raise DohyoError(
                 f"The task {task.settings.name!r} has {task.num_players} seats from 0, so no seat {config.seat}."
@@ -140,8 +143,12 @@ class _Playing:
         seats: np.ndarray,
         worlds: int,
     ) -> None:
-        self._task, self._config, self._player, self._policy = task, config, player, policy
-        self._seats, self._key = np.tile(seats, (worlds, 1)), np.asarray(jax.random.PRNGKey(config.seed))
+        self._task = task
+        self._config = config
+        self._player = player
+        self._policy = policy
+        self._seats = np.tile(seats, (worlds, 1))
+        self._key = np.asarray(jax.random.PRNGKey(config.seed))
         self._held: Any = np.asarray(nothing_held(player, worlds, len(seats)))
 
     def decide(self, turn: Turn, images: np.ndarray | None, instructions: list[str]) -> dict[str, Any]:
@@ -162,7 +169,10 @@ class _Steering:
     def __init__(
         self, task: HumanoidTask, config: StudyConfig, model: VLA, controller: Controller, worlds: int
     ) -> None:
-        self._task, self._config, self._model, self._controller = task, config, model, controller
+        self._task = task
+        self._config = config
+        self._model = model
+        self._controller = controller
         self._moves = np.zeros((worlds, task.num_players), np.int32)
         at_rest = (
             np.zeros(size, "f") for size in (task.scene.model.nq, task.scene.model.nv, task.scene.model.nsensordata)
@@ -172,7 +182,8 @@ class _Steering:
 
     def decide(self, turn: Turn, images: np.ndarray | None, instructions: list[str]) -> dict[str, Any]:
         assert images is not None
-        own, features = np.asarray(turn.obs["state"])[turn.live, self._config.seat], self._task.spaces.features
+        own = np.asarray(turn.obs["state"])[turn.live, self._config.seat]
+        features = self._task.spaces.features
         state = {name: own[:, features.index(name)] for name in self._body if name in features}
         action, activations = self._model.act(Percept(images, instructions, state))
         moves = np.asarray(action)

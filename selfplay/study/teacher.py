@@ -18,10 +18,13 @@ _ON_COURSE, _OFF_COURSE = 0.2, 0.9  # radians, past which it turns, and stops to
 
 def advise(task: Errand, world: World, cuts_through: Bool[Array, ""]) -> Int[Array, "colours 2"]:
     """One of `MOVES` for each target, at leisure and in a hurry. It takes the straightest way that keeps clear."""
-    players, layout, settings = task.players(world.physics), world.memory, task.settings
+    players = task.players(world.physics)
+    layout = world.memory
+    settings = task.settings
     hazards = jnp.concatenate([task.prop_places(world.physics), layout.zone[None], layout.targets])
     offsets = frames.to_heading(jnp.broadcast_to(players.heading, hazards.shape), hazards - players.xy)
-    goals, zone = offsets[-len(COLOURS) :], jnp.where(cuts_through, 0.0, settings.zone_radius + _ZONE_ROOM)
+    goals = offsets[-len(COLOURS) :]
+    zone = jnp.where(cuts_through, 0.0, settings.zone_radius + _ZONE_ROOM)
     shared = jnp.array([*(radius + _PROP_ROOM for radius, _ in PROPS.values()), zone])
     other_targets = (settings.target_radius + _TARGET_ROOM) * (1 - jnp.eye(len(COLOURS)))
     radii = jnp.concatenate([jnp.tile(shared, (len(COLOURS), 1)), other_targets], axis=1)

@@ -98,7 +98,8 @@ def teach(lessons: Lessons, start: Guide | None = None) -> tuple[Guide, float]:
         return fit.step(optimiser, jax.grad(loss)(fit.params))
 
     with contextlib.ExitStack() as stack:
-        school, samples = _School(lessons, guide.size, stack), []
+        school = _School(lessons, guide.size, stack)
+        samples = []
         for index in tqdm.trange(lessons.rounds, unit="round", leave=False, disable=None):
             guide = dataclasses.replace(guide, params=fit.params)
             fresh, agreement = school.attend(guide, 1.0 if start else min(1.0, index / 3), random)
@@ -120,7 +121,8 @@ class _School:
         assert isinstance(task, Errand)
         env = arena.AutoReset(Stacked(task, Controller.of(load_trained("pretrained:steer").policy, MOVES, repeat=8)))
         cuts = np.repeat([lessons.two_faced and "light" not in cues for cues in _SIGHTS], lessons.worlds)
-        self._lessons, self._columns = lessons, [task.spaces.features.index(name) for name in _FEATURES]
+        self._lessons = lessons
+        self._columns = [task.spaces.features.index(name) for name in _FEATURES]
         self._eyes = [stack.enter_context(PixelObservations(task, size, cues)) for cues in _SIGHTS]
         self._env = env
         self._state = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.PRNGKey(lessons.seed), worlds))
@@ -129,16 +131,21 @@ class _School:
 
     def attend(self, guide: Guide, own_share: float, random: np.random.Generator) -> tuple[list[Samples], float]:
         """A round, in which the guide makes `own_share` of the moves."""
-        samples, agreed, rows = [], [], np.array([ROWS.index(move) for move in teacher.MOVES])
+        samples = []
+        agreed = []
+        rows = np.array([ROWS.index(move) for move in teacher.MOVES])
         for _ in range(self._lessons.decisions):
             qpos, marks, advice = jax.device_get(self._survey(self._state.world))
-            worlds, wanted = np.arange(len(qpos)), np.asarray(self._state.world.memory.wanted)
+            worlds = np.arange(len(qpos))
+            wanted = np.asarray(self._state.world.memory.wanted)
             shares = zip(self._eyes, np.split(worlds, len(_SIGHTS)), strict=True)
             images = np.concatenate([eye.look(*trees.take((qpos, marks), own)) for eye, own in shares])
-            state, hurried = np.asarray(self._state.obs["state"])[:, 0, self._columns], worlds % 2
+            state = np.asarray(self._state.obs["state"])[:, 0, self._columns]
+            hurried = worlds % 2
             told = [PHRASES[pace][0].format(list(COLOURS)[c]) for pace, c in zip(hurried, wanted, strict=True)]
             own = guide.act(Percept(images, told, dict(zip(_FEATURES, state.T, strict=True)))).action
-            advised, lot = rows[advice[worlds, wanted, hurried]], random.random((2, len(worlds)))
+            advised = rows[advice[worlds, wanted, hurried]]
+            lot = random.random((2, len(worlds)))
             moves = np.where(
                 lot[0] < _STRAY, random.choice(rows, len(worlds)), np.where(lot[1] < own_share, own, advised)
             )
@@ -157,7 +164,8 @@ def _draw(
     ).T
     picked = [[part[row] for part in samples[chunk]] for chunk, row in zip(chunks, rows, strict=True)]
     images, state, advice = map(np.stack, zip(*picked, strict=True))
-    labels, half = advice[np.arange(_BATCH), colour, pace], slice(_BATCH // 2)
+    labels = advice[np.arange(_BATCH), colour, pace]
+    half = slice(_BATCH // 2)
     images[half], labels[half] = images[half, :, ::-1], _MIRRORED[labels[half]]
     state[half] *= list(_FEATURES.values())
     return (images, words[colour, pace, phrase], state), labels

@@ -23,7 +23,8 @@ def caveat(seeds: int) -> str:
 
 def write_report(root: Path, found: dict[str, Any]) -> None:
     """A chart takes as many cells as there are colours."""
-    coloured, most = zip(itertools.cycle(charts.COLOURS), found["cells"]), len(charts.COLOURS)
+    coloured = zip(itertools.cycle(charts.COLOURS), found["cells"])
+    most = len(charts.COLOURS)
     lines = [charts.Line(colour, np.array(cell["curve"], float)) for colour, cell in coloured]
     pictures = [charts.draw(lines[start : start + most], (7, 3.5)) for start in range(0, len(lines), most)]
     note = caveat(len(found["seeds"]))

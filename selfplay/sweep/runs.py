@@ -58,7 +58,8 @@ def sweep(
     series: dict[Path, np.ndarray] = {}
     for index, (seed, cell) in enumerate((seed, cell) for seed in seeds for cell in cells):
         _log.info("Run %d of %d: %s, seed %d.", index + 1, len(cells) * len(seeds), cell.label, seed)
-        folder, recipe = RunFolder(cell.workdir(root, seed)), {**cell.recipe, "seed": seed}
+        folder = RunFolder(cell.workdir(root, seed))
+        recipe = {**cell.recipe, "seed": seed}
         if folder.latest_step() < plan_run(folder, recipe, init_from).record.config.boundaries[-1]:
             loop.train(recipe, folder.path, init_from)
             jax.clear_caches()  # or every run's programs would stay in memory

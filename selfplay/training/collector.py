@@ -54,7 +54,8 @@ class Collector:
                 benches, keys[0], grouped(state.worlds.done)
             )
         (worlds, benches), rollout = jax.lax.scan(play, (state.worlds, benches), keys[1:])
-        tally, results = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), rollout.tally), None
+        tally = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), rollout.tally)
+        results = None
         if benches is not None and state.pool is not None and rollout.results is not None:
             # From each bench's two seats to the slots that their opponents have in its pool, if they still have one.
             in_slot = benches.serials[..., None] == state.pool.serials.reshape(1, self.matchmaking.benches, 1, -1)
@@ -84,7 +85,8 @@ class Collector:
         """One group's actions for all players, and the learner's own with their log-probabilities."""
         learner_key, bench_key = jax.random.split(key)
         matchmaking = self._matchmaking_for(benches)
-        obs, frozen = matchmaking.of_learners(worlds.obs), None
+        obs = matchmaking.of_learners(worlds.obs)
+        frozen = None
         distribution = policy.distribution(obs["state"], Entities.of(obs))
         action = distribution.sample(learner_key)
         if benches is not None:
@@ -108,10 +110,8 @@ class Collector:
             (before.obs, after.reward - (1 - shaping) * faded, after.final_obs)
         )
         flags = trees.take((after.terminated, after.truncated, ~after.broken), matchmaking.learners[0])
-        experience, tally = (
-            Experience(obs, action, log_prob, reward, next_obs, *flags),
-            sum_step_metrics(after, matchmaking),
-        )
+        experience = Experience(obs, action, log_prob, reward, next_obs, *flags)
+        tally = sum_step_metrics(after, matchmaking)
         if benches is None:
             return None, Rollout(experience, tally, None)
         outcome = after.outcome[jnp.arange(len(matchmaking.captains)), matchmaking.captains]

@@ -31,8 +31,10 @@ MetricSums = dict[str, Mean]
 
 def sum_step_metrics(worlds: AutoResetState, matchmaking: Matchmaking) -> MetricSums:
     """One step of a group's worlds, from the learner's side. A broken world counts as broken and as nothing else."""
-    sound, every = ~worlds.broken, jnp.ones_like(worlds.broken)
-    ended, world_of_learner = worlds.done & sound, matchmaking.learners[0]
+    sound = ~worlds.broken
+    every = jnp.ones_like(worlds.broken)
+    ended = worlds.done & sound
+    world_of_learner = matchmaking.learners[0]
     tally = {
         "episode/return": Mean.of(matchmaking.of_learners(worlds.episode_return), ended[world_of_learner]),
         "episode/length": Mean.of(worlds.episode_length, ended),

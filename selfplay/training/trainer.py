@@ -52,15 +52,19 @@ class Trainer:
         controller: StoredPolicy | None = None,
         motion: str | None = None,
     ) -> None:
-        init_from, parent = None, None
+        init_from = None
+        parent = None
         if not isinstance(config, Config):
             init_from = parents.named_in(config)
             parent = parents.load(init_from, config) if init_from else None
             config, stage = _resolve_stage(config, stage, parent)
         self._parent = parent.policy if parent else None
         self.stage = range(len(config.stages))[stage]
-        self._stage, self._groups = config.stages[stage], config.league.groups or 1
-        task, agent, self.motion = config.stage_task(stage), agent_settings(config.agent), motion
+        self._stage = config.stages[stage]
+        self._groups = config.league.groups or 1
+        task = config.stage_task(stage)
+        agent = agent_settings(config.agent)
+        self.motion = motion
         self._named = {"motion": task["motion"]} if motion and "motion" in task else {}
         self._task_settings = task | dict.fromkeys(self._named, motion)
         self.task = arena.make(engine=config.engine, max_worlds=self._most_worlds(config), **self._task_settings)
@@ -139,7 +143,8 @@ class Trainer:
         It is two programs because JAX won't cache one with a callback, as `collect` has on `native`.
         """
         jit = functools.partial(jax.jit, donate_argnums=0, out_shardings=(self.shardings, None))
-        collect, update = jit(self.collect), jit(self.update)
+        collect = jit(self.collect)
+        update = jit(self.update)
         return lambda state: update(*collect(state))
 
     def policy(self, state: TrainState) -> Policy:
@@ -182,7 +187,8 @@ class Trainer:
     def _fit_seeds(self, seeds: Sequence[StoredPolicy]) -> list[Policy]:
         league = self.config.league
         for name, seed in zip(league.seeds, seeds, strict=True):
-            ours, theirs = self.controller, seed.controller
+            ours = self.controller
+            theirs = seed.controller
             if not (ours.is_same(theirs) if ours and theirs else ours is theirs):
                 raise DohyoError(f"A pool's policies share the run's controller, or its lack of one. {name} doesn't.")
         policies = [fit(name, seed, self.task) for name, seed in zip(league.seeds, seeds, strict=True)]
@@ -243,7 +249,8 @@ class Trainer:
         metrics["physics/broken"] = rollout.tally["physics/broken"].total
         if self._stage.anneal:
             metrics["shaping"] = self._shaping(state)
-        pool, iteration = state.pool, state.iteration + 1
+        pool = state.pool
+        iteration = state.iteration + 1
         if pool is not None and rollout.results is not None:
             pool = self._update_pool(pool, rollout.results, self.agent.policy(agent), iteration)
             metrics |= {"pool/size": pool.parts()[0].filled.sum(), "pool/rating": pool.learner_rating}
@@ -263,7 +270,8 @@ class Trainer:
 
     def _shaping(self, state: TrainState) -> Float[Array, ""]:
         """What is left of the annealed reward terms."""
-        span, progress = self._stage.anneal_share, self._progress(state)
+        span = self._stage.anneal_share
+        progress = self._progress(state)
         return jnp.where(progress < span, 1 - progress / max(span, 1e-9), 0.0)
 
 

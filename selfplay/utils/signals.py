@@ -15,7 +15,8 @@ class Stopped(KeyboardInterrupt):
 
     def __init__(self, signal_number: int, step: int) -> None:
         super().__init__(f"Stopped and saved at step {step}. The same command resumes.")
-        self.signal_number, self.step = signal_number, step
+        self.signal_number = signal_number
+        self.step = step
 
 
 @contextlib.contextmanager

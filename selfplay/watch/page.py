@@ -34,7 +34,8 @@ class _LocalServer(viser.ViserServer):
 
 class Page:
     def __init__(self, show: Show, policies: Sequence[str], port: int) -> None:
-        self._show, self._policies = show, policies
+        self._show = show
+        self._policies = policies
         self._work: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._server = server = _LocalServer("127.0.0.1", port, label="Dohyo", verbose=False)
         self.url = f"http://127.0.0.1:{server.get_port()}"
@@ -84,7 +85,8 @@ class Page:
         return self._is_playing and bool(self._server.get_clients())
 
     def _tick(self) -> None:
-        show, began = self._show, time.monotonic()
+        show = self._show
+        began = time.monotonic()
         self._try(show.next_episode if show.state.done else show.advance)
         self._due = began + (_INTERVAL if show.state.done else show.task.dt / max(self._speed.value, 0.01))
 
@@ -142,7 +144,8 @@ class Page:
 
     def _place_cameras(self) -> None:
         """Each is left to its viewer, until the game or the shape of the window changes."""
-        reach, views = framing.reach(self._show.task), dict[int, object]()
+        reach = framing.reach(self._show.task)
+        views = dict[int, object]()
         for number, client in self._server.get_clients().items():
             views[number] = (*reach, round(client.camera.aspect, 1))
             if views[number] != self._views.get(number):
@@ -177,7 +180,8 @@ class Page:
         gui.add_button("Next episode").on_click(self._later(lambda _: self._show.next_episode()))
 
     def _add_cast(self) -> None:
-        gui, cast = self._server.gui, self._show.cast
+        gui = self._server.gui
+        cast = self._show.cast
         self._game = gui.add_dropdown("Game", [_AS_TRAINED, *games()])
         self._seed = gui.add_number("Seed", cast.seed, min=0, max=MAX_SEED, step=1)
         self._names: list[Any] = []
@@ -198,7 +202,9 @@ class Page:
             control.on_update(self._later(recast_soon))
 
     def _add_latents(self) -> None:
-        gui, seeds, fresh = self._server.gui, [0, 1], itertools.count(2)
+        gui = self._server.gui
+        seeds = [0, 1]
+        fresh = itertools.count(2)
         with gui.add_folder("Latent") as self._latents:
             is_held: Any = gui.add_checkbox("Hold", False, hint="Otherwise the task draws a new one every few seconds.")
             buttons = gui.add_button_group("Draw", _ENDS)

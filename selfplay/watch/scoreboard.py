@@ -12,7 +12,9 @@ _ENDED_BY = "ended_by/"
 
 
 def scoreboard(show: Show) -> str:
-    score, state, lines = show.score, show.state, []
+    score = show.score
+    state = show.state
+    lines = []
     for label, colour, wins in zip(show.labels, TEAM_COLOURS, (score["wins"], score["losses"]), strict=False):
         tint = " ".join(f"{30 + 70 * value:.0f}%" for value in colour)
         points = f'<b style="font-size: 1.6em">{wins}</b> ' * show.task.is_game

@@ -90,7 +90,8 @@ class Show:
     _shoves: list[Shove]
 
     def __init__(self, choose_task: ChooseTask, engine: str, cast: Cast) -> None:
-        self._choose_task, self._engine = choose_task, engine
+        self._choose_task = choose_task
+        self._engine = engine
         self._make_task = functools.lru_cache(maxsize=8)(self._build)
         self.blend: Blend | None = None
         self.recast(cast)
@@ -140,9 +141,11 @@ class Show:
             return
         if self.state.done:
             raise DohyoError("This episode is over, so nobody was shoved.")
-        player, world = self.task.teams.index(team), self.state.world
+        player = self.task.teams.index(team)
+        world = self.state.world
         heading = SHOVES[direction] * complex(*self.task.players(world.physics).heading[player])
-        qvel, root = world.physics.qvel.copy(), self.task.joint_layout.qvel_roots[player]
+        qvel = world.physics.qvel.copy()
+        root = self.task.joint_layout.qvel_roots[player]
         qvel[root : root + 2] += (speed * heading.real, speed * heading.imag)
         self._branch(self.state.replace(world=world.replace(physics=world.physics.replace(qvel=qvel))))
         self._outcomes.pop(self.episode, None)
@@ -192,12 +195,16 @@ class Show:
             raise DohyoError("\n".join(lines))
         players = [_tempered(player, cast.betas[side], side) for side, player in enumerate(players)]
         self._groups = stepping.group_players(players)
-        self.cast, self.task, self.episode, self.labels = cast, task, episode, labels
+        self.cast = cast
+        self.task = task
+        self.episode = episode
+        self.labels = labels
         self._shoves = []
         self._key = jax.random.PRNGKey(cast.seed)
         batch = stepping.begin(task, self._groups, self._key, np.array([episode]), np.array([task.teams]))
         self._batch = jax.device_get(batch)
-        self.history, self.cursor = [_only_world(self._batch.state)], 0
+        self.history = [_only_world(self._batch.state)]
+        self.cursor = 0
         self._held = [self._batch.held]
         if self.blend is not None:
             self.hold(self.blend)

@@ -22,16 +22,19 @@ _ARROW = np.array([[[-1.1, 0.0, 0.0], [-0.25, 0.0, 0.0]]])  # Its tip stops shor
 
 class Stage:
     def __init__(self, server: viser.ViserServer, show: Show) -> None:
-        self.task, self._show = show.task, show
+        self.task = show.task
+        self._show = show
         self._model = model = copy.copy(show.task.scene.model)
-        self._data, discs = mujoco.MjData(model), [model.site(index) for index in range(model.nsite)]
+        self._data = mujoco.MjData(model)
+        discs = [model.site(index) for index in range(model.nsite)]
         discs = [site for site in discs if site.bodyid[0] == 0 and site.type[0] == mujoco.mjtGeom.mjGEOM_CYLINDER]
         for site in discs:
             site.group = _HIDDEN
         server.scene.reset()
         self._scene = mjviser.ViserMujocoScene(server, model, num_envs=1)
         # mjviser centres the scene on one body. That is the world's, which `draw` moves to the point to be centred.
-        self._scene.camera_tracking_enabled, self._scene._tracked_body_id = True, _WORLD
+        self._scene.camera_tracking_enabled = True
+        self._scene._tracked_body_id = _WORLD
         fixed = self._scene.fixed_bodies_frame.name
         if self.task.is_game:  # The ring or the pitch shows where players are, and a grid would flicker through it.
             server.scene.add_box(
@@ -72,7 +75,8 @@ class Stage:
             self._place(ghost)
             for geom, mesh in self._ghost.items():
                 mujoco.mju_mat2Quat(turn := np.empty(4), self._data.geom_xmat[geom])
-                mesh.position, mesh.wxyz = self._data.geom_xpos[geom].copy(), turn
+                mesh.position = self._data.geom_xpos[geom].copy()
+                mesh.wxyz = turn
         self._place(self._show.state.world.physics.qpos)
         for name, mark in marks.items():
             x, y, radius = mark.tolist()
@@ -86,10 +90,8 @@ class Stage:
         shove = self._show.recent_shove
         self._arrow.visible = shove is not None
         if shove is not None:
-            root, half_turn = (
-                self.task.joint_layout.qpos_roots[self.task.teams.index(shove.team)],
-                np.sqrt(shove.heading),
-            )
+            root = self.task.joint_layout.qpos_roots[self.task.teams.index(shove.team)]
+            half_turn = np.sqrt(shove.heading)
             self._arrow.position = self._data.qpos[root : root + 3].copy()
             self._arrow.wxyz = half_turn.real, 0.0, 0.0, half_turn.imag
 
@@ -100,7 +102,8 @@ class Stage:
     def _add_ghost(self, server: viser.ViserServer, geom: int) -> viser.MeshHandle:
         """A body is made of capsules and spheres, and a sphere is a capsule of no length."""
         radius, half_length, _ = self._model.geom_size[geom]
-        shape, (red, green, blue, opacity) = trimesh.creation.capsule(2 * half_length, radius, (12, 12)), GHOST
+        shape = trimesh.creation.capsule(2 * half_length, radius, (12, 12))
+        red, green, blue, opacity = GHOST
         name = f"{self._scene.fixed_bodies_frame.name}/ghost/{geom}"
         colour = round(255 * red), round(255 * green), round(255 * blue)
         return server.scene.add_mesh_simple(

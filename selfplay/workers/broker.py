@@ -25,9 +25,12 @@ class Broker:
         with needing_extra("redis"):
             import redis
 
-        self._errors, self._is_down = redis.exceptions, False
+        self._errors = redis.exceptions
+        self._is_down = False
         self._redis, self.url = _client(url if "://" in url else f"redis://{url}")
-        self.token, self._posts, self._since = secrets.token_hex(8), 0, 0
+        self.token = secrets.token_hex(8)
+        self._posts = 0
+        self._since = 0
 
     @contextlib.contextmanager
     def patiently(self) -> Iterator[None]:

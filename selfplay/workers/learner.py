@@ -43,8 +43,11 @@ class Learner:
             raise DohyoError("With workers, league.seeds must have the network that agent.network names.")
         if config.control.controller not in ("", *SHIPPED):
             raise DohyoError("With workers, control.controller must be a shipped policy, which each of them has.")
-        self._trainer, self._broker, self._interrupted = trainer, broker, interrupted
-        self._parts, self._fingerprint = parts_of(config), fingerprint(config)
+        self._trainer = trainer
+        self._broker = broker
+        self._interrupted = interrupted
+        self._parts = parts_of(config)
+        self._fingerprint = fingerprint(config)
         self._posted_serials: bytes | None = None
         state = jax.eval_shape(trainer.init, jax.random.PRNGKey(0))
         rollout = jax.eval_shape(trainer.collect, state)[1]
@@ -75,7 +78,9 @@ class Learner:
 
     def _receive(self, state: TrainState) -> tuple[Rollout, dict[str, float]]:
         """Waits for one update's worth of sound rollouts."""
-        iteration, is_posted, quiet_since = int(state.iteration), False, time.monotonic()
+        iteration = int(state.iteration)
+        is_posted = False
+        quiet_since = time.monotonic()
         dropped = collections.Counter(dict.fromkeys(_REASONS, 0))
         headers = []
         deliveries: list[Delivery] = []
@@ -125,7 +130,8 @@ class Learner:
             return "malformed"
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(delivery)):
             return "non_finite"
-        spaces, action = self._trainer.spaces, delivery.rollout.experience.action
+        spaces = self._trainer.spaces
+        action = delivery.rollout.experience.action
         return "malformed" if spaces.discrete and ((action < 0) | (action >= len(spaces.actions))).any() else delivery
 
 

@@ -35,10 +35,12 @@ def read_header(message: bytes, **types: type) -> dict[str, Any]:
 
 
 def unpack(message: bytes, like: T) -> T:
-    header, body = read_header(message), memoryview(message)[message.index(b"\n") + 1 :]
+    header = read_header(message)
+    body = memoryview(message)[message.index(b"\n") + 1 :]
     if (header["format"], len(body), header["crc32"]) != (FORMAT, size_of(like), zlib.crc32(body)):
         raise MalformedError
-    leaves, offset = [], 0
+    leaves = []
+    offset = 0
     for leaf in jax.tree.leaves(like):
         values = np.frombuffer(body, leaf.dtype, math.prod(leaf.shape), offset)
         leaves.append((values.view(np.uint8) > 0 if leaf.dtype == bool else values.copy()).reshape(leaf.shape))

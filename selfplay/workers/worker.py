@@ -27,7 +27,8 @@ _log = logging.getLogger("dohyo")
 class Worker:
     def __init__(self, url: str, engine: str = "auto") -> None:
         resolve_engine(engine)  # An unknown name is refused before the worker waits for a learner.
-        self._broker, self._engine = Broker(url), engine
+        self._broker = Broker(url)
+        self._engine = engine
         self._job: _Job | None = None
         self.rollouts = 0
 
@@ -54,9 +55,11 @@ class _Job:
     """One stage of one learner's run."""
 
     def __init__(self, learner: bytes, plan: bytes, engine: str) -> None:
-        self.learner, self.plan = learner, plan
+        self.learner = learner
+        self.plan = plan
         config, self._stage = _read_plan(plan)
-        self.parts, self._fingerprint = parts_of(config), fingerprint(config)
+        self.parts = parts_of(config)
+        self._fingerprint = fingerprint(config)
         own = worker_config(config).model_copy(update={"engine": engine})
         self._trainer = trainer = Trainer(own, self._stage, seeds=())
         self._collect = jax.jit(self._collect_afresh, out_shardings=(trainer.shardings, None))
@@ -81,7 +84,8 @@ class _Job:
             self._take_up(orders, board.get("opponents"))
         except wire.MalformedError:
             raise DohyoError("The learner's state doesn't fit here. Give it and its workers the same code.") from None
-        self._at, self._serials = board["at"], serials
+        self._at = board["at"]
+        self._serials = serials
         return True
 
     def play(self, worker: str) -> bytes:
