@@ -7,10 +7,12 @@ from agents.policies.policy import Policy
 from agents.policies.stacking import Stacked
 from agents.registry import AGENTS, SCRIPTED
 from agents.rl.agent import Agent, AgentSettings, Experience
+from agents.rl.optimizers import OPTIMIZERS
 
 __all__ = [
     "AGENTS",
     "NETWORKS",
+    "OPTIMIZERS",
     "SCRIPTED",
     "Agent",
     "AgentSettings",

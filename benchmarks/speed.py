@@ -16,6 +16,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from benchmarks.contenders import RELEASED_PPO
+
 ROOT = Path(__file__).parents[1]
 Figures = dict[str, Any]
 _RATE = "steps_per_second"
@@ -23,7 +25,6 @@ _COLUMNS = {
     "worlds": ("worlds", ",.0f"),
     "steps_per_second": ("steps/s", ",.0f"),
     "samples_per_second": ("samples/s", ",.0f"),
-    "bare_steps_per_second": ("bare steps/s", ",.0f"),
     "compile_seconds": ("compile, s", ".0f"),
     "peak_memory_gb": ("host GB", ".1f"),
 }
@@ -42,16 +43,18 @@ class Stopwatch:
             self.skipped[name] = "not installed"
         return package in machine["installed"]
 
-    def measure(self, name: str, function: str, **arguments: Any) -> Figures:
+    def measure(self, name: str, function: str, checkout: Path = ROOT, **arguments: Any) -> Figures:
         """The figures, or none if it failed or ran out of time."""
         if not re.search(self.only, name):
             return {}
         print(f"{name}...", file=sys.stderr)
         left = min(60 * self.minutes - (time.monotonic() - self.began), 86_400)
         command = [sys.executable, "-m", "benchmarks.contenders", function, json.dumps(arguments)]
-        env = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+        env = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false", "PYTHONPATH": str(checkout)}
         try:
-            done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=left, check=True)
+            done = subprocess.run(
+                command, cwd=checkout, env=env, capture_output=True, text=True, timeout=left, check=True
+            )
         except subprocess.TimeoutExpired:
             self.skipped[name] = "out of time"
         except subprocess.CalledProcessError as error:
@@ -64,27 +67,45 @@ class Stopwatch:
 
 def measure_all(watch: Stopwatch, machine: Figures, options: argparse.Namespace) -> None:
     """Runs what matters most first."""
-    on_cpu, engine, worlds = machine["platform"] == "cpu", machine["engine"], machine["worlds"]
+    on_cpu, engine = machine["platform"] == "cpu", machine["engine"]
+    worlds = 512 if on_cpu else machine["worlds"]
+    released = RELEASED_PPO | {"num_envs": worlds} if on_cpu else {}
+    common = released | {"agent.optimizer": "adam"}
 
     def sumo(name: str, peer: str, engine: str, worlds: int, **settings: Any) -> None:
-        settings |= {"engine": engine, "num_envs": worlds}
+        settings = common | settings | {"engine": engine, "num_envs": worlds}
         watch.measure(name, f"{peer}:sumo", seconds=options.seconds, settings=settings)
+
+    def physics(task: str) -> None:
+        watch.measure(
+            f"physics {task}", "physics:compare", seconds=options.seconds, task=task, engine=engine, worlds=worlds
+        )
 
     # On a CPU, MJX and Warp are quickest with few worlds, and an iteration of many would take minutes.
     mjx_worlds = 64 if on_cpu else worlds
     sumo(f"dohyo {engine}", "dohyo_ppo", engine, worlds)
+    if options.baseline:
+        settings = released | {"engine": "native"}
+        watch.measure(
+            "baseline", "dohyo_ppo:sumo", options.baseline.resolve(), seconds=options.seconds, settings=settings
+        )
+    physics("sumo")
     if watch.has(machine, "brax", "brax"):
         sumo("brax", "brax_ppo", "mjx", mjx_worlds)
     has_sb3 = watch.has(machine, "stable_baselines3", "sb3")
     for name, setup in sb3_setups().items() if has_sb3 else ():
-        watch.measure(name, "sb3_ppo:sumo", seconds=options.seconds, **setup)
+        watch.measure(name, "sb3_ppo:sumo", seconds=options.seconds, settings=common, **setup)
+    if on_cpu:
+        sumo("dohyo native", "dohyo_ppo", "native", worlds)
     if engine != "mjx":
         sumo("dohyo mjx", "dohyo_ppo", "mjx", mjx_worlds)
-    for count in (worlds * 10, worlds // 4):
-        sumo(f"dohyo {engine}, {count} worlds", "dohyo_ppo", engine, count)
+    sumo(f"dohyo {engine}, {worlds * 10} worlds", "dohyo_ppo", engine, worlds * 10)
     watch.measure("dohyo walker", "dohyo_ppo:walker", seconds=60 * options.walker_minutes)
-    sumo(f"dohyo {engine}, pool of 320", "dohyo_ppo", engine, worlds, **{"league.pool_size": 320})
     watch.measure("dohyo starts", "starts:first_update")
+    physics("walk")
+    physics("soccer")
+    watch.measure("close match", "physics:close_match", engine=engine)
+    sumo(f"dohyo {engine}, pool of 320", "dohyo_ppo", engine, worlds, **{"league.pool_size": 320})
     watch.measure("mjx scenes", "mjx_scenes:compare", seconds=options.seconds, worlds=mjx_worlds // 2)
     watch.measure("dohyo long run", "dohyo_ppo:long_run")
     if on_cpu and watch.has(machine, "warp", "dohyo warp"):  # anywhere else that it runs, it is the first row
@@ -120,7 +141,9 @@ def ratios_of(watch: Stopwatch, engine: str) -> Figures:
     return {
         "ratio_to_sb3": ratio((dohyo, _RATE), (best_sb3(watch), _RATE)),
         "ratio_to_brax": ratio((dohyo, _RATE), ("brax", _RATE)),
-        "share_of_bare_physics": ratio((dohyo, _RATE), (dohyo, f"bare_{_RATE}")),
+        "ratio_to_baseline": ratio((dohyo, _RATE), ("baseline", _RATE)),
+        "ratio_to_native": ratio((dohyo, _RATE), ("dohyo native", _RATE)),
+        "share_of_bare_physics": ratio((dohyo, _RATE), ("physics sumo", f"bare_{_RATE}")),
         "mjx_ratio_to_every_pair": ratio(shipped, ("mjx scenes", f"every_pair_{_RATE}")),
         "mjx_ratio_to_no_caps": ratio(shipped, ("mjx scenes", f"no_caps_{_RATE}")),
         "walker_ratio_to_sb3": ratio(("sb3 walker", "seconds"), ("dohyo walker", "seconds")) if both_stand else None,
@@ -147,6 +170,7 @@ def main() -> int:
     parser.add_argument("--json", action="store_true", help="print JSON, and the table to standard error")
     parser.add_argument("--seconds", type=float, default=10, help="to time each rate for")
     parser.add_argument("--walker_minutes", type=float, default=15, help="to wait for each walker to stop falling")
+    parser.add_argument("--baseline", type=Path, metavar="FOLDER", help="another checkout, to be timed on native")
     parser.add_argument("--only", metavar="REGEX", default="", help="measure only the rows that match")
     parser.add_argument("--minutes", type=float, help="for everything (default: 7.8 on an accelerator, 60 on a CPU)")
     options = parser.parse_args()
@@ -158,6 +182,7 @@ def main() -> int:
     watch.only = options.only
     measure_all(watch, machine, options)
     ratios = ratios_of(watch, machine["engine"])
+    print(f"The host has {os.cpu_count()} cores with {machine['vectors']}.", file=sys.stderr)
     print(table(watch, ratios), file=sys.stderr if options.json else sys.stdout)
     if options.json:
         print(json.dumps(ratios | {"machine": machine, "rows": watch.rows, "skipped": watch.skipped}))

@@ -16,7 +16,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import mujoco
 import numpy as np
 from scipy import stats
@@ -24,12 +23,10 @@ from scipy import stats
 import arena
 from arena.mdp.humanoid import HumanoidTask
 from arena.utils.settings import merge
-from benchmarks.contenders.dohyo_ppo import training_and_bare
-from selfplay import Trainer, load_player, play, tournament
+from selfplay import load_player, play, tournament
 from selfplay.evaluation import ratings
 from selfplay.evaluation.episodes import Results
 from selfplay.evaluation.replay import Recorder
-from selfplay.store.checkpoints import Checkpoints
 from selfplay.store.folder import RunFolder
 from selfplay.store.players import load_trained, spread_over
 
@@ -63,26 +60,18 @@ def train(run: Path, seed: int) -> Iterator[Figure]:
     # NaN meets no bound: a run that was resumed or reused doesn't show what one costs.
     minutes = (time.monotonic() - began) / 60 if from_scratch else np.nan
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9 if from_scratch else np.nan
-    yield Figure("minutes to train", round(minutes, 1), "<=", 15)
+    yield Figure("minutes to train", round(minutes, 1), "<=", 7)
     yield Figure("peak memory, GB", round(peak, 2), "<=", 4)
 
 
 def speed(run: Path) -> Iterator[Figure]:
-    """The whole sumo stage's rate, and then that of more iterations with bare steps of the same worlds between."""
-    folder = RunFolder(run)
-    record, checkpoint = folder.read_record(), Checkpoints(folder.checkpoints, keep=1).restore()
-    assert record is not None
-    assert checkpoint is not None
-    trainer = Trainer(record.config.model_copy(update={"engine": "native"}))
-    state = checkpoint.state(like=jax.eval_shape(trainer.init, jax.random.PRNGKey(0)))
-    rates = training_and_bare(trainer, state, seconds=30)
-    rows = [json.loads(line) for line in folder.metrics.read_text().splitlines()]
+    """The rate of the sumo stage's iterations, and of the whole stage with its compiling, evaluations and saving."""
+    rows = [json.loads(line) for line in RunFolder(run).metrics.read_text().splitlines()]
     first, last = next(row for row in reversed(rows) if row["task"] == "walk"), rows[-1]
+    iterations = np.median([row["steps_per_second"] for row in rows if row["task"] == "sumo"])
     whole = (last["step"] - first["step"]) / (last["wall_seconds"] - first["wall_seconds"])
-    yield Figure("bare mujoco.batch, steps/s", round(bare := rates["bare_steps_per_second"]))
-    for name, rate in {"sumo iterations": rates["steps_per_second"], "the sumo stage, all told": whole}.items():
-        yield Figure(f"{name}, steps/s", round(rate))
-        yield Figure("  as % of bare", round(100 * rate / bare, 1), ">=", 65)
+    yield Figure("sumo iterations, steps/s", round(iterations))
+    yield Figure("the sumo stage, all told, steps/s", round(whole))
 
 
 def skill(run: Path) -> Iterator[Figure]:
@@ -98,7 +87,7 @@ def skill(run: Path) -> Iterator[Figure]:
     recorders = {name: Recorder(native, BOUTS) for name in opponents}
     played = {name: bouts(native, opponent, recorders[name]) for name, opponent in opponents.items()}
     wins = {name: percent(results.outcome > 0) for name, results in played.items()}
-    for name, bound in {"still": 98, "random": 98, "pusher": 90, "mid-stage": 70}.items():
+    for name, bound in {"still": 98, "random": 98, "pusher": 95, "mid-stage": 70}.items():
         yield Figure(f"wins against {name}, %", wins[name], ">=", bound)
     own = played["itself"]
     yield Figure("draws against itself, %", percent(own.outcome == 0), "<", 10)
@@ -112,7 +101,11 @@ def skill(run: Path) -> Iterator[Figure]:
     worst = max(np.percentile(penetration(native.scene.model, r.replay().frames.qpos), 99) for r in recorders.values())
     yield Figure("penetration at the 99th percentile, worst opponent, cm", round(100 * worst, 2), "<", 3)
     finer = {"substeps": 2 * settings["physics"]["substeps"]}
-    for name, engine, physics in [("on mjx", "mjx", {}), ("at half the step", "native", finer)]:
+    for name, engine, physics in [
+        ("on simd", "simd", {}),
+        ("on mjx", "mjx", {}),
+        ("at half the step", "native", finer),
+    ]:
         results = bouts(arena.make(engine=engine, **merge(settings, {"physics": physics})), middle)
         yield Figure(f"wins against mid-stage {name}, %", percent(results.outcome > 0))
         yield Figure("  change, points", round(abs(percent(results.outcome > 0) - wins["mid-stage"]), 2), "<", 15)

@@ -3,10 +3,12 @@
 from ml_collections import ConfigDict
 
 from selfplay import default_config
+from selfplay.config.tuning import use_soap
 
 
 def get_config() -> ConfigDict:
     config = default_config("sumo")
+    use_soap(config)
     config.task.robot.mjcf = "package://mujoco/mjx/test_data/humanoid/humanoid.xml"
     config.task.robot.root = "torso"
     config.task.robot.feet = ["foot_right", "foot_left"]

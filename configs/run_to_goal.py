@@ -3,10 +3,12 @@
 from ml_collections import ConfigDict
 
 from selfplay import default_config
+from selfplay.config.tuning import use_soap
 
 
 def get_config() -> ConfigDict:
     config = default_config("run_to_goal")
+    use_soap(config)
     config.init_from = "pretrained:walk"
     config.sizes.cpu.total_steps = 5_000_000
     config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]

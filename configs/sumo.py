@@ -3,12 +3,15 @@
 from ml_collections import ConfigDict
 
 from selfplay import default_config
+from selfplay.config.tuning import mark_as_tuned, use_soap
 
 
 def get_config() -> ConfigDict:
     config = default_config("sumo")
+    use_soap(config)
     config.sizes.cpu.total_steps = 5_000_000
     config.sizes.accelerator.total_steps = 175_000_000
-    config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]
+    config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.1}]
+    mark_as_tuned(config, "stages.0.anneal_share")
     config.evaluation.opponent = "pusher"
     return config

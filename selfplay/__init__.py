@@ -8,5 +8,16 @@ from selfplay.league.samplers import SAMPLERS
 from selfplay.run.loop import train
 from selfplay.store.players import load_player
 from selfplay.training.trainer import Trainer
+from selfplay.utils.devices import split_cores
 
-__all__ = ["SAMPLERS", "Trainer", "default_config", "load_player", "play", "shipped_config", "tournament", "train"]
+__all__ = [
+    "SAMPLERS",
+    "Trainer",
+    "default_config",
+    "load_player",
+    "play",
+    "shipped_config",
+    "split_cores",
+    "tournament",
+    "train",
+]

@@ -10,11 +10,7 @@ os.environ |= {"GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false", "GCSFS_NO_TELEMETRY
 
 # Test workers fill the cores already, so splitting a compilation only adds work.
 os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_parallel_codegen_split_count=1"
-if jax.__version_info__ < (0, 11):  # XLA's older code generator compiles in half the time
-    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 gc.set_threshold(100_000, 50, 100)  # Tracing makes many objects and little garbage.
-
-jax.devices()  # Once JAX has started, no command that a test calls gives this process a device for each core.
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
@@ -37,6 +33,9 @@ jaxtyping.install_import_hook(
 
 def pytest_configure(config):
     """Tests mostly wait for the compiler, and often for the same program. Workers and subprocesses share one cache."""
+    from selfplay.utils import devices  # only now, after the import hook is in place
+
+    devices.set_xla_flags()  # as the commands do, so that their compilations can be shared
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         cache = tempfile.TemporaryDirectory(prefix="dohyo-tests-")
         config.add_cleanup(cache.cleanup)
@@ -45,3 +44,4 @@ def pytest_configure(config):
     for name, value in (quick | {"jax_compilation_cache_dir": os.environ["JAX_COMPILATION_CACHE_DIR"]}).items():
         os.environ[name.upper()] = str(value)
         jax.config.update(name, value)
+    jax.devices()  # Once JAX has started, no command that a test calls gives this process a device for each core.

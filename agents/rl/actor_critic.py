@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 import pydantic
 from flax import struct
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from agents.networks import normaliser
@@ -22,6 +22,7 @@ from agents.rl import losses
 from agents.rl.advantage import advantages
 from agents.rl.agent import Agent, AgentSettings, Experience, Metrics
 from agents.rl.losses import PerSample
+from agents.rl.optimizers import OPTIMIZERS
 from arena.mdp.protocol import Mirror, Observation, Spaces
 from arena.utils import trees
 from arena.utils.errors import DohyoError
@@ -49,6 +50,8 @@ class ActorCriticSettings(AgentSettings):
     """Whether both networks are held to the task's left-right symmetry, if it has one."""
     initial_std: PositiveFloat = 0.35
     """The standard deviation of continuous actions at the start of training. It is learned from there."""
+    optimizer: str = "adam"
+    """The name of an entry of `agents.OPTIMIZERS`, which has `adam` and `soap`. It trains the actor and the critic."""
     learning_rate: PositiveFloat = 8e-4
     """The learning rate at the start of each stage."""
     final_learning_rate_share: Share = 0.2
@@ -67,6 +70,12 @@ class ActorCriticSettings(AgentSettings):
     """The weight of the penalty on mean actions outside [-1, 1]."""
     max_grad_norm: PositiveFloat = 1.0
     """Gradients are clipped to this global norm."""
+
+    @pydantic.field_validator("optimizer")
+    @classmethod
+    def _check_optimizer(cls, name: str) -> str:
+        OPTIMIZERS[name]
+        return name
 
 
 class ActorCriticState(struct.PyTreeNode):
@@ -99,7 +108,6 @@ class ActorCritic(Agent[S]):
         self._mirror = spaces.feature_mirror if settings.symmetric and has_images else None
         self._network = NETWORKS[settings.network]
         self._shape = Shape(settings.hidden, len(spaces.actions), settings.attention)
-        self._optimiser = optax.chain(optax.clip_by_global_norm(settings.max_grad_norm), optax.scale_by_adam())
 
     def actor_loss(
         self, log_prob: PerSample, old_log_prob: PerSample, advantage: PerSample
@@ -137,7 +145,9 @@ class ActorCritic(Agent[S]):
             observations = normaliser.create(heir.obs_mean, heir.obs_std, _INHERITED_SAMPLES)
         params = self._symmetrise(params)
         returns = normaliser.create(jnp.zeros(()), jnp.ones(()))
-        return ActorCriticState(params, self._optimiser.init(params), observations, returns)
+        return ActorCriticState(
+            params, self._optimiser(self.settings.learning_rate).init(params), observations, returns
+        )
 
     def policy(self, state: ActorCriticState) -> Policy:
         return self._policy(state.params, state.observations)
@@ -209,9 +219,13 @@ class ActorCritic(Agent[S]):
         gradient, metrics = per_valid(sums, samples.valid, axis_name)
         gradient = self._symmetrise(gradient)
         with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
-            direction, optimiser = self._optimiser.update(gradient, state.optimiser)
-        params = jax.tree.map(lambda param, step: param - learning_rate * step, state.params, direction)
+            steps, optimiser = self._optimiser(learning_rate).update(gradient, state.optimiser, state.params)
+        params = optax.apply_updates(state.params, self._symmetrise(steps))
         return state.replace(params=params, optimiser=optimiser), metrics | {"grad_norm": optax.tree.norm(gradient)}
+
+    def _optimiser(self, learning_rate: ArrayLike) -> optax.GradientTransformation:
+        clip = optax.clip_by_global_norm(self.settings.max_grad_norm)
+        return optax.chain(clip, OPTIMIZERS[self.settings.optimizer](learning_rate))
 
     def _loss(self, params: Params, observations: Normaliser, samples: _Samples) -> tuple[Array, Metrics]:
         """The loss and the metrics, each summed over the valid samples."""
@@ -259,7 +273,7 @@ class ActorCritic(Agent[S]):
         )
 
     def _symmetrise(self, params: Params) -> Params:
-        """Adam keeps weights symmetric if they start so and every gradient is."""
+        """Weights stay symmetric if they start so and every step is. SOAP's steps are not, even when gradients are."""
         if self._mirror is None or (actions := self.spaces.action_mirror) is None:
             return params
         return {

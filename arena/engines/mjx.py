@@ -11,7 +11,6 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from arena.bodies.robot_model import geoms_of
 from arena.engines import polytopes, sensors
 from arena.engines._mjx import mjx
 from arena.engines.base import Physics, diverged, lenient_and_precise
@@ -115,8 +114,8 @@ class MjxEngine(MjxBackend):
         self.model, self._blank = put_model(model, "jax"), maker(mjx.make_data(model, impl="jax"))
         whole = scene.model
         is_contact = whole.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT
-        self._one = _matching_geoms(whole, whole.sensor_objtype[is_contact], whole.sensor_objid[is_contact])
-        self._other = _matching_geoms(whole, whole.sensor_reftype[is_contact], whole.sensor_refid[is_contact])
+        self._one = sensors.matching_geoms(whole, whole.sensor_objtype[is_contact], whole.sensor_objid[is_contact])
+        self._other = sensors.matching_geoms(whole, whole.sensor_reftype[is_contact], whole.sensor_refid[is_contact])
         # A sensor of one entry counts, and one of three gives a force. These are their columns in a row of all four.
         sizes = whole.sensor_dim[is_contact]
         self._entries = np.array(
@@ -147,9 +146,3 @@ def _contact_forces(data: Any) -> Float[Array, "contacts 3"]:
     sideways = (edges[:, ::2] - edges[:, 1::2]) * contact.friction[:, :2] * (contact.dim[:, None] > 1)
     pressing = jnp.where(contact.dim > 1, edges.sum(axis=1), edges[:, 0])
     return jnp.einsum("ca,caw->cw", jnp.column_stack([pressing, sideways]), contact.frame)
-
-
-def _matching_geoms(model: mujoco.MjModel, kinds: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """(geoms, sensors): whether a geom is, or belongs to, the object that a sensor names. Naming none matches all."""
-    columns = [geoms_of(model, mujoco.mjtObj(kind), index) for kind, index in zip(kinds, ids, strict=True)]
-    return np.stack(columns, axis=1) | (kinds == mujoco.mjtObj.mjOBJ_UNKNOWN)

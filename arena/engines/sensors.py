@@ -1,9 +1,11 @@
-"""Which sensors the engines `mjx` and `warp` read as MuJoCo does. They refuse the others by name."""
+"""What a contact sensor matches, and which sensors `mjx` and `warp` can read. They refuse the others by name."""
 
 from collections.abc import Callable
 
 import mujoco
+import numpy as np
 
+from arena.bodies.robot_model import geoms_of
 from arena.utils.errors import DohyoError
 
 _TYPE, _OBJECT, _FIELD = mujoco.mjtSensor, mujoco.mjtObj, mujoco.mjtConDataField
@@ -19,6 +21,12 @@ _ON_MJX = {
 }
 _ON_NEITHER = {each.value for each in (_TYPE.mjSENS_CLOCK, _TYPE.mjSENS_USER, _TYPE.mjSENS_PLUGIN)}
 _NET_FORCE = 3  # among a contact sensor's reductions
+
+
+def matching_geoms(model: mujoco.MjModel, kinds: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """For each geom and sensor, whether the geom is part of the object that the sensor names. Naming none takes all."""
+    columns = [geoms_of(model, mujoco.mjtObj(kind), index) for kind, index in zip(kinds, ids, strict=True)]
+    return np.reshape(columns, (len(kinds), model.ngeom)).T.astype(bool) | (kinds == _OBJECT.mjOBJ_UNKNOWN)
 
 
 def check_for_mjx(model: mujoco.MjModel) -> None:

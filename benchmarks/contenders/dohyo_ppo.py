@@ -1,20 +1,18 @@
-"""Dohyo, and the bare stepping of its engines."""
+"""Dohyo's own training."""
 
 import importlib.util
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import psutil
-from jaxtyping import Array
-from mujoco.batch import Batch
+from numpy._core._multiarray_umath import __cpu_features__
 
-from arena.engines import Physics
+from agents import Policy
+from arena.engines import resolve_engine
 from arena.mdp.humanoid import HumanoidTask
 from benchmarks.contenders import STANDING
 from selfplay import Trainer, train
@@ -24,6 +22,7 @@ from selfplay.config.config import Config
 from selfplay.config.recipes import resolve
 from selfplay.store.players import load_trained
 from selfplay.training.state import TrainState
+from selfplay.utils import devices
 
 Figures = dict[str, Any]
 
@@ -39,7 +38,8 @@ def machine() -> Figures:
     return {
         "platform": jax.default_backend(),
         "devices": [device.device_kind for device in jax.devices()],
-        "engine": config.engine,
+        "engine": resolve_engine(config.engine),
+        "vectors": next((name for name in ("AVX512F", "AVX2", "ASIMD") if __cpu_features__.get(name)), "other"),
         "worlds": config.num_envs,
         "installed": installed,
     }
@@ -48,60 +48,31 @@ def machine() -> Figures:
 def sumo(seconds: float, settings: dict[str, Any]) -> Figures:
     """The sumo stage, begun from the shipped walker so that the wrestlers are in contact."""
     began = time.perf_counter()
+    devices.split_cores()
     trainer = Trainer(shipped(settings))
-    state = jax.jit(trainer.init)(jax.random.PRNGKey(0), load_trained("pusher").policy)
-    figures = training_and_bare(trainer, state, seconds)
-    return figures | {"compile_seconds": figures.pop("warm_at") - began - figures["iteration_seconds"]}
-
-
-def training_and_bare(trainer: Trainer, state: TrainState, seconds: float) -> Figures:
-    """Trains and, between iterations, steps the same worlds with nothing else. Both see the same machine."""
-    task, config = trainer.task, trainer.config
-    assert isinstance(task, HumanoidTask)
-    iterate = trainer.compile()
-    samples = jax.eval_shape(trainer.collect, state)[1].experience.valid.size
-    state, _ = jax.block_until_ready(iterate(jax.device_put(state, trainer.shardings)))
-    warm_at, time_bare = time.perf_counter(), _bare_timer(task, config)
-    training: list[float] = []
-    bare, overflow = [], []
-    while sum(training) < seconds:
-        distribution = trainer.policy(state).distribution(state.worlds.obs["state"])
-        action = jnp.clip(distribution.sample(jax.random.PRNGKey(len(training))), -1, 1)
-        ctrl = (action * task.settings.body.action_scale + task.scene.stance).reshape(config.num_envs, -1)
-        # The first call compiles, or wakes the threads.
-        bare += [time_bare(state.worlds.world.physics, ctrl) for _ in range(7)][1:]
+    config, iterate = trainer.config, trainer.compile()
+    state, _ = jax.block_until_ready(iterate(_first_state(trainer, load_trained("pusher").policy)))
+    warming = time.perf_counter() - began
+    times: list[float] = []
+    overflow = []
+    while sum(times) < seconds:
         began = time.perf_counter()
         state, metrics = jax.block_until_ready(iterate(state))
-        training.append(time.perf_counter() - began)
+        times.append(time.perf_counter() - began)
         overflow.append(metrics["physics/overflow"].item())
+    samples = jax.eval_shape(trainer.collect, state)[1].experience.valid.size
     return {
         "worlds": config.num_envs,
-        "steps_per_second": config.batch_steps / np.mean(training),
-        "samples_per_second": samples / np.mean(training),
-        "bare_steps_per_second": config.num_envs / np.mean(bare),
+        "steps_per_second": config.batch_steps / np.mean(times),
+        "samples_per_second": samples / np.mean(times),
         "overflow": np.mean(overflow),
-        "iteration_seconds": np.mean(training),
-        "warm_at": warm_at,
+        "compile_seconds": warming - np.mean(times),
     }
 
 
-def _bare_timer(task: HumanoidTask, config: Config) -> Callable[[Physics, Array], float]:
-    """Times one control step of all worlds. For `native` that is `mujoco.batch`, without JAX."""
-    batch = Batch(task.scene.model, config.num_envs) if config.engine == "native" else None
-    step = jax.jit(jax.vmap(task.engine.step))
-
-    def time_step(physics: Physics, ctrl: Array) -> float:
-        if batch is not None:
-            batch.qpos, batch.qvel, batch.ctrl = jax.device_get((physics.qpos, physics.qvel, ctrl))
-        jax.block_until_ready(ctrl)
-        began = time.perf_counter()
-        if batch is not None:
-            batch.step(nstep=task.scene.physics.substeps)
-        else:
-            jax.block_until_ready(step(physics, ctrl))
-        return time.perf_counter() - began
-
-    return time_step
+def _first_state(trainer: Trainer, parent: Policy | None = None, seed: int = 0) -> TrainState:
+    init = jax.jit(trainer.init, out_shardings=trainer.shardings, compiler_options=devices.run_once())
+    return init(jax.random.PRNGKey(seed), parent)
 
 
 def long_run(iterations: int = 400) -> Figures:
@@ -119,10 +90,11 @@ def long_run(iterations: int = 400) -> Figures:
     return figures
 
 
-def walker(seconds: float) -> Figures:
+def walker(seconds: float, settings: dict[str, Any] | None = None, seed: int = 0) -> Figures:
     """The walk stage from scratch, compilation included."""
     began = time.perf_counter()
-    trainer = Trainer(shipped(), stage=0)
+    devices.split_cores()
+    trainer = Trainer(shipped(settings), stage=0)
     assert isinstance(trainer.task, HumanoidTask)
 
     def iterate(state: TrainState) -> tuple[TrainState, Any]:
@@ -130,7 +102,7 @@ def walker(seconds: float) -> Figures:
         return trainer.update(state, rollout)[0], rollout.tally["episode/length"]
 
     jitted = jax.jit(iterate, donate_argnums=0, out_shardings=(trainer.shardings, None))
-    state = jax.device_put(jax.jit(trainer.init)(jax.random.PRNGKey(0)), trainer.shardings)
+    state = _first_state(trainer, seed=seed)
     lengths: deque[float] = deque([0.0] * 100, maxlen=100)
     standing = False
     while not standing and time.perf_counter() - began < seconds:

@@ -46,8 +46,8 @@ def _model(config: Config, stage: int, worlds: int, processes: bool, threads: in
     )
 
 
-def sumo(seconds: float, worlds: int, processes: bool, threads: int) -> Figures:
-    model = _model(shipped(), -1, worlds, processes, threads)
+def sumo(seconds: float, settings: dict[str, Any], worlds: int, processes: bool, threads: int) -> Figures:
+    model = _model(shipped(settings), -1, worlds, processes, threads)
     began = time.perf_counter()
     while time.perf_counter() - began < seconds:
         model.learn(1, reset_num_timesteps=False)  # one whole iteration

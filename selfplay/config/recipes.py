@@ -62,7 +62,9 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
     for section in ("task", "agent", "sizes"):
         if not isinstance(value := wanted.get(section, {}), Mapping):
             raise DohyoError(f"{section} is a section of settings, not {value!r}. Did you mean {section}.name?")
-    sizes, _ = wanted.pop("sizes", _SIZES), wanted.pop("init_from", None)  # which is for `train`
+    sizes = wanted.pop("sizes", _SIZES)
+    for key in ("init_from", "tuned"):  # `train` has read them already.
+        wanted.pop(key, None)
     chosen = _choose(sizes, wanted, parent) if stored is None else _recall(stored, wanted)
     config = complete(Config.parse(merge(chosen, wanted)))
     names = [config.stage_task(stage)["name"] for stage in range(len(config.stages))]

@@ -1,5 +1,6 @@
 """The devices that a run trains on. On a CPU, each core can be one."""
 
+import contextlib
 import math
 import os
 from typing import Any
@@ -23,23 +24,27 @@ _has_split_cores = False
 
 
 def split_cores() -> None:
-    """Makes each of this process's cores a JAX device, unless JAX has started or the user has set their number.
+    """Makes each of this process's cores a JAX device, and sets the XLA flags that suit the engine `simd`.
 
-    The loops of `simd` are too short for XLA to share between threads, so it needs a device for each core.
+    The loops of `simd` are too short for XLA to share between threads, so it needs a device for each core. Call this
+    before JAX first computes anything, or it has no effect. Your own number of devices and your own flags prevail.
     """
     global _has_split_cores
-    flags = os.environ.get("XLA_FLAGS", "")
-    if jax.config.values["jax_num_cpu_devices"] > 0 or "xla_force_host_platform_device_count" in flags:
+    set_xla_flags()
+    is_forced = "xla_force_host_platform_device_count" in os.environ["XLA_FLAGS"]
+    if is_forced or jax.config.values["jax_num_cpu_devices"] > 0:
         return
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
-    try:
+    with contextlib.suppress(RuntimeError):  # which means that JAX has started
         # A power of two divides the default number of groups.
         jax.config.update("jax_num_cpu_devices", 2 ** int(math.log2(min(cores, _MOST_CORES))))
-    except RuntimeError:  # JAX has started.
-        return
-    os.environ["XLA_FLAGS"] = " ".join([*_FLAGS, flags])  # The user's own come last, and so prevail.
-    _has_split_cores = True
+        _has_split_cores = True
+
+
+def set_xla_flags() -> None:
+    given = os.environ.get("XLA_FLAGS", "")
+    os.environ["XLA_FLAGS"] = " ".join([*(flag for flag in _FLAGS if flag.partition("=")[0] not in given), given])
 
 
 def for_groups(groups: int, engine: str | None) -> list[Any]:

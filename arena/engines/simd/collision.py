@@ -1,4 +1,4 @@
-"""Which candidates touch, and where.
+"""Collision detection: which candidates touch, and where.
 
 Every candidate's distance is measured in every world. A point and a frame are worked out only for those that touch.
 """
@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int
 from arena.engines.simd import bits, lanes
 from arena.engines.simd.candidates import BOX, PLANE, SEGMENT, arrange, geom_frame, list_candidates
 from arena.engines.simd.kinematics import Kinematics, Poses
-from arena.engines.simd.lanes import Vector, components, constant, cross, dot, store, take, unit, vector
+from arena.engines.simd.lanes import Column, Vector, components, constant, cross, dot, store, take, unit, vector
 from arena.engines.simd.pairs import Pairs
 from arena.engines.simd.tree import Tree
 
@@ -32,16 +32,16 @@ class Contact(NamedTuple):
 class _Shapes(NamedTuple):
     """What the geometry of a candidate needs."""
 
-    kind: Array
-    segment: Array
-    other_segment: Array
-    end: Array
-    radius: Array
-    other_radius: Array
-    centre: Array
+    kind: Column
+    segment: Column
+    other_segment: Column
+    end: Column
+    radius: Column
+    other_radius: Column
+    centre: Column
     """The rest is about the fixed plane or box. A plane's normal is its last axis."""
-    axes: tuple[Array, Array, Array]
-    size: Array
+    axes: tuple[Column, Column, Column]
+    size: Column
 
 
 class _Approach(NamedTuple):
@@ -54,9 +54,11 @@ class _Approach(NamedTuple):
 
 class Collision:
     def __init__(self, model: mujoco.MjModel, tree: Tree, kinematics: Kinematics, pairs: Pairs) -> None:
-        self._segments, self.candidates = segments, candidates = list_candidates(model, tree, pairs)
+        segments, candidates = list_candidates(model, tree, pairs)
+        self._segments, self.candidates = segments, candidates
         self._blocks = arrange(model, candidates)
-        self.cell_candidates = np.concatenate([block.cells.ravel().clip(0) for block in self._blocks])
+        self.cell_candidates: Column = np.concatenate([block.cells.ravel().clip(0) for block in self._blocks])
+        """The candidate that each bit of `touching` stands for."""
         self._origins = kinematics.link_origin[segments.link]
         self._kinds = np.unique(candidates.kind).tolist()
         # Other candidates repeat a fixed geom, so that a scene's only plane is a constant of the program.
@@ -76,8 +78,8 @@ class Collision:
         )
 
     def place(self, poses: Poses) -> PlacedSegments:
-        link, centre, half, _ = self._segments
-        centre = poses.position(link) + poses.rotate(link, centre) + take(poses.origins, self._origins)
+        link, offset, half, _ = self._segments
+        centre = poses.position(link) + poses.rotate(link, offset) + take(poses.origins, self._origins)
         return store(jnp.concatenate([centre, poses.rotate(link, half)], axis=1))
 
     def touching(self, placed: PlacedSegments) -> bits.Bits:

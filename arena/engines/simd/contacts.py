@@ -11,7 +11,7 @@ from arena.engines.simd import lanes
 from arena.engines.simd.candidates import Candidates
 from arena.engines.simd.collision import Contact
 from arena.engines.simd.constraint import UNBOUNDED, Slot
-from arena.engines.simd.lanes import constant, cross, dot, store
+from arena.engines.simd.lanes import Column, constant, cross, dot, store
 from arena.engines.simd.pairs import Pairs
 from arena.engines.simd.softness import Softness
 from arena.engines.simd.tree import Tree
@@ -19,11 +19,11 @@ from arena.engines.simd.tree import Tree
 
 class _Surfaces(NamedTuple):
     softness: Softness
-    friction: Array
-    has_friction: Array
-    pushed_dof: Array
+    friction: Column
+    has_friction: Column
+    pushed_dof: Column
     """The last degree of freedom that moves the geom which is pushed along the normal."""
-    other_dof: Array
+    other_dof: Column
 
 
 class ContactConstraints:
@@ -57,4 +57,4 @@ class ContactConstraints:
         return Slot(jacobian, *per_edge), directions
 
     def _moves(self, last_dof: Int[Array, " worlds"]) -> Float[Array, "nv worlds"]:
-        return ((self._first <= last_dof) & (last_dof < self._beyond)).astype(np.float32)
+        return ((last_dof >= self._first) & (last_dof < self._beyond)).astype(np.float32)

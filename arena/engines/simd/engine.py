@@ -65,8 +65,9 @@ class SimdEngine:
             qpos, qvel, sensordata = trees.take(stepped, places)
             return slots, _Worlds(qpos, qvel, worlds.sensordata + sensordata, worlds.overflow | detected.overflow)
 
-        sensordata = jnp.zeros((len(qpos), self._model.nsensordata), np.float32)
-        start = self._pipeline.blank_slots(width), _Worlds(qpos, qvel, sensordata, jnp.zeros(len(qpos), bool))
+        sensordata = jnp.zeros_like(qpos, shape=(len(qpos), self._model.nsensordata))
+        overflow = jnp.zeros_like(qpos[:, 0], bool)
+        start = self._pipeline.blank_slots(width, like=qpos), _Worlds(qpos, qvel, sensordata, overflow)
         with lenient_and_precise():
             _, worlds = lax.fori_loop(0, self._substeps, substep, start)
         return trees.take(worlds, slice(count))

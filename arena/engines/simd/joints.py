@@ -9,15 +9,15 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arena.engines.simd import lanes
 from arena.engines.simd.constraint import ROWS, UNBOUNDED, Slot
-from arena.engines.simd.lanes import constant, store, take
+from arena.engines.simd.lanes import Column, constant, store, take
 from arena.engines.simd.softness import Softness
 
 
 class _Joints(NamedTuple):
     softness: Softness
-    dof: Array
-    lower: Array
-    upper: Array
+    dof: Column
+    lower: Column
+    upper: Column
 
 
 class ActiveJoints(NamedTuple):

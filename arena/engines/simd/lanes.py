@@ -6,8 +6,8 @@ end vectorises those and not its own reductions.
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,8 @@ from jaxtyping import Array, Float, Int
 
 T = TypeVar("T")
 Vector = Float[Array, "... 3 worlds"]
-
+Column: TypeAlias = Any
+"""A NumPy array of the model's constants, or the JAX array that `look_up` makes of it."""
 
 _barrier = jax.jit(lax.optimization_barrier)
 
@@ -29,17 +30,25 @@ def store(x: Array) -> Array:
     XLA removes an `optimization_barrier` before it fuses loops for a CPU. It doesn't fuse across a call that it may not
     inline, so the barrier is put in one. The call copies nothing, and needs no flag in the user's environment.
     """
+    if jax.default_backend() != "cpu":
+        return x
     with set_xla_metadata(inlineable="false"):
         return _barrier(x)
 
 
 def as_one_kernel(function: Callable[..., T], *arguments: Array) -> T:
-    """Calls a loop of small steps, which XLA then compiles for a CPU as a whole, and doesn't dispatch step by step."""
+    """Calls a loop of small steps, which XLA then compiles for a CPU as a whole, and doesn't dispatch step by step.
+
+    This is what XLA does by itself with the smallest loops. It suits only plain arithmetic on the arguments: XLA aborts
+    if it is asked to treat larger stages, which read constant tables, in this way.
+    """
+    if jax.default_backend() != "cpu":
+        return function(*arguments)
     with set_xla_metadata(inlineable="false", xla_cpu_small_call="true"):
         return jax.jit(function)(*arguments)
 
 
-def constant(values: Any) -> np.ndarray:
+def constant(values: Any) -> Column:
     """Values of the model, with a last axis that broadcasts over the worlds."""
     return np.asarray(values, np.float32)[..., None]
 
@@ -106,7 +115,7 @@ def pick(x: Float[Array, "rows ... worlds"], row: Int[Array, "picks worlds"]) ->
     return store(jnp.take_along_axis(x, jnp.expand_dims(row, range(1, x.ndim - 1)), axis=0, mode="promise_in_bounds"))
 
 
-def padded(groups: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+def padded(groups: Sequence[Collection[int]]) -> tuple[np.ndarray, np.ndarray]:
     """Lists of rows as one table of shape (longest, groups), and which of its entries are real."""
     longest = max(1, *map(len, groups))
     real = np.arange(longest)[:, None] < np.array([len(group) for group in groups])
@@ -115,7 +124,7 @@ def padded(groups: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
     return table, real
 
 
-def sum_rows(x: Array, groups: Sequence[Sequence[int]]) -> Array:
+def sum_rows(x: Array, groups: Sequence[Collection[int]]) -> Array:
     """For each group, the sum of those rows of `x`."""
     table, real = padded(groups)
     weights = real.astype(np.float32).reshape(*real.shape, *[1] * (x.ndim - 1))

@@ -27,7 +27,7 @@ from arena.engines.simd.sensors import Sensors
 from arena.engines.simd.solver import Problem
 from arena.engines.simd.tree import Tree
 
-_SIZES = 6  # for which the solver is compiled, each of which takes about half a second
+_SIZES = 6  # The solver is compiled for so many numbers of slots, and each takes about half a second.
 
 
 class Detected(NamedTuple):
@@ -58,7 +58,7 @@ class Stepped(NamedTuple):
 class Pipeline:
     def __init__(self, model: mujoco.MjModel, max_contacts: int, iterations: int) -> None:
         tree, pairs = Tree(model), find_pairs(model)
-        self.model, self._iterations = model, iterations
+        self._nv, self._iterations = model.nv, iterations
         self.kinematics = Kinematics(model, tree)
         self.inertia = Inertia(model, tree)
         self.forces = Forces(model, tree)
@@ -82,11 +82,13 @@ class Pipeline:
         slots = jnp.minimum(needed, self._sizes[-1])
         return Detected(touching, contacts, slots, overflow=(found > contacts) | (needed > slots))
 
-    def blank_slots(self, worlds: int) -> Slots:
-        def empty(*shape: int) -> Array:
-            return jnp.zeros((self._sizes[-1], *shape, worlds), np.float32)
+    def blank_slots(self, worlds: int, like: Array) -> Slots:
+        """Under `shard_map`, they vary across the devices as `like` does."""
 
-        return Slots(Problem(empty(self.model.nv, ROWS), *[empty(EDGES)] * 4), empty().astype(np.int32), empty(ROWS, 3))
+        def empty(*shape: int) -> Array:
+            return jnp.zeros_like(like, shape=(self._sizes[-1], *shape, worlds))
+
+        return Slots(Problem(empty(self._nv, ROWS), *[empty(EDGES)] * 4), empty().astype(np.int32), empty(ROWS, 3))
 
     def advance(
         self,
@@ -98,7 +100,10 @@ class Pipeline:
         detected: Detected,
         differentiable: bool = False,
     ) -> tuple[Slots, Stepped]:
-        """`dynamics` has factors for every tree. Reverse-mode derivatives need loops of a fixed length."""
+        """Steps the tile, with the smallest solver that holds its busiest world. `dynamics` has factors for every tree.
+
+        A `differentiable` step uses the largest solver, since reverse-mode derivatives need loops of a fixed length.
+        """
         mass, gains, friction = dynamics or (None, None, [1.0])
         poses = self.kinematics.poses(qpos)
         axes = self.kinematics.motion_axes(poses)
@@ -131,7 +136,7 @@ class Pipeline:
         detected: Detected,
         size: Array | int,
     ) -> Slots:
-        """The solver's problem with so many slots filled, and the direction of each contact's rows."""
+        """Fills the first `size` slots. The loop's body is compiled once, however many sizes the solver has."""
         placed, axes = self.collision.place(poses), self.kinematics.about_world_origin(poses, axes)
         has_joints = self._joints.friction_count or self._joints.limit_count
         active = self._joints.active(qpos) if has_joints else None
@@ -151,9 +156,8 @@ class Pipeline:
             unconstrained = to_edges(store(inner(whitened, smooth[:, None])))
             bias = unconstrained + slot.damping * velocity - slot.spring
             own = Slots(Problem(whitened, bias, slot.regulariser, slot.lower, slot.upper), candidate, directions)
-            return jax.tree.map(
-                lambda every, one: lax.dynamic_update_index_in_dim(every, one, index, 0), slots, own
-            ), touching
+            slots = jax.tree.map(lambda every, one: lax.dynamic_update_index_in_dim(every, one, index, 0), slots, own)
+            return slots, touching
 
         return lax.fori_loop(0, size, fill, (slots, detected.touching))[0]
 
@@ -161,6 +165,6 @@ class Pipeline:
         """The whitened constraint force and the sensors' readings, from the first `size` slots."""
         problem, candidates, directions = jax.tree.map(lambda part: part[:size], slots)
         forces = solver.solve(problem, self._iterations)
-        touching = np.arange(size, dtype=np.int32)[:, None] < contacts
+        touching = contacts > np.arange(size, dtype=np.int32)[:, None]
         contact_forces = inner(directions, forces[:, :, None], axis=1)
         return solver.whitened_force(problem, forces), self._sensors.read(candidates, touching, contact_forces)

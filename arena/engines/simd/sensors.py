@@ -5,7 +5,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from arena.bodies.robot_model import geoms_of
+from arena.engines.sensors import matching_geoms
 from arena.engines.simd import lanes
 from arena.engines.simd.candidates import Candidates
 
@@ -17,9 +17,9 @@ class Sensors:
         """What each candidate's count or force is multiplied by, for each entry of `sensordata`."""
         self._axis = np.full(model.nsensordata, -1)
         """The axis of the force that each entry reads. A count has -1."""
-        for sensor, (start, size) in enumerate(zip(model.sensor_adr, model.sensor_dim, strict=True)):
-            one = _matching(model, model.sensor_objtype[sensor], model.sensor_objid[sensor])
-            other = _matching(model, model.sensor_reftype[sensor], model.sensor_refid[sensor])
+        ones = matching_geoms(model, model.sensor_objtype, model.sensor_objid).T
+        others = matching_geoms(model, model.sensor_reftype, model.sensor_refid).T
+        for start, size, one, other in zip(model.sensor_adr, model.sensor_dim, ones, others, strict=True):
             forward, backward = one[first] & other[second], one[second] & other[first]
             if size == 1:
                 self._weights[:, start] = forward | backward
@@ -38,10 +38,3 @@ class Sensors:
         if (self._axis >= 0).any():
             weights *= jnp.where(self._axis >= 0, forces.swapaxes(1, 2)[..., self._axis], 1.0)
         return lanes.total(weights).T
-
-
-def _matching(model: mujoco.MjModel, kind: int, index: int) -> np.ndarray:
-    """For each geom, whether a sensor's criterion holds for it. All geoms meet a criterion that is left out."""
-    if kind == mujoco.mjtObj.mjOBJ_UNKNOWN:
-        return np.ones(model.ngeom, bool)
-    return geoms_of(model, mujoco.mjtObj(kind), index)

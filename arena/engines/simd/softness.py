@@ -7,20 +7,22 @@ import mujoco
 import numpy as np
 from jaxtyping import Array
 
+from arena.engines.simd.lanes import Column
+
 
 class Softness(NamedTuple):
     """Columns of a table, or one row of it in each world."""
 
-    stiffness: Array
-    damping: Array
-    inverse_mass: Array
+    stiffness: Column
+    damping: Column
+    inverse_mass: Column
     """MuJoCo's estimate of it, in the model's reference pose."""
-    least: Array
+    least: Column
     """The rest is `solimp`, which shapes the impedance."""
-    most: Array
-    width: Array
-    midpoint: Array
-    power: Array
+    most: Column
+    width: Column
+    midpoint: Column
+    power: Column
 
     @classmethod
     def of(cls, solref: np.ndarray, solimp: np.ndarray, inverse_mass: np.ndarray, timestep: float) -> "Softness":

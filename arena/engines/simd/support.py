@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arena.engines.simd.pairs import find_pairs
 from arena.scene.scene import COUNT, NET_FORCE
@@ -112,7 +113,7 @@ def _describe_geom(model: mujoco.MjModel, index: int) -> str:
     return f"the {shape} {geom.name or int(index)!r} of the body {model.body(geom.bodyid[0]).name!r}"
 
 
-def _named(model: mujoco.MjModel, kind: mujoco.mjtObj, refused: np.ndarray, reason: str) -> Iterator[str]:
+def _named(model: mujoco.MjModel, kind: mujoco.mjtObj, refused: ArrayLike, reason: str) -> Iterator[str]:
     for index in np.flatnonzero(refused).tolist():
         element = f"the {kind.name.removeprefix('mjOBJ_').lower()} {mujoco.mj_id2name(model, kind, index) or index!r}"
         yield f"{element}, which {reason}" if reason else element

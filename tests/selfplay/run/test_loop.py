@@ -78,8 +78,9 @@ def test_a_run_that_was_stopped_and_moved_equals_an_unbroken_one(unbroken, tmp_p
     assert_same_run(tmp_path / "last", unbroken)
 
 
-def test_a_humanoid_run_resumes_bit_for_bit(tmp_path):
-    recipe = toys.recipe("sumo", 5, engine="native", evaluation={"every": 5 * BATCH, "episodes": 2})
+@pytest.mark.parametrize("engine", ["native", "simd"])
+def test_a_humanoid_run_resumes_bit_for_bit(tmp_path, engine):
+    recipe = toys.recipe("sumo", 5, engine=engine, evaluation={"every": 5 * BATCH, "episodes": 2})
     train(recipe, tmp_path / "a")
     shutil.copytree(tmp_path / "a", tmp_path / "b")
     for step in (4 * BATCH, 5 * BATCH):

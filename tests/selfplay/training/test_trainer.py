@@ -158,8 +158,9 @@ def test_seeds_can_be_vmapped():
 
 
 @pytest.mark.parametrize("engine", ["mjx", "simd"])
-def test_an_iteration_in_pure_jax_stays_on_the_device_at_full_precision(engine):
+def test_an_iteration_in_pure_jax_stays_on_the_device_at_full_precision(engine, monkeypatch):
     trainer = Trainer(toys.recipe("sumo", num_envs=4, engine=engine))
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")  # simd has another form there
     traced = jax.jit(trainer.iterate).trace(jax.eval_shape(trainer.init, KEY))
     for platform in ("tpu", "cuda"):
         program = traced.lower(lowering_platforms=(platform,)).as_text()

@@ -137,3 +137,13 @@ def test_the_series_for_sine_and_cosine_reach_float32s_precision():
     angles = np.linspace(-np.pi / 2, np.pi / 2, 1001, dtype=np.float32)
     expected = np.sin(angles.astype(float)), np.cos(angles.astype(float))
     np.testing.assert_allclose(lanes.sine_and_cosine(jnp.asarray(angles)), expected, atol=2e-7)
+
+
+def test_a_step_can_be_sharded_with_jaxs_default_checks():
+    task = arena.make("walk", "simd", robot=BIPED)
+    mesh, split = jax.sharding.Mesh(jax.devices()[:1], ("worlds",)), jax.sharding.PartitionSpec("worlds")
+    step = jax.shard_map(jax.vmap(task.step), mesh=mesh, in_specs=split, out_specs=split)
+    state = jax.jit(jax.vmap(task.reset))(jax.random.split(jax.random.key(0), 3))
+    stepped = jax.jit(step)(state, jnp.zeros((3, 1, task.action_size)))
+    assert (stepped.world.physics.qpos[:, 2] != state.world.physics.qpos[:, 2]).all()
+    assert not stepped.done.any()

@@ -45,7 +45,7 @@ def stages(name):
             candidate = jnp.asarray(pipeline.collision.cell_candidates)[cell]
             return touching, (candidate, pipeline.collision.contact(pipeline.collision.place(poses), candidate))
 
-        slots = pipeline.blank_slots(WORLDS)
+        slots = pipeline.blank_slots(WORLDS, like=qpos)
         return {
             "poses": poses,
             "axes": pipeline.kinematics.about_world_origin(poses, axes),
