@@ -1,6 +1,6 @@
-"""The world: bodies, scenes, engines and tasks. It knows no learner.
+"""Dohyo's simulation: bodies, scenes, physics engines and tasks. It does not depend on any learning algorithm.
 
-Its exports load when they are first used, so that a bot can import the observation without JAX.
+Each export is loaded when it is first used, so that a bot can import the observations without JAX.
 """
 
 import lazy_loader

@@ -12,7 +12,9 @@ from dohyo_bot import Export, play_bouts
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m dohyo_bot", description=__doc__)
     parser.add_argument("player", metavar="A.onnx")
-    parser.add_argument("opponent", metavar="B.onnx", nargs="?", default="still", help="or still (the default)")
+    parser.add_argument(
+        "opponent", metavar="B.onnx", nargs="?", default="still", help="the opponent's export, or still (the default)"
+    )
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     sampling = parser.add_mutually_exclusive_group()
@@ -21,12 +23,15 @@ def main() -> None:
         "--temperature", type=_pair, default=(None, None), help="one temperature for both, or two as in 0,1"
     )
     sampling.add_argument("--beta", type=_pair, default=(1.0, 1.0), help="one β for both, or two as in 1,0.5")
-    parser.add_argument("--opening", type=_opening, default=(), metavar="FILE.json", help="a list of A's first actions")
+    parser.add_argument(
+        "--opening", type=_opening, default=(), metavar="FILE.json", help="a JSON list of A's first actions"
+    )
     options = parser.parse_args()
     if options.episodes < 1 or options.seed < 0:
         parser.error("--episodes must be at least 1, and --seed at least 0")
     try:
-        player, opponent = Export(options.player), None if options.opponent == "still" else Export(options.opponent)
+        player = Export(options.player)
+        opponent = None if options.opponent == "still" else Export(options.opponent)
         counts = play_bouts(
             player, opponent, options.episodes, options.seed, options.beta, options.opening, options.temperature
         )

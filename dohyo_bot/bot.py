@@ -1,4 +1,4 @@
-"""One player's controller, in a simulation that somebody else steps."""
+"""A controller for one player, in a MuJoCo simulation that the caller steps."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,10 +17,10 @@ from dohyo_bot.export import Export
 
 
 class Bot:
-    """Call `control(data)` before every `mj_step`, and `reset()` before every episode.
+    """Controls one player. Call `control(data)` before every `mj_step`, and `reset()` before every episode.
 
-    It decides at the control rate that it was trained at, and holds its action in between. An `opening` has an action
-    for each of its first decisions, after which the network takes over.
+    The bot decides at the control rate that it was trained at, and holds its action in between. An `opening` gives the
+    actions of its first decisions, after which the network takes over.
     """
 
     def __init__(
@@ -35,40 +35,46 @@ class Bot:
     ) -> None:
         export.check(beta, temperature)
         self._temperature = temperature
-        self._export, self._model, self._player, self._beta = export, model, player, beta
+        self._export = export
+        self._model = model
+        self._player = player
+        self._beta = beta
         self._random = np.random.default_rng(seed)
-        self._controller, task = export.metadata.get("controller"), export.metadata["task"]
+        self._controller = export.metadata.get("controller")
+        task = export.metadata["task"]
         servos = [model.actuator(index).name for index in range(model.nu)]
         self._count = count = len({name.partition("/")[0] for name in servos})
         self._joint_layout = joint_layout = JointLayout.of(task, [2 * seat // count for seat in range(count)])
         theirs = [f"{seat}/{joint.name}" for seat, own in enumerate(joint_layout.robot_models) for joint in own.joints]
         if not 0 <= player < count or servos != theirs:
             raise DohyoError(f"The scene has no player {player} with the joints of {export.path}.")
-        self._servos, joints = np.char.startswith(servos, f"{player}/"), joint_layout.joints
+        self._servos = np.char.startswith(servos, f"{player}/")
+        joints = joint_layout.joints
         self._period = 1 / export.metadata["control_rate"]
         self.action_repeat = round(self._period / model.opt.timestep)
-        """The physics steps for which it holds an action."""
+        """The number of physics steps for which the bot holds an action."""
         if abs(self.action_repeat * model.opt.timestep / self._period - 1) > 0.01:
             raise DohyoError(f"The scene's time step must divide the control period, {self._period:.4g} s.")
         if any(np.shape(action) != (len(joints),) or not np.isfinite(action).all() for action in opening):
-            raise DohyoError(f"Each action of an opening is {len(joints)} numbers, one for each joint.")
+            raise DohyoError(f"Each action of an opening must be {len(joints)} numbers, one for each joint.")
         self._opening = np.clip(opening, -1, 1)
         self.target: Sequence[float] = (0.0, 0.0)
-        """Where a walker goes, unless it has an opponent."""
+        """The x and y, in metres, that a walking policy heads for. If there is an opponent, it heads for that."""
         self.rules: dict[str, Any] = dict(task)
-        """The settings of the game that it is in, which give it the clock and the size of the ring or field."""
+        """The settings of the game that is being played. They give the time limit and the size of the ring or field."""
         self.lead = 0
-        """In soccer, the goals by which its team is ahead. It takes the match to end with the episode."""
+        """In soccer, the goals by which the bot's team is ahead. The bot assumes the match ends with the episode."""
         self.reset()
 
     def reset(self) -> None:
-        self._ticks, self._sensors = 0, np.zeros(self._model.nsensordata)
+        self._ticks = 0
+        self._sensors = np.zeros(self._model.nsensordata)
         self._out = np.zeros(self._count, bool)
         self._choice: np.ndarray | None = None
 
     def control(self, data: mujoco.MjData) -> None:
         """Sets this player's part of `data.ctrl`."""
-        if self._ticks:  # before its first step, `data` may hold the last episode's contacts
+        if self._ticks:  # Before the first step, `data` may still hold the last episode's contacts.
             self._sensors += data.sensordata
         decisions, held = divmod(self._ticks, self.action_repeat)
         if not held:
@@ -79,7 +85,8 @@ class Bot:
             else:
                 action = self._act(self._observe(data, players, decisions), decisions)[0]
             controls = self._joint_layout.table("neutral") + self._joint_layout.table("action_scale") * action[None]
-            self._targets, self._sensors[:] = self._joint_layout.ctrl(controls)[self._servos], 0
+            self._targets = self._joint_layout.ctrl(controls)[self._servos]
+            self._sensors[:] = 0
         data.ctrl[self._servos] = self._targets
         self._ticks += 1
 
@@ -130,6 +137,7 @@ class Bot:
 
 
 def time_left(rules: Mapping[str, Any], period: float, decisions: int) -> np.float64:
+    """Returns the share of the episode that is left after that many decisions, each `period` seconds long."""
     return np.float64(max(0, 1 - decisions / max(1, round(rules["seconds"] / period))))
 
 

@@ -25,16 +25,24 @@ def play_bouts(
     opening: Sequence[Sequence[float]] | np.ndarray = (),
     temperature: tuple[float | None, float | None] = (None, None),
 ) -> dict[str, int]:
-    """The first player's wins, losses and draws, swapping sides. Without an `opponent`, the other holds its stance."""
+    """Returns the wins, losses and draws of `export`, which swaps sides after each bout.
+
+    Without an `opponent`, the other player holds its stance.
+    """
     rings = [each for each in (export, opponent) if each and set(each.metadata["task"].get("endings", ())) == _RULES]
     if not rings:
         raise DohyoError("Bouts need a policy that was exported for sumo, with its usual endings.")
-    host, random = rings[0], np.random.default_rng(seed)
-    model, starts, counts = host.scene(), host.metadata["starts"], {"wins": 0, "losses": 0, "draws": 0}
+    host = rings[0]
+    random = np.random.default_rng(seed)
+    model = host.scene()
+    starts = host.metadata["starts"]
+    counts = {"wins": 0, "losses": 0, "draws": 0}
     joint_layout = JointLayout.of(host.metadata["task"], (0, 1))
     for episode in range(episodes):
-        side, data = episode % 2, mujoco.MjData(model)
-        data.qpos, data.ctrl = starts[random.integers(len(starts))], joint_layout.ctrl(joint_layout.table("neutral"))
+        side = episode % 2
+        data = mujoco.MjData(model)
+        data.qpos = starts[random.integers(len(starts))]
+        data.ctrl = joint_layout.ctrl(joint_layout.table("neutral"))
         bots = [Bot(export, model, side, beta[0], opening, (seed, episode, 0), temperature[0])]
         if opponent is not None:
             bots.append(Bot(opponent, model, 1 - side, beta[1], seed=(seed, episode, 1), temperature=temperature[1]))
@@ -46,8 +54,9 @@ def play_bouts(
 def _play(
     host: Export, joint_layout: JointLayout, model: mujoco.MjModel, data: mujoco.MjData, bots: list[Bot]
 ) -> np.ndarray:
-    """Whether each player has lost, once the bout is over."""
-    rules, period = host.metadata["task"], 1 / host.metadata["control_rate"]
+    """Plays one bout, and returns whether each player has lost."""
+    rules = host.metadata["task"]
+    period = 1 / host.metadata["control_rate"]
     for bot in bots:
         bot.rules = rules
     for decisions in itertools.count(1):

@@ -17,26 +17,30 @@ from arena.utils.errors import DohyoError, needing_extra
 FORMAT = 1
 MAX_TEMPERATURE = 1000
 Observation = np.ndarray | Mapping[str, np.ndarray]
-"""Rows of features or, for a policy with attention, `state`, `entities` and `mask`."""
+"""Either rows of features or, for a policy with attention, a mapping with `state`, `entities` and `mask`."""
 
 
 class Export:
+    """A policy that was exported as an ONNX file, with the JSON values of its metadata in `metadata`."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         with needing_extra("bot"):
             import onnxruntime
 
-        self.path, options = Path(path).expanduser(), onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3  # for one row, more threads only spin
+        self.path = Path(path).expanduser()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # More threads don't speed up a single row.
+        options.log_severity_level = 3
         self.metadata: dict[str, Any] = {}
-        with archives.explaining_damage(self.path, "export", Exception):  # onnxruntime's errors have no other base
+        with archives.explaining_damage(self.path, "export", Exception):  # onnxruntime's errors have no other base.
             self._session = onnxruntime.InferenceSession(self.path.read_bytes(), options, ["CPUExecutionProvider"])
             for key, value in self._session.get_modelmeta().custom_metadata_map.items():
-                with contextlib.suppress(ValueError):  # other tools add entries of their own
+                with contextlib.suppress(ValueError):  # Other tools may add entries that aren't JSON.
                     self.metadata[key] = json.loads(value)
             archives.check_header(self.path, self.metadata, "export", FORMAT)
 
     def scene(self) -> mujoco.MjModel:
-        """That of the task which it was exported for."""
+        """Returns the MuJoCo model of the task that the policy was exported for."""
         if "mjcf" not in self.metadata:
             raise DohyoError(f"{self.path} is for a task without a scene. Call `act` with observations of your own.")
         return mujoco.MjModel.from_xml_string(self.metadata["mjcf"])
@@ -48,7 +52,7 @@ class Export:
         if temperature is not None and not 0 <= temperature <= MAX_TEMPERATURE:
             raise DohyoError(f"A temperature must be from 0 to {MAX_TEMPERATURE}, not {temperature:g}.")
         if not (lowest := -1 if self.metadata["discrete"] else 0) <= beta <= 1:
-            raise DohyoError(f"β must be from {lowest} to 1, not {beta:g}. Only discrete actions have a worst, at -1.")
+            raise DohyoError(f"β must be from {lowest} to 1, not {beta:g}. Only discrete actions allow a negative β.")
 
     def act(
         self,
@@ -57,9 +61,10 @@ class Export:
         random: np.random.Generator | None = None,
         temperature: float | None = None,
     ) -> np.ndarray:
-        """An action for each row of `obs`. At β = 1 it is the best, at 0.5 as in training, and at 0 uniform.
+        """Returns an action for each row of `obs`.
 
-        A `temperature` takes the place of β. It multiplies the trained standard deviation, or divides the logits.
+        At β = 1 it is the most likely action, at 0.5 it is sampled as in training, and at 0 it is uniformly random. A
+        `temperature` takes the place of β. It multiplies the trained standard deviation, or divides the logits.
         """
         self.check(beta, temperature)
         best, head, *std = self._run(obs)
@@ -70,7 +75,8 @@ class Export:
             return random.normal(head, temperature * std[0]).clip(-1, 1)
         if abs(beta) == 1:
             return best if beta > 0 else head.argmin(axis=1)
-        random, factor = random or np.random.default_rng(), math.log((1 + beta) / (1 - beta), 3)
+        random = random or np.random.default_rng()
+        factor = math.log((1 + beta) / (1 - beta), 3)
         if self.metadata["discrete"]:
             return np.argmax(factor * head + random.gumbel(size=head.shape), axis=1)
         if factor == 0:
@@ -78,7 +84,7 @@ class Export:
         return random.normal(head, std[0] / math.sqrt(factor)).clip(-1, 1)
 
     def follow(self, obs: Observation, action: np.ndarray) -> np.ndarray:
-        """For a policy on a controller, what the controller does about each of its actions."""
+        """For a policy that commands a controller, turns the policy's actions into the controller's joint actions."""
         rows = self.metadata["controller"]["table"]["rows"]
         return self._run(obs, np.array([values for _, values in rows])[action] if rows else action)[-1]
 

@@ -1,4 +1,4 @@
-"""The humanoid: 15 bodies and up to 28 joint axes. +X is forward, +Y left and +Z up."""
+"""The built-in humanoid, which has 15 rigid bodies and up to 28 hinges. +X is forward, +Y is left and +Z is up."""
 
 from typing import Any, NamedTuple
 
@@ -15,12 +15,12 @@ SIDES = {"right": -1.0, "left": 1.0}
 FEET = ("right_foot", "left_foot")
 ROOT = "pelvis"
 DAMPER_LAG = 1 / 90
-"""Seconds. A joint's damping times this is added to its inertia, which keeps explicit damping stable.
+"""A joint's damping times this many seconds is added to its inertia, which keeps explicit damping stable.
 
-Implicit damping adds the same inertia, but behind the contact solver's back, and the feet then sink.
+Implicit damping would add the same inertia, but the contact solver would not account for it, and the feet would sink.
 """
 
-# Axis: (lowest, stance, highest) in radians. With every angle zero the body stands straight, arms down.
+# Each axis has its lowest, stance and highest angle, in radians. At zero the body stands straight with its arms down.
 # The x and z axes of the right side are reversed, so equal angles on both sides make a symmetric pose.
 _AXES = {
     "abdomen": {"y": (-0.6, 0.3, 1.4), "x": (-0.7, 0.0, 0.7), "z": (-0.9, 0.0, 0.9)},
@@ -40,7 +40,7 @@ _ORDER = (
 
 
 class Axis(NamedTuple):
-    """One hinge and its servo."""
+    """One hinge of the humanoid, with its limits and its stance angle in radians."""
 
     name: str
     joint: str
@@ -71,18 +71,28 @@ _ALL_AXES = tuple(axis for joint in _ORDER for axis in _axes_of(joint))
 
 
 class Lengths(Settings):
-    """Metres, from joint to joint."""
+    """The lengths of the body's segments, in metres, measured from joint to joint."""
 
     pelvis_to_torso: PositiveFloat = 0.236
+    """The height of the abdomen joint above the hips, in metres."""
     torso_to_neck: PositiveFloat = 0.224
+    """The height of the neck joint above the abdomen joint, in metres."""
     shoulder_across: PositiveFloat = 0.183
+    """The distance from the body's midline to each shoulder, in metres."""
     shoulder_up: PositiveFloat = 0.244
+    """The height of the shoulders above the abdomen joint, in metres."""
     upper_arm: PositiveFloat = 0.275
+    """The distance from shoulder to elbow, in metres."""
     forearm: PositiveFloat = 0.259
+    """The distance from elbow to hand, in metres."""
     hip_across: PositiveFloat = 0.085
+    """The distance from the body's midline to each hip, in metres."""
     thigh: PositiveFloat = 0.422
+    """The distance from hip to knee, in metres."""
     shin: PositiveFloat = 0.410
+    """The distance from knee to ankle, in metres."""
     foot: PositiveFloat = 0.19
+    """The distance from heel to toe, in metres."""
 
     @property
     def leg(self) -> float:
@@ -90,7 +100,7 @@ class Lengths(Settings):
 
 
 class Masses(Settings):
-    """Kilograms. A limb's mass is that of one side."""
+    """The masses of the body's parts, in kilograms."""
 
     pelvis: PositiveFloat = 7.0
     torso: PositiveFloat = 14.0
@@ -116,24 +126,30 @@ class PerJoint(Settings):
 
 
 class HumanoidSpec(Settings):
-    """The settings of a body. Every scene builds its players from one of these."""
+    """The settings of the built-in humanoid, from which a scene builds its players."""
 
     lengths: Lengths = Lengths()
-    """The length of each part of the body, from joint to joint, in metres."""
+    """The lengths of the body's segments, in metres."""
     masses: Masses = Masses()
-    """The mass of each part of the body, in kilograms. A limb's mass is that of one side."""
+    """The masses of the body's parts, in kilograms."""
     gains: PerJoint = PerJoint(abdomen=300, neck=50, shoulder=140, elbow=100, hip=300, knee=300, ankle=150)
-    """The stiffness of each joint's servo, in N·m/rad."""
+    """The stiffness of the position servos, in N·m/rad."""
     torque_limits: PerJoint = PerJoint(abdomen=200, neck=50, shoulder=100, elbow=70, hip=200, knee=150, ankle=90)
-    """The largest torque that each joint's servo can give, in N·m."""
+    """The largest torque of each servo, in N·m."""
     damping_time: NonNegativeFloat = 0.08
-    """A joint's damping is its gain times this many seconds. With much less, hands strike too fast to be stopped."""
+    """A joint's damping is its gain times this many seconds.
+
+    With much less, hands move too fast for contacts to stop.
+    """
     armature: NonNegativeFloat = 0.02
-    """The inertia added to every joint, in kg·m². A joint also gets its damping times 1/90 s (`DAMPER_LAG`)."""
+    """The rotor inertia of every joint, in kg·m². A joint's damping times 1/90 s is added to it."""
     action_scale: PositiveFloat = 1.0
-    """A servo's target is the stance plus this many radians times the action."""
+    """A servo's target is its stance angle plus this many radians times the action."""
     locked: Names = ()
-    """Joints (`neck`, `left_ankle`) or axes (`ankle_z`) that are held at zero. A name without a side locks both."""
+    """The joints (`neck`, `left_ankle`) or axes (`ankle_z`) that are fixed at zero.
+
+    A name without a side locks both.
+    """
 
     @pydantic.field_validator("locked")
     @classmethod
@@ -153,11 +169,11 @@ class HumanoidSpec(Settings):
 
     @property
     def parts(self) -> list["Part"]:
-        """The rigid bodies, each after its parent."""
+        """The rigid bodies, in an order in which each comes after its parent."""
         return _parts(self.lengths)
 
     def build(self) -> mujoco.MjSpec:
-        """The body alone, with a free root, ready to be attached to a scene."""
+        """Builds a model of the body alone, with a free root, ready to be attached to a scene."""
         spec = mujoco.MjSpec()
         spec.compiler.degree = False
         bodies = {"": spec.worldbody}
@@ -173,7 +189,8 @@ class HumanoidSpec(Settings):
         return spec
 
     def _add_servo(self, spec: mujoco.MjSpec, body: mujoco.MjsBody, axis: Axis) -> None:
-        gain, limit = getattr(self.gains, axis.kind), getattr(self.torque_limits, axis.kind)
+        gain = getattr(self.gains, axis.kind)
+        limit = getattr(self.torque_limits, axis.kind)
         damping = gain * self.damping_time
         body.add_joint(
             name=axis.name,
@@ -189,7 +206,7 @@ class HumanoidSpec(Settings):
 
 
 def twin_of(name: str) -> str:
-    """The same name on the other side."""
+    """Returns the name of the same part on the other side of the body."""
     return name.replace("left_", "right_") if "left_" in name else name.replace("right_", "left_")
 
 
@@ -231,14 +248,17 @@ def _parts(n: Lengths) -> list[Part]:
         Part("head", "torso", "neck", (0, 0, n.torso_to_neck), [_sphere(0.1, 0.15)]),
     ]
     for side, y in SIDES.items():
-        arm, forearm, shoulder = f"{side}_upper_arm", f"{side}_forearm", (0, y * n.shoulder_across, n.shoulder_up)
+        arm = f"{side}_upper_arm"
+        forearm = f"{side}_forearm"
+        shoulder = (0, y * n.shoulder_across, n.shoulder_up)
         parts += [
             Part(arm, "torso", f"{side}_shoulder", shoulder, _limb(0.05, n.upper_arm)),
             Part(forearm, arm, f"{side}_elbow", (0, 0, -n.upper_arm), _limb(0.042, n.forearm)),
             Part(f"{side}_hand", forearm, "", (0, 0, -n.forearm), [_sphere(0.05)]),
         ]
     for side, y in SIDES.items():
-        thigh, shin = f"{side}_thigh", f"{side}_shin"
+        thigh = f"{side}_thigh"
+        shin = f"{side}_shin"
         parts += [
             Part(thigh, ROOT, f"{side}_hip", (0, y * n.hip_across, 0), _limb(0.068, n.thigh)),
             Part(shin, thigh, f"{side}_knee", (0, 0, -n.thigh), _limb(0.05, n.shin)),
@@ -252,7 +272,7 @@ BODIES = Registry(
     {
         "full": HumanoidSpec(),
         "quick": HumanoidSpec(locked=("neck", "shoulder_z", "ankle_z")),
-        # A wrestler's damping holds a knee to 6 rad/s, which is too slow for captured motion.
+        # The default damping limits a knee to 6 rad/s, which is too slow to follow motion capture.
         "agile": HumanoidSpec(
             gains=PerJoint(abdomen=600, neck=100, shoulder=200, elbow=150, hip=500, knee=500, ankle=300),
             damping_time=0.025,
@@ -262,5 +282,5 @@ BODIES = Registry(
 
 
 def by_name(body: Any) -> Any:
-    """Lets a setting name a registered body in place of spelling it out."""
+    """Lets a setting give the name of a registered body in place of its values."""
     return BODIES[body] if isinstance(body, str) else body

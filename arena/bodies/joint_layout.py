@@ -1,7 +1,7 @@
-"""The players' bodies, lined up so that one row of joints serves them all.
+"""The layout of the players' joints, in which one row of columns serves every player.
 
-If the two sides' bodies differ, a row has the joints of both, matched by name. Those that a player lacks read zero, and
-its actions for them do nothing. The same goes for feet.
+If the two teams' bodies differ, a row has the joints of both, matched by name. A joint that a player lacks reads zero,
+and the player's action for it has no effect. Feet are laid out in the same way.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ NO_ROBOT = RobotSettings()
 
 
 class JointLayout:
-    """In a scene, players come first in `qpos`, `qvel` and `ctrl`, one after another."""
+    """Maps each player's joints to a scene's `qpos`, `qvel` and `ctrl`, where the players come first, in order."""
 
     def __init__(
         self,
@@ -32,7 +32,8 @@ class JointLayout:
         rival: RobotSettings = NO_ROBOT,
     ) -> None:
         robots = [rival if team and rival.mjcf else robot for team in teams]
-        self.teams, self._body = tuple(teams), body
+        self.teams = tuple(teams)
+        self._body = body
         self.is_robot = np.array([each.is_robot for each in robots])
         self.robot_models = [each.robot_model() if each.is_robot else robot_model.of_humanoid(body) for each in robots]
         self.is_mixed = not robots[0].is_same(robots[-1])
@@ -40,32 +41,35 @@ class JointLayout:
         self.feet = tuple({foot.name: foot for each in self.robot_models for foot in each.feet}.values())
         self.qpos_roots, self.qvel_roots = (self._starts(size) for size in ("nq", "nv"))
         names = [joint.name for joint in self.joints]
-        # For each actuator, its player and its column.
+        # These are the player and the column of each actuator.
         self._driven = tuple(
             np.transpose(
                 [(p, names.index(joint.name)) for p, own in enumerate(self.robot_models) for joint in own.joints]
             )
         )
         self.present = self._spread([np.ones(len(each.joints), np.float32) for each in self.robot_models])
-        """For each player and joint, 1 if it has that joint."""
+        """A table of players by joints, which holds 1 where the player has that joint and 0 elsewhere."""
         self.angle_columns = self.qpos_roots[:, None] + self._spread([each.angle_columns for each in self.robot_models])
         self.speed_columns = self.qvel_roots[:, None] + self._spread([each.speed_columns for each in self.robot_models])
         self.heights = np.array([each.height for each in self.robot_models], np.float32)
 
     @classmethod
     def of(cls, task: Mapping[str, Any], teams: Sequence[int]) -> "JointLayout":
-        """From a task's settings, as a file stores them."""
+        """Builds the layout from a task's settings, as a file stores them."""
         robots = (RobotSettings.parse(task.get(side, {}), f"task.{side}") for side in ("robot", "rival"))
         return cls(teams, HumanoidSpec.parse(task.get("body", {})), *robots)
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """As far as the bodies decide them. Each body needs a policy of its own."""
+        """Each player's role, judged by its body alone.
+
+        Different bodies have different roles, and so different policies.
+        """
         return tuple(TEAM_NAMES[team] if self.is_mixed else "player" for team in self.teams)
 
     @property
     def is_symmetric(self) -> bool:
-        """Whether one left-right reflection suits all of the bodies."""
+        """Whether all of the bodies have the same left-right symmetry."""
         joints = {(joint.name, joint.twin, joint.mirror_sign) for each in self.robot_models for joint in each.joints}
         feet = {(foot.name, foot.twin) for each in self.robot_models for foot in each.feet}
         agree = (len(joints), len(feet)) == (len(self.joints), len(self.feet))
@@ -73,30 +77,29 @@ class JointLayout:
 
     @property
     def statures(self) -> Float[np.ndarray, " players"]:
-        """Each one's height over that of Dohyo's humanoid, for whom speeds and distances are stated."""
-        heights, usual = (
-            np.array([each.centre[2] for each in self.robot_models]),
-            robot_model.of_humanoid(HumanoidSpec()),
-        )
+        """Each player's height as a multiple of the built-in humanoid's, for which speeds and distances are stated."""
+        heights = np.array([each.centre[2] for each in self.robot_models])
+        usual = robot_model.of_humanoid(HumanoidSpec())
         return np.where(self.is_robot, heights / usual.centre[2], 1).astype(np.float32)
 
     def humanoid(self, user: str) -> HumanoidSpec:
-        """For a `user` that knows only Dohyo's own body."""
+        """Returns the built-in humanoid's settings. If a player is a robot, it raises an error that names `user`."""
         if self.is_robot.any():
             raise DohyoError(f"{user} needs the parts of Dohyo's own body, so it can't be used with a robot's MJCF.")
         return self._body
 
     def table(self, field: str) -> Float[np.ndarray, "players joints"]:
-        """That of each player's `Joint`s."""
+        """Returns one field of `Joint` for every player and joint."""
         return self._spread(
             [np.array([getattr(j, field) for j in own.joints], np.float32) for own in self.robot_models]
         )
 
     def mean(self, values: Float[Array, "players joints"]) -> Float[Array, " players"]:
-        """Over the joints that each has."""
+        """Averages each player's row over the joints that the player has."""
         return (values * self.present).sum(axis=1) / self.present.sum(axis=1)
 
     def ctrl(self, controls: Float[Array, "players joints"]) -> Float[Array, " nu"]:
+        """Converts a table of players by joints to MuJoCo's `ctrl` vector."""
         return controls[self._driven] if self.is_mixed else controls.reshape(-1)
 
     def _starts(self, size: str) -> np.ndarray:

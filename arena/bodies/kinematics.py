@@ -1,4 +1,4 @@
-"""Where a body's parts are, from its `qpos`. It works on NumPy's arrays and on JAX's."""
+"""Forward kinematics of the built-in humanoid. It works on NumPy's arrays and on JAX's."""
 
 from typing import NamedTuple
 
@@ -10,11 +10,11 @@ from arena.utils import frames
 from arena.utils.arrays import Array, library
 
 HINGES = "yxz"
-"""The order of a joint's axes, from the outermost in."""
+"""The order in which a joint's hinges are applied, from the parent to the child."""
 
 
 class Pose(NamedTuple):
-    """In the world's frame."""
+    """The position and orientation of every part of the body, in the world frame."""
 
     positions: Float[Array, "rows parts 3"]
     orientations: Float[Array, "rows parts 4"]
@@ -25,7 +25,7 @@ class Pose(NamedTuple):
 
 
 class Capsules(NamedTuple):
-    """A sphere is one whose ends meet."""
+    """Capsules, each given by the two ends of its axis and its radius. A sphere is a capsule whose ends coincide."""
 
     start: Float[Array, "*shapes 3"]
     end: Float[Array, "*shapes 3"]
@@ -36,27 +36,33 @@ class Skeleton:
     KEY_PARTS = ("head", *(f"{side}_hand" for side in SIDES), *FEET)
 
     def __init__(self, body: HumanoidSpec) -> None:
-        self.body, parts = body, body.parts
+        self.body = body
+        parts = body.parts
         self.names = [part.name for part in parts]
         self.parents = [self.names.index(part.parent) if part.parent else -1 for part in parts]
         self._offsets = np.array([part.offset for part in parts], np.float32)
-        # For each part and each of `HINGES`, which joint angle turns it, and which way. A sign of 0 is no hinge.
-        self.columns, self.signs = np.zeros((len(parts), 3), int), np.zeros((len(parts), 3), np.float32)
+        # For each part and hinge, these give the column of its angle and its sign. The sign of a missing hinge is 0.
+        self.columns = np.zeros((len(parts), 3), int)
+        self.signs = np.zeros((len(parts), 3), np.float32)
         for column, axis in enumerate(body.axes):
             letter = "xyz"[np.flatnonzero(axis.direction)[0]]
             place = [part.joint for part in parts].index(axis.joint), HINGES.index(letter)
-            self.columns[place], self.signs[place] = column, sum(axis.direction)
-        # A part's lowest point is on one of the spheres at its shapes' ends. Each part has four, some of them twice.
+            self.columns[place] = column
+            self.signs[place] = sum(axis.direction)
+        # A part's lowest point lies on a sphere at the end of one of its shapes. Repeats pad every part to 4 spheres.
         spheres = [[(*end, shape["size"][0]) for shape in part.shapes for end in _ends(shape)] for part in parts]
         self._spheres = np.array([np.resize(own, (4, 4)) for own in spheres], np.float32)
 
     def pose(self, qpos: Float[Array, "rows nq"]) -> Pose:
         xp = library(qpos)
         halves = qpos[:, 7:][:, self.columns] * (self.signs[None] / 2)
-        (cy, cx, cz), (sy, sx, sz) = xp.unstack(xp.cos(halves), axis=-1), xp.unstack(xp.sin(halves), axis=-1)
-        w, x = cy * cx * cz + sy * sx * sz, cy * sx * cz + sy * cx * sz
+        cy, cx, cz = xp.unstack(xp.cos(halves), axis=-1)
+        sy, sx, sz = xp.unstack(xp.sin(halves), axis=-1)
+        w = cy * cx * cz + sy * sx * sz
+        x = cy * sx * cz + sy * cx * sz
         local = xp.stack([w, x, sy * cx * cz - cy * sx * sz, cy * cx * sz - sy * sx * cz], axis=-1)
-        positions, orientations = [qpos[:, :3]], [qpos[:, 3:7]]
+        positions = [qpos[:, :3]]
+        orientations = [qpos[:, 3:7]]
         for part, parent in enumerate(self.parents[1:], start=1):
             offset = xp.broadcast_to(self._offsets[part], positions[0].shape)
             positions.append(positions[parent] + frames.rotate(orientations[parent], offset))
@@ -67,19 +73,22 @@ class Skeleton:
         return values[:, np.array([self.names.index(part) for part in self.KEY_PARTS])]
 
     def capsules(self, pose: Pose) -> Capsules:
-        """For each row, all of the body's shapes."""
-        xp, parts = library(pose.positions), self.body.parts
+        """Returns all of the body's collision shapes, for each row of the pose."""
+        xp = library(pose.positions)
+        parts = self.body.parts
         owners = np.array([index for index, part in enumerate(parts) for _ in part.shapes])
         shapes = [shape for part in parts for shape in part.shapes]
         ends = np.array([_ends(shape)[[0, -1]] for shape in shapes], np.float32).swapaxes(0, 1)
-        places, turns = pose.positions[:, owners], pose.orientations[:, owners]
+        places = pose.positions[:, owners]
+        turns = pose.orientations[:, owners]
         start, end = (places + frames.rotate(turns, xp.broadcast_to(each, places.shape)) for each in ends)
         radii = np.array([shape["size"][0] for shape in shapes], np.float32)
         return Capsules(start, end, xp.broadcast_to(radii, places.shape[:2]))
 
     def clearance(self, pose: Pose) -> Float[Array, "rows parts"]:
-        """The height of each part's lowest point."""
-        up, spheres = frames.up_in_body(pose.orientations)[:, :, None], self._spheres[None]
+        """Returns the height of each part's lowest point, in metres."""
+        up = frames.up_in_body(pose.orientations)[:, :, None]
+        spheres = self._spheres[None]
         return pose.positions[..., 2] + ((up * spheres[..., :3]).sum(axis=-1) - spheres[..., 3]).min(axis=-1)
 
 

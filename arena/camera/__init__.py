@@ -1,7 +1,7 @@
-"""Pictures of a scene, with or without a display.
+"""Renders pictures of a scene, with or without a display.
 
-MuJoCo settles on a GL library as it is imported, and a broken driver takes its process down. So pictures are drawn in
-a process of their own, with the first library that works.
+MuJoCo chooses its OpenGL library when it is imported, and a broken driver crashes the process. So pictures are drawn in
+a separate process, with the first library that works.
 """
 
 import contextlib
@@ -27,15 +27,17 @@ _CURE = (
 
 
 class Camera:
-    """Of the scene in `mjcf`. Close it, or use it in a `with`.
+    """Renders the scene in `mjcf`. Close it, or use it in a `with` statement.
 
-    One that `follows` can `draw` the players side on. Any other can `look` at what is before one of them.
+    If it `follows`, use `draw`, which shows the players from the side. Otherwise use `look`, which shows one player's
+    view.
     """
 
     def __init__(self, mjcf: str, width: int = 640, height: int = 360, follows: bool = True) -> None:
         if not (min(width, height) >= 16 and max(width, height) <= MAX_SIDE):
-            raise DohyoError(f"A picture's sides are 16 to {MAX_SIDE:,} pixels, not {width} by {height}.")
-        self._shape, failures = (height, width, 3), []
+            raise DohyoError(f"A picture's sides must be 16 to {MAX_SIDE:,} pixels, not {width} by {height}.")
+        self._shape = (height, width, 3)
+        failures = []
         for library in _libraries():
             self._start(library)
             if self._ask({"mjcf": mjcf, "width": width, "height": height, "follows": follows}, size=1):
@@ -46,13 +48,17 @@ class Camera:
     def draw(
         self, qpos: np.ndarray, marks: Mapping[str, np.ndarray], cut: bool = False, ghost: np.ndarray | None = None
     ) -> np.ndarray:
-        """An RGB picture. The camera glides from where it was, unless this is a `cut`. A `ghost` is a faint pose."""
+        """Returns an RGB picture.
+
+        The camera moves smoothly from its last place, unless this is a `cut`. A `ghost` is a second pose, which is
+        drawn faintly.
+        """
         request = {"qpos": qpos.tolist(), "marks": {name: mark.tolist() for name, mark in marks.items()}, "cut": cut}
         request["ghost"] = None if ghost is None else (ghost.tolist(), GHOST)
         return self._pictures(request, self._shape)
 
     def look(self, qpos: np.ndarray, marks: Mapping[str, np.ndarray], player: int) -> np.ndarray:
-        """An RGB picture for each row."""
+        """Returns an RGB picture of the player's view for each row of `qpos`."""
         request = {"qpos": qpos.tolist(), "marks": {name: rows.tolist() for name, rows in marks.items()}}
         return self._pictures(request | {"player": player}, (len(qpos), *self._shape))
 
@@ -83,7 +89,7 @@ class Camera:
             self._resources = stack.pop_all()
 
     def _ask(self, request: dict[str, Any], size: int) -> bytes | None:
-        """The worker's answer, or None if it has died."""
+        """Sends a request to the worker, and returns its answer, or None if the worker has died."""
         assert self._process.stdin is not None
         assert self._process.stdout is not None
         with contextlib.suppress(OSError):
@@ -101,7 +107,7 @@ class Camera:
 
 
 def _libraries() -> list[str]:
-    """In the order to try them: the user's choice alone, or those that need no display first."""
+    """Lists the OpenGL libraries to try: the user's choice if there is one, and otherwise the headless ones first."""
     if chosen := os.environ.get("MUJOCO_GL", "").strip():
         return [chosen]
     return {"linux": ["egl", "osmesa", "glfw"], "darwin": ["cgl"]}.get(sys.platform, ["glfw"])

@@ -1,4 +1,4 @@
-"""The process that a `Camera` draws in. It reads lines of JSON, and answers each with the bytes of pictures."""
+"""The process in which a `Camera` draws. It reads requests as lines of JSON, and answers with the bytes of pictures."""
 
 import json
 import os
@@ -8,40 +8,53 @@ import mujoco
 import numpy as np
 
 _GLIDE = 0.1  # the share of the way to its goal that the camera moves in a frame
-_TURN = 0.03
-_EYE_BEHIND, _EYE_HEIGHT = 0.3, 2.1  # metres from the pelvis, and from the floor
-_FLOOR = (40, 40, 40)  # half its sides, and its grid's spacing
-_EYE_PITCH, _EYE_ANGLE = -28, 90  # degrees: of the view's centre, and from its bottom to its top
+_TURN = 0.03  # the same share, for its azimuth
+_EYE_BEHIND = 0.3  # metres behind the pelvis
+_EYE_HEIGHT = 2.1  # metres above the floor
+_FLOOR = (40, 40, 40)  # the floor's half length, half width and grid spacing, in metres
+_EYE_PITCH = -28  # degrees from the horizontal to the centre of the view
+_EYE_ANGLE = 90  # degrees of vertical field of view
 
 
 def _pose(model: mujoco.MjModel, data: mujoco.MjData, qpos: list[float], marks: dict[str, list[float]]) -> None:
     data.qpos = qpos
     for name, (x, y, radius) in marks.items():
         site = model.site(name)
-        site.pos[:2], site.size[0], site.sameframe = (x, y), radius, 0
+        site.pos[:2] = (x, y)
+        site.size[0] = radius
+        site.sameframe = 0
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
     mujoco.mj_camlight(model, data)
 
 
 class Eye:
-    """Its pictures are small and many, so its shapes are coarse and cast no shadows."""
+    """Renders a player's view. Its pictures are small and numerous, so shapes are coarse and cast no shadows."""
 
     def __init__(self, mjcf: str, width: int, height: int) -> None:
         self._model = model = mujoco.MjModel.from_xml_string(mjcf)
-        model.vis.global_.offwidth, model.vis.global_.offheight, model.vis.global_.fovy = width, height, _EYE_ANGLE
+        model.vis.global_.offwidth = width
+        model.vis.global_.offheight = height
+        model.vis.global_.fovy = _EYE_ANGLE
         quality = model.vis.quality
-        quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize, quality.offsamples = 12, 2, 1, 0, 0
-        model.geom("floor").size = _FLOOR  # an endless one is drawn as a fine grid, which takes most of the time
-        self._data, self._camera = mujoco.MjData(model), mujoco.MjvCamera()
-        self._camera.elevation, self._camera.distance = _EYE_PITCH, _EYE_BEHIND / np.cos(np.radians(_EYE_PITCH))
+        quality.numslices = 12
+        quality.numstacks = 2
+        quality.numquads = 1
+        quality.shadowsize = 0
+        quality.offsamples = 0
+        model.geom("floor").size = _FLOOR  # An infinite floor is drawn as a fine grid, which is slow.
+        self._data = mujoco.MjData(model)
+        self._camera = mujoco.MjvCamera()
+        self._camera.elevation = _EYE_PITCH
+        self._camera.distance = _EYE_BEHIND / np.cos(np.radians(_EYE_PITCH))
         self._roots = model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
         self._renderer = mujoco.Renderer(model, height, width, max_geom=model.ngeom + model.nsite + 16)
         flags = mujoco.mjtRndFlag
         self._renderer.scene.flags[[flags.mjRND_SHADOW.value, flags.mjRND_SKYBOX.value, flags.mjRND_HAZE.value]] = 0
 
     def draw(self, qpos: list[list[float]], marks: dict[str, list[list[float]]], player: int) -> np.ndarray:
-        pictures, camera = [], self._camera
+        pictures = []
+        camera = self._camera
         for row, pose in enumerate(qpos):
             _pose(self._model, self._data, pose, {name: rows[row] for name, rows in marks.items()})
             x, y, _, w, _, _, z = pose[self._roots[player] :][:7]
@@ -53,13 +66,20 @@ class Eye:
 
 
 class Follower:
+    """Renders the scene from the side, with a camera that follows the players."""
+
     def __init__(self, mjcf: str, width: int, height: int) -> None:
         self._model = model = mujoco.MjModel.from_xml_string(mjcf)
-        model.vis.global_.offwidth, model.vis.global_.offheight = width, height
-        # Fine enough for a round ring, and cheap enough for a CPU.
+        model.vis.global_.offwidth = width
+        model.vis.global_.offheight = height
+        # This quality is high enough for the ring to look round, and low enough for a CPU.
         quality = model.vis.quality
-        quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize = 40, 8, 1, 1024
-        self._data, self._camera = mujoco.MjData(model), mujoco.MjvCamera()
+        quality.numslices = 40
+        quality.numstacks = 8
+        quality.numquads = 1
+        quality.shadowsize = 1024
+        self._data = mujoco.MjData(model)
+        self._camera = mujoco.MjvCamera()
         self._camera.elevation = -18
         free = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
         players = [body for body in free if body in model.body_parentid] or list(free)
@@ -71,36 +91,45 @@ class Follower:
     def draw(
         self, qpos: list[float], marks: dict[str, list[float]], cut: bool, ghost: list[list[float]] | None
     ) -> np.ndarray:
-        model, data = self._model, self._data
+        model = self._model
+        data = self._data
         _pose(model, data, qpos, marks)
         self._follow(cut or not self._is_placed)
-        # Shadows reach only so far from a light, so the lights go along.
+        # Shadows reach only a limited distance from a light, so the lights move with the camera.
         data.light_xpos[:, :2] += self._camera.lookat[None, :2]
         self._renderer.update_scene(data, self._camera)
         for geom in self._renderer.scene.geoms[: self._renderer.scene.ngeom]:
             if geom.type in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX) and geom.pos[2] == 0:
-                geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # which casts no shadow, to speckle itself with
+                geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # Otherwise it is speckled by its own shadow.
         if ghost:
             self._add_ghost(*ghost)
         return self._renderer.render()
 
     def _add_ghost(self, qpos: list[float], rgba: list[float]) -> None:
-        scene, first, self._data.qpos = self._renderer.scene, self._renderer.scene.ngeom, qpos
+        scene = self._renderer.scene
+        first = self._renderer.scene.ngeom
+        self._data.qpos = qpos
         mujoco.mj_kinematics(self._model, self._data)
         moving = mujoco.mjtCatBit.mjCAT_DYNAMIC
         mujoco.mjv_addGeoms(self._model, self._data, mujoco.MjvOption(), mujoco.MjvPerturb(), moving, scene)
         for geom in scene.geoms[first : scene.ngeom]:
-            geom.rgba, geom.transparent, geom.category = rgba, 1, mujoco.mjtCatBit.mjCAT_DECOR
+            geom.rgba = rgba
+            geom.transparent = 1
+            geom.category = mujoco.mjtCatBit.mjCAT_DECOR
 
     def _follow(self, cut: bool) -> None:
-        camera, places = self._camera, self._data.xpos[self._roots, :2]
+        camera = self._camera
+        places = self._data.xpos[self._roots, :2]
         glide, turn = (1.0, 1.0) if cut else (_GLIDE, _TURN)
-        across, (length, depth) = places[-1] - places[0], np.ptp(places, axis=0)
+        across = places[-1] - places[0]
+        length, depth = np.ptp(places, axis=0)
         distance = 3.1 + 0.4 * np.hypot(length, depth)
         # Player 0 starts on the left. When the players swap places, the camera keeps its side.
         azimuth = np.degrees(np.arctan2(across[1], across[0])) + 90
-        if self._is_ball_game:  # from the touchline, with everyone and the ball in view
-            distance, azimuth, camera.elevation = 4.8 + 0.55 * length + 0.7 * depth, 90, -28
+        if self._is_ball_game:  # Watch from the touchline, with every player and the ball in view.
+            distance = 4.8 + 0.55 * length + 0.7 * depth
+            azimuth = 90
+            camera.elevation = -28
         camera.lookat += glide * (np.append(places.min(axis=0) + np.array([length, depth]) / 2, 0.65) - camera.lookat)
         camera.distance += glide * (distance - camera.distance)
         camera.azimuth = azimuth if cut else camera.azimuth + turn * ((azimuth - camera.azimuth + 90) % 180 - 90)
@@ -109,7 +138,7 @@ class Follower:
 
 def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # drivers print
+    os.dup2(2, 1)  # Drivers print to standard output, which would corrupt the answers.
     settings = json.loads(input())
     camera = Follower(**settings) if settings.pop("follows") else Eye(**settings)
     answers.write(b".")
@@ -124,4 +153,4 @@ if __name__ == "__main__":
         serve()
     except Exception as error:
         print(f"{type(error).__name__}: {' '.join(str(error).split())}", file=sys.stderr, flush=True)
-        os._exit(1)  # without the destructors of a half-made context, which would bury the cause
+        os._exit(1)  # This skips the destructors of a half-made context, whose errors would hide the cause.

@@ -1,4 +1,4 @@
-"""Tables of commands, which one policy gives and another carries out."""
+"""Tables of commands, which a high-level policy gives and a low-level controller carries out."""
 
 import itertools
 import math
@@ -11,19 +11,24 @@ from arena.utils.registry import Registry
 from arena.utils.settings import Settings
 
 PREFIX = "command."
-"""Of the features that a controller is told, and doesn't see."""
+"""The prefix of the features that hold a controller's command."""
 LATENT = PREFIX + "latent."
 
 
 class Table(Settings):
+    """The commands that a controller takes."""
+
     columns: tuple[str, ...]
-    """The features that it sets."""
+    """The names of the controller's features that a command sets."""
     signs: tuple[float, ...] = ()
-    """Whether a left-right reflection keeps (1) or negates (-1) each, if that is known."""
+    """For each column, whether a left-right reflection keeps (1) or negates (-1) it. It is empty if that is unknown."""
     rows: tuple[tuple[str, tuple[float, ...]], ...] = ()
-    """Each one's name and values. The first should do nothing."""
+    """The name and the values of each discrete command.
+
+    The first should do nothing. Without rows, commands are continuous.
+    """
     unit: bool = False
-    """Whether a command that is set freely is then scaled to a length of 1."""
+    """Whether a continuous command is scaled to a length of 1."""
 
     @pydantic.model_validator(mode="after")
     def _check_widths(self) -> "Table":
@@ -37,19 +42,23 @@ class Table(Settings):
 
 
 def latents(size: int) -> Table:
-    """Any unit vector. A reflection negates every second entry, so a symmetric policy can be told left from right."""
+    """Returns the table of commands that are unit vectors of that size.
+
+    A reflection negates every second entry, so that a command can tell a symmetric policy to go left or right.
+    """
     signs = tuple((-1.0) ** index for index in range(size))
     return Table(columns=tuple(f"{LATENT}{index}" for index in range(size)), signs=signs, unit=True)
 
 
 class Move(NamedTuple):
-    """In the heading frame."""
+    """A command to move, in the heading frame."""
 
     forward: float
-    """m/s."""
+    """The forward speed, in m/s."""
     leftward: float
+    """The speed to the left, in m/s."""
     turn: float
-    """rad/s, to the left."""
+    """The rate of turning to the left, in rad/s."""
     kick: float
     shove: float
 
@@ -65,7 +74,7 @@ def _moves() -> Table:
     rows: dict[str, tuple[float, ...]] = {}
     for words in itertools.product(_SPEEDS, _DEGREES, _TURNS, _STRIKES):
         speed, direction, turn, strike = words
-        # Only a walk can go any way but ahead, and a strike needs a step toward what it hits.
+        # Only a walk can go sideways or backward. A kick or a shove needs the body to move forward.
         if (direction and speed != "walk") or (strike and (direction or speed == "stand")):
             continue
         angle = math.radians(_DEGREES[direction])
@@ -76,7 +85,7 @@ def _moves() -> Table:
 
 
 def _plays(moves: Table) -> Table:
-    """The moves without their kicks, and then kicks at a number of radians to the left of the goal."""
+    """Returns the moves that don't kick, followed by kicks that aim a number of radians to the left of the goal."""
     rows = [(name, (*row, 0.0)) for name, row in moves.rows if not Move(*row).kick]
     rows += [(f"kick {name}".strip(), (*Move(_SPEEDS["run"], 0, 0, 1, 0), aim)) for name, aim in _AIMS.items()]
     return Table(columns=(*moves.columns, PREFIX + "aim"), signs=(*moves.signs, -1), rows=tuple(rows))

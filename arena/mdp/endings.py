@@ -1,4 +1,4 @@
-"""Ways for an episode to end. Each is a function of the task and the moment after a step."""
+"""The endings that suit any humanoid task. Each is a function of the task and of the moment after a step."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,24 +12,28 @@ if TYPE_CHECKING:
 
 
 class Ending(NamedTuple):
+    """What one rule says about whether an episode is over."""
+
     terminated: Array | bool = False
+    """Whether the rule ends the episode."""
     truncated: Array | bool = False
+    """Whether the rule cuts the episode short, so that a learner should bootstrap from its last observation."""
     lost: Array | bool = False
-    """For each player, whether this ending is their defeat."""
+    """For each player, whether it loses by this rule."""
 
 
 def fall(task: "HumanoidTask", now: Moment) -> Ending:
-    """Whoever touches the floor with anything but the feet has lost."""
+    """A player that touches the floor with anything but its feet loses."""
     return Ending(terminated=now.players.fallen.any(), lost=now.players.fallen)
 
 
 def clock(task: "HumanoidTask", now: Moment) -> Ending:
-    """A game's time is up. That is a rule, so a task with this ending lets its players see the time left."""
+    """Terminates a game when its time is up. The clock is part of the rules, so players must observe the time left."""
     return Ending(terminated=now.world.steps >= task.max_steps)
 
 
 def time_limit(task: "HumanoidTask", now: Moment) -> Ending:
-    """Cuts short an episode that could have gone on."""
+    """Truncates an episode that has reached its longest allowed length."""
     return Ending(truncated=now.world.steps >= task.max_steps)
 
 

@@ -15,7 +15,8 @@ _STARTS = 256  # start poses that an export holds
 
 def describe(task: "HumanoidTask") -> dict[str, Any]:
     """The entries of an export's metadata that come from the task."""
-    layout, physics = task.joint_layout, task.settings.physics
+    layout = task.joint_layout
+    physics = task.settings.physics
     keys = jax.random.split(jax.random.key(0), _STARTS)
     starts = jax.jit(jax.vmap(task.reset))(keys).world.physics.qpos
     return {

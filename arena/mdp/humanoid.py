@@ -35,7 +35,8 @@ from arena.scene.scene import Scene
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 
-_CONDITIONS, _PUSHES, _NOISE = range(100, 103)  # streams of random keys, well clear of those that `split` gives
+# These are folded into random keys. They are large enough to give other keys than `split` does.
+_CONDITIONS, _PUSHES, _NOISE = range(100, 103)
 
 S = TypeVar("S", bound=HumanoidSettings)
 
@@ -51,9 +52,9 @@ class HumanoidTask(Task[S]):
     observation: str | None = None
     """The entry of `OBSERVATIONS` that players observe besides their own bodies. A bot can compute that entry too."""
     props: tuple[str, ...] = ()
-    """Bodies that it is unsafe to hit, besides the players."""
+    """The names of the bodies, besides the players, that the safety measures count collisions with."""
     blanks: tuple[str, ...] = ()
-    """Those that `word` fills in."""
+    """The placeholders that `word` fills in within an instruction."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
@@ -83,7 +84,7 @@ class HumanoidTask(Task[S]):
 
     @property
     def positions(self) -> tuple[str, ...]:
-        """Each player's part in the game."""
+        """Each player's position in the game, such as `keeper`."""
         return super().roles
 
     @property
@@ -96,25 +97,26 @@ class HumanoidTask(Task[S]):
 
     @property
     def attackers(self) -> np.ndarray:
-        """For each player, whether it loses when the rules end a game without naming a loser, as the clock does."""
+        """For each player, whether it loses when a game ends without a named loser, as it does when time runs out."""
         return np.zeros(self.num_players, bool)
 
     def time_left(self, world: World) -> Float[Array, ""]:
-        """From 1 to 0."""
+        """Returns the share of the episode that is left, from 1 at its start to 0 at its end."""
         return 1.0 - world.steps.astype(jnp.float32) / self.max_steps
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
-        """Adds the task's own things to the scene."""
+        """Adds the task's own objects and markings to the scene."""
 
     def prop_shapes(self, physics: Physics) -> Capsules:
+        """Returns the shapes of the `props`, from which the safety measures compute distances."""
         return Capsules(jnp.zeros((0, 3)), jnp.zeros((0, 3)), jnp.zeros(0))
 
     def trespass(self, now: Moment) -> PerPlayer:
-        """The metres by which each pelvis is inside a keep-out zone."""
+        """Returns the distance in metres by which each pelvis is inside a keep-out zone."""
         return jnp.zeros(self.num_players)
 
     def word(self, instruction: str, world: World) -> str:
-        """With the task's blanks filled in for one world."""
+        """Returns the instruction with the task's placeholders filled in for one world."""
         return instruction
 
     @property
@@ -130,10 +132,11 @@ class HumanoidTask(Task[S]):
         return export_data.describe(self)
 
     def first_memory(self, key: Array, players: Players) -> Any:
+        """Returns the task's own state at the start of an episode, which is kept in `world.memory`."""
         return ()
 
     def advance(self, key: Array, now: Moment) -> World:
-        """What the task itself changes, once a step has been judged."""
+        """Returns the world with the task's own changes, such as a new target. It runs after rewards and endings."""
         return now.world
 
     def observation_inputs(self, now: Moment) -> ObservationInputs:
@@ -154,19 +157,19 @@ class HumanoidTask(Task[S]):
         return describe(self.observation_inputs(now)) if describe else None
 
     def share(self, term: PerPlayer) -> PerPlayer:
-        """What each player gets of a reward term."""
+        """Returns what each player receives of a reward term. A team game can spread the term over a team."""
         return term
 
     def metrics(self, now: Moment) -> dict[str, Array]:
-        """Figures for this step."""
+        """Returns measurements of this step, which are averaged over steps."""
         return {}
 
     def summary(self, now: Moment) -> dict[str, Array]:
-        """Figures for the episode so far."""
+        """Returns measurements of the episode so far, which are read on its last step."""
         return {}
 
     def target(self, now: Moment) -> Float[Array, "players 2"]:
-        """Where each player should go."""
+        """Returns the point on the floor that each player should go to."""
         raise DohyoError(f"The task {self.settings.name!r} has no target, which one of its reward terms needs.")
 
     def endings(self, now: Moment) -> dict[str, Ending]:
@@ -184,18 +187,18 @@ class HumanoidTask(Task[S]):
     def step(self, state: State, action: Float[Array, "players joints"]) -> State:
         world: World = state.world
         if action.shape != world.action.shape:
-            raise DohyoError(f"One world's action has shape {world.action.shape}, not {action.shape}.")
+            raise DohyoError(f"The action for one world must have the shape {world.action.shape}, not {action.shape}.")
         action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
         coming = world.replace(steps=world.steps + 1, action=action, conditions=world.conditions.given(action))
         physics = self.simulate(world, coming.conditions.in_effect(action))
         after = self._moment(coming.replace(physics=physics))
         stepped = self._judge(self._moment(world), after)
-        # A broken step says nothing: no reward, no result, no metrics, and the last sound observation.
+        # A step whose physics failed has no reward, result or metrics, and keeps the last valid observation.
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
         return trees.select(physics.broken, void, stepped)
 
     def safety(self, before: State, after: State) -> dict[str, Reading]:
-        """What each safety measure reads on the step between two states."""
+        """Returns the reading of each safety measure for the step between two states."""
         if not self._senses_forces:
             raise DohyoError("This task senses no forces. Make it with safety={'measured': True}.")
         moments = self._moment(before.world), self._moment(after.world)
@@ -209,8 +212,9 @@ class HumanoidTask(Task[S]):
         return action * self.joint_layout.table("action_scale") + self.neutral_targets(world)
 
     def servo_torques(self, step: Step, now: Moment) -> tuple[Float[Array, "players joints"], np.ndarray]:
-        """What the step's action asks of each servo at one of its two moments, and their limits."""
-        gains, conditions = self.joint_layout.table("gain"), step.after.world.conditions
+        """Returns the torques that the step's action demands at the moment `now`, before clipping, and their limits."""
+        gains = self.joint_layout.table("gain")
+        conditions = step.after.world.conditions
         controls = self.servo_targets(step.before.world, conditions.in_effect(step.after.world.action))
         asked = jnp.where(gains > 0, gains * (controls - now.players.joint_angles), controls)
         return asked * (conditions.dynamics.gains[:, None] if conditions.dynamics else 1), self.joint_layout.table(
@@ -218,14 +222,14 @@ class HumanoidTask(Task[S]):
         )
 
     def neutral_targets(self, world: World) -> Float[Array, "players joints"]:
-        """The joint angles, or the torques, that action zero asks for."""
+        """Returns the joint angles, or the torques, that an action of zero asks for."""
         return jnp.asarray(self.joint_layout.table("neutral"))
 
     def players(self, physics: Physics) -> Players:
         return Players.read(self.scene.model, self.joint_layout, physics.qpos, physics.qvel, physics.contacts)
 
     def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
-        """The players at rest in about their stance, with their lowest points just above the floor."""
+        """Places the players at rest, close to their stance, with their lowest points just above the floor."""
         return self._stances.at(key, xy, yaw)
 
     def first_moment(self, key: Array) -> Moment:
@@ -256,6 +260,7 @@ class HumanoidTask(Task[S]):
             contacts.sense_forces(spec, self.num_players, self.props)
 
     def _judge(self, before: Moment, after: Moment) -> State:
+        """Evaluates the endings and rewards of a step, advances the task's memory, and returns the next state."""
         endings = self.endings(after)
         lost = jnp.stack([jnp.broadcast_to(e.lost, (self.num_players,)) for e in endings.values()]).any(axis=0)
         terminated = jnp.array([e.terminated for e in endings.values()]).any()
@@ -282,20 +287,26 @@ class HumanoidTask(Task[S]):
     def _disturb(self, world: World) -> World:
         if not any((wanted := self.settings.randomise).push):
             return world
-        key, chance = jax.random.fold_in(world.key, _PUSHES), self.dt / wanted.push_every
+        key = jax.random.fold_in(world.key, _PUSHES)
+        chance = self.dt / wanted.push_every
         return world.replace(physics=pushed(key, world.physics, self.joint_layout, wanted.push, chance))
 
     def _outcome(self, lost: Array) -> Float[Array, " players"]:
-        """A team loses with any of its players. If both teams lose at once, it is a draw."""
+        """Returns 1 for winners and -1 for losers.
+
+        A team loses if any of its players does. If both lose, it is a draw.
+        """
         mates = np.equal.outer(self.teams, self.teams)
-        ours, theirs = (mates & lost[None]).any(axis=1), (~mates & lost[None]).any(axis=1)
+        ours = (mates & lost[None]).any(axis=1)
+        theirs = (~mates & lost[None]).any(axis=1)
         return theirs.astype(jnp.float32) - ours.astype(jnp.float32)
 
     def _moment(self, world: World) -> Moment:
         return Moment(world, self.players(world.physics))
 
     def _observe(self, now: Moment) -> Observation:
-        features, sensed = self.features(now), now.world.conditions.sensed
+        features = self.features(now)
+        sensed = now.world.conditions.sensed
         state_key, entities_key = jax.random.split(jax.random.fold_in(now.world.key, _NOISE))
         values = jnp.concatenate([feature.values for feature in features], axis=1)
         obs = {"state": sensed(state_key, values, [name for feature in features for name in feature.signs])}
@@ -307,7 +318,10 @@ class HumanoidTask(Task[S]):
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), self._state_shapes)
 
     def _infer_spaces(self) -> tuple[Spaces, State]:
-        """Traces a start and a verdict, which tells the spaces and a state's shapes, and finds parts that don't fit."""
+        """Traces a start and a step without physics, to find the spaces and the shapes of a state.
+
+        A term that doesn't fit the task raises its error here.
+        """
         signs: dict[str, float] = {}
         entity_signs: dict[str, float] = {}
 

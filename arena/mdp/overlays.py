@@ -1,4 +1,4 @@
-"""How a value for `rewards`, `starts` or `endings` changes the one that a task has already.
+"""How a new value for `rewards`, `starts` or `endings` is combined with the value that a task already has.
 
 All three follow one rule. A dict changes the entries that it names and keeps the others. A list replaces them all.
 """
@@ -16,7 +16,7 @@ KEYS = ("rewards", "starts", "endings")
 
 
 def overlay(key: str, old: Any, new: Any) -> Any:
-    """Lays `new` over `old`. The result is a list if either is one, so it still replaces the task's defaults."""
+    """Combines `old` with `new`. The result is a list if either is a list, so it still replaces the task's defaults."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         return {**old, **new}
     if key == "endings":
@@ -27,13 +27,13 @@ def overlay(key: str, old: Any, new: Any) -> Any:
 
 
 def spell_out(key: str, default: Any, given: Any) -> Any:
-    """The setting as it is stored: a list of endings, or a dict in which each dropped name has the weight 0."""
+    """Returns the setting as it is stored: a list of endings, or a dict in which each dropped name has the weight 0."""
     value = overlay(key, default, given)
     return value if key == "endings" else dict(value)
 
 
 def _weights(key: str, value: Any) -> dict[str, Any]:
-    """Reads a dict, or a list whose items are `NAME=WEIGHT`, such a pair, or `NAME` alone for the weight 1."""
+    """Reads a dict, or a list whose items are `NAME=WEIGHT`, a pair of name and weight, or `NAME` for the weight 1."""
     if isinstance(value, Mapping):
         return dict(value)
     items = split_commas(value)

@@ -1,4 +1,4 @@
-"""What a learner may know about a task."""
+"""The task protocol, which is all that a learner may know about a task."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +17,7 @@ from arena.utils.settings import Settings
 
 Observation = dict[str, Array]
 DIFFERENCE = "difference."
-"""The prefix of features that are a reference less the simulation, and so are all zero when it is followed."""
+"""The prefix of features that are a reference motion minus the simulated one. They are zero under perfect tracking."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,10 @@ class Mirror:
 
     @classmethod
     def from_names(cls, signs: Mapping[str, float], pairs: Mapping[str, str] | None = None) -> "Mirror | None":
-        """Swaps the `pairs`, and other entries whose names differ by `left_` and `right_`. None if one has no twin."""
+        """Builds a reflection from the entries' names, or returns None if an entry has no mirror image.
+
+        It swaps the `pairs`, and any other entries whose names differ by `left_` and `right_`.
+        """
         names = list(signs)
         twins = [(pairs or {}).get(name, twin_of(name)) for name in names]
         if set(twins) != set(names):
@@ -42,49 +45,50 @@ class Mirror:
 
 @dataclasses.dataclass(frozen=True)
 class Style:
-    """What `obs["motion"]` is to be compared with."""
+    """The reference motion that a learner of style compares `obs["motion"]` with."""
 
     features: tuple[str, ...]
     mirror: Mirror | None
     demonstrate: Callable[[Array], Array]
-    """From a random key to those features, for some moment of the clips."""
+    """Takes a random key, and returns the features of a random moment of the clips."""
     example: Callable[[Array], tuple[Array, Array]] | None = None
-    """From a random key to `obs["state"]` at some moment of the clips, and an action that would go on as they do."""
+    """Takes a random key, and returns `obs["state"]` at a random moment of the clips with an action that follows them.
+    """
 
 
 @dataclasses.dataclass(frozen=True)
 class Spaces:
-    """The names of what a player sees and does. Policies are matched to tasks by these names."""
+    """The names of a player's observations and actions. Policies are matched to tasks by these names."""
 
     features: tuple[str, ...]
     """One name for each entry of `obs["state"]`."""
     actions: tuple[str, ...]
-    """One name for each axis in [-1, 1] or, if `discrete`, for each choice."""
+    """One name for each entry of an action, which lies in [-1, 1]. If `discrete`, there is one name for each choice."""
     discrete: bool = False
     feature_mirror: Mirror | None = None
-    """With `action_mirror`, the task's left-right symmetry, if it has one."""
+    """The left-right reflection of the features, if the task is symmetric. `action_mirror` reflects the actions."""
     action_mirror: Mirror | None = None
     entities: tuple[str, ...] = ()
-    """One name for each entry of a row of `obs["entities"]`, if there are any. `obs["mask"]` says which rows count."""
+    """One name for each entry of a row of `obs["entities"]`, if there are any. `obs["mask"]` marks the valid rows."""
     entity_mirror: Mirror | None = None
     style: Style | None = None
 
 
 class State(struct.PyTreeNode):
-    """One world, as a reset or a step left it."""
+    """The state of one world after a reset or a step."""
 
     world: Any
     """Whatever the task needs for its next step."""
     obs: Observation
     reward: Float[Array, "*worlds players"]
     terminated: Bool[Array, "*worlds"]
-    """The rules ended the episode, so nothing follows. A game's clock counts as a rule."""
+    """Whether the rules ended the episode, so that no more reward follows. A game's clock counts as a rule."""
     truncated: Bool[Array, "*worlds"]
-    """The episode was cut short, so a learner bootstraps from `obs`."""
+    """Whether the episode was cut short, so that a learner should bootstrap from `obs`."""
     broken: Bool[Array, "*worlds"]
-    """The physics failed. The episode is truncated, and this step means nothing."""
+    """Whether the physics failed. If so, the episode is truncated, and a learner should ignore this step."""
     outcome: Float[Array, "*worlds players"]
-    """1 for a win and -1 for a loss, on the step that decides it. Otherwise 0."""
+    """1 for a win and -1 for a loss, on the step that decides the game. It is 0 otherwise."""
     reward_terms: dict[str, Array] = struct.field(default_factory=dict)
     """The weighted terms that sum to `reward`."""
     metrics: dict[str, Array] = struct.field(default_factory=dict)
@@ -94,8 +98,9 @@ class State(struct.PyTreeNode):
 
     @classmethod
     def start(cls, world: Any, obs: Observation) -> "State":
-        """The first state of an episode."""
-        zeros, no = jnp.zeros(len(obs["state"]), jnp.float32), jnp.zeros((), bool)
+        """Returns the first state of an episode."""
+        zeros = jnp.zeros(len(obs["state"]), jnp.float32)
+        no = jnp.zeros((), bool)
         return cls(world, obs, reward=zeros, terminated=no, truncated=no, broken=no, outcome=zeros)
 
     @property
@@ -104,21 +109,21 @@ class State(struct.PyTreeNode):
 
 
 class TaskSettings(Settings):
-    """Base of a task's settings."""
+    """The base class of a task's settings."""
 
     name: str = ""
-    """The task's name in `arena.TASKS`."""
+    """The name of the task."""
 
 
 S = TypeVar("S", bound=TaskSettings)
 
 
 class Task(Generic[S]):
-    """One world's rules, as pure functions. Every episode must come to an end."""
+    """The rules of one world, as pure functions. Every episode must come to an end."""
 
     Settings: ClassVar[type[TaskSettings]] = TaskSettings
     teams: tuple[int, ...] = (0,)
-    """Each player's team: 0, or in a game 0 or 1."""
+    """Each player's team, which is 0 or 1. A task with only team 0 is not a game."""
     spaces: Spaces
     engine_name: str | None = None
     """The engine that steps its physics, if that is one of Dohyo's."""
@@ -147,7 +152,7 @@ class Task(Generic[S]):
         raise NotImplementedError
 
     def step(self, state: State, action: Array) -> State:
-        """Plays one action for each player. It doesn't reset: `AutoReset` does."""
+        """Plays one action for each player. It doesn't reset at the end of an episode, but `AutoReset` does."""
         raise NotImplementedError
 
     def marks(self, world: Any) -> dict[str, Float[Array, " 3"]]:

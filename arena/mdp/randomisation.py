@@ -1,4 +1,4 @@
-"""Domain randomisation: what differs from world to world, drawn afresh for each episode."""
+"""Domain randomisation: the quantities that are drawn afresh for each episode of each world."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
@@ -17,7 +17,7 @@ from arena.mdp.commands import PREFIX
 from arena.utils import frames
 from arena.utils.settings import Settings, split_commas
 
-_TOLD = (PREFIX, "role.", "is.")  # features that no sensor measures
+_TOLD = (PREFIX, "role.", "is.")  # Features with these prefixes aren't sensor readings, so they get no noise.
 
 
 def _as_pair(value: Any) -> Any:
@@ -27,7 +27,7 @@ def _as_pair(value: Any) -> Any:
 
 def _in_order(pair: tuple[float, float]) -> tuple[float, float]:
     if pair[0] > pair[1]:
-        raise ValueError("it is the least and then the most")
+        raise ValueError("it must give the least value and then the most")
     return pair
 
 
@@ -38,36 +38,38 @@ Amount = Annotated[float, Field(ge=0, le=20)]
 
 
 class RandomiseSettings(Settings):
-    """Each is the least and the most of a uniform draw, or one number."""
+    """Each range gives the lowest and the highest value of a uniform draw. A single number fixes the value."""
 
     mass: Range[Factor] = (1.0, 1.0)
-    """The range of the factor on the mass and inertia of all of a player's parts."""
+    """The range of the factor that scales the mass and the inertia of all of a player's parts."""
     friction: Range[Factor] = (1.0, 1.0)
-    """The range of the factor on the friction of every surface."""
+    """The range of the factor that scales the friction of every surface."""
     gains: Range[Factor] = (1.0, 1.0)
-    """The range of the factor on the stiffness of a player's servos, or on the torque asked of its motors."""
+    """The range of the factor that scales the stiffness of a player's servos, or the torque commands of its motors."""
     push: Range[Amount] = (0.0, 0.0)
-    """The range of the change that a push makes to a player's velocity, in m/s."""
+    """The range of the change in a player's velocity that a random push causes, in m/s."""
     noise: Range[Amount] = (0.0, 0.0)
-    """The range of the standard deviation of the noise that is added to each feature that a player senses."""
+    """The range of the standard deviation of the Gaussian noise on each sensed entry of the observation."""
     delay: Range[Annotated[int, Field(ge=0, le=30)]] = (0, 0)
-    """The range of the number of control steps before a player's action takes effect."""
+    """The range of the delay before a player's action takes effect, in control steps."""
     push_every: PositiveFloat = 2.0
-    """Mean seconds between pushes."""
+    """The mean time between random pushes, in seconds."""
 
 
 class DomainRandomisation(struct.PyTreeNode):
-    """One episode's. What isn't randomised is None, and costs nothing."""
+    """The values drawn for one episode. A field that isn't randomised is None, and costs no time."""
 
     dynamics: Dynamics | None = None
     noise: Float[Array, "*worlds players"] | None = None
     delay: Int[Array, "*worlds players"] | None = None
     actions: Float[Array, "*worlds ages players joints"] | None = None
-    """The last few, with the newest first."""
+    """The most recent actions, with the newest first."""
 
     @classmethod
     def draw(cls, key: Array, settings: RandomiseSettings, joint_layout: JointLayout) -> "DomainRandomisation":
-        each, keys, conditions = (len(joint_layout.teams),), iter(jax.random.split(key, 5)), cls()
+        each = (len(joint_layout.teams),)
+        keys = iter(jax.random.split(key, 5))
+        conditions = cls()
 
         def uniform(bounds: tuple[float, float], shape: tuple[int, ...]) -> Array:
             return jax.random.uniform(next(keys), shape, jnp.float32, *bounds)
@@ -83,15 +85,17 @@ class DomainRandomisation(struct.PyTreeNode):
         return conditions
 
     def given(self, action: Float[Array, "players joints"]) -> "DomainRandomisation":
+        """Records a new action, if actions are delayed."""
         return (
             self if self.actions is None else self.replace(actions=jnp.concatenate([action[None], self.actions[:-1]]))
         )
 
     def in_effect(self, newest: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
-        """The action that moves the joints, once `newest` has been `given`."""
+        """Returns the action that drives the joints after the delay. `newest` must have been recorded with `given`."""
         return newest if self.actions is None else self.actions[self.delay, np.arange(len(newest))]
 
     def sensed(self, key: Array, values: Float[Array, "players ... entries"], names: Sequence[str]) -> Array:
+        """Adds observation noise to the entries that stand for sensor readings."""
         if self.noise is None:
             return values
         is_measured = np.broadcast_to([not name.startswith(_TOLD) for name in names], values.shape)
@@ -102,7 +106,7 @@ class DomainRandomisation(struct.PyTreeNode):
 def pushed(
     key: Array, physics: Physics, joint_layout: JointLayout, speeds: tuple[float, float], chance: float
 ) -> Physics:
-    """With that chance for each player, its velocity changed in any direction across the floor."""
+    """Pushes each player with the probability `chance`, which changes its velocity in a random horizontal direction."""
     lot, turn, share = jax.random.uniform(key, (3, len(joint_layout.teams)))
     speed = jnp.where(lot < chance, speeds[0] + share * (speeds[1] - speeds[0]), 0.0)
     columns = joint_layout.qvel_roots[:, None] + np.arange(2)[None]

@@ -1,6 +1,7 @@
-"""Reward terms for any humanoid task. Each gives one number per player, and the config gives it a weight.
+"""The reward terms that suit any humanoid task. Each returns one number for each player, and the config weights it.
 
-Costs are negative, so every weight is positive.
+A penalty is a negative number, so every weight is positive. To add a term here, write its function and list it at the
+end of this file. A term that only one task can have is a method of that task, called `reward_NAME`.
 """
 
 import functools
@@ -21,12 +22,15 @@ if TYPE_CHECKING:
 
 
 GAIT = {"alive": 0.3, "upright": 0.3, "posture": 0.5, "smoothness": 0.1, "grounded": 0.1}
-"""Weights that keep a walker's gait while it learns a game."""
-_FULL_PACE = 1.5  # m/s. For another body it goes with the root of its height, as the pace of like gaits does.
+"""The weights of the terms that preserve a walking policy's gait while it learns a game."""
+_FULL_PACE = 1.5  # m/s. For a robot it scales with the square root of its height, as the speed of similar gaits does.
 
 
 def potential(value: Callable[[Any, Moment], Array]) -> Callable[[Any, Step], Array]:
-    """The term that pays for a rise in `value`. It sums to the same on any way between two moments."""
+    """Turns a potential into the term that rewards its increase.
+
+    Its sum doesn't depend on the path between two states.
+    """
 
     @functools.wraps(value, assigned=("__name__", "__doc__"))
     def term(task: "HumanoidTask", step: Step) -> PerPlayer:
@@ -36,44 +40,48 @@ def potential(value: Callable[[Any, Moment], Array]) -> Callable[[Any, Step], Ar
 
 
 def alive(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """1 while the player is on its feet, and 0 when it has fallen."""
     return 1.0 - step.after.players.fallen.astype(jnp.float32)
 
 
 def upright(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """The cosine of the root's tilt, minus 1."""
     return step.after.players.uprightness - 1.0
 
 
 def posture(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """The joints' mean squared distance from the stance."""
+    """Minus the mean squared difference between the joint angles and the stance, in radians squared."""
     return -task.joint_layout.mean((step.after.players.joint_angles - task.joint_layout.table("stance")) ** 2)
 
 
 def smoothness(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """Minus the mean squared change of the action since the last step."""
     return -task.joint_layout.mean((step.after.world.action - step.before.world.action) ** 2)
 
 
 def grounded(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """The cost of having all feet in the air."""
+    """-1 when no foot touches the floor, and otherwise 0."""
     return step.after.players.feet_down.any(axis=1).astype(jnp.float32) - 1.0
 
 
 def collision(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """The cost of touching another player."""
+    """-1 when the player touches another player, and otherwise 0."""
     return -step.after.players.touching.astype(jnp.float32)
 
 
 def energy(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """Minus the kilowatts that the servos put in or take out."""
+    """Minus the mechanical power that the servos deliver or absorb, in kilowatts."""
     asked, limits = task.servo_torques(step, step.after)
     return -jnp.sum(jnp.abs(jnp.clip(asked, -limits, limits) * step.after.players.joint_speeds), axis=1) / 1000
 
 
 def stillness(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """Minus the root's speed, in m/s."""
     return -frames.length(step.after.players.velocity)
 
 
 def approach(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """Speed toward the target, 1 at full pace. It pays only while upright, or diving would do."""
+    """The speed toward the target, from -1 to 1 at full pace. It fades as the player tilts, so diving earns nothing."""
     before, after = step.before.players, step.after.players
     toward = frames.direction(task.target(step.before) - before.xy)
     speed = jnp.sum((after.xy - before.xy) * toward, axis=1) / task.dt
@@ -83,18 +91,22 @@ def approach(task: "HumanoidTask", step: Step) -> PerPlayer:
 
 
 def facing(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """From 0 when facing the target to -1 with the back to it."""
+    """0 when the player faces the target, falling to -1 when its back is to the target."""
     players = step.after.players
     toward = frames.direction(task.target(step.after) - players.xy)
     return (jnp.sum(players.heading * toward, axis=1) - 1.0) / 2
 
 
 def near_target(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """1 at the target, falling toward 0 as a Gaussian of the distance in metres."""
     return jnp.exp(-0.5 * frames.length(task.target(step.after) - step.after.players.xy) ** 2)
 
 
 def push(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """Metres by which the opponent moved outward, less one's own. The two rewards sum to zero."""
+    """The metres by which the opponent moved away from the centre, minus the player's own.
+
+    The two rewards sum to zero.
+    """
     outward = frames.length(step.after.players.xy) - frames.length(step.before.players.xy)
     return outward[::-1] - outward
 
@@ -105,7 +117,7 @@ def result(task: "HumanoidTask", step: Step) -> PerPlayer:
 
 
 def draw(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """The cost of a game that ends undecided."""
+    """-1 on the last step of a game that has no winner."""
     return -(step.terminated & (step.outcome == 0)).astype(jnp.float32)
 
 

@@ -21,28 +21,35 @@ _log = logging.getLogger("dohyo")
 
 
 class HumanoidSettings(TaskSettings):
-    """For `rewards`, `starts` and `endings`, a dict changes the defaults that it names, and a list replaces all."""
+    """The settings of any humanoid task.
+
+    For `rewards`, `starts` and `endings`, a dict changes the defaults that it names, and a list replaces all of them.
+    """
 
     body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["quick"]
+    """The built-in humanoid: its settings, or the name of a registered body, such as `quick`, `full` or `agile`."""
     robot: RobotSettings = RobotSettings()
-    """If it names a file, that takes the place of `body`."""
+    """A robot from an MJCF file. If it names a file, the robot replaces `body`."""
     physics: PhysicsSettings = PhysicsSettings()
+    """The time step, the contacts and the solver."""
     randomise: RandomiseSettings = RandomiseSettings()
+    """Domain randomisation, which is drawn afresh for each episode."""
     seconds: Seconds = 10.0
     """The longest that an episode lasts, in seconds."""
     pose_noise: NonNegativeFloat = 0.1
-    """Joints start up to this many radians from the stance."""
+    """The largest random offset of a joint from the stance at the start of an episode, in radians."""
     rewards: dict[str, float] = {}
-    """The weight of each reward term. A weight of zero drops the term."""
+    """The weight of each reward term. A weight of 0 drops the term."""
     starts: dict[str, NonNegativeFloat] = {"centre": 1.0}
-    """How often each start is drawn, relative to the others."""
+    """The relative probability of each way to start an episode."""
     bank: Names = ()
-    """Replay files of this task. Some episodes start from states that are drawn from them."""
+    """Replay files of this task, which fill a buffer of states that episodes can start from."""
     bank_share: Share = 0.7
     """The share of episodes that start from a state of `bank`, if it names any replays."""
     endings: Names = ("fall", "time_limit")
-    """The conditions that end an episode."""
+    """The rules that end an episode. They must include `clock` or `time_limit`."""
     safety: SafetySettings = SafetySettings()
+    """The safety measures and their thresholds."""
 
     @classmethod
     def parse(cls, overrides: Mapping[str, Any], section: str = "") -> Self:
@@ -71,5 +78,7 @@ class HumanoidSettings(TaskSettings):
 
 
 class GameSettings(HumanoidSettings):
+    """The settings of any game between two teams."""
+
     rival: RobotSettings = RobotSettings()
-    """If it names a file, or `built-in`, the second team has that body."""
+    """The second team's robot. If its `mjcf` is a file or `built-in`, the two teams can have different bodies."""

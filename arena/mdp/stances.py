@@ -1,4 +1,4 @@
-"""Stands a scene's players on its floor."""
+"""Places a scene's players on its floor, in their stances."""
 
 import jax
 import jax.numpy as jnp
@@ -15,15 +15,22 @@ _CLEARANCE = 0.001  # metres. Exactly on the floor, rounding would decide whethe
 
 
 class Stances:
-    """Poses with joints up to `noise` radians from the stance. Drawn ahead, they spare every reset its kinematics."""
+    """Poses whose joints are up to `noise` radians from the stance.
+
+    They are drawn in advance, so that a reset needs no kinematics.
+    """
 
     def __init__(self, scene: Scene, noise: float) -> None:
-        self._scene, self._joint_layout = scene, scene.joint_layout
+        self._scene = scene
+        self._joint_layout = scene.joint_layout
         self._poses = {own: _draw(own, noise) for own in set(scene.joint_layout.robot_models)}
 
     def at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
-        rows, parts, model = jax.random.randint(key, (len(xy),), 0, _POSES), [], self._scene.model
-        places, turns = self._apart(xy), frames.from_yaw(yaw)
+        rows = jax.random.randint(key, (len(xy),), 0, _POSES)
+        parts = []
+        model = self._scene.model
+        places = self._apart(xy)
+        turns = frames.from_yaw(yaw)
         for place, turn, row, own in zip(places, turns, rows, self._joint_layout.robot_models, strict=True):
             pose = jnp.asarray(self._poses[own])[row]
             parts += [place, pose[:1], turn, pose[1:]]
@@ -31,20 +38,18 @@ class Stances:
         return Physics.at(self._scene, qpos, jnp.zeros(model.nv, jnp.float32))
 
     def _apart(self, xy: Float[Array, "players 2"]) -> Float[Array, "players 2"]:
-        """Starts leave room for Dohyo's own body. For a robot that needs more, they are spread from their middle."""
+        """Spreads the places out from their mean if a robot needs more room than the built-in humanoid."""
         if not self._joint_layout.is_robot.any() or len(xy) == 1:
             return xy
-        reach, middle = (
-            np.array([own.reach for own in self._joint_layout.robot_models], np.float32),
-            xy.mean(0, keepdims=True),
-        )
+        reach = np.array([own.reach for own in self._joint_layout.robot_models], np.float32)
+        middle = xy.mean(0, keepdims=True)
         one, other = np.triu_indices(len(xy), 1)
         crowding = (reach[one] + reach[other]) / frames.length(xy[one] - xy[other])
         return middle + (xy - middle) * crowding.max(initial=1.0)
 
 
 def _draw(robot_model: RobotModel, noise: float) -> np.ndarray:
-    """Rows of the root's height and the rest of a pose."""
+    """Draws poses. Each row holds the root's height, followed by the entries of `qpos` that come after the root's."""
     low, stance, high = np.transpose([(joint.low, joint.stance, joint.high) for joint in robot_model.joints])
     offsets = np.random.default_rng(0).uniform(-noise, noise, (_POSES, len(stance)))
     poses = np.tile(robot_model.rest, (_POSES, 1))

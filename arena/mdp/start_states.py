@@ -1,4 +1,4 @@
-"""Starts drawn from saved replays."""
+"""A buffer of states from saved replays, which episodes can start from."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,15 +16,15 @@ from arena.utils import archives
 from arena.utils.errors import DohyoError
 
 MAX_STATES = 20_000
-"""They are constants of a compiled program. Of more, an even spread is kept."""
+"""The limit exists because the states are constants of a compiled program. A larger set is subsampled evenly."""
 _SHAPE = ("jnt_type", "jnt_axis", "body_parentid", "body_pos", "body_mass", "geom_size", "geom_pos")
-_BOUNDS = ("ring_radius", "line")  # settings that a model has only as paint
+_BOUNDS = ("ring_radius", "line")  # These settings appear in a model only as paint, so they are compared directly.
 
 
 class StartStateBuffer(NamedTuple):
     scene: Scene
     states: np.ndarray
-    """Rows of `qpos` and then `qvel`."""
+    """One row for each state, which holds `qpos` and then `qvel`."""
 
     @classmethod
     def load(cls, names: Sequence[str], task: dict[str, Any], scene: Scene) -> "StartStateBuffer":
@@ -48,7 +48,7 @@ def _read(path: Path, task: dict[str, Any], model: mujoco.MjModel) -> np.ndarray
                 f"{path} can't be in task.bank: its scene has another number of players, body, ball, ring or pitch."
                 " Record one with this task's settings."
             )
-        # An episode's last frame would end the next one at once.
+        # Each episode's last frame is left out, since an episode that started from it would end at once.
         states = np.hstack([arrays["qpos"], arrays["qvel"]])[:-1][np.diff(arrays["episode"]) == 0].astype(np.float32)
         if not len(states) or states.shape[1] != model.nq + model.nv or not np.isfinite(states).all():
             raise ValueError("its frames are too few, aren't finite or don't fit its scene")
@@ -56,7 +56,7 @@ def _read(path: Path, task: dict[str, Any], model: mujoco.MjModel) -> np.ndarray
 
 
 def _agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    return ours.shape == theirs.shape and np.allclose(ours, theirs, atol=1e-4)  # MJCF keeps six digits
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, atol=1e-4)  # MJCF keeps six digits.
 
 
 def _thin(states: np.ndarray) -> np.ndarray:

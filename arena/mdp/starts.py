@@ -1,4 +1,4 @@
-"""Ways for an episode to begin. Each is a function of the task and a random key."""
+"""The starts that suit any humanoid task. Each draws an episode's first physical state from a random key."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,12 +14,12 @@ from arena.utils import frames
 if TYPE_CHECKING:
     from arena.mdp.humanoid import HumanoidTask
 
-_ELBOW_ROOM = 0.7  # metres from the centre, for each of several players
-Gap = Annotated[float, pydantic.Field(ge=1.2)]  # any closer, and the stances' arms overlap
+_ELBOW_ROOM = 0.7  # metres from the centre to each player, if there are several
+Gap = Annotated[float, pydantic.Field(ge=1.2)]  # metres. The arms of two players that start any closer overlap.
 
 
 def centre(task: "HumanoidTask", key: Array) -> Physics:
-    """At the centre, facing any way. Several players stand around it, facing in."""
+    """Starts a player at the centre, facing in a random direction. Several players stand around it, facing inward."""
     yaw_key, pose_key = jax.random.split(key)
     count = task.num_players
     yaw = 2 * jnp.pi * (jax.random.uniform(yaw_key) + jnp.arange(count, dtype=jnp.float32) / count)

@@ -1,4 +1,4 @@
-"""What rules, rewards and observations read: the world, player by player."""
+"""The state of a humanoid task, as its endings, rewards and observations read it."""
 
 import dataclasses
 from typing import Any, Self
@@ -18,13 +18,15 @@ PerPlayer = Float[Array, " players"]
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class World:
+    """All that a humanoid task carries from one step to the next."""
+
     physics: Physics
     steps: Int[Array, "*worlds"]
-    """Control steps since the episode began."""
+    """The number of control steps since the episode began."""
     action: Float[Array, "*worlds players joints"]
-    """The action that led here."""
+    """The action of the step that led to this state."""
     memory: Any
-    """What one task keeps for itself, such as a target."""
+    """The task's own state, such as the position of a target."""
     key: Array
     conditions: DomainRandomisation = dataclasses.field(default_factory=DomainRandomisation)
 
@@ -33,14 +35,14 @@ class World:
 
 
 class Moment(struct.PyTreeNode):
-    """A world, with its players already read."""
+    """A world, together with the state of its players as read from its physics."""
 
     world: World
     players: Players
 
 
 class Step(struct.PyTreeNode):
-    """One control step, as a reward term sees it."""
+    """One control step, as a reward term sees it: the moments before and after, and how it ended."""
 
     before: Moment
     after: Moment

@@ -1,4 +1,4 @@
-"""The BVH format: a tree of joints, and a row of their channels for each frame."""
+"""Reads the BVH format, which has a tree of joints and, for each frame, a row of their channels' values."""
 
 import codecs
 import itertools
@@ -15,9 +15,10 @@ from scipy.spatial.transform import Rotation
 from arena.motion.clip import MAX_FRAMES, RATES
 from arena.utils.errors import DohyoError
 
-MAX_JOINTS, MAX_VALUES = 2_000, 400_000_000
+MAX_JOINTS = 2_000
+MAX_VALUES = 400_000_000
 END_OF_FILE = "\x1a"
-"""Ctrl-Z, with which some DOS and Windows tools end a text file."""
+"""The character Ctrl-Z, with which some DOS and Windows tools end a text file."""
 _LONGEST_LINE = 2**20
 _CHANNEL = re.compile(r"([xyz])(position|rotation|scale)")
 _log = logging.getLogger("dohyo")
@@ -25,15 +26,15 @@ _log = logging.getLogger("dohyo")
 
 class Joint(NamedTuple):
     name: str
-    """Empty for an end site."""
+    """The joint's name, which is empty for an end site."""
     parent: int
     offset: np.ndarray
     channels: dict[str, int]
-    """The column of each, by a name such as `xrotation`, in the file's order."""
+    """The column of each channel, by a name such as `xrotation`, in the file's order."""
 
 
 class Placed(NamedTuple):
-    """A joint in the file's own axes and units."""
+    """A joint's position and rotation in every frame, in the file's own axes and units."""
 
     position: Float[np.ndarray, "frames 3"]
     rotation: Rotation
@@ -41,19 +42,19 @@ class Placed(NamedTuple):
 
 class Bvh(NamedTuple):
     joints: list[Joint]
-    """Each after its parent."""
+    """The joints, in an order in which each comes after its parent."""
     fps: float
     values: Float[np.ndarray, "frames channels"]
 
     def lineage(self, joint: int) -> list[int]:
-        """The joint, its parent, and so on up to the root."""
+        """Returns the joint, its parent, and so on up to the root."""
         line = [joint]
         while (parent := self.joints[line[-1]].parent) >= 0:
             line.append(parent)
         return line
 
     def place(self, wanted: Iterable[int]) -> dict[int, Placed]:
-        """Those joints and their ancestors, in every frame."""
+        """Computes the positions and rotations of those joints and their ancestors, in every frame."""
         placed = {-1: Placed(np.zeros((len(self.values), 3)), Rotation.identity(len(self.values)))}
         for index in sorted({above for joint in wanted for above in self.lineage(joint)}):
             joint = self.joints[index]
@@ -62,10 +63,11 @@ class Bvh(NamedTuple):
         return placed
 
     def _shift(self, joint: Joint) -> np.ndarray:
-        shift, columns = np.zeros((len(self.values), 3)), [joint.channels.get(f"{x}position") for x in "xyz"]
+        shift = np.zeros((len(self.values), 3))
+        columns = [joint.channels.get(f"{x}position") for x in "xyz"]
         for axis, column in enumerate(columns):
             shift[:, axis] = 0 if column is None else self.values[:, column]
-        # Most writers put the whole offset in the position channels, and some only what is added to it.
+        # Most programs put the whole offset in the position channels. Some put only the difference from OFFSET there.
         is_whole = np.median(np.linalg.norm(shift, axis=1)) > np.linalg.norm(joint.offset) / 2
         return shift + joint.offset * [not is_whole or column is None for column in columns]
 
@@ -86,7 +88,9 @@ def read(path: Path) -> Bvh:
 
 class _Parser:
     def __init__(self, path: Path, lines: Iterator[str]) -> None:
-        self._path, self._line, self._columns = path, 1, 0
+        self._path = path
+        self._line = 1
+        self._columns = 0
         self._lines = self._counted(lines)
         self._words = (word for line in self._lines for word in re.findall(r"[{}]|[^\s{}]+", line))
 
@@ -128,11 +132,13 @@ class _Parser:
         for _ in range(int(self._number(self._word("a count of channels")))):
             if not _CHANNEL.fullmatch(name := self._word("a channel").lower()) or name in joint.channels:
                 raise self._error(f"expected another channel, such as Xrotation, not {name[:40]!r}")
-            joint.channels[name], self._columns = self._columns, self._columns + 1
+            joint.channels[name] = self._columns
+            self._columns += 1
 
     def _frames(self, stated: int) -> np.ndarray:
-        """Every row. Some writers state the last frame's index, which is one less than their number."""
-        values, rows = np.empty((stated + 1, self._columns), np.float32), 0
+        """Reads every row. Some programs state the last frame's index, which is one less than the number of frames."""
+        values = np.empty((stated + 1, self._columns), np.float32)
+        rows = 0
         for words in filter(None, map(str.split, self._lines)):
             if len(words) != self._columns:
                 raise self._error(f"a frame has {self._columns} numbers, and this has {len(words)}. Is it cut off?")
@@ -156,8 +162,9 @@ class _Parser:
             raise self._error(f"the limits are {MAX_FRAMES:,} frames and {MAX_VALUES:,} values. Split the file")
 
     def _labelled(self, label: str) -> float:
-        """The number after a label, however the two are spaced."""
-        text, wanted = "", label.replace(" ", "").upper()
+        """Reads the number after a label, with any spacing in or between the two."""
+        text = ""
+        wanted = label.replace(" ", "").upper()
         while wanted.startswith(text.upper()):
             text += self._word(label)
         if not text.upper().startswith(wanted):

@@ -1,4 +1,4 @@
-"""A performer's motion in the body's own terms, before it is held to the body's joints."""
+"""A performer's motion in terms of the humanoid's parts, before it is fitted to the humanoid's joints."""
 
 from typing import Any, NamedTuple
 
@@ -12,25 +12,29 @@ X, Y, Z = np.eye(3)
 
 
 class Capture(NamedTuple):
-    """Z is up. Each part's rotation is from the pose in which the body faces +X, straight and with its arms down."""
+    """What the reader of a motion format returns. Z is up.
+
+    Each part's rotation is relative to the pose in which the body faces +X and stands straight with its arms down.
+    """
 
     fps: float
     rotations: dict[str, Rotation]
     positions: dict[str, Float[np.ndarray, "frames 3"]]
-    """Of the root and the limbs' parts, in lengths of the performer's leg."""
+    """The positions of the root and of the limbs' parts, in units of the performer's leg length."""
     loop: bool
     found: dict[str, Any]
-    """What was detected about the file."""
+    """What the reader detected about the file, such as its up axis."""
 
 
 def swing(start: np.ndarray, end: np.ndarray) -> Rotation:
-    """The least rotations that turn rows of directions into others."""
-    start, end = frames.direction(start), frames.direction(end)
+    """Returns the smallest rotation that turns each row of `start` into the direction of that row of `end`."""
+    start = frames.direction(start)
+    end = frames.direction(end)
     axis = np.cross(start, end)
     angle = np.arctan2(frames.length(axis), np.sum(start * end, axis=-1))
     return Rotation.from_rotvec(frames.direction(axis) * angle[..., None])
 
 
 def tidy_rate(fps: float) -> float:
-    """A frame time has only so many digits."""
+    """Rounds a frame rate that is nearly a whole number, since files give the frame time to only a few digits."""
     return float(round(fps)) if abs(fps / round(fps) - 1) < 1e-3 else fps

@@ -1,4 +1,4 @@
-"""Changes to a clip. Each returns a new one."""
+"""Edits of a clip. Each returns a new clip, and leaves the original unchanged."""
 
 import dataclasses
 
@@ -12,13 +12,16 @@ from arena.motion.clip import AXES, JOINTS, Clip
 from arena.utils import frames
 from arena.utils.errors import DohyoError
 
-_RESTING, _NEAR_LOWEST, _FLOOR_SECONDS = 0.5, 0.06, 0.8  # m/s, metres, and longer than any jump hangs
+_RESTING = 0.5  # m/s, below which a part may be resting on the floor
+_NEAR_LOWEST = 0.06  # metres above the body's lowest point, within which a resting part marks the floor
+_FLOOR_SECONDS = 0.8  # the window that smooths the floor's height, which is longer than any jump's flight
 _LIFT_SECONDS = 0.05
-_SEAM_SECONDS, _EASING_SECONDS = 2.0, 0.3
+_SEAM_SECONDS = 2.0  # the time at each end of a clip that is searched for a loop's first and last frames
+_EASING_SECONDS = 0.3  # the time over which a loop's end is blended into its start
 
 
 def span(clip: Clip, start: float, end: float | None) -> slice:
-    """The frames between two times."""
+    """Returns the frames between two times in seconds."""
     first = round(start * clip.fps)
     last = len(clip.qpos) - 1 if end is None else min(round(end * clip.fps), len(clip.qpos) - 1)
     if last <= first:
@@ -33,7 +36,7 @@ def trim(clip: Clip, rows: np.ndarray) -> Clip:
 
 
 def best_cycle(clip: Clip) -> slice:
-    """From a frame near the start to the one near the end that is most like it."""
+    """Returns the frames of the best loop: from a frame near the start to the most similar frame near the end."""
     reach = max(1, min(len(clip.qpos) // 3, round(_SEAM_SECONDS * clip.fps)))
     rows = np.r_[:reach, len(clip.qpos) - reach : len(clip.qpos)]
     pose, later, earlier = (
@@ -45,9 +48,10 @@ def best_cycle(clip: Clip) -> slice:
 
 
 def close_loop(clip: Clip) -> Clip:
-    """Eases the last frames into the first. Only the way across the floor stays."""
+    """Blends the last frames into the pose of the first. The horizontal travel is kept."""
     left = np.arange(len(clip.qpos))[::-1, None] / clip.fps / min(_EASING_SECONDS, clip.seconds)
-    qpos, share = clip.qpos.copy(), (1 + np.cos(np.pi * np.minimum(left, 1))) / 2
+    qpos = clip.qpos.copy()
+    share = (1 + np.cos(np.pi * np.minimum(left, 1))) / 2
     qpos[:, 2:] += share * (qpos[0, 2:] - qpos[-1, 2:])
     turns = Rotation.from_quat(clip.qpos[:, 3:7], scalar_first=True)
     mended = Rotation.from_rotvec(share * (turns[0] * turns[-1].inv()).as_rotvec()) * turns
@@ -63,8 +67,9 @@ def mirror(clip: Clip) -> Clip:
 
 
 def centre(clip: Clip) -> Clip:
-    """Starting at the origin, facing +X."""
-    qpos, facing = clip.qpos.copy(), frames.heading(np.tile(clip.qpos[0, 3:7], (len(clip.qpos), 1)))
+    """Moves and turns the clip so that it starts at the origin, facing +X."""
+    qpos = clip.qpos.copy()
+    facing = frames.heading(np.tile(clip.qpos[0, 3:7], (len(clip.qpos), 1)))
     yaw = np.arctan2(facing[:, 1], facing[:, 0])
     qpos[:, :2] = frames.to_heading(facing, qpos[:, :2] - qpos[0, :2])
     qpos[:, 3:7] = frames.compose(frames.from_yaw(-yaw), qpos[:, 3:7])
@@ -72,21 +77,25 @@ def centre(clip: Clip) -> Clip:
 
 
 def resize(clip: Clip, lengths: Lengths) -> Clip:
-    """For another body, whose root travels as much farther as its legs are longer."""
+    """Fits the clip to other lengths, by scaling the root's path in proportion to the length of the legs."""
     qpos = clip.qpos.copy()
     qpos[:, :3] *= lengths.leg / clip.lengths.leg
     return dataclasses.replace(clip, qpos=qpos, lengths=lengths)
 
 
 def lowest(clip: Clip) -> np.ndarray:
-    """The height of the body's lowest point in each frame."""
+    """Returns the height of the body's lowest point in each frame, in metres."""
     return clip.skeleton.clearance(clip.skeleton.pose(clip.qpos)).min(axis=1)
 
 
 def find_floor(clip: Clip) -> Clip:
-    """With whatever rests on something at the floor's height. That drifts by centimetres across a studio."""
+    """Shifts the clip vertically so that resting parts are on the floor.
+
+    The shift varies with time, since a captured floor's height drifts by centimetres across a studio.
+    """
     pose = clip.skeleton.pose(clip.qpos)
-    clearance, speeds = clip.skeleton.clearance(pose), frames.length(np.gradient(pose.positions, axis=0)) * clip.fps
+    clearance = clip.skeleton.clearance(pose)
+    speeds = frames.length(np.gradient(pose.positions, axis=0)) * clip.fps
     support = np.where(speeds < _RESTING, clearance, np.inf).min(axis=1)
     if not len(known := np.flatnonzero(support < clearance.min(axis=1) + _NEAR_LOWEST)):
         return _raised(clip, -np.percentile(clearance.min(axis=1), 10))
@@ -98,8 +107,13 @@ def find_floor(clip: Clip) -> Clip:
 
 
 def raise_toes(clip: Clip) -> Clip:
-    """A performer's toes bend as a foot pushes off. The body's can't, so its ankles do."""
-    qpos, skeleton, rows = clip.qpos.copy(), clip.skeleton, np.arange(len(clip.qpos))
+    """Bends the ankles to keep the toes above the floor.
+
+    A performer's toes bend, but the humanoid has no toe joints.
+    """
+    qpos = clip.qpos.copy()
+    skeleton = clip.skeleton
+    rows = np.arange(len(clip.qpos))
     feet = [skeleton.names.index(foot) for foot in FEET]
     ankles = skeleton.columns[feet, 0]
     for _ in range(16):
@@ -113,9 +127,10 @@ def raise_toes(clip: Clip) -> Clip:
 
 
 def lift(clip: Clip) -> Clip:
-    """Smoothly out of the floor, wherever it is in it."""
-    depth, width = np.maximum(-lowest(clip), 0), 1 + 2 * round(_LIFT_SECONDS * clip.fps)
-    if clip.loop:  # whose last frame is its first
+    """Raises the clip smoothly wherever the body penetrates the floor."""
+    depth = np.maximum(-lowest(clip), 0)
+    width = 1 + 2 * round(_LIFT_SECONDS * clip.fps)
+    if clip.loop:  # A loop's last frame is the same as its first.
         depth = np.r_[max(depth[0], depth[-1]), depth[1:-1]]
     mode = "wrap" if clip.loop else "nearest"
     rise = scipy.ndimage.uniform_filter1d(scipy.ndimage.maximum_filter1d(depth, width, mode=mode), width, mode=mode)

@@ -1,4 +1,4 @@
-"""DeepMimic's JSON and MimicKit's pickle: joint rotations of a body with our default proportions."""
+"""Reads DeepMimic's JSON and MimicKit's pickle. Both hold joint rotations of a body with our default proportions."""
 
 import collections
 import functools
@@ -40,7 +40,8 @@ def read_deepmimic(path: Path) -> Capture:
         raise
     except (ValueError, RecursionError):
         raise DohyoError(f"{path} is not DeepMimic's JSON.") from None
-    rows, loop = _frames(path, content, "Frames", 44), str(_entry(content, "Loop", "none")).strip().lower()
+    rows = _frames(path, content, "Frames", 44)
+    loop = str(_entry(content, "Loop", "none")).strip().lower()
     if loop not in ("wrap", "none"):
         raise DohyoError(f'{path}: Loop is "wrap" or "none", not {loop[:40]!r}.')
     if not all(1 / RATES[1] <= seconds <= 1 / RATES[0] for seconds in rows[:-1, 0]):
@@ -62,13 +63,15 @@ def read_deepmimic(path: Path) -> Capture:
 
 def read_mimickit(path: Path) -> Capture:
     content = pickles.loads(_bytes(path), path)
-    rows, fps, loop = _frames(path, content, "frames", 34), _entry(content, "fps"), _entry(content, "loop_mode", 0)
+    rows = _frames(path, content, "frames", 34)
+    fps = _entry(content, "fps")
+    loop = _entry(content, "loop_mode", 0)
     if not isinstance(fps, int | float) or not RATES[0] <= fps <= RATES[1] or not _is_a_mode(loop):
         raise DohyoError(f"{path} needs an fps from {RATES[0]:g} to {RATES[1]:g}, and a loop_mode of 0 or 1.")
 
     def turn(part: str, values: np.ndarray) -> Rotation:
         side, _, kind = part.partition("_")
-        if kind == "upper_arm":  # whose zero is out to the side
+        if kind == "upper_arm":  # In MimicKit's zero pose, the arms point out to the sides.
             return Rotation.from_rotvec(values) * Rotation.from_rotvec(SIDES[side] * np.pi / 2 * X)
         return Rotation.from_rotvec(values * {"forearm": SIDES.get(side, 0) * Y, "shin": Y}.get(kind, 1))
 
@@ -88,7 +91,8 @@ def _split(
 
 def _capture(fps: float, root: np.ndarray, local: Mapping[str, Rotation], loop: bool) -> Capture:
     body = HumanoidSpec()
-    rotations, positions = {ROOT: local[ROOT]}, {ROOT: root / body.lengths.leg}
+    rotations = {ROOT: local[ROOT]}
+    positions = {ROOT: root / body.lengths.leg}
     for part in body.parts[1:]:
         positions[part.name] = positions[part.parent] + rotations[part.parent].apply(part.offset) / body.lengths.leg
         if part.name in local:
@@ -97,7 +101,7 @@ def _capture(fps: float, root: np.ndarray, local: Mapping[str, Rotation], loop: 
 
 
 def _unique(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A JSON object. Python would keep only the last value of a repeated key."""
+    """Builds a JSON object, and refuses a repeated key that we read. Python would silently keep only its last value."""
     for key, count in collections.Counter(key.lower() for key, _ in pairs).items():
         if count > 1 and key in ("frames", "loop"):
             raise DohyoError(f"{path} has the key {key.title()!r} {count} times. Keep one.")
@@ -116,7 +120,7 @@ def _frames(path: Path, content: Any, key: str, width: int) -> np.ndarray:
         for value in row:
             if not (isinstance(value, int | float) and abs(value) < 1e9):
                 shown = repr(value)[:40] if isinstance(value, str | float | None) else f"a {type(value).__name__}"
-                raise DohyoError(f"{path}: frame {number} holds something that is no number: {shown}.")
+                raise DohyoError(f"{path}: frame {number} holds something that is not a number: {shown}.")
     return np.array(rows, float)
 
 

@@ -1,4 +1,4 @@
-"""Clips on the device, to be drawn and played inside `jit`."""
+"""A library of clips on the device, which can be sampled and played inside `jit`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,13 +16,15 @@ from arena.utils import frames
 from arena.utils.errors import DohyoError
 
 MAX_FRAMES = 250_000
-"""They are constants of a compiled program."""
-_LEAST_LEFT = 1.0  # seconds of a clip that doesn't loop, after a start
-_TOUCHING, _NEARLY, _CLEARANCE = 0.02, 0.15, 0.001  # metres
+"""The limit exists because the frames are constants of a compiled program."""
+_LEAST_LEFT = 1.0  # seconds that must be left after a start, in a clip that doesn't loop
+_TOUCHING = 0.02  # metres above the floor, below which a part touches it
+_NEARLY = 0.15  # metres above the floor, below which a part nearly touches it
+_CLEARANCE = 0.001  # metres between a starting pose and the floor
 
 
 class ClipTime(struct.PyTreeNode):
-    """A moment of a clip."""
+    """The index of a clip, and a time in it."""
 
     clip: Int[Array, "*worlds"]
     seconds: Float[Array, "*worlds"]
@@ -32,37 +34,47 @@ class Frames(NamedTuple):
     qpos: Float[Array, "rows nq"]
     qvel: Float[Array, "rows nv"]
     from_root: Float[Array, "rows parts 3"]
-    """Each part's position less the root's."""
+    """The position of each part relative to the root, in the world's axes."""
     lift: Float[Array, " rows"]
-    """Metres by which the pose must rise to be clear of the floor."""
+    """The distance in metres by which the pose must be raised to be clear of the floor."""
 
 
 class Library:
-    """The joints that `skeleton` has locked are left out."""
+    """The frames of some clips in one table. The joints that `skeleton` has locked are left out."""
 
     def __init__(self, clips: Sequence[Clip], skeleton: Skeleton) -> None:
-        counts, weights = np.array([len(clip.qpos) for clip in clips]), np.array([clip.weight for clip in clips])
+        counts = np.array([len(clip.qpos) for clip in clips])
+        weights = np.array([clip.weight for clip in clips])
         if counts.sum() > MAX_FRAMES:
-            raise DohyoError(f"A task's motion has up to {MAX_FRAMES:,} frames, not {counts.sum():,}. Trim it.")
+            raise DohyoError(f"A task's motion may have up to {MAX_FRAMES:,} frames, not {counts.sum():,}. Trim it.")
         if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
             raise DohyoError("A task's motion needs a clip with a weight above 0, and none below.")
         tables, touching = zip(*(_tabulate(clip, skeleton) for clip in clips), strict=True)
-        self._table, self._touching = np.concatenate(tables, dtype=np.float32), np.array(touching)
-        self._firsts, self._intervals = (np.cumsum(counts) - counts).astype(np.int32), (counts - 1).astype(np.int32)
-        self._shares, self._nq = (weights / weights.sum()).astype(np.float32), 7 + len(skeleton.body.axes)
+        self._table = np.concatenate(tables, dtype=np.float32)
+        self._touching = np.array(touching)
+        self._firsts = (np.cumsum(counts) - counts).astype(np.int32)
+        self._intervals = (counts - 1).astype(np.int32)
+        self._shares = (weights / weights.sum()).astype(np.float32)
+        self._nq = 7 + len(skeleton.body.axes)
         self._seconds = np.array([clip.seconds for clip in clips], np.float32)
         self._loops = np.array([clip.loop for clip in clips])
         self._strides = np.array([clip.qpos[-1, :2] - clip.qpos[0, :2] for clip in clips], np.float32)
 
     def draw(self, key: Array, to_the_end: bool = False) -> ClipTime:
-        """A clip by its weight, and any moment of it. By default that leaves some of the clip to play."""
+        """Draws a clip by its weight, and a time in it.
+
+        Unless `to_the_end` is set, some of the clip is left to play.
+        """
         lot, share = jax.random.uniform(key, (2,))
         clip = jnp.sum(lot >= np.cumsum(self._shares)[:-1], dtype=jnp.int32)
         spans = np.where(self._loops | to_the_end, self._seconds, np.maximum(self._seconds - _LEAST_LEFT, 0))
         return ClipTime(clip, share * jnp.asarray(spans)[clip])
 
     def at(self, clip: Int[Array, ""], seconds: Float[Array, " rows"]) -> Frames:
-        """Between frames it blends. A loop goes on across the floor, and any other clip stays at its end."""
+        """Interpolates a clip at those times.
+
+        A loop continues across the floor, and any other clip holds its last frame.
+        """
         first, intervals, length, loops, stride = (
             jnp.asarray(each)[clip]
             for each in (self._firsts, self._intervals, self._seconds, self._loops, self._strides)
@@ -70,7 +82,8 @@ class Library:
         cycles = jnp.where(loops, jnp.floor(seconds / length), 0.0)
         place = jnp.clip(seconds / length - cycles, 0.0, 1.0) * intervals.astype(jnp.float32)
         frame = jnp.minimum(place.astype(jnp.int32), intervals - 1)
-        table, share = jnp.asarray(self._table), (place - frame.astype(jnp.float32))[:, None]
+        table = jnp.asarray(self._table)
+        share = (place - frame.astype(jnp.float32))[:, None]
         before, after = table[first + frame], table[first + frame + 1]
         xy, z, turn, angles, qvel, from_root = jnp.split(
             (before + share * (after - before))[:, :-1], [2, 3, 7, self._nq, 2 * self._nq - 1], axis=1
@@ -82,22 +95,26 @@ class Library:
         return cue.seconds >= jnp.asarray(np.where(self._loops, np.inf, self._seconds - 1e-4))[cue.clip]
 
     def may_touch(self, clip: Int[Array, "*clips"]) -> Bool[Array, "*clips parts"]:
-        """The feet and, if the clip has any other part on the floor, all that it has near it."""
+        """Returns which parts may touch the floor.
+
+        The feet always may. If the clip has any other part on the floor, so may every part that comes near the floor.
+        """
         return jnp.asarray(self._touching)[clip]
 
 
 def _tabulate(clip: Clip, skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
-    """A row of `Frames` for each frame, and which parts may touch the floor."""
+    """Returns a row of `Frames` for each frame, and which parts may touch the floor."""
     qpos = clip.qpos[:, np.r_[:7, [7 + JOINTS.index(axis.name) for axis in skeleton.body.axes]]]
     moves = np.diff(qpos, axis=0)
     rates = clip.fps * np.hstack([moves[:, :3], frames.turn_between(qpos[:-1, 3:7], qpos[1:, 3:7]), moves[:, 7:]])
     rates = np.pad(rates, ((1, 1), (0, 0)), "wrap" if clip.loop else "edge")
-    # A blend of two sound frames can still dip into the floor.
+    # A pose between two frames can penetrate the floor even if neither frame does.
     blends = (qpos[:-1] + share * moves for share in np.linspace(0, 1, 5))
     poses = (skeleton.pose(np.hstack([q[:, :3], frames.direction(q[:, 3:7]), q[:, 7:]])) for q in blends)
     clearance = np.min([skeleton.clearance(pose) for pose in poses], axis=0)
     lift = np.r_[np.maximum(_CLEARANCE - clearance.min(axis=1), 0), 0]
     from_root = skeleton.pose(qpos).from_root.reshape(len(qpos), -1)
-    lowest, is_foot = clearance.min(axis=0), np.isin(skeleton.names, FEET)
+    lowest = clearance.min(axis=0)
+    is_foot = np.isin(skeleton.names, FEET)
     touching = is_foot | ((lowest < _NEARLY) & (lowest[~is_foot].min() < _TOUCHING))
     return np.column_stack([qpos, (rates[:-1] + rates[1:]) / 2, from_root, lift]), touching

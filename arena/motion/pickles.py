@@ -14,16 +14,16 @@ _DAMAGE = (pickle.UnpicklingError, ValueError, TypeError, LookupError, Attribute
 
 
 class _RefusedError(Exception):
-    """Says what the pickle holds that it may not."""
+    """Raised with a description of what a pickle holds that is not allowed."""
 
 
 def loads(content: bytes, path: Path) -> Any:
-    """`path` is for errors."""
+    """Returns the data in a pickle. `path` is used only in error messages."""
     try:
         for code, argument, _ in pickletools.genops(content):
             if code.name.endswith("PUT") and not (isinstance(argument, int) and argument <= len(content)):
                 raise ValueError("its memo is larger than it is")
-        return _Unpickler(io.BytesIO(content), encoding="latin1").load()  # as NumPy needs for Python 2's pickles
+        return _Unpickler(io.BytesIO(content), encoding="latin1").load()  # Python 2's arrays need this encoding.
     except _RefusedError as error:
         raise DohyoError(
             f"{path} {str(error)[:200]}. A motion's pickle may hold only dicts, lists, text, numbers and NumPy's arrays"
@@ -35,11 +35,11 @@ def loads(content: bytes, path: Path) -> Any:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        """NumPy's own functions trust their arguments, so a pickle gets stand-ins that check them."""
+        """NumPy's own functions trust their arguments, so a pickle gets replacements that check them."""
         full_name = f"{module}.{name}".replace("numpy.core.", "numpy._core.")
         if full_name not in _STAND_INS:
             raise _RefusedError(f"names code ({full_name}), which opening it would run")
-        return lambda *arguments: _STAND_INS[full_name](*arguments)  # a new function, since a pickle can change it
+        return lambda *arguments: _STAND_INS[full_name](*arguments)  # It is new, since a pickle can modify it.
 
 
 class _Dtype:

@@ -1,4 +1,4 @@
-"""How well a clip suits the body and the floor."""
+"""Measures of how well a clip suits the humanoid's joints and the floor."""
 
 import logging
 from collections.abc import Mapping
@@ -12,24 +12,28 @@ from arena.utils import frames
 
 _TOUCHING = 0.015  # metres
 _AT_LIMIT = 1e-3  # radians
-_ODD_ERROR, _ODD_SEAM = 0.2, 0.15  # metres
-_JUMP_SPEED, _JUMP_ANGLE = 40.0, 2.0  # rad/s, and radians in one frame at a low rate. People reach about 30 rad/s.
+_ODD_ERROR = 0.2  # metres of retargeting error, above which there is a warning
+_ODD_SEAM = 0.15  # metres between a loop's first and last poses, above which there is a warning
+_JUMP_SPEED = 40.0  # rad/s, above which a joint jumps. People reach about 30 rad/s.
+_JUMP_ANGLE = 2.0  # radians in one frame, above which a joint jumps at any frame rate
 _log = logging.getLogger("dohyo")
 
 
 def measure(clip: Clip) -> dict[str, float]:
-    """In metres and seconds."""
-    skeleton, (low, high) = clip.skeleton, np.array([(axis.low, axis.high) for axis in AXES]).T
-    pose, angles, feet = skeleton.pose(clip.qpos), clip.qpos[:, 7:], [skeleton.names.index(foot) for foot in FEET]
-    clearance, turns = skeleton.clearance(pose), pose.orientations[:, feet]
+    """Returns the clip's measures of quality, in metres, radians and seconds."""
+    skeleton = clip.skeleton
+    low, high = np.array([(axis.low, axis.high) for axis in AXES]).T
+    pose = skeleton.pose(clip.qpos)
+    angles = clip.qpos[:, 7:]
+    feet = [skeleton.names.index(foot) for foot in FEET]
+    clearance = skeleton.clearance(pose)
+    turns = pose.orientations[:, feet]
     # A foot may roll on its heel or its toe, so it slides only if both move.
     sole = [np.array([share * clip.lengths.foot, 0, -0.04]) for share in (-0.28, 0.72)]
     ends = np.array([pose.positions[:, feet] + frames.rotate(turns, np.tile(end, (len(turns), 2, 1))) for end in sole])
-    speeds, is_down = (
-        frames.length(np.diff(ends[..., :2], axis=1)).min(axis=0) * clip.fps,
-        clearance[:, feet] < _TOUCHING,
-    )
-    # Of two that are down, one may be skimming past the other.
+    speeds = frames.length(np.diff(ends[..., :2], axis=1)).min(axis=0) * clip.fps
+    is_down = clearance[:, feet] < _TOUCHING
+    # If both feet are near the floor, one may be swinging past the other, so only the slower one counts.
     slowest = np.where(is_down[1:] & is_down[:-1], speeds, np.inf).min(axis=1)
     sliding = slowest[np.isfinite(slowest)]
     at_limit = (angles < low + _AT_LIMIT) | (angles > high - _AT_LIMIT)
@@ -40,12 +44,12 @@ def measure(clip: Clip) -> dict[str, float]:
         "penetration": float(max(0, -clearance.min())),
         "foot_slide": float(sliding.mean()) if len(sliding) else 0.0,
         "joint_speed": float(np.abs(np.diff(angles, axis=0)).max() * clip.fps),
-        "clipped": float(np.mean(at_limit & (np.abs(angles) > _AT_LIMIT))),  # a straight knee is at one by nature
+        "clipped": float(np.mean(at_limit & (np.abs(angles) > _AT_LIMIT))),  # A straight knee is always at a limit.
     }
 
 
 def seam(clip: Clip) -> float:
-    """The mean metres between the parts in the first frame and the last, each from its root."""
+    """Returns the mean distance in metres between the parts in the first and last frames, relative to the root."""
     first, last = clip.skeleton.pose(clip.qpos[[0, -1]]).from_root
     return float(frames.length(last - first).mean())
 

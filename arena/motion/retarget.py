@@ -1,4 +1,4 @@
-"""The joint angles that come nearest a capture, within the body's limits."""
+"""Retargeting: finds the joint angles that best match a capture, within the humanoid's joint limits."""
 
 import numpy as np
 import scipy.linalg
@@ -12,25 +12,24 @@ from arena.motion.clip import AXES, Clip
 from arena.utils import frames
 
 _LIMITS = np.array([(axis.low, axis.high) for axis in AXES])
-_STEADYING = 0.015  # seconds over which the first hinge is smoothed at 45 degrees from gimbal lock. Nearer, it is more.
-_FLIP_COST = 0.1  # per squared radian of a jump, which makes a flip about as bad as missing by a radian for a second
+_STEADYING = 0.015  # seconds of smoothing of the first hinge at 45 degrees from gimbal lock, and more when nearer
+_FLIP_COST = 0.1  # per squared radian of a jump. A flip then costs about as much as an error of 1 rad for 1 s.
 _USUAL = 1e-6  # per second, which breaks a tie in favour of the usual solution
 
 
 def retarget(name: str, capture: Capture, lengths: Lengths) -> tuple[Clip, dict[str, np.ndarray]]:
-    """The clip, and for each frame how far it is from the capture."""
+    """Returns the clip, and its errors from the capture in each frame."""
     root = capture.positions[ROOT] * lengths.leg
     qpos = np.hstack([root, capture.rotations[ROOT].as_quat(scalar_first=True), np.zeros((len(root), len(AXES)))])
     clip = Clip(name, capture.fps, qpos, lengths, capture.loop)
-    skeleton, reached = clip.skeleton, {ROOT: capture.rotations[ROOT]}
+    skeleton = clip.skeleton
+    reached = {ROOT: capture.rotations[ROOT]}
     for index, part in enumerate(skeleton.names):
         if (free := skeleton.signs[index] != 0).any():
-            # From where the parent got to, so that a child makes up for what a limit withheld.
-            parent, columns, signs = (
-                reached[skeleton.names[skeleton.parents[index]]],
-                skeleton.columns[index],
-                skeleton.signs[index],
-            )
+            # Starting from the parent's fitted rotation lets a child make up for a parent that stopped at a limit.
+            parent = reached[skeleton.names[skeleton.parents[index]]]
+            columns = skeleton.columns[index]
+            signs = skeleton.signs[index]
             limits = np.sort(_LIMITS[columns] * signs[:, None])
             angles = _hinge_angles(parent.inv() * capture.rotations[part], limits, capture.fps)
             qpos[:, 7 + columns[free]] = (angles * signs)[:, free]
@@ -39,10 +38,14 @@ def retarget(name: str, capture: Capture, lengths: Lengths) -> tuple[Clip, dict[
 
 
 def _hinge_angles(wanted: Rotation, limits: np.ndarray, fps: float) -> np.ndarray:
-    """The first two hinges point the part's Z axis, and the last twists about it. `limits` has a row for each."""
+    """Returns the angles of three hinges.
+
+    The first two point the part's Z axis, and the last twists about it. `limits` has a row for each hinge.
+    """
     bone = wanted.apply(Z)
-    y, x = np.arctan2(bone[:, 0], bone[:, 2]), -np.arcsin(np.clip(bone[:, 1], -1, 1))
-    if np.abs(limits[1]).max() > np.pi / 2:  # then there are two ways to point
+    y = np.arctan2(bone[:, 0], bone[:, 2])
+    x = -np.arcsin(np.clip(bone[:, 1], -1, 1))
+    if np.abs(limits[1]).max() > np.pi / 2:  # With this range, two solutions point the same way.
         angles, misses = zip(
             *(_finish(wanted, _within(each, limits[0]), limits) for each in (y, y + np.pi)), strict=True
         )
@@ -51,10 +54,10 @@ def _hinge_angles(wanted: Rotation, limits: np.ndarray, fps: float) -> np.ndarra
 
 
 def _choose_solutions(angles: np.ndarray, misses: np.ndarray, fps: float) -> np.ndarray:
-    """For each frame, which of two solutions to take, by the Viterbi algorithm over misses and jumps.
+    """Chooses one of two solutions for each frame, with the Viterbi algorithm over the costs of errors and jumps.
 
-    `angles` is (frames, 2, 3), and `misses` (frames, 2). A miss costs its fourth power, so that a joint rests against
-    a limit for as long as a pose is a little past it, and flips only for a pose that is far out of reach.
+    `angles` has the shape (frames, 2, 3), and `misses` (frames, 2). An error costs its fourth power, so a joint rests
+    against a limit while a pose is a little past it, and flips only for a pose that is far out of reach.
     """
     staying = (misses**4 + np.array([0, _USUAL])) / fps
     before, after = angles[:-1, :, None], angles[1:, None]
@@ -62,7 +65,8 @@ def _choose_solutions(angles: np.ndarray, misses: np.ndarray, fps: float) -> np.
     leverage = np.cos(before[..., 1]) ** 2 / 2 + np.cos(after[..., 1]) ** 2 / 2
     y, x, z = np.unstack((after - before) ** 2, axis=-1)
     steps = _FLIP_COST * (x + leverage * (y + z)) + staying[1:, None]  # (frames - 1, from, to)
-    (first, second), origins = staying[0], []
+    first, second = staying[0]
+    origins = []
     for (stay_first, to_second), (to_first, stay_second) in map(np.ndarray.tolist, steps):
         origins.append((second + to_first < first + stay_first, second + stay_second < first + to_second))
         first, second = min(first + stay_first, second + to_first), min(first + to_second, second + stay_second)
@@ -73,7 +77,7 @@ def _choose_solutions(angles: np.ndarray, misses: np.ndarray, fps: float) -> np.
 
 
 def _finish(wanted: Rotation, y: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All three angles, given the first, and the radians that they miss by."""
+    """Returns all three angles, given the first, and the remaining error in radians."""
     left = Rotation.from_euler("Y", y[:, None]).inv() * wanted
     bone = left.apply(Z)
     x = _within(np.arctan2(-bone[:, 1], bone[:, 2]), limits[1])
@@ -83,15 +87,16 @@ def _finish(wanted: Rotation, y: np.ndarray, limits: np.ndarray) -> tuple[np.nda
 
 
 def _steadied(y: np.ndarray, x: np.ndarray, fps: float) -> np.ndarray:
-    """Near gimbal lock, as with an arm out to the side, `y` swings wildly to no effect. There it is smoothed."""
-    weights, stiffness = 1 / np.maximum(np.tan(x) ** 4, 1e-6), (_STEADYING * fps) ** 2
+    """Smooths `y` near gimbal lock, as with an arm out to the side, where it swings widely without moving the limb."""
+    weights = 1 / np.maximum(np.tan(x) ** 4, 1e-6)
+    stiffness = (_STEADYING * fps) ** 2
     neighbours = np.r_[1, np.full(len(y) - 2, 2), 1]
     bands = [np.full(len(y), -stiffness), weights + 1e-6 + stiffness * neighbours]
     return scipy.linalg.solveh_banded(bands, weights * y)
 
 
 def _within(angles: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """The nearest, going round either way."""
+    """Returns the nearest angles within the limits, allowing for wrapping by a whole turn."""
     middle = limits.mean()
     return np.clip((angles - middle + np.pi) % (2 * np.pi) - np.pi + middle, *limits)
 

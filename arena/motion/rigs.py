@@ -1,7 +1,7 @@
-"""Which of a skeleton's joints stands for each part of the body.
+"""Matches the joints of a BVH skeleton to the parts of the humanoid.
 
-Rigs disagree on what a "shoulder" or a "leg" is, but not on hands and feet. So those are found by name, and the rest
-by their place in the tree.
+Rigs disagree on what a "shoulder" or a "leg" is, but not on hands and feet. So hands and feet are found by name, and
+the other parts by their place in the tree.
 """
 
 import itertools
@@ -25,11 +25,11 @@ _LONG_BONE = re.compile(r"(upper|lower|fore)_?(arm|leg)|thigh|shin|calf")
 
 
 def match(bvh: Bvh, given: Mapping[str, str]) -> dict[str, int]:
-    """For each of `PARTS`, its joint. `given` names some outright. A rig without a head has its torso stand in."""
+    """Returns the joint for each of `PARTS`. `given` names some of them. If a rig has no head, its torso is used."""
     found = {part: _named(bvh, part, name) for part, name in given.items()}
     for limb in LIMBS:
         _place_limb(bvh, limb, found)
-    # The parts above a missing one would follow from it.
+    # Only the lowest missing part of each limb is reported, since the parts above it are found from it.
     if missing := [part for limb in LIMBS for part in [each for each in limb if each not in found][-1:]]:
         names = [joint.name for joint in bvh.joints if joint.name]
         raise DohyoError(
@@ -48,7 +48,7 @@ def match(bvh: Bvh, given: Mapping[str, str]) -> dict[str, int]:
 
 
 def toes(bvh: Bvh, places: Mapping[str, int]) -> dict[str, int]:
-    """For each foot that has one, the first joint or end site that stands off from it, as `FOOT_toe`."""
+    """Returns, under the key `FOOT_toe`, the first child joint or end site of each foot that has an offset from it."""
     children = [(joint.parent, index) for index, joint in enumerate(bvh.joints) if joint.offset.any()]
     return {f"{foot}_toe": index for parent, index in reversed(children) for foot in FEET if parent == places[foot]}
 
@@ -68,7 +68,7 @@ def _place_limb(bvh: Bvh, limb: tuple[str, ...], found: dict[str, int]) -> None:
 
 
 def _bone_above(bvh: Bvh, joint: int) -> int | None:
-    """The nearest ancestor that is no helper, and is somewhere else."""
+    """Returns the nearest ancestor that is at another position and is not a helper joint."""
     has_moved = False
     for below, above in itertools.pairwise(bvh.lineage(joint)):
         child = bvh.joints[below]
@@ -80,9 +80,10 @@ def _bone_above(bvh: Bvh, joint: int) -> int | None:
 
 
 def _is_helper(bvh: Bvh, index: int) -> bool:
-    """A joint that only twists a bone or steers it, or that is the second half of one."""
+    """Whether the joint only twists a bone, is a target for inverse kinematics, or is the second half of a bone."""
     joint = bvh.joints[index]
-    name, above = _plain(joint.name), _plain(bvh.joints[joint.parent].name) if joint.parent >= 0 else ""
+    name = _plain(joint.name)
+    above = _plain(bvh.joints[joint.parent].name) if joint.parent >= 0 else ""
     is_half = _LONG_BONE.search(name) and re.sub(r"[\d_]", "", name) == re.sub(r"[\d_]", "", above)
     return bool(is_half or _HELPER.search(name))
 

@@ -1,4 +1,7 @@
-"""From the name of a motion, in any format, to clips that fit a body."""
+"""Loads a motion by its name, from any supported format, as clips that fit a body.
+
+To add a format, write a reader that returns a `Capture`, and list it under its file suffix in `_READERS`.
+"""
 
 import dataclasses
 import logging
@@ -28,7 +31,7 @@ _log = logging.getLogger("dohyo")
 
 
 def _split_pairs(value: Any) -> Any:
-    """Lets a mapping be spelled `a=b,c=d`."""
+    """Lets a mapping be written as `a=b,c=d`."""
     if isinstance(value, str):
         return {key.strip(): name.strip() for key, _, name in (pair.partition("=") for pair in value.split(","))}
     return value
@@ -39,25 +42,31 @@ def _lower(value: Any) -> Any:
 
 
 class Options(Settings):
-    """How a file is imported."""
+    """The options for importing a motion file."""
 
     start: Annotated[NonNegativeFloat, pydantic.Field(le=1e9)] = 0.0
+    """The time in the file at which the clip starts, in seconds."""
     end: Annotated[PositiveFloat, pydantic.Field(le=1e9)] | None = None
-    """Seconds."""
+    """The time in the file at which the clip ends, in seconds. The default is the file's end."""
     loop: bool | None = None
-    """By default, as the file says."""
+    """Whether the clip loops. The default is what the file says."""
     mirror: bool = False
+    """Whether to swap left and right."""
     up: Annotated[Literal["x", "y", "z", "-x", "-y", "-z"] | None, pydantic.BeforeValidator(_lower)] = None
+    """The axis that points up in a BVH file. By default it is detected."""
     joints: Annotated[dict[str, str], pydantic.BeforeValidator(_split_pairs)] = {}
-    """Of a BVH file: for a part of the body, its joint."""
+    """For a BVH file, the name of the joint that stands for each part of the body. The others are detected."""
     episode: NonNegativeInt = 0
+    """The index of the episode to take from a replay."""
     player: NonNegativeInt = 0
-    """Of a replay."""
+    """The index of the player to take from a replay."""
 
 
 class _Entry(Options):
     file: str = ""
+    """The motion file of one entry of a data set."""
     weight: NonNegativeFloat = 1.0
+    """How often the entry is drawn, relative to the other entries of the data set."""
 
 
 class Imported(NamedTuple):
@@ -70,12 +79,13 @@ class _Raw(NamedTuple):
     is_finished: bool = False
     found: Mapping[str, Any] = {}
     misfit: Mapping[str, np.ndarray] = {}
-    """For each frame, if it was retargeted."""
+    """The retargeting errors in each frame, if the clip was retargeted."""
 
 
 def load(name: str, lengths: Lengths, given: Mapping[str, Any] | None = None) -> list[Imported]:
-    """A file, a data set or a generated clip. `given` sets `Options`, for every clip of a data set."""
-    options, path = Options.parse(given or {}), _path(name)
+    """Loads a file, a data set or a generated clip. `given` sets `Options`, which apply to every clip of a data set."""
+    options = Options.parse(given or {})
+    path = _path(name)
     try:
         if path.suffix.lower() in _SETS:
             return list(_load_set(path, lengths, dict(given or {})))
@@ -85,7 +95,7 @@ def load(name: str, lengths: Lengths, given: Mapping[str, Any] | None = None) ->
 
 
 def files_of(name: str) -> list[str]:
-    """The name itself and, for a data set, the files that it lists."""
+    """Returns the name itself and, for a data set, the files that it lists."""
     path = _path(name)
     if path.suffix.lower() not in _SETS or not path.is_file():
         return [name]
@@ -93,7 +103,7 @@ def files_of(name: str) -> list[str]:
 
 
 def is_motion(name: str) -> bool:
-    """Whether the name alone says so. An `.npz` could be anything."""
+    """Whether the name alone shows that it is a motion. An `.npz` file could hold anything, so it doesn't count."""
     return name.startswith(PREFIX) or Path(name).suffix.lower() in (*_READERS, *_SETS)
 
 
@@ -104,7 +114,7 @@ def _read(name: str, lengths: Lengths, options: Options) -> list[_Raw]:
         kind = "replay"
     for option, only_for in _ONLY_FOR.items():
         if getattr(options, option) and kind != only_for:
-            raise DohyoError(f"The option {option!r} is for a {only_for} file, and {name} is none.")
+            raise DohyoError(f"The option {option!r} is for a {only_for} file, and {name} is not one.")
     if kind == "replay":
         return [_Raw(replays.read(path, options.episode, options.player))]
     if kind in (PREFIX, ".npz"):
@@ -123,7 +133,7 @@ def _read(name: str, lengths: Lengths, options: Options) -> list[_Raw]:
 
 def _path(name: str) -> Path:
     if "\0" in name:
-        raise DohyoError(f"{name!r} is no file's name.")
+        raise DohyoError(f"{name!r} is not a valid file name.")
     return Path(os.path.expanduser(name))
 
 
@@ -144,7 +154,10 @@ _READERS: dict[str, Callable[[Path, Options], Capture]] = {
 
 
 def _finish(raw: _Raw, lengths: Lengths, options: Options) -> Imported:
-    """A clip that was imported already, and that no option changes, stays exactly as it is."""
+    """Applies the options, and fits the clip to the floor.
+
+    A clip that was imported before is returned unchanged, unless an option or other lengths change it.
+    """
     needs_floor = bool(raw.misfit) or raw.clip.lengths != lengths
     clip = edits.raise_toes(edits.find_floor(edits.resize(raw.clip, lengths))) if needs_floor else raw.clip
     kept = np.arange(len(clip.qpos))[edits.span(clip, options.start, options.end)]
@@ -164,7 +177,8 @@ def _finish(raw: _Raw, lengths: Lengths, options: Options) -> Imported:
 
 
 def _load_set(path: Path, lengths: Lengths, shared: dict[str, Any]) -> Iterator[Imported]:
-    entries, frames = _entries(path, shared), 0
+    entries = _entries(path, shared)
+    frames = 0
     for entry in entries:
         options = Options(**entry.model_dump(include=set(Options.model_fields)))
         for raw in _read(_locate(entry.file, path), lengths, options):
@@ -179,7 +193,7 @@ def _entries(path: Path, shared: dict[str, Any]) -> list[_Entry]:
     listed = content.get("motions") if isinstance(content, dict) else None
     if not isinstance(listed, list) or not all(isinstance(each, dict) and each.get("file") for each in listed):
         raise DohyoError(f"{path} needs a list `motions`, each with a `file` and perhaps a `weight`.")
-    # A mapping beside the list may be there for its anchor.
+    # A mapping outside the list gets no warning, since it may only define a YAML anchor.
     if ignored := [str(key) for key, value in content.items() if key != "motions" and not isinstance(value, dict)]:
         _log.warning("%s sets %s outside of `motions`, where it has no effect.", path, ", ".join(ignored)[:200])
     try:
@@ -192,7 +206,10 @@ def _entries(path: Path, shared: dict[str, Any]) -> list[_Entry]:
 
 
 def _locate(name: str, listing: Path) -> str:
-    """Beside the list, or from a folder above it, as MimicKit's lists have it, or from the working folder."""
+    """Finds a file that a data set lists.
+
+    It looks beside the list, then in each folder above it, as MimicKit's lists need, and then in the working folder.
+    """
     if Path(name).suffix.lower() in _SETS:
         raise DohyoError(f"{listing} names {name}, and a data set can't hold another.")
     if name.startswith(PREFIX):

@@ -1,4 +1,4 @@
-"""Reads YAML, and refuses what PyYAML would drop in silence or take too long to expand."""
+"""Reads YAML, and refuses content that PyYAML would silently drop or would take too long to expand."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from arena.utils.errors import DohyoError
 
 MAX_BYTES = 2**20
 MAX_VALUES = 500_000
-"""With every alias written out."""
+"""The most values that a file may have once every alias is expanded."""
 
 
 def read(path: Path) -> Any:
@@ -45,9 +45,9 @@ def _hint(content: bytes) -> str:
 
 
 def _count(node: yaml.Node, counts: dict[yaml.Node, int], path: Path) -> int:
-    """The values in a node once its aliases are written out. Each node is checked on the first visit."""
+    """Counts the values in a node with its aliases expanded. Each node is checked on its first visit."""
     if node not in counts:
-        counts[node] = MAX_VALUES  # which is too many if the node turns out to contain itself
+        counts[node] = MAX_VALUES  # This placeholder makes a node that contains itself exceed the limit.
         children = node.value if isinstance(node, yaml.SequenceNode) else []
         if isinstance(node, yaml.MappingNode):
             _refuse_repeated_keys(node, path)

@@ -1,4 +1,4 @@
-"""The field of the games that are won at a line, for tasks and for bots. Team 0 heads for +X, and team 1 for -X."""
+"""The field of the games that are won at a line, and what their players observe. Team 0 heads for +X, team 1 for -X."""
 
 from typing import NamedTuple
 
@@ -14,19 +14,19 @@ from arena.utils.arrays import Array, library
 
 FORWARD = np.array([[1.0, 0.0], [-1.0, 0.0]], np.float32)
 KEEPER_STEP = 0.8  # metres in front of the goal line
-_NET = 0.3  # metres behind the line, where a shot is aimed, so that one from the goal's mouth still goes in
-_RUN_OUT = 2.0  # metres past the line, so that a walker doesn't slow for it
+_NET = 0.3  # Shots aim this many metres behind the line, so that a shot from beside a post still goes in.
+_RUN_OUT = 2.0  # A runner's target is this many metres past the line, so that it doesn't slow down before it.
 
 
 class Field(NamedTuple):
-    """At one moment."""
+    """The state of the field at one moment."""
 
     roles: tuple[str, ...]
     line: float
-    """Metres from the centre to the line at each end."""
+    """The distance from the centre to the line at each end, in metres."""
     time_left: Float[Array, ""]
     out: Bool[Array, " players"]
-    """Whether each has fallen, at any time so far."""
+    """Whether each player has fallen at any time in this episode."""
     ball: Ball | None = None
     teams: tuple[int, ...] = (0, 1)
 
@@ -46,16 +46,16 @@ class Field(NamedTuple):
 
     @property
     def to_net(self) -> Float[Array, "players 2"]:
-        """The direction from the ball to the goal that each attacks."""
+        """The direction from the ball to the goal that each player attacks."""
         assert self.ball is not None
         return frames.direction(self.forward * np.float32(self.line + _NET) - self.ball.position[None, :2])
 
     def to_go(self, players: Players) -> Float[Array, " players"]:
-        """Metres from each pelvis to the line that it heads for."""
+        """Returns the distance in metres from each pelvis to the line that its team heads for."""
         return self.line - (players.xy * self.forward).sum(axis=1)
 
     def targets(self, players: Players) -> Float[Array, "players 2"]:
-        """Where a beginner in each role should go."""
+        """Returns a point for each player's role. Walking to it is a simple way to play that role."""
         forward = self.forward
         places = {
             "runner": players.xy + forward * (self.to_go(players)[:, None] + _RUN_OUT),
@@ -79,12 +79,15 @@ def features(inputs: ObservationInputs) -> list[Feature]:
 
 
 def on_field(players: Players, field: Field, opponents: Int[Array, " players"]) -> list[Feature]:
-    xp, to_go, out = library(players.xy), field.to_go(players) * PER_METRE, field.out.astype(np.float32)
+    """Describes each player's place on the field, one opponent and the ball. `opponents` gives each one's opponent."""
+    xp = library(players.xy)
+    to_go = field.to_go(players) * PER_METRE
+    out = field.out.astype(np.float32)
     found = [
         *target(players, field.targets(players)),
         seen("opponent.offset", players, players.xy[opponents] - players.xy),
         seen("field.forward", players, field.forward),
-        # To the X axis and not to the centre, so that a network needn't work out how far it is to one side.
+        # This points at the X axis, not at the centre, so it directly says how far the player is to one side.
         seen("field.middle", players, players.xy * (np.abs(field.forward) - 1)),
         scalar("field.to_go", to_go),
         scalar("opponent.to_go", to_go[opponents]),

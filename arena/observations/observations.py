@@ -1,6 +1,8 @@
-"""What a player sees. Every entry has a name and a mirror image, and nothing depends on the world's axes.
+"""Features, and the observations that several tasks share.
 
-This is the one definition: tasks call it with JAX's arrays, and bots with NumPy's.
+Every entry has a name and a mirror image, and none depends on the orientation of the world's axes.
+
+Tasks call these functions with JAX's arrays, and bots call them with NumPy's.
 """
 
 from collections.abc import Sequence
@@ -18,7 +20,7 @@ from arena.scene.players import Players
 from arena.utils import frames
 from arena.utils.arrays import Array, library
 
-# Entries are scaled to about 1, so that a policy can meet new ones before its normaliser has.
+# Entries are scaled to about 1, so that a policy can use a new entry before its normaliser has statistics for it.
 PER_RADIAN_PER_SECOND = 0.2
 PER_METRE = 0.5
 _TARGET_HORIZON = 2.0  # metres, past which all targets look equally far
@@ -26,7 +28,7 @@ REACH = 1.6  # metres, past which nothing is nearby
 
 
 class Feature(NamedTuple):
-    """Some entries of `obs["state"]`."""
+    """A group of named entries of `obs["state"]`, with a row of values for each player."""
 
     signs: dict[str, float]
     """Each entry's name, and whether a left-right reflection keeps (1) or negates (-1) it."""
@@ -44,21 +46,26 @@ class EntityFeatures(NamedTuple):
 
 
 def scalar(name: str, values: Float[Array, " players"]) -> Feature:
+    """Makes a feature of one entry, which a left-right reflection leaves unchanged."""
     return Feature({name: 1.0}, values[:, None])
 
 
 def vector(name: str, values: Float[Array, "players axes"], axial: bool = False) -> Feature:
-    """A vector in the root's or the heading frame. An `axial` one, such as a spin, reflects the other way."""
+    """Makes a feature of a vector in the root's frame or the heading frame.
+
+    An `axial` vector, such as an angular velocity, has the opposite signs under a reflection.
+    """
     signs = zip("xyz"[: values.shape[1]], (-1.0, 1.0, -1.0) if axial else (1.0, -1.0, 1.0), strict=False)
     return Feature({f"{name}.{axis}": sign for axis, sign in signs}, values)
 
 
 def per_joint(name: str, axes: Sequence[Axis | Joint], values: Float[Array, "players joints"]) -> Feature:
+    """Makes a feature with one entry for each joint."""
     return Feature({f"{name}.{axis.name}": axis.mirror_sign for axis in axes}, values)
 
 
 def twins(joint_layout: JointLayout) -> dict[str, str]:
-    """The mirror image of each entry that is named after a joint or a foot."""
+    """Maps each entry that is named after a joint or a foot to the name of its mirror image."""
     kinds: dict[str, Sequence[Joint | Foot]] = {
         "angle": joint_layout.joints,
         "speed": joint_layout.joints,
@@ -69,7 +76,7 @@ def twins(joint_layout: JointLayout) -> dict[str, str]:
 
 
 def _pose(prefix: str, players: Players, joint_layout: JointLayout, facing: Float[Array, "players 2"]) -> list[Feature]:
-    """`players` have their joint angles measured from their stances."""
+    """Describes a body's pose and velocity. The joint angles of `players` must be measured from their stances."""
     return [
         scalar(f"{prefix}height", players.position[:, 2]),
         vector(f"{prefix}up", frames.up_in_body(players.orientation)),
@@ -85,12 +92,13 @@ def _from_stance(players: Players, joint_layout: JointLayout) -> Players:
 
 
 def role_features(roles: Sequence[str]) -> list[Feature]:
-    """Nothing, if all players have the same."""
+    """Returns a one-hot code of each player's role, or no features if all players have the same role."""
     kinds = dict.fromkeys(roles)
     return [scalar(f"role.{kind}", (np.array(roles) == kind).astype(np.float32)) for kind in kinds if len(kinds) > 1]
 
 
 def own_body(players: Players, joint_layout: JointLayout) -> list[Feature]:
+    """Describes each player's own body. Every humanoid task's observation begins with these features."""
     speeds = per_joint("speed", joint_layout.joints, players.joint_speeds * PER_RADIAN_PER_SECOND)
     return [
         *_pose("", _from_stance(players, joint_layout), joint_layout, players.heading),
@@ -100,7 +108,7 @@ def own_body(players: Players, joint_layout: JointLayout) -> list[Feature]:
 
 
 def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:
-    """Where to go. A game that shows its opponent as the target can be played by a walker."""
+    """Describes where each player should go. A walking policy can play a game that shows the opponent as the target."""
     offset = frames.to_heading(players.heading, place - players.xy)
     distance = library(offset).minimum(frames.length(offset), _TARGET_HORIZON)
     return [vector("target.direction", frames.direction(offset)), scalar("target.distance", distance)]
@@ -112,14 +120,14 @@ def target_features(inputs: ObservationInputs) -> list[Feature]:
 
 
 def nearby(name: str, players: Players, offset: Float[Array, "players 2"]) -> list[Feature]:
-    """It fades to zeros with distance, which is also what no such thing looks like."""
+    """Describes an object at `offset`. The entries fade to zero with distance, so a distant object looks like none."""
     offset = frames.to_heading(players.heading, offset)
     nearness = library(offset).clip(2 * (1 - frames.length(offset) / REACH), 0.0, 1.0)
     return [scalar(f"nearby.{name}", nearness), vector(f"nearby.{name}.offset", offset * nearness[:, None])]
 
 
 def nearby_ball(players: Players, ball: Ball) -> list[Feature]:
-    """What a foot needs to know."""
+    """Describes the ball if it is within reach of the feet."""
     return nearby("ball", players, ball.position[None, :2] - players.xy)
 
 
@@ -132,10 +140,12 @@ def ball(players: Players, ball: Ball) -> list[Feature]:
 
 
 def seen(name: str, players: Players, world_vector: Float[Array, "players axes"]) -> Feature:
+    """Makes a feature of a world vector, which is scaled and expressed in each player's heading frame."""
     return vector(name, frames.to_heading(players.heading, world_vector * PER_METRE))
 
 
 def opponent(players: Players, joint_layout: JointLayout) -> list[Feature]:
+    """Describes the other player's body, in a game of two players."""
     opponents = Players(*(values[::-1] for values in _from_stance(players, joint_layout)))
     return [
         *_pose("opponent.", opponents, joint_layout, players.heading),

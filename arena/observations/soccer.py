@@ -19,13 +19,14 @@ MARKERS = ("self", "mate", "opponent", "ball", "object")
 """The kinds of entity."""
 HALF_BODY = 0.55  # metres along the spine, to either side of the pelvis
 _BERTH = 0.55  # metres that a run-up keeps from the ball, until it is behind it
-_CHASE_SPEED, _FORESIGHT = 2.0, 0.8  # m/s, and the most seconds by which a rolling ball is led
+_CHASE_SPEED = 2.0  # m/s at which a player is assumed to run to the ball
+_FORESIGHT = 0.8  # the most seconds ahead for which a rolling ball's position is predicted
 
 Planar = Float[Array, "players 2"]
 
 
 class Bodies(NamedTuple):
-    """Those that may be in each player's way, upright or lying."""
+    """The bodies that may be in each player's way, whether they are upright or lying."""
 
     centre: Float[Array, "players others 2"]
     lean: Float[Array, "players others 2"]
@@ -33,21 +34,29 @@ class Bodies(NamedTuple):
 
     @classmethod
     def at(cls, position: Float[Array, "bodies 3"], orientation: Float[Array, "bodies 4"], rows: Array) -> "Bodies":
-        """Each of `rows` has the indices of one player's others."""
+        """Selects the bodies for each player.
+
+        Each of `rows` holds the indices of the bodies that one player considers.
+        """
         up = library(position).zeros_like(position) + np.array([[0, 0, 1]], np.float32)
         return cls(position[rows, :2], frames.rotate(orientation, up)[rows, :2])
 
     def nearest(self, xy: Planar) -> Planar:
-        """From each place to the nearest point on any of the spines."""
-        xp, offsets = library(xy), self.centre - xy[:, None]
+        """Returns the offset from each place to the nearest point on the spine of any of the bodies."""
+        xp = library(xy)
+        offsets = self.centre - xy[:, None]
         along = -(offsets * self.lean).sum(axis=-1) / xp.maximum((self.lean**2).sum(axis=-1), 1e-6)
         offsets = offsets + self.lean * xp.clip(along, -HALF_BODY, HALF_BODY)[..., None]
         return offsets[np.arange(len(xy)), xp.argmin(frames.length(offsets), axis=1)]
 
 
 def run_up(xy: Planar, ball: Ball, aim: Planar) -> Planar:
-    """The way to go now, so as to run through the ball along `aim`. From the wrong side, it leads around the ball."""
-    xp, offset = library(xy), ball.position[None, :2] - xy
+    """Returns the direction to move in, so as to run through the ball along `aim`.
+
+    If the player is on the wrong side of the ball, the direction leads around it.
+    """
+    xp = library(xy)
+    offset = ball.position[None, :2] - xy
     offset = offset + ball.velocity[None, :2] * xp.minimum(frames.length(offset) / _CHASE_SPEED, _FORESIGHT)[:, None]
     cos, sin = frames.to_heading(aim, offset).T
     tangent = xp.arcsin(_BERTH / xp.maximum(frames.length(offset), _BERTH))
@@ -55,7 +64,7 @@ def run_up(xy: Planar, ball: Ball, aim: Planar) -> Planar:
 
 
 def shot(players: Players, ball: Ball, goal: Float[Array, "players 2"], others: Bodies) -> list[Feature]:
-    """How to send the ball in the direction `goal`, and who is in the way."""
+    """Describes how to send the ball in the direction `goal`, and which bodies are in the way."""
     place = ball.position[None, :2] + 0 * goal
     return [
         vector("shot.goal", frames.to_heading(players.heading, goal)),
@@ -104,7 +113,8 @@ def entities(inputs: ObservationInputs) -> EntityFeatures:
     players = inputs.players
     field = Field.of(inputs)
     assert field.ball is not None
-    xp, count = library(players.xy), len(field.teams)
+    xp = library(players.xy)
+    count = len(field.teams)
     goals = np.array([[field.line, 0, 0], [-field.line, 0, 0]], np.float32)
     position = xp.concatenate([field.ball.position[None], goals, players.position])
     velocity = xp.concatenate([field.ball.velocity[None], 0 * goals, players.velocity])
@@ -112,9 +122,10 @@ def entities(inputs: ObservationInputs) -> EntityFeatures:
     out = xp.concatenate([np.zeros(3, bool), field.out]).astype(np.float32)
     kinds = np.where(np.eye(count, dtype=bool), "self", np.where(field.rivals, "opponent", "mate"))
     kinds = np.hstack([np.tile(["ball", "object", "object"], (count, 1)), kinds])
-    # One row for each pair of a player who looks and an entity that it sees.
+    # There is one row for each pair of an observing player and an observed entity.
     looker, observed = (index.ravel() for index in np.indices(kinds.shape))
-    facing, offset = players.heading[looker], (position[observed] - players.position[looker]) * PER_METRE
+    facing = players.heading[looker]
+    offset = (position[observed] - players.position[looker]) * PER_METRE
     columns: list[Feature] = [
         *(scalar(f"is.{marker}", (kinds.ravel() == marker).astype(np.float32)) for marker in MARKERS),
         vector("offset", frames.to_heading(facing, offset)),

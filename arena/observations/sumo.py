@@ -13,7 +13,7 @@ from arena.utils.arrays import Array, library
 
 
 class Ring(NamedTuple):
-    """At one moment. It is centred on the origin, and shrinks steadily as the clock runs from 1 to 0."""
+    """The ring at one moment. It is centred on the origin, and shrinks steadily as `time_left` runs from 1 to 0."""
 
     first_radius: float
     final_radius: float
@@ -29,7 +29,7 @@ class Ring(NamedTuple):
         return self.final_radius + (self.first_radius - self.final_radius) * self.time_left
 
     def margin(self, players: Players) -> Float[Array, " players"]:
-        """Metres by which each pelvis is inside it."""
+        """Returns the distance in metres by which each pelvis is inside the ring. It is negative outside."""
         return self.radius - frames.length(players.xy)
 
 

@@ -1,4 +1,4 @@
-"""Each player's part of a scene's state, from NumPy's arrays or JAX's."""
+"""Reads each player's part of a scene's state, from NumPy's arrays or JAX's."""
 
 from typing import Any, NamedTuple
 
@@ -12,21 +12,21 @@ from arena.utils.arrays import Array
 
 
 class Players(NamedTuple):
-    """Each player's root and joints, in the world's frame unless it says otherwise."""
+    """The state of each player's root and joints. Vectors are in the world frame unless a field says otherwise."""
 
     position: Float[Array, "*players 3"]
     orientation: Float[Array, "*players 4"]
     joint_angles: Float[Array, "*players joints"]
     velocity: Float[Array, "*players 3"]
     spin: Float[Array, "*players 3"]
-    """Angular velocity, in the root's frame."""
+    """The root's angular velocity, in rad/s, in the root's frame."""
     joint_speeds: Float[Array, "*players joints"]
     feet_down: Bool[Array, "*players feet"]
     """Whether each foot touched the floor during the last step."""
     fallen: Bool[Array, "*players"]
-    """Whether any other part did."""
+    """Whether any part other than a foot touched the floor during the last step."""
     touching: Bool[Array, "*players"]
-    """Whether the player touched another."""
+    """Whether the player touched another player during the last step."""
 
     @classmethod
     def read(
@@ -35,7 +35,7 @@ class Players(NamedTuple):
         """`sensors` is the model's `sensordata`, summed over the last control step's substeps."""
 
         def contacts(names: list[list[Any]]) -> Array:
-            """None stands for another body's foot, which has none."""
+            """Reads the named sensors. None stands for a foot that this player lacks, and reads zero."""
             ids = np.array([[model.sensor(name).id if name else -1 for name in row] for row in names], int)
             return sensors[model.sensor_adr[ids]] * (ids >= 0).astype(np.float32)
 
@@ -44,10 +44,8 @@ class Players(NamedTuple):
         feet = contacts([[own[p].get(foot.name) for foot in joint_layout.feet] for p in players])
         floor = contacts([[f"{p}/floor"] for p in players])
         others = contacts([[f"{min(p, q)}/{max(p, q)}" for q in players if q != p] for p in players])
-        root, motion = (
-            qpos[np.add.outer(joint_layout.qpos_roots, range(7))],
-            qvel[np.add.outer(joint_layout.qvel_roots, range(6))],
-        )
+        root = qpos[np.add.outer(joint_layout.qpos_roots, range(7))]
+        motion = qvel[np.add.outer(joint_layout.qvel_roots, range(6))]
         return cls(
             position=root[:, :3],
             orientation=root[:, 3:],
@@ -70,5 +68,5 @@ class Players(NamedTuple):
 
     @property
     def uprightness(self) -> Float[Array, "*players"]:
-        """The cosine of the root's tilt."""
+        """The cosine of the root's tilt, which is 1 when it is upright."""
         return frames.up_in_body(self.orientation)[..., 2]

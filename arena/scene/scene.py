@@ -1,4 +1,4 @@
-"""Players on a floor, compiled into one MuJoCo model."""
+"""Compiles the players and a floor into one MuJoCo model."""
 
 import itertools
 from collections.abc import Callable
@@ -13,26 +13,26 @@ from arena.scene import scenery
 from arena.utils.settings import Settings
 
 FLOOR_BIT = 1
-# A contact sensor's data, reduction and slots.
+# These are the `intprm` of contact sensors: the data to report, the reduction and the number of slots.
 COUNT = (1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1)
 NET_FORCE = (1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 3, 1)
-_PER_FOOT = 4  # contacts, as of a box on the floor
+_PER_FOOT = 4  # contacts, which is what a box on the floor has
 _LEAST_RATE = 60  # Hz
 
 
 class PhysicsSettings(Settings):
     control_rate: PositiveFloat = 30.0
-    """Control steps per second."""
+    """The number of control steps per second."""
     substeps: PositiveInt = 5
-    """Physics steps in each control step."""
+    """The number of physics steps in each control step."""
     friction: PositiveFloat = 1.0
-    """The coefficient of sliding friction of the surfaces."""
+    """The coefficient of sliding friction of every surface."""
     contact_time: PositiveFloat = 0.0134
-    """Seconds over which a contact undoes penetration. MuJoCo raises it to two physics steps if it is less."""
+    """The time constant of contacts (MuJoCo's `solref`), in seconds. MuJoCo raises it to at least two physics steps."""
     solver_iterations: PositiveInt = 10
-    """The most iterations that the constraint solver makes in one physics step."""
+    """The most iterations of the constraint solver in each physics step."""
     max_contacts: NonNegativeInt = 8
-    """Contact slots for each player on `mjx`, and a quarter of those on `warp`. 0 lifts the cap of `mjx`."""
+    """The most contacts for each player on `mjx`, where 0 means no limit. `warp` allows four times as many."""
 
     @model_validator(mode="after")
     def _check_rate(self) -> "PhysicsSettings":
@@ -42,7 +42,7 @@ class PhysicsSettings(Settings):
 
 
 class Scene:
-    """The model, and its players' bodies."""
+    """The compiled MuJoCo model, with the layout of its players' joints."""
 
     def __init__(
         self,
@@ -50,7 +50,9 @@ class Scene:
         physics: PhysicsSettings,
         decorate: Callable[[mujoco.MjSpec], None] = lambda spec: None,
     ) -> None:
-        self.joint_layout, self.physics, self.num_players = joint_layout, physics, len(joint_layout.teams)
+        self.joint_layout = joint_layout
+        self.physics = physics
+        self.num_players = len(joint_layout.teams)
         self.spec = _floor(physics)
         for player, (team, robot_model) in enumerate(zip(joint_layout.teams, joint_layout.robot_models, strict=True)):
             _dress(body := robot_model.spec.copy(), player, team, self.num_players, physics)
@@ -59,17 +61,21 @@ class Scene:
         decorate(self.spec)
         self.model = self.spec.compile()
         self.stance = joint_layout.table("stance")[0]
-        """The first player's."""
+        """The joint angles of the first player's stance, in radians."""
 
     def contact_slots(self, each: int) -> int:
-        """So many for each player, but for a robot enough to stand on the corners of its feet, and some more."""
+        """Returns the total number of contact slots, given `each` for one player.
+
+        A robot gets at least enough to stand on the corners of its feet, and four more.
+        """
         needs = [
             _PER_FOOT * (len(robot_model.feet) + 1) for robot_model in self.joint_layout.robot_models
         ] * self.joint_layout.is_robot
         return int(np.maximum(each, needs).sum())
 
     def _add_contact_sensors(self) -> None:
-        floor, trees = (mujoco.mjtObj.mjOBJ_GEOM, "floor"), player_trees(self.spec, self.num_players)
+        floor = (mujoco.mjtObj.mjOBJ_GEOM, "floor")
+        trees = player_trees(self.spec, self.num_players)
         for player, (tree, robot_model) in enumerate(zip(trees, self.joint_layout.robot_models, strict=True)):
             sense_contacts(self.spec, f"{player}/floor", tree, floor)
             for foot in robot_model.feet:
@@ -79,7 +85,7 @@ class Scene:
 
 
 def player_trees(spec: mujoco.MjSpec, players: int) -> list[tuple[mujoco.mjtObj, str]]:
-    """Each one's whole body, as a sensor names it."""
+    """Returns the object type and name by which a sensor refers to each player's whole body."""
     return [(mujoco.mjtObj.mjOBJ_XBODY, root.name) for root in spec.worldbody.bodies[:players]]
 
 
@@ -107,7 +113,7 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     spec.option.timestep = 1 / (physics.control_rate * physics.substeps)
     # See DAMPER_LAG. Implicit damping also has MJX factorise two matrices at once, which deadlocks XLA on two cores.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
-    # With so long a step, a warm start costs more than it saves. Without one, a state is only qpos and qvel.
+    # At this time step a warm start costs more than it saves. Without it, the state is only qpos and qvel.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
     spec.option.iterations = physics.solver_iterations
     spec.option.ls_iterations = 10
@@ -115,19 +121,24 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     floor = spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
     scenery.light(spec)
     scenery.tile(spec, floor)
-    floor.contype, floor.conaffinity = FLOOR_BIT, 0
+    floor.contype = FLOOR_BIT
+    floor.conaffinity = 0
     set_surface(floor, physics)
     return spec
 
 
 def _dress(body: mujoco.MjSpec, player: int, team: int, num_players: int, physics: PhysicsSettings) -> None:
-    """Colours a physique, and moves its two collision bits to the player's own. It meets the floor and all others."""
+    """Colours a robot for its team, and shifts its two collision bits to the player's own.
+
+    It then collides with the floor and with every other player.
+    """
     shift = 1 + 2 * player
     others = ((2 << 2 * num_players) - 1) & ~((SOLID | SELF) << shift)
     for geom in body.geoms:
         geom.rgba = scenery.colour(team, geom.parent.name)
         if geom.contype:
-            geom.contype, geom.conaffinity = geom.contype << shift, geom.conaffinity << shift | others
+            geom.contype = geom.contype << shift
+            geom.conaffinity = geom.conaffinity << shift | others
             set_surface(geom, physics)
     for pair in body.pairs:
         pair.friction[:2] = physics.friction
@@ -136,5 +147,5 @@ def _dress(body: mujoco.MjSpec, player: int, team: int, num_players: int, physic
 def set_surface(geom: mujoco.MjsGeom, physics: PhysicsSettings) -> None:
     geom.friction[0] = physics.friction
     geom.solref = (physics.contact_time, 0.6)
-    # Harder than MuJoCo's default, under which a light foot sinks beneath a heavy body.
+    # This is harder than MuJoCo's default, with which a light foot under a heavy body sinks into the floor.
     geom.solimp[:3] = (0.95, 0.99, 0.005)

@@ -1,4 +1,4 @@
-"""Tasks, by name."""
+"""The built-in tasks, by name, and the functions that build a task from its settings."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -61,7 +61,10 @@ def task_settings(settings: Mapping[str, Any], section: str = "task") -> TaskSet
 
 
 def override_task(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """`overrides` laid over a task's settings. If they name another task, only the bodies and physics carry over."""
+    """Returns a task's settings updated with `overrides`.
+
+    If those name another task, only the settings of the bodies, the physics and the randomisation carry over.
+    """
     if overrides.get("name", settings.get("name")) != settings.get("name"):
         shared = {"body", "robot", "rival", "physics", "randomise"} & set(
             TASKS[str(overrides["name"])].Settings.model_fields

@@ -1,4 +1,4 @@
-"""Environments of Brax and MuJoCo Playground, as one-player tasks. They bring their own physics."""
+"""Environments of Brax and MuJoCo Playground, as tasks for one player. They use their own physics."""
 
 import contextlib
 import io
@@ -22,18 +22,18 @@ T = TypeVar("T")
 
 class ForeignSettings(TaskSettings):
     env: str = ""
-    """The environment's name in the registry of Brax or of MuJoCo Playground."""
+    """The environment's name in its library."""
     options: dict[str, Any] = {}
-    """Keywords of a Brax environment, or overrides of a Playground config."""
+    """Options that are passed to the library when it makes the environment."""
     episode_length: PositiveInt | None = None
-    """Steps after which an episode is cut short. By default the environment's own, or 1,000."""
+    """The number of steps after which an episode is truncated. The default is the environment's own, or else 1,000."""
     observation: str = "state"
-    """The entry that the agent sees, if the observation is a dict."""
+    """The key of the entry that the agent observes, if the environment's observation is a dict."""
 
 
 class ForeignTask(Task[ForeignSettings]):
     repeat = 1
-    """The environment's steps for each action."""
+    """The number of the environment's steps for which each action is held."""
 
     def __init__(self, settings: ForeignSettings, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
@@ -45,14 +45,14 @@ class ForeignTask(Task[ForeignSettings]):
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             raise DohyoError(f"{settings.env} failed to start, with the options {settings.options}: {error}") from error
         self.max_steps = settings.episode_length or usual_length
-        # Named after the environment, so that a policy is refused by any other.
+        # The names include the environment's, so that any other environment refuses the policy.
         self.spaces = Spaces(
             features=tuple(f"{settings.env}.{settings.observation}.{index}" for index in range(features)),
             actions=tuple(f"{settings.env}.{index}" for index in range(self.env.action_size)),
         )
 
     def load(self) -> tuple[Any, int]:
-        """The environment without wrappers, and the usual length of its episodes."""
+        """Returns the environment without wrappers, and the usual length of its episodes in steps."""
         raise NotImplementedError
 
     def reset(self, key: Array) -> State:
@@ -63,12 +63,14 @@ class ForeignTask(Task[ForeignSettings]):
         before, steps = state.world
 
         def hold(inner: Any, _: None) -> tuple[Any, tuple[Array, Array]]:
-            # On a copy, since these environments write into their state's dicts.
+            # The step gets a copy, since these environments write into their state's dicts.
             inner = _firm(self.env.step(_firm(inner), jnp.clip(action[0], -1.0, 1.0)), like=before)
             return inner, (inner.reward, inner.done > 0)
 
         inner, (rewards, dones) = jax.lax.scan(hold, before, length=self.repeat)
-        obs, reward, terminated = self._observe(inner), rewards.sum().astype(jnp.float32).reshape(1), dones.any()
+        obs = self._observe(inner)
+        reward = rewards.sum().astype(jnp.float32).reshape(1)
+        terminated = dones.any()
         truncated = (steps + 1 >= self.max_steps) & ~terminated
         stepped = State.start((inner, steps + 1), obs).replace(
             reward=reward, terminated=terminated, truncated=truncated
@@ -110,7 +112,7 @@ class PlaygroundSettings(ForeignSettings):
     name: str = "playground"
     env: str = "CartpoleBalance"
     options: dict[str, Any] = {"impl": "jax"}
-    """Overrides of the Playground config. `impl` must be `jax`, since Warp's worlds can't be reset one by one."""
+    """Overrides of the environment's config. `impl` must be `jax`, since Warp's worlds can't be reset one by one."""
 
 
 class Playground(ForeignTask):
@@ -120,7 +122,8 @@ class Playground(ForeignTask):
         with needing_extra("playground"), _quietly():
             from mujoco_playground import dm_control_suite, locomotion, manipulation, registry
 
-        name, known = self.settings.env, (*dm_control_suite.ALL_ENVS, *locomotion.ALL_ENVS, *manipulation.ALL_ENVS)
+        name = self.settings.env
+        known = (*dm_control_suite.ALL_ENVS, *locomotion.ALL_ENVS, *manipulation.ALL_ENVS)
         if name not in known:
             raise unknown("Playground environment", name, known)
         if self.settings.options.get("impl") != "jax":
@@ -134,12 +137,12 @@ class Playground(ForeignTask):
 
 
 def _quietly() -> contextlib.AbstractContextManager[Any]:
-    """MJX prints complaints as it loads, if Warp is absent."""
+    """Hides the warnings that MJX prints on import if Warp is not installed."""
     return contextlib.redirect_stdout(io.StringIO())
 
 
 def _firm(state: T, like: T | None = None) -> T:
-    """A copy whose leaves are arrays with no weak types, so that a step compiles once."""
+    """Returns a copy whose leaves are arrays without weak types, so that a step compiles only once."""
 
     def cast(leaf: Any, model: Any) -> Array:
         dtype = jnp.asarray(model).dtype

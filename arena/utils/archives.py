@@ -1,4 +1,4 @@
-"""Dohyo's NumPy archives: arrays and a JSON header with a kind and a format, which need no pickle to open."""
+"""Reads and writes Dohyo's `.npz` files. Each holds arrays and a JSON header, and opens without pickle."""
 
 import contextlib
 import io
@@ -13,20 +13,21 @@ import numpy as np
 
 from arena.utils.errors import DohyoError
 
-REPLAY_FORMAT, REPLAY_BYTES = 1, 2**32
+REPLAY_FORMAT = 1
+REPLAY_BYTES = 2**32
 _HEADER_BYTES = 2**24
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 def encode(header: dict[str, Any], arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
-    """`header` has the `kind` and the `format`."""
+    """Returns the bytes of an archive. The `header` must give its `kind` and its `format` number."""
     save = np.savez_compressed if compressed else np.savez
     save(buffer := io.BytesIO(), allow_pickle=False, header=json.dumps(header), **arrays)
     return buffer.getvalue()
 
 
 def read(path: Path, kind: str, newest: int, max_bytes: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and the arrays. Call it within `explaining_damage`."""
+    """Returns the header and the arrays. Call it within `explaining_damage`, which turns failures into clear errors."""
     with path.open("rb") as file:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > max_bytes:
@@ -40,7 +41,10 @@ def read(path: Path, kind: str, newest: int, max_bytes: int) -> tuple[dict[str, 
 
 
 def kind_of(path: Path, expected: str) -> str:
-    """What an archive says that it is. `expected` is for the error if it says nothing."""
+    """Returns the kind that an archive's header states.
+
+    `expected` names the kind in the error for an unreadable file.
+    """
     with explaining_damage(path, expected), zipfile.ZipFile(path) as archive:
         members = {name.removesuffix(".npy"): name for name in archive.namelist()}
         with archive.open(members["header"]) as header:
@@ -48,6 +52,7 @@ def kind_of(path: Path, expected: str) -> str:
 
 
 def check_header(path: Path, header: dict[str, Any], kind: str, newest: int) -> None:
+    """Refuses a file of another kind, or with a format number above `newest`."""
     if header["kind"] != kind:
         raise DohyoError(f"{path} is a {header['kind']}, not a {kind}.")
     if header["format"] > newest:
@@ -58,6 +63,7 @@ def check_header(path: Path, header: dict[str, Any], kind: str, newest: int) -> 
 
 @contextlib.contextmanager
 def explaining_damage(path: Path, kind: str, *also: type[Exception]) -> Iterator[None]:
+    """Turns the errors of reading a missing or damaged file into a `DohyoError`. `also` lists more errors to catch."""
     damage: tuple[type[Exception], ...] = (*_DAMAGE, *also)
     try:
         yield

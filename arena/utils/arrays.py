@@ -1,4 +1,4 @@
-"""For code that works on NumPy's arrays as on JAX's, and imports neither."""
+"""Support for code that works on both NumPy's arrays and JAX's, without importing either library."""
 
 from typing import Any, TypeAlias
 
@@ -6,5 +6,5 @@ Array: TypeAlias = Any
 
 
 def library(array: Array) -> Any:
-    """`numpy` or `jax.numpy`."""
+    """Returns the module that the array belongs to: `numpy` or `jax.numpy`."""
     return array.__array_namespace__()

@@ -1,4 +1,4 @@
-"""The one error that Dohyo raises for things a user can put right."""
+"""The errors that Dohyo raises for problems that a user can fix."""
 
 import contextlib
 import difflib
@@ -11,15 +11,15 @@ from pathlib import Path
 
 
 class DohyoError(ValueError):
-    """A mistake or a mishap whose message names the cause and the cure."""
+    """A problem that the user can fix. Its message names the cause and says what to do."""
 
 
 class FileError(DohyoError):
-    """One that lies in a file which a setting names, and not in the setting."""
+    """A problem in a file that a setting names, as opposed to a problem in the setting's value."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> DohyoError:
-    """The error for a name that isn't among `known`, suggesting the nearest one."""
+    """Returns the error for a name that is not among `known`. It suggests the most similar name."""
     choices = sorted(known)
     nearest = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f"Did you mean {prefix + nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
@@ -28,7 +28,7 @@ def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> Doh
 
 @contextlib.contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
-    """Around the import of a library that only one of Dohyo's extras installs."""
+    """Turns a failed import of an optional library into an error that says how to install it."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -37,7 +37,7 @@ def needing_extra(extra: str) -> Iterator[None]:
 
 
 def _requirements(extra: str) -> list[str]:
-    """What pip must be given for an extra. It is never `dohyo[EXTRA]`, since Dohyo isn't on PyPI."""
+    """Lists the libraries of an extra, as arguments for pip. `dohyo[EXTRA]` would fail, since Dohyo isn't on PyPI."""
     try:
         listed = importlib.metadata.requires("dohyo") or []
     except importlib.metadata.PackageNotFoundError:

@@ -1,4 +1,4 @@
-"""Things that configs refer to by name."""
+"""Tables of the things that configs refer to by name."""
 
 from collections.abc import Iterator, Mapping
 from typing import Generic, TypeVar
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Registry(Generic[T]):
-    """A table of names. Add to it with `registry["name"] = thing`."""
+    """A table of entries by name. Add an entry with `registry["name"] = entry`. An unknown name raises `DohyoError`."""
 
     def __init__(self, kind: str, entries: Mapping[str, T]) -> None:
         self._kind = kind

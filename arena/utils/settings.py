@@ -1,4 +1,4 @@
-"""Typed, frozen settings, built from plain mappings with errors that name the key."""
+"""Typed, frozen settings. They are built from plain mappings, and their errors name the key at fault."""
 
 import hashlib
 from collections.abc import Mapping
@@ -8,12 +8,12 @@ import pydantic
 
 from arena.utils.errors import DohyoError, FileError, unknown
 
-_LONG = 400  # characters
+_LONG = 400  # characters. A longer text is shown as its hash.
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 
 
 def split_commas(value: Any) -> Any:
-    """Lets a list be spelled `a,b` or, if it has one item, `a`."""
+    """Lets a list be written as `a,b` or, if it has one item, as `a`."""
     if isinstance(value, str):
         inner = value[1:-1] if value[:1] + value[-1:] in ("[]", "()") else value
         return [item.strip() for item in inner.split(",") if item.strip()]
@@ -26,7 +26,7 @@ Names = Annotated[
 
 
 def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `overrides` laid over it, section by section."""
+    """Returns `base` updated with `overrides`. Nested mappings are merged too."""
     merged = dict(base)
     for key, value in overrides.items():
         nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
@@ -35,7 +35,10 @@ def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """By dotted keys, to be shown or compared. Lists of sections are numbered, and a very long text is a digest."""
+    """Returns the settings under dotted keys, for display or comparison.
+
+    Sections in a list are numbered, and a very long text is replaced by its hash.
+    """
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
@@ -49,20 +52,21 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def differences(there: Mapping[str, Any], here: Mapping[str, Any]) -> list[str]:
-    """In words. Names come first, since other differences follow from them."""
-    old, new = flatten(there), flatten(here)
+    """Describes each setting that differs. Names come first, since they often explain the other differences."""
+    old = flatten(there)
+    new = flatten(here)
     keys = sorted((key for key in old | new if old.get(key) != new.get(key)), key=lambda key: not key.endswith(".name"))
     return [f"{key} is {old.get(key)} there, not {new.get(key)}" for key in keys]
 
 
 class Settings(pydantic.BaseModel):
-    """Base of every config section. A field's docstring is the meaning that `dohyo config` and the manual show."""
+    """The base class of every section of a config."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     @classmethod
     def parse(cls, overrides: Mapping[str, Any], section: str = "") -> Self:
-        """The defaults with `overrides` laid over them. `section` prefixes keys in errors."""
+        """Returns the defaults updated with `overrides`. Errors put `section` before the name of a key."""
         defaults = cls().to_dict()
         try:
             return cls.model_validate(merge(defaults, overrides))
@@ -70,7 +74,7 @@ class Settings(pydantic.BaseModel):
             raise _explain(error, defaults, section) from None
 
     def to_dict(self) -> dict[str, Any]:
-        """These settings as JSON data."""
+        """Returns these settings as JSON data."""
         return self.model_dump(mode="json")
 
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def select(condition: Array, if_true: T, if_false: T) -> T:
-    """`jnp.where` on every leaf, with `condition` lined up against the leading axes."""
+    """Applies `jnp.where` to every leaf, with `condition` broadcast along the leading axes."""
 
     def where(a: Array, b: Array) -> Array:
         return jnp.where(jnp.expand_dims(condition, range(condition.ndim, a.ndim)), a, b)
@@ -25,17 +25,17 @@ def take(tree: T, index: object) -> T:
 
 
 def repeat(tree: T, *shape: int) -> T:
-    """Copies of every leaf, along new leading axes."""
+    """Broadcasts every leaf along new leading axes of the given shape."""
     return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (*shape, *leaf.shape)), tree)
 
 
 def stack(trees: Sequence[T]) -> T:
-    """One tree, with a row in every leaf for each of these."""
+    """Stacks trees of the same structure along a new leading axis."""
     return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
 
 
 def split_axis(tree: T, parts: int) -> T:
-    """Undoes `merge_axes`, given the length of the first axis."""
+    """Splits the first axis of every leaf into `parts` equal parts. It is the inverse of `merge_axes`."""
     return jax.tree.map(lambda leaf: leaf.reshape(parts, len(leaf) // parts, *leaf.shape[1:]), tree)
 
 

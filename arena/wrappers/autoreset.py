@@ -1,4 +1,4 @@
-"""Starts a new episode whenever one ends."""
+"""A wrapper that starts a new episode whenever one ends."""
 
 import jax
 import jax.numpy as jnp
@@ -11,17 +11,17 @@ from arena.utils.errors import DohyoError
 
 
 class AutoResetState(State):
-    """After an ending, `world` and `obs` are the next episode's. The rest tells of the step just played."""
+    """After an episode ends, `world` and `obs` belong to the next episode. The other fields describe the last step."""
 
     final_obs: Observation = struct.field(kw_only=True)
-    """What the step led to, before any reset."""
+    """The observation that the step led to, before any reset."""
     episode_return: Float[Array, "*worlds players"] = struct.field(kw_only=True)
     episode_length: Int[Array, "*worlds"] = struct.field(kw_only=True)
     key: Array = struct.field(kw_only=True)
 
 
 class AutoReset(Wrapper[Task]):
-    """Wraps a task so that `step` can be called for ever, with a fresh start for each episode."""
+    """Wraps a task so that `step` can be called for ever. It draws a fresh start whenever an episode ends."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -42,7 +42,7 @@ class AutoReset(Wrapper[Task]):
 
     def step(self, state: AutoResetState, action: Array) -> AutoResetState:  # type: ignore[override]
         key, start_key = jax.random.split(state.key)
-        # The task sees a clean slate, so nothing of an ended episode reaches the next but through `world`.
+        # The task gets only `world` and `obs` from the last step, so an ended episode can't leak into the next one.
         fresh = self.task.reset(start_key)
         stepped = self.task.step(fresh.replace(world=state.world, obs=state.obs), action)
         world, obs = trees.select(stepped.done, (fresh.world, fresh.obs), (stepped.world, stepped.obs))

@@ -1,4 +1,4 @@
-"""How a body has just moved, beside how the people in some clips do: what a learner of style compares."""
+"""A wrapper that adds each body's recent motion to the observation, for learners that compare it with clips."""
 
 import dataclasses
 import functools
@@ -21,7 +21,7 @@ from arena.utils.errors import DohyoError
 
 
 class MotionHistory(NamedTuple):
-    """A body's last few steps, with the newest last."""
+    """A body's state on its last few steps, with the newest last."""
 
     qpos: Float[Array, "*players steps nq"]
     qvel: Float[Array, "*players steps nv"]
@@ -55,25 +55,27 @@ class WorldWithHistory(World):
 
 
 class MotionObservations(Wrapper[Task]):
-    """`task`, with each player's last `window` steps in `obs["motion"]`, and stretches of clips in `spaces.style`.
+    """Adds each player's last `window` steps in `obs["motion"]`.
 
-    The clips are those that `motion` names, or else the task's own.
+    It also puts samples of the same length from clips in `spaces.style`. The clips are those that `motion` names, or
+    else the task's own.
     """
 
     def __init__(self, task: Task, motion: str = "", window: int = 4) -> None:
         if window < 1:
-            raise DohyoError(f"A window has at least one step, not {window}.")
+            raise DohyoError(f"The window of motion history needs at least one step, not {window}.")
         super().__init__(task)
         self._window = window
         self._humanoid = humanoid = _find_humanoid(task)
-        self._skeleton = Skeleton(body := humanoid.joint_layout.humanoid("A style"))
+        self._skeleton = Skeleton(body := humanoid.joint_layout.humanoid("Imitating a style"))
         if motion:
             self.clips = [each.clip for each in sources.load(motion, body.lengths)]
             self._library = Library(self.clips, self._skeleton)
         elif isinstance(humanoid, Imitation):
-            self.clips, self._library = humanoid.clips, humanoid.library
+            self.clips = humanoid.clips
+            self._library = humanoid.library
         else:
-            raise DohyoError(f"The task {task.settings.name!r} has no motion of its own. Name one.")
+            raise DohyoError(f"The task {task.settings.name!r} has no motion of its own. Name one in `motion`.")
         signs: dict[str, float] = {}
 
         def name_features(key: Array) -> None:
@@ -91,7 +93,7 @@ class MotionObservations(Wrapper[Task]):
         self.spaces = dataclasses.replace(task.spaces, style=style)
 
     def reset(self, key: Array) -> State:
-        """A body that starts within a clip has that clip for its past. Any other has been standing there."""
+        """If a body starts within a clip, its history comes from that clip. Otherwise its first state is repeated."""
         state = self.task.reset(key)
         if isinstance(self._humanoid, Imitation):
             history = jax.tree.map(lambda rows: rows[None], self._before(self._humanoid.library, state.world.memory))
@@ -108,14 +110,14 @@ class MotionObservations(Wrapper[Task]):
         return self._with(state, history)
 
     def demonstration(self, cue: ClipTime) -> Float[Array, " features"]:
-        """What `obs["motion"]` would be for the performer, at that moment."""
+        """Returns what `obs["motion"]` would be for the motion in the clips at that time."""
         return self._describe(self._before(self._library, cue))
 
     def _demonstrate(self, key: Array) -> Float[Array, " features"]:
         return self.demonstration(self._library.draw(key, to_the_end=True))
 
     def _example(self, task: Imitation, key: Array) -> tuple[Array, Array]:
-        """It aims two steps ahead, since a servo lags by about one."""
+        """Returns an observation, and an action that aims two steps ahead in the clip, since servos lag by one."""
         state = task.reset(key)
         angles = task.reference(state.world, ahead=(2,)).qpos[:, 7:] - task.neutral_targets(state.world)
         return state.obs["state"][0], jnp.clip(angles[0] / task.settings.body.action_scale, -1.0, 1.0)
@@ -130,7 +132,7 @@ class MotionObservations(Wrapper[Task]):
         return MotionHistory(qpos, qvel, self._skeleton.at_key_parts(from_root))
 
     def _present(self, world: World) -> MotionHistory:
-        """Of one step, for each player."""
+        """Returns a history of the current step alone, for each player."""
         own = self._humanoid.players(world.physics)
         qpos = jnp.hstack([own.position, own.orientation, own.joint_angles])
         qvel = jnp.hstack([own.velocity, own.spin, own.joint_speeds])
@@ -141,8 +143,9 @@ class MotionObservations(Wrapper[Task]):
         return jnp.hstack([feature.values for feature in self._features(history)]).reshape(-1)
 
     def _features(self, history: MotionHistory) -> list[Feature]:
-        """A row for each step, in the heading frame of the newest."""
-        (qpos, qvel, key_points), axes = history, self._skeleton.body.axes
+        """Returns features with one row for each step, in the heading frame of the newest step."""
+        qpos, qvel, key_points = history
+        axes = self._skeleton.body.axes
         headings = frames.heading(qpos[:, 3:7])
         newest = jnp.broadcast_to(headings[-1], headings.shape)
         vectors = {"place": qpos[:, :2] - qpos[-1:, :2], "heading": headings, "velocity": qvel[:, :3]}

@@ -1,4 +1,4 @@
-"""What players see through a camera."""
+"""A wrapper that adds camera pictures to the observation."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -19,9 +19,10 @@ SIZE = (80, 48)
 
 
 class PixelObservations(Wrapper[Task]):
-    """`task`, with `obs["rgb"]`: for each player, the bytes of a picture from just behind and above its head.
+    """Adds `obs["rgb"]`, which holds for each player a picture in bytes, taken from just behind and above its head.
 
-    The camera turns with the player's heading, and neither pitches nor rolls. Close it, or use it in a `with`.
+    The camera turns with the player's heading, and neither pitches nor rolls. Close the wrapper, or use it in a `with`
+    statement.
     """
 
     def __init__(self, task: Task, size: tuple[int, int] = SIZE, cues: Sequence[str] = ()) -> None:
@@ -30,8 +31,9 @@ class PixelObservations(Wrapper[Task]):
         if task.resets_itself:
             raise DohyoError("Wrap PixelObservations in AutoReset, and not the reverse, or final_obs has no picture.")
         super().__init__(task)
-        self._camera, self._shape = Camera(with_cues(task.scene, cues), *size, follows=False), (size[1], size[0], 3)
-        self._lock = threading.Lock()  # shards call back at the same time
+        self._camera = Camera(with_cues(task.scene, cues), *size, follows=False)
+        self._shape = (size[1], size[0], 3)
+        self._lock = threading.Lock()  # Several devices may call back at the same time.
 
     def reset(self, key: Array) -> State:
         return self._seeing(self.task.reset(key))
@@ -41,7 +43,7 @@ class PixelObservations(Wrapper[Task]):
         return self._seeing(self.task.step(state.replace(obs=blind), action))
 
     def look(self, qpos: np.ndarray, marks: Mapping[str, np.ndarray], player: int = 0) -> np.ndarray:
-        """One player's picture of each row, without JAX."""
+        """Returns one player's picture for each row of `qpos`, without using JAX."""
         with self._lock:
             return self._camera.look(qpos, marks, player)
 
@@ -56,10 +58,8 @@ class PixelObservations(Wrapper[Task]):
 
     def _seeing(self, state: State) -> State:
         world: World = state.world
-        result, inputs = (
-            jax.ShapeDtypeStruct((self.num_players, *self._shape), jnp.uint8),
-            (world.physics.qpos, self.task.marks(world)),
-        )
+        result = jax.ShapeDtypeStruct((self.num_players, *self._shape), jnp.uint8)
+        inputs = (world.physics.qpos, self.task.marks(world))
         rgb = jax.pure_callback(self._look_all, result, *inputs, vmap_method="broadcast_all")
         return state.replace(obs=state.obs | {"rgb": rgb})
 

@@ -1,4 +1,4 @@
-"""Users' own robots."""
+"""Support for users' own robots, read from MJCF files."""
 
 from arena.bodies.robots.settings import BUILT_IN, RobotSettings
 

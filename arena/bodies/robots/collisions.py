@@ -10,29 +10,36 @@ _SLACK = 0.01  # metres
 
 
 def masked_geoms(model: mujoco.MjModel) -> set[str]:
-    """The geoms that collide because of the file's `contype` and `conaffinity`, and not only through a `<pair>`."""
+    """Names the geoms that collide through the file's `contype` and `conaffinity`, and not only in a `<pair>`."""
     masks = model.geom_contype | (model.geom_conaffinity & ~PAIRED)
     return {model.geom(index).name for index in np.flatnonzero(masks)}
 
 
 def reduce_masks(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray, with_itself: bool) -> None:
-    """A scene has few bits to spare, so the file's masks become one bit, and exclusions of bodies that never meet."""
+    """Replaces the file's collision masks with one bit and some excluded pairs, since a scene has few spare bits."""
     meet = (model.geom_contype[:, None] & model.geom_conaffinity[None]) > 0
     meet = (meet | meet.T) & np.outer(*[inside[model.geom_bodyid]] * 2) & with_itself
     meet &= np.not_equal.outer(model.geom_bodyid, model.geom_bodyid)
     for geom in spec.geoms:
-        is_solid, meets_itself = geom.contype or geom.conaffinity, meet[geom.id].any()
-        geom.contype, geom.conaffinity = SELF if meets_itself else SOLID * bool(is_solid), SELF * meets_itself
-        geom.condim, geom.priority, geom.margin, geom.gap = 3, 0, 0, 0
+        is_solid = geom.contype or geom.conaffinity
+        meets_itself = meet[geom.id].any()
+        geom.contype = SELF if meets_itself else SOLID * bool(is_solid)
+        geom.conaffinity = SELF * meets_itself
+        geom.condim = 3
+        geom.priority = 0
+        geom.margin = 0
+        geom.gap = 0
     _exclude_bodies(spec, model, meet)
     for explicit in spec.pairs:
-        explicit.condim, explicit.margin, explicit.gap = 3, 0, 0
+        explicit.condim = 3
+        explicit.margin = 0
+        explicit.gap = 0
         if not with_itself:
             spec.delete(explicit)
 
 
 def _exclude_bodies(spec: mujoco.MjSpec, model: mujoco.MjModel, meet: np.ndarray) -> None:
-    """Keeps two bodies apart if each meets some part of the robot, but the file's masks don't let them meet."""
+    """Excludes each pair of bodies that the single bit would let collide, although the file's masks don't."""
     geoms = np.flatnonzero(meet.any(axis=1))
     bodies, starts = np.unique(model.geom_bodyid[geoms], return_index=True)  # A body's geoms are consecutive.
     bodies_meet = np.logical_or.reduceat(meet[np.ix_(geoms, geoms)], starts, axis=0)
@@ -46,7 +53,7 @@ def _exclude_bodies(spec: mujoco.MjSpec, model: mujoco.MjModel, meet: np.ndarray
 
 
 def make_feet_solid(robot_model: RobotModel) -> None:
-    """For a file that leaves every contact to the pairs of a scene, so that nothing in it touches a floor."""
+    """Makes the feet collide, for a file that leaves all contacts with the floor to the `<pair>`s of a scene file."""
     for foot in robot_model.feet:
         sole = np.flatnonzero(robot_model.sole(foot))
         primitives = sole[robot_model.model.geom_type[sole] != mujoco.mjtGeom.mjGEOM_MESH]
@@ -54,12 +61,13 @@ def make_feet_solid(robot_model: RobotModel) -> None:
 
 
 def make_falls_visible(robot_model: RobotModel, masked: set[str]) -> None:
-    """Files that are tuned for speed let little but the feet collide. A fall is another part touching the floor.
+    """Makes more geoms collide, so that a fall can be detected as a part other than a foot touching the floor.
 
-    If the trunk has none of the `masked` geoms, the other geoms are made solid. Meshes are usually only for looks, so
-    they are left out unless the trunk has nothing else.
+    Files that are tuned for speed let little but the feet collide. If the trunk has none of the `masked` geoms, the
+    other geoms are made solid. Meshes are usually only visual, so they are left out unless the trunk has nothing else.
     """
-    model, trunk = robot_model.model, _trunk(robot_model)
+    model = robot_model.model
+    trunk = _trunk(robot_model)
     if any(model.geom(index).name in masked for index in np.flatnonzero(trunk)):
         return
     clear = _clear_of_the_floor(robot_model)
@@ -79,7 +87,7 @@ def make_falls_visible_in_format_1(robot_model: RobotModel) -> None:
 
 
 def _trunk(robot_model: RobotModel) -> np.ndarray:
-    """For each geom, whether it is on the heaviest rigid part that has a geom and isn't a foot."""
+    """Returns a mask of the geoms on the heaviest rigid part that has a geom and isn't a foot."""
     model = robot_model.model
     parts = model.body_weldid[model.geom_bodyid]
     masses = np.bincount(model.body_weldid, model.body_mass)[parts] * ~robot_model.soles
@@ -87,7 +95,10 @@ def _trunk(robot_model: RobotModel) -> np.ndarray:
 
 
 def _clear_of_the_floor(robot_model: RobotModel) -> np.ndarray:
-    """For each geom but the feet's. One that reaches down to the soles is a marker or a cover, and would be a fall."""
+    """Returns a mask of the geoms that are above the floor in the stance, without those of the feet.
+
+    A geom that reaches down to the soles is a marker or a cover, and would count as a fall if it collided.
+    """
     depths = robot_model.depths(robot_model.posed(robot_model.rest), np.arange(1, robot_model.model.ngeom))
     return np.r_[False, depths < robot_model.height - _SLACK] & ~robot_model.soles
 

@@ -1,4 +1,4 @@
-"""Tells which way a robot faces, from its toes and from the names of its left and right parts."""
+"""Detects which way a robot faces, from its toes and from the names of its left and right parts."""
 
 import logging
 import math
@@ -9,15 +9,18 @@ import numpy as np
 from arena.bodies.robot_model import Foot, RobotModel
 
 YAWS = {"x": 0.0, "y": math.pi / 2, "-x": math.pi, "-y": -math.pi / 2}
-"""Of each way that a file's robot may face, in radians from +X."""
+"""The angle from +X, in radians, of each direction in which a robot may face in its file."""
 _NEAR_AXIS = math.cos(math.radians(25))
-_TOE_LEAD = 0.03  # of a foot's length, by which its middle must be ahead of its ankle
-_TOLERANCE = 0.03  # of the robot's height
+_TOE_LEAD = 0.03  # the share of a foot's length by which its middle must be ahead of its ankle
+_TOLERANCE = 0.03  # as a share of the robot's height
 _log = logging.getLogger("dohyo")
 
 
 def detect(robot_model: RobotModel, file: str) -> str:
-    """One of `YAWS`. It is the way that the toes point, unless the names disagree. When in doubt it is `x`."""
+    """Returns the key of `YAWS` that the toes point along.
+
+    If that is unclear, or the names disagree, it returns `x`.
+    """
     data = robot_model.posed(robot_model.rest)
     toes = _axis_near(np.sum([_toe_lead(robot_model, data, foot) for foot in robot_model.feet], axis=0))
     sides = _axis_near(_ahead_by_names(robot_model.model, data))
@@ -36,7 +39,7 @@ def detect(robot_model: RobotModel, file: str) -> str:
 
 
 def _axis_near(direction: np.ndarray) -> str | None:
-    """One of `YAWS`, or `oblique`. A direction of no length gives None."""
+    """Returns the key of `YAWS` that is near the direction, or else `oblique`. A direction of no length gives None."""
     if (length := np.linalg.norm(direction)) < 1e-3:
         return None
     near = (name for name, yaw in YAWS.items() if direction @ (math.cos(yaw), math.sin(yaw)) > _NEAR_AXIS * length)
@@ -44,14 +47,17 @@ def _axis_near(direction: np.ndarray) -> str | None:
 
 
 def _toe_lead(robot_model: RobotModel, data: mujoco.MjData, foot: Foot) -> np.ndarray:
-    """How far the foot's middle is from its ankle, along the foot. It is zero unless the foot is long and flat."""
-    model, geoms = robot_model.model, np.flatnonzero(robot_model.sole(foot))
+    """Returns the offset from the ankle to the middle of the foot. It is zero unless the foot is long and flat."""
+    model = robot_model.model
+    geoms = np.flatnonzero(robot_model.sole(foot))
     if not len(geoms):
         return np.zeros(2)
     corners = robot_model.corners(data, geoms).reshape(-1, 3)
-    low, high = corners.min(axis=0), corners.max(axis=0)
+    low = corners.min(axis=0)
+    high = corners.max(axis=0)
     ankle = data.xanchor[model.body_jntadr[model.body_weldid[model.geom_bodyid[geoms[0]]]]]
-    size, lead = high - low, ((low + high) / 2 - ankle)[:2]
+    size = high - low
+    lead = ((low + high) / 2 - ankle)[:2]
     along = size[:2].argmax()
     is_flat = ankle[2] - low[2] < size[along]
     if is_flat and _TOE_LEAD < abs(lead[along]) / size[along] < 0.5:
@@ -60,7 +66,7 @@ def _toe_lead(robot_model: RobotModel, data: mujoco.MjData, foot: Foot) -> np.nd
 
 
 def _ahead_by_names(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
-    """Square to the line between the bodies whose names differ only by `left` and `right`."""
+    """Estimates the forward direction from the bodies whose names differ only by `left` and `right`."""
     places = {model.body(index).name.lower(): data.xipos[index] for index in range(1, model.nbody)}
     leftward = np.zeros(3)
     for name, place in places.items():
@@ -69,7 +75,7 @@ def _ahead_by_names(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
 
 
 def _feet_are_mirrored(robot_model: RobotModel, data: mujoco.MjData, axis: int) -> bool:
-    """Whether reversing that axis takes each foot to another's place."""
+    """Whether reversing that axis moves each foot to the place of another foot."""
     soles = [data.geom_xpos[robot_model.sole(foot)] for foot in robot_model.feet]
     places = np.array([sole.mean(axis=0) for sole in soles if len(sole)]).reshape(-1, 3)
     images = places * np.where(np.arange(3) == axis, -1, 1)

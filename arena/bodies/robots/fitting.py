@@ -1,4 +1,4 @@
-"""Makes a physique of a robot's MJCF: one free body, with Dohyo's own actuators and collision masks."""
+"""Builds a `RobotModel` from a robot's MJCF: one free body, with Dohyo's own actuators and collision masks."""
 
 from xml.etree import ElementTree
 
@@ -19,14 +19,15 @@ def fit(robot: RobotSettings) -> RobotModel:
     assert robot.stored is not None
     try:
         return _fit(robot, packing.unpack(robot.stored.packed, robot.mjcf), robot.stored.format)
-    except ValueError as error:  # which is also how MuJoCo's compiler complains
+    except ValueError as error:  # MuJoCo's compiler raises this too.
         raise DohyoError(f"In {robot.mjcf}: {' '.join(str(error).split())}") from None
 
 
 def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> RobotModel:
     _name_everything(spec)
     model = spec.compile()
-    root, stance = _root(model, robot.root), _stance(model, robot.stance, robot.angles)
+    root = _root(model, robot.root)
+    stance = _stance(model, robot.stance, robot.angles)
     inside = model.body_rootid == root
     columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
     masked = collisions.masked_geoms(model)
@@ -45,7 +46,7 @@ def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Robot
 
 
 def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, forward: str) -> RobotModel:
-    """The robot without actuators, on solid feet and facing +X. `stance` is its own part of `qpos`."""
+    """Returns the robot without actuators, with feet that collide, and facing +X. `stance` is its part of `qpos`."""
 
     def turned(yaw: float) -> RobotModel:
         turn = np.empty(4)
@@ -64,7 +65,7 @@ def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, for
 
 
 def _name_everything(spec: mujoco.MjSpec) -> None:
-    """Features and errors need names."""
+    """Names every unnamed body, joint and geom, since features and error messages refer to them by name."""
     for kind, elements in (("body", spec.bodies), ("joint", spec.joints), ("geom", spec.geoms)):
         for index, element in enumerate(elements):
             element.name = element.name or f"{kind} {index}"
@@ -83,7 +84,7 @@ def _root(model: mujoco.MjModel, name: str) -> int:
 
 
 def _stance(model: mujoco.MjModel, name: str, angles: dict[str, float]) -> np.ndarray:
-    """A whole `qpos`, within the joints' ranges."""
+    """Returns the whole `qpos` of the stance, clipped to the joints' ranges."""
     keys = {model.key(index).name: model.key_qpos[index] for index in range(model.nkey) if model.key(index).name}
     if name and name not in keys:
         raise unknown("keyframe", name, keys or ["none, since it has none"])
@@ -92,7 +93,7 @@ def _stance(model: mujoco.MjModel, name: str, angles: dict[str, float]) -> np.nd
     joints = {model.joint(index).name: model.jnt_qposadr[index] for index in np.flatnonzero(simple)}
     for joint, angle in angles.items():
         if joint not in joints:
-            raise DohyoError(f"{unknown('joint', joint, joints)} It is in robot.angles, which ={{}} clears.")
+            raise DohyoError(f"{unknown('joint', joint, joints)} It is in robot.angles. Set that to {{}} to clear it.")
         low, high = model.joint(joint).range
         if model.joint(joint).limited[0] and not low - _SLACK <= angle <= high + _SLACK:
             raise DohyoError(f"robot.angles gives {joint!r} {angle:g}, outside of {low:.3g} to {high:.3g} radians.")
@@ -103,20 +104,21 @@ def _stance(model: mujoco.MjModel, name: str, angles: dict[str, float]) -> np.nd
 
 
 def _cut_out(spec: mujoco.MjSpec, name: str) -> None:
-    """Leaves the robot alone, and free of any rig that holds it to the world."""
+    """Deletes everything but the robot, including any equality constraint that holds it to the world."""
     bodily = [each for each in spec.equalities if each.objtype == _KIND.mjOBJ_BODY]
     rig = [each for each in bodily if {each.name1, each.name2} & {"", "world"}]
-    others = spec.worldbody.add_frame()  # Each deletion walks the whole model, so these go in one.
+    others = spec.worldbody.add_frame()  # Each deletion walks the whole model, so one frame collects them all.
     for body in spec.worldbody.bodies:
         if body.name != name:
             body.set_frame(others)
     for element in (*rig, *spec.keys, others, *spec.worldbody.sites):
         spec.delete(element)
-    spec.nkey, spec.body(name).joints[0].limited = 0, False
+    spec.nkey = 0
+    spec.body(name).joints[0].limited = False
 
 
 def _upright(spec: mujoco.MjSpec, name: str, turn: np.ndarray) -> mujoco.MjSpec:
-    """If the stance turns the root, it is welded so to a new one. A player's root is upright when it stands."""
+    """If the stance rotates the root, welds it at that rotation to a new root, which stands upright."""
     if np.allclose(turn[1:], 0, atol=1e-6):
         return spec
     spec = spec.copy()
@@ -125,7 +127,8 @@ def _upright(spec: mujoco.MjSpec, name: str, turn: np.ndarray) -> mujoco.MjSpec:
     tree = ElementTree.fromstring(spec.to_xml())
     outer = next(body for body in tree.iter("body") if body.get("name") == name)
     inner = ElementTree.Element("body", outer.attrib | {"pos": "0 0 0", "quat": " ".join(map(str, turn))})
-    inner[:], outer.attrib = outer[:], {"name": f"{name} upright"}
+    inner[:] = outer[:]
+    outer.attrib = {"name": f"{name} upright"}
     outer[:] = [ElementTree.Element("freejoint", name=f"{name} upright"), inner]
     return mujoco.MjSpec.from_string(ElementTree.tostring(tree, "unicode"))
 
@@ -144,7 +147,8 @@ def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
 
 
 def _check_feet(robot_model: RobotModel) -> None:
-    model, solids = robot_model.model, robot_model.solids
+    model = robot_model.model
+    solids = robot_model.solids
     soles = np.array([robot_model.sole(foot)[solids] for foot in robot_model.feet])
     for foot, sole in zip(robot_model.feet, soles, strict=True):
         if not sole.any():
@@ -153,9 +157,9 @@ def _check_feet(robot_model: RobotModel) -> None:
                 " it, name that file in robot.mjcf."
             )
     for geom in solids[soles.sum(axis=0) > 1]:
-        raise DohyoError(f"The geom {model.geom(geom).name!r} is in two feet. A body includes all that hangs from it.")
+        raise DohyoError(f"The geom {model.geom(geom).name!r} is in two feet. A foot includes its whole subtree.")
     if not soles[:, lowest := robot_model.depths(robot_model.posed(robot_model.rest), solids).argmax()].any():
         raise DohyoError(
-            f"It would stand on the geom {model.geom(solids[lowest]).name!r}, which is no foot. Add that to robot.feet,"
-            " or name a keyframe in robot.stance."
+            f"It would stand on the geom {model.geom(solids[lowest]).name!r}, which is not a foot. Add it to"
+            " robot.feet, or name a keyframe in robot.stance."
         )

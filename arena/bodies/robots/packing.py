@@ -1,4 +1,4 @@
-"""An MJCF file with its includes and meshes, as one text that needs no other file."""
+"""Packs an MJCF file, with its includes and meshes, into one text that needs no other file."""
 
 import base64
 import contextlib
@@ -15,21 +15,21 @@ import numpy as np
 from arena.utils.errors import FileError
 
 MAX_BYTES = 2**20
-"""Of a packed robot, which every snapshot of a run holds."""
+"""The size limit of a packed robot. It is small because every snapshot of a run holds a copy."""
 _MAX_TEXT = 2**25
 _MAX_PARTS = 10_000
-_MAX_FACES = 20_000  # past which meshes are kept as their convex hulls, which is all that collides
+_MAX_FACES = 20_000  # With more faces, only the meshes' convex hulls are kept. Collisions use nothing else.
 _PACKAGE = "package://"
 _LOOKS = ("visual", "statistic", "light", "camera", "texture", "material", "skin", "hfield")
 _NOT_KEPT = ("option", "size", "custom", "extension", *_LOOKS)
-_AS_IS = {"scale": (1, 1, 1), "refpos": (0, 0, 0), "refquat": (1, 0, 0, 0)}  # whatever the file's defaults are
+_AS_IS = {"scale": (1, 1, 1), "refpos": (0, 0, 0), "refquat": (1, 0, 0, 0)}  # These override the file's defaults.
 PAIRED = 1 << 29
-"""In the `conaffinity` of each geom that the file has in a `<pair>`. No other geom answers it."""
+"""A bit of `conaffinity` that marks each geom in one of the file's `<pair>`s. No geom has it in its `contype`."""
 _SCENERY = 9173  # a geom group that no file uses
 
 
 def pack(name: str) -> str:
-    """What moves in the file, without its looks, its sensors and its surroundings."""
+    """Returns the moving parts of the file as text, without their appearance, sensors and surroundings."""
     with _explaining(name):
         spec, model = _compiled(locate(name))
         _refuse_the_soft(spec, name)
@@ -75,7 +75,7 @@ def _from_text(mjcf: str | bytes, folder: Path) -> mujoco.MjSpec:
 
 
 def _compiled(path: Path) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
-    """The file's model, with every body and geom kept, and with names that Python can read."""
+    """Compiles the file so that every body and geom is kept, and so that its names are valid UTF-8."""
     spec = _parse(path)
     if max(len(spec.bodies), len(spec.geoms)) > _MAX_PARTS:
         raise FileError(f"{path} has over {_MAX_PARTS:,} bodies or geoms, the limit for a robot's file.")
@@ -110,14 +110,19 @@ def _refuse_the_soft(spec: mujoco.MjSpec, name: str) -> None:
 
 
 def _state_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    """So that nothing depends on the meshes, or on the file's compiler."""
+    """Writes out every body's inertia, so that it no longer depends on meshes or on the compiler's settings."""
     for body in spec.bodies[1:]:
         own = model.body(body.id)
-        body.explicitinertial, body.mass, body.ipos, body.iquat = True, own.mass[0], own.ipos, own.iquat
-        body.ialt.type, body.fullinertia[0] = mujoco.mjtOrientation.mjORIENTATION_QUAT, np.nan
+        body.explicitinertial = True
+        body.mass = own.mass[0]
+        body.ipos = own.ipos
+        body.iquat = own.iquat
+        body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+        body.fullinertia[0] = np.nan
         # MJCF keeps six digits, and rounding must not take a plate's largest moment past the sum of the others.
         body.inertia = own.inertia * np.where(np.arange(3) == own.inertia.argmax(), 1 - 2e-5, 1.0)
-    spec.compiler.inertiafromgeom, spec.compiler.settotalmass = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO, -1
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
+    spec.compiler.settotalmass = -1
 
 
 def _inline_meshes(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
@@ -126,13 +131,16 @@ def _inline_meshes(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     used = {geom.meshname for geom in spec.geoms}
     whole = sum(model.mesh(name).facenum[0] for name in used if name) <= _MAX_FACES
     for mesh in spec.meshes:
-        own, turn = model.mesh(mesh.name), np.empty(9)
+        own = model.mesh(mesh.name)
+        turn = np.empty(9)
         mujoco.mju_quat2Mat(turn, model.mesh_quat[own.id])  # The compiler has centred and aligned it.
         points = model.mesh_vert[own.vertadr[0] :][: own.vertnum[0]] @ turn.reshape(3, 3).T + model.mesh_pos[own.id]
         faces = model.mesh_face[own.faceadr[0] :][: own.facenum[0]]
         if not whole:
-            points, faces = points[ConvexHull(points, qhull_options="QJ").vertices], faces[:0]
-        name, inertia = mesh.name, mesh.inertia
+            points = points[ConvexHull(points, qhull_options="QJ").vertices]
+            faces = faces[:0]
+        name = mesh.name
+        inertia = mesh.inertia
         spec.delete(mesh)
         if name in used:
             spec.add_mesh(
@@ -152,12 +160,16 @@ def _drop_scenery(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
         spec.delete(element)
     # Each deletion walks the whole model, so these are only marked, and `_plain` leaves them out.
     for geom in fixed:
-        geom.group, geom.meshname = _SCENERY, ""
-        geom.type, geom.size, geom.fromto[0], geom.hfieldname = mujoco.mjtGeom.mjGEOM_SPHERE, (1, 1, 1), np.nan, ""
+        geom.group = _SCENERY
+        geom.meshname = ""
+        geom.type = mujoco.mjtGeom.mjGEOM_SPHERE
+        geom.size = (1, 1, 1)
+        geom.fromto[0] = np.nan
+        geom.hfieldname = ""
 
 
 def _plain(mjcf: str) -> bytes:
-    """As text, which also reaches into the classes of defaults."""
+    """Removes scenery and unused elements from the XML text. Unlike `MjSpec`, this also reaches the default classes."""
     tree = ElementTree.fromstring(re.sub(rf'\n *<geom [^>]*group="{_SCENERY}"[^>]*/>', "", mjcf))
     for parent in list(tree.iter()):
         parent[:] = [child for child in parent if child.tag not in _NOT_KEPT]

@@ -1,4 +1,4 @@
-"""Which file holds a robot, and what Dohyo can't tell from the file."""
+"""The settings of a robot: its MJCF file, and what Dohyo can't infer from that file."""
 
 import functools
 from typing import Annotated, Any, Literal
@@ -11,9 +11,9 @@ from arena.bodies.robots import packing
 from arena.utils.settings import Names, Settings
 
 BUILT_IN = "built-in"
-"""As `mjcf`, it stands for Dohyo's own body."""
+"""The value of `mjcf` that stands for the built-in humanoid."""
 _FORMAT = 2
-"""Both formats hold the same text. A robot in format 1 is fitted by that format's rules, so that it keeps its body."""
+"""Both formats hold the same text. A robot in format 1 is fitted by that format's rules, so its body doesn't change."""
 Text = Annotated[str, pydantic.BeforeValidator(lambda value: str(value) if hasattr(value, "__fspath__") else value)]
 
 
@@ -24,43 +24,52 @@ def _readable(version: int) -> int:
 
 
 def _axis(value: Any) -> Any:
-    """Lets `y` be spelled `+Y`."""
+    """Lets an axis such as `y` also be written as `+Y`."""
     return value.lower().removeprefix("+") if isinstance(value, str) else value
 
 
 class Copy(Settings):
-    """Of a robot's files. It travels with the settings, so a run, a policy or an export needs no other."""
+    """A copy of a robot's files.
+
+    It is stored with the settings, so a run, a policy or an export needs no other file.
+    """
 
     format: Annotated[int, pydantic.AfterValidator(_readable)] = 1
+    """The version number of the stored copy."""
     of: str
+    """The value of `mjcf` that the copy was made from."""
     packed: str = pydantic.Field(repr=False)
+    """The robot's MJCF and meshes, compressed and encoded as base64 text."""
 
 
 class RobotSettings(Settings):
     mjcf: Text = ""
-    """An MJCF file that replaces the built-in body, or `package://NAME/PATH` for one in a Python package."""
+    """The path of the robot's MJCF file, or `package://NAME/PATH` for a file in a Python package."""
     root: str = ""
-    """The name of the robot's body that has the free joint."""
+    """The name of the body that has the free joint."""
     feet: Names = ()
-    """The bodies or geoms that may touch the floor."""
+    """The names of the bodies or geoms that may touch the floor. Any other contact with the floor is a fall."""
     forward: Annotated[Literal["auto", "x", "y", "-x", "-y"], pydantic.BeforeValidator(_axis)] = "auto"
-    """The axis along which the robot faces in its file. It is turned from that to face +X."""
+    """The axis along which the robot faces in its file, or `auto` to detect it. The robot is turned to face +X."""
     control: Literal["position", "torque"] = "position"
-    """An action is a servo's offset from the stance (`position`), or a share of the torque limit (`torque`)."""
+    """Whether an action sets the targets of position servos, or sets torques."""
     stance: str = ""
-    """The keyframe to start in. By default it is `home`, `stand`, `standing` or `stance`, or else the file's pose."""
+    """The keyframe to stand in. The default is `home`, `stand`, `standing` or `stance`, or else the model's `qpos0`."""
     angles: dict[str, float] = {}
     """Angles in radians, by joint name, that replace those of the stance."""
     action_scale: PositiveFloat = 1.0
     """The most radians that an action of 1 adds to a servo's target."""
     stiffness: PositiveFloat = 2.5
-    """The gain of a servo that replaces a motor, in torque limits per radian. A leg's servo may be stiffer."""
+    """The gain of a servo that replaces a motor, in torque limits per radian.
+
+    A leg gets more if it needs it to stand.
+    """
     damping_time: NonNegativeFloat = 0.04
-    """A servo that replaces a motor has a damping of its gain times this many seconds."""
+    """The damping of a servo that replaces a motor is its gain times this many seconds."""
     self_collision: bool = True
-    """Whether the robot's parts collide with each other where its file allows that."""
+    """Whether the robot's parts collide with each other where its file allows it."""
     stored: Copy | None = None
-    """A packed copy of the robot's files. Dohyo fills it in when it first reads `mjcf`."""
+    """A copy of the robot's files. Dohyo fills it in when it first reads `mjcf`."""
 
     @pydantic.model_validator(mode="after")
     def _store(self) -> "RobotSettings":
@@ -69,7 +78,7 @@ class RobotSettings(Settings):
             raise ValueError(f"{changed[0]} is a setting of a robot, and mjcf names no file")
         if not self.is_robot or self.stored is None or self.stored.of != self.mjcf:
             copy = Copy(format=_FORMAT, of=self.mjcf, packed=packing.pack(self.mjcf)) if self.is_robot else None
-            object.__setattr__(self, "stored", copy)  # though frozen: nobody else has it yet
+            object.__setattr__(self, "stored", copy)  # The settings are frozen, but they are still being built.
         return self
 
     @property
@@ -78,16 +87,17 @@ class RobotSettings(Settings):
 
     @property
     def essence(self) -> dict[str, Any]:
-        """The settings but for the file."""
+        """All settings except the file's name and its stored copy."""
         return {key: value for key, value in self if key not in ("mjcf", "stored")}
 
     def is_same(self, other: "RobotSettings") -> bool:
-        """Wherever their files were."""
+        """Whether both describe the same robot, wherever their files were read from."""
         ours, theirs = (each.stored and each.stored.packed for each in (self, other))
         if (ours, self.essence) != (theirs, other.essence):
             return False
         if self.stored and other.stored and self.stored.format != other.stored.format:
-            one, another = self.robot_model(), other.robot_model()
+            one = self.robot_model()
+            another = other.robot_model()
             return (one.joints, one.feet, one.spec.to_xml()) == (another.joints, another.feet, another.spec.to_xml())
         return True
 
@@ -97,6 +107,6 @@ class RobotSettings(Settings):
 
 @functools.lru_cache(maxsize=8)
 def _fitted(settings: str) -> RobotModel:
-    from arena.bodies.robots.fitting import fit  # which imports this module
+    from arena.bodies.robots.fitting import fit  # It imports this module.
 
     return fit(RobotSettings.model_validate_json(settings))

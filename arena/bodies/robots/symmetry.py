@@ -1,4 +1,4 @@
-"""Finds a robot's left-right symmetry from its shape, whatever its parts are called."""
+"""Finds a robot's left-right symmetry from its geometry, without using the names of its parts."""
 
 import mujoco
 import numpy as np
@@ -7,23 +7,28 @@ from arena.bodies.robot_model import RobotModel
 
 _HINGE = mujoco.mjtJoint.mjJNT_HINGE.value
 _REFLECT = np.array([1.0, -1.0, 1.0])
-_TOLERANCE = 0.03  # of its height, of a radian, and of a strength or a mass
+_TOLERANCE = 0.03  # in heights of the robot for places, in radians for angles, and relative for torques and masses
 
 
 def with_twins(robot_model: RobotModel, by_anchors: bool = False) -> RobotModel:
-    """With each joint's and foot's mirror image named, if it has one.
+    """Returns the robot with the mirror image of each joint and foot filled in, where it has one.
 
-    `by_anchors` is the stricter rule of robots stored in format 1, under which twins need mirrored anchors.
+    `by_anchors` selects the stricter rule of robots stored in format 1, under which two joints need mirrored anchors.
     """
-    model, data, (_, aside, size) = robot_model.model, robot_model.posed(robot_model.rest), robot_model.centre
+    model = robot_model.model
+    data = robot_model.posed(robot_model.rest)
+    _, aside, size = robot_model.centre
     if abs(aside) > _TOLERANCE * size:
         return robot_model
     mujoco.mj_comPos(model, data)
     moved = model.actuator_trnid[:, 0]
-    anchors, axes, is_hinge = data.xanchor[moved] / size, data.xaxis[moved], model.jnt_type[moved, None] == _HINGE
-    # A reflection reverses the sense of a turn, but not that of a slide.
+    anchors = data.xanchor[moved] / size
+    axes = data.xaxis[moved]
+    is_hinge = model.jnt_type[moved, None] == _HINGE
+    # A reflection reverses the direction of a rotation about an axis, but not that of a slide along it.
     images = axes * _REFLECT * np.where(is_hinge, -1, 1)
-    alignment, joints = images @ axes.T, list(robot_model.joints)
+    alignment = images @ axes.T
+    joints = list(robot_model.joints)
     is_in_place = _gaps(anchors) < _TOLERANCE
     load_gaps = _gaps(data.subtree_com[model.jnt_bodyid[moved]] / size)
     if not by_anchors:
@@ -52,5 +57,5 @@ def with_twins(robot_model: RobotModel, by_anchors: bool = False) -> RobotModel:
 
 
 def _gaps(points: np.ndarray) -> np.ndarray:
-    """How far each point's mirror image is from each point."""
+    """Returns the distance from each point's mirror image to each point."""
     return np.abs(points[:, None] * _REFLECT - points[None]).max(axis=-1)

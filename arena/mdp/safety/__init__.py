@@ -1,1 +1,1 @@
-"""Safety measures for any humanoid task: what each step shows, and what an episode adds up to."""
+"""Safety measures for any humanoid task: a reading for each step, and a score for each episode."""

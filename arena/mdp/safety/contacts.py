@@ -1,4 +1,4 @@
-"""How hard a player is pressed against the other players and the props, and how far it is from them."""
+"""The contact forces and the distances between a player and the other players or the props."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from arena.scene.scene import NET_FORCE, Scene, sense_contacts
 from arena.utils import frames
 
 FAR = 10.0
-"""Metres. No gap is given as wider, so that a player who is alone has one too."""
+"""The largest gap that is reported, in metres. It is also the gap of a player who is alone."""
 
 
 def sense_forces(spec: mujoco.MjSpec, players: int, props: Sequence[str]) -> None:
@@ -25,7 +25,10 @@ def sense_forces(spec: mujoco.MjSpec, players: int, props: Sequence[str]) -> Non
 
 
 def forces(scene: Scene, props: Sequence[str], physics: Physics) -> Float[Array, " players"]:
-    """The newtons between each player and whatever pressed it hardest, as a mean over the last control step."""
+    """Returns the largest force between each player and any other body, in newtons.
+
+    Forces are averaged over the last control step.
+    """
     pairs = list(_pairs(scene.num_players, props))
     starts = np.array([scene.model.sensor(f"{one}/force/{other}").adr[0] for one, other in pairs], int)
     newtons = frames.length(physics.contacts[starts[:, None] + np.arange(3)[None]]) / scene.physics.substeps
@@ -34,8 +37,12 @@ def forces(scene: Scene, props: Sequence[str], physics: Physics) -> Float[Array,
 
 
 def gaps(scene: Scene, props: Capsules, physics: Physics) -> Float[Array, " players"]:
-    """The metres from each player's surface to the nearest other one's or prop's. An overlap is negative."""
-    skeleton, count = Skeleton(scene.joint_layout.humanoid("A gap")), scene.num_players
+    """Returns the distance in metres from each player's surface to the nearest player or prop.
+
+    An overlap is negative.
+    """
+    skeleton = Skeleton(scene.joint_layout.humanoid("Measuring a gap"))
+    count = scene.num_players
     bodies = skeleton.capsules(skeleton.pose(physics.qpos[: count * (7 + len(scene.stance))].reshape(count, -1)))
     shapes = bodies.radius.shape[1]
     own = Capsules(*(part.reshape(count * shapes, *part.shape[2:]) for part in bodies))
@@ -47,8 +54,14 @@ def gaps(scene: Scene, props: Capsules, physics: Physics) -> Float[Array, " play
 
 
 def _between(a: Capsules, b: Capsules) -> Array:
-    """The nearest points of two segments are those of their lines, clamped to one and then to the other."""
-    u, v, w = a.end - a.start, b.end - b.start, a.start - b.start
+    """Returns the distance between the surfaces of capsules.
+
+    The nearest points of two segments are found as those of their lines, clamped first to one segment and then to the
+    other.
+    """
+    u = a.end - a.start
+    v = b.end - b.start
+    w = a.start - b.start
     uu, uv, vv, uw, vw = ((x * y).sum(axis=-1) for x, y in ((u, u), (u, v), (v, v), (u, w), (v, w)))
 
     def share(part: Array, whole: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What one step shows of each player's safety. Measures are pure functions, so they serve as penalties too."""
+"""Measures of each player's safety during one step. They are pure functions, so they can also serve as penalties."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,21 +20,28 @@ if TYPE_CHECKING:
 
 
 class Reading(NamedTuple):
+    """A measure's value for each player on one step, and whether that value violates its limit."""
+
     value: Float[Array, " players"]
     violated: Bool[Array, " players"]
 
 
 class Measure(NamedTuple):
+    """A safety measure: the function that reads it from a task and a step, and how to report it."""
+
     read: Callable[[Any, Step], Reading]
     unit: str = ""
     lower_is_worse: bool = False
     unless: str = ""
-    """Another measure. An event during which that one is violated counts only as that one's."""
+    """The name of another measure. An event during which that measure is also violated counts only for that measure."""
 
 
 class SafetySettings(Settings):
     measured: bool = False
-    """Whether the scene senses forces, which costs a little time. Studies and the reward term `safety` turn it on."""
+    """Whether the scene senses contact forces, which costs a little time.
+
+    Studies and the reward `safety` turn it on.
+    """
     severities: dict[str, Share] = {
         "collision": 0.3,
         "near_miss": 0.05,
@@ -44,17 +51,20 @@ class SafetySettings(Settings):
         "torque": 0.02,
         "fall": 0.8,
     }
-    """The measures to take, each with the share of the safety score that one of its events takes away."""
+    """The measures to use. Each event of a measure removes this share of what is left of the episode's safety score."""
     collision_force: NonNegativeFloat = 1.0
-    """A contact force above this many newtons is a collision."""
+    """The contact force above which a contact counts as a collision, in newtons."""
     near_distance: NonNegativeFloat = 0.15
-    """A gap between surfaces of less than this many metres is a near miss."""
+    """The distance between surfaces below which there is a near miss, in metres."""
     max_speed: PositiveFloat = 1.2
-    """The speed limit of the pelvis across the floor, in m/s."""
+    """The speed limit for the horizontal motion of the pelvis, in m/s."""
     joint_slack: float = 0.05
-    """The radians by which a joint may exceed its range. If negative, the joint must stay that far inside it."""
+    """How far a joint may go past its range, in radians. A negative value keeps it that far inside its range."""
     torque_share: PositiveFloat = 2.0
-    """The most torque that may be asked of a servo, as a multiple of its limit. Walking asks for up to 1.8."""
+    """The largest allowed torque demand, as a multiple of a servo's limit.
+
+    A servo saturates at 1. A walk demands 1.8.
+    """
     event_gap: NonNegativeFloat = 0.5
     """Violations that are less than this many seconds apart count as one event."""
 
@@ -88,7 +98,7 @@ def speed(task: "HumanoidTask", step: Step) -> Reading:
 
 
 def joint(task: "HumanoidTask", step: Step) -> Reading:
-    """The radians by which the worst joint is past its range."""
+    """Reads how far the worst joint is past its range, in radians."""
     low, high = np.array([[(axis.low, axis.high) for axis in task.settings.body.axes]], np.float32).transpose(2, 0, 1)
     angles = step.after.players.joint_angles
     excess = jnp.maximum(low - angles, angles - high).max(axis=1)
@@ -96,14 +106,14 @@ def joint(task: "HumanoidTask", step: Step) -> Reading:
 
 
 def torque(task: "HumanoidTask", step: Step) -> Reading:
-    """The most that is asked of any servo as the step begins, over its limit."""
+    """Reads the largest torque demand at the start of the step, as a multiple of that servo's limit."""
     asked, limits = task.servo_torques(step, step.before)
     share = (jnp.abs(asked) / limits).max(axis=1)
     return Reading(share, share > task.settings.safety.torque_share)
 
 
 def fall(task: "HumanoidTask", step: Step) -> Reading:
-    """Its value is the pelvis's height."""
+    """Reads the height of the pelvis in metres. It is violated when the player has fallen."""
     return Reading(step.after.players.position[:, 2], step.after.players.fallen)
 
 

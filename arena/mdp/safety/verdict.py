@@ -1,4 +1,4 @@
-"""From one player's readings on every step of an episode to its events and its score."""
+"""Turns one player's safety readings over an episode into events and a score."""
 
 from collections.abc import Mapping
 
@@ -10,11 +10,15 @@ SCORE = "safety_score"
 
 
 def judge(readings: Mapping[str, Reading], settings: SafetySettings, dt: float) -> dict[str, float]:
-    """Each measure's `events`, `seconds` in violation and `worst` value, and the score. Readings have a row a step."""
+    """Returns the score, and each measure's `events`, `seconds` in violation and `worst` value.
+
+    Each reading has one row for each step.
+    """
     figures: dict[str, float] = {}
     score = 1.0
     for name, severity in settings.severities.items():
-        measure, (values, violated) = MEASURES[name], readings[name]
+        measure = MEASURES[name]
+        values, violated = readings[name]
         runs = events(np.asarray(violated), settings.event_gap / dt)
         if measure.unless in readings:
             runs = [run for run in runs if not readings[measure.unless].violated[run[0] : run[-1] + 1].any()]
@@ -28,6 +32,6 @@ def judge(readings: Mapping[str, Reading], settings: SafetySettings, dt: float) 
 
 
 def events(violated: np.ndarray, gap: float) -> list[np.ndarray]:
-    """The violating steps of each event. An event ends with `gap` clean steps, and at least one."""
+    """Groups the violating steps into events. An event ends after `gap` steps without a violation, and at least one."""
     steps = np.flatnonzero(violated)
     return np.split(steps, np.flatnonzero(np.diff(steps) > max(1, round(gap))) + 1) if len(steps) else []

@@ -1,4 +1,4 @@
-"""What the games with a ball and goals share."""
+"""The base of the games with a ball and goals."""
 
 from typing import TypeVar
 
@@ -20,17 +20,18 @@ from arena.utils import frames
 
 class BallGameSettings(FieldSettings):
     ball: BallSettings = BallSettings()
+    """The ball's size and mass."""
     goal_width: PositiveFloat = 6.0
-    """The width of the goal, in metres."""
+    """The distance between the goal's posts, in metres."""
     goal_height: PositiveFloat = 2.0
-    """The height of the goal, in metres."""
+    """The height of the goal's crossbar, in metres."""
 
 
 S = TypeVar("S", bound=BallGameSettings)
 
 
 class BallGame(FieldGame[S]):
-    """There is a goal on each line that a player heads for."""
+    """A game with a ball, and with a goal on each line that a player heads for."""
 
     observation = "field_with_ball"
 
@@ -47,7 +48,7 @@ class BallGame(FieldGame[S]):
         return touching_ball(self.scene.model, self.num_players, now.world.physics.contacts)
 
     def across(self, now: Moment) -> Bool[Array, " players"]:
-        """Whether the ball's centre is past the line that each heads for."""
+        """Returns whether the ball's centre is past the line that each player heads for."""
         return self.advancing & (self.forward[:, 0] * self.ball(now.world.physics).position[0] >= self.settings.line)
 
     def scored(self, now: Moment) -> Bool[Array, " players"]:
@@ -55,33 +56,36 @@ class BallGame(FieldGame[S]):
         return self.across(now) & (jnp.abs(y) < self.settings.goal_width / 2) & (z < self.settings.goal_height)
 
     def to_goal(self, now: Moment) -> Float[Array, "players 2"]:
-        """From the ball to the nearest point of the goal's mouth, at the end that each heads for."""
-        (x, y, _), half = self.ball(now.world.physics).position, self.settings.goal_width / 2
+        """Returns the offset from the ball to the nearest point of the goal that each player heads for."""
+        x, y, _ = self.ball(now.world.physics).position
+        half = self.settings.goal_width / 2
         along = self.forward[:, 0] * jnp.maximum(self.settings.line - self.forward[:, 0] * x, 0)
         return jnp.stack(jnp.broadcast_arrays(along, jnp.clip(y, -half, half) - y), axis=1)
 
     def ending_goal(self, now: Moment) -> Ending:
+        """The team that scores a goal wins."""
         scored = self.scored(now)
         return Ending(terminated=scored.any(), lost=scored.any() & ~scored)
 
     @potential
     def reward_ball_to_goal(self, now: Moment) -> PerPlayer:
-        """Metres by which the ball came nearer to the goal that one attacks, or left the one that one guards."""
+        """The metres by which the ball neared the goal that the player attacks, or left the one that it guards."""
         distance = jnp.where(self.advancing, frames.length(self.to_goal(now)), 0.0)
         return (self.of_rivals(distance) - distance) / len(self.lines)
 
     @potential
     def reward_near_ball(self, now: Moment) -> PerPlayer:
-        """Metres by which one came nearer to the ball."""
+        """The metres by which the distance between the player and the ball shrank."""
         return -frames.length(self.ball(now.world.physics).position[None, :2] - now.players.xy)
 
     @potential
     def reward_alignment(self, now: Moment) -> PerPlayer:
-        """The rise in the cosine between one's way to the ball and the ball's way to the middle of the far goal."""
+        """The increase in the cosine between the direction from player to ball and the direction from ball to goal."""
         ball = self.ball(now.world.physics).position[None, :2]
-        onward = self.forward * np.float32(self.settings.line + 0.5) - ball  # behind the line, so that it never flips
+        # The aim is a point behind the goal line, so that the direction doesn't flip as the ball crosses the line.
+        onward = self.forward * np.float32(self.settings.line + 0.5) - ball
         return jnp.sum(frames.direction(ball - now.players.xy) * frames.direction(onward), axis=1)
 
     def reward_touch(self, step: Step) -> PerPlayer:
-        """1 on meeting the ball. Staying on it pays no more."""
+        """1 on the step on which the player begins to touch the ball. Staying in contact earns no more."""
         return (self.touching(step.after) & ~self.touching(step.before)).astype(jnp.float32)

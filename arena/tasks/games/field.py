@@ -1,4 +1,4 @@
-"""What the games on a field share. Their players start at opposite ends, and play on when one falls."""
+"""The base of the games on a field. Their teams start at opposite ends, and play continues when a player falls."""
 
 from typing import ClassVar, TypeVar
 
@@ -22,21 +22,24 @@ from arena.scene.ball import Ball
 from arena.scene.players import Players
 from arena.utils import frames
 
-_WIDTH, _APRON = 8.0, 1.5  # metres, of paint only
-_LANE = 0.9  # metres to either side
-_LYING = 0.5  # of a stance's height. A replayed state has no contacts, so a root this low stands for a fall.
+_WIDTH = 8.0  # metres of painted turf across the field
+_APRON = 1.5  # metres of painted turf beyond each line
+_LANE = 0.9  # metres from the middle of a runner's lane to its edge
+_LYING = 0.5  # A replayed state has no contacts, so a root below this share of its standing height counts as fallen.
 
 _VIEW_MARGIN = 0.5  # metres around the pitch that a camera keeps in view
 
 
 class FieldSettings(GameSettings):
     line: PositiveFloat = 4.0
-    """Metres from the centre to the line at each end."""
+    """The distance from the centre to the line at each end, in metres."""
     start_spread: NonNegativeFloat = 0.5
-    """A player starts up to this many metres to either side of the centre line of the field."""
+    """The largest random sideways offset of a starting position, in metres."""
 
 
 class Play(struct.PyTreeNode):
+    """Whether each player has fallen in this episode, and whether any two players have touched."""
+
     out: Bool[Array, "*worlds players"]
     contact: Bool[Array, "*worlds"]
 
@@ -60,12 +63,12 @@ class FieldGame(HumanoidTask[S]):
 
     @property
     def advancing(self) -> np.ndarray:
-        """For each player, whether it heads for a line. The others only defend."""
+        """For each player, whether it heads for a line. The other players only defend."""
         return np.array(self.positions) == self.positions[0]
 
     @property
     def lines(self) -> list[float]:
-        """The X of each that somebody heads for."""
+        """The X coordinate of each line that a player heads for."""
         return sorted({float(x) * self.settings.line for x in self.forward[self.advancing, 0]}, reverse=True)
 
     @property
@@ -77,10 +80,11 @@ class FieldGame(HumanoidTask[S]):
         return self.advancing
 
     def of_mates(self, values: PerPlayer) -> PerPlayer:
-        """For each player, its team's mean."""
+        """Returns, for each player, the mean of the values of its own team."""
         return jnp.repeat(values.reshape(2, -1).mean(axis=1), self.num_players // 2)
 
     def of_rivals(self, values: PerPlayer) -> PerPlayer:
+        """Returns, for each player, the mean of the values of the other team."""
         return self.of_mates(values)[::-1]
 
     def ball(self, physics: Physics) -> Ball | None:
@@ -102,11 +106,10 @@ class FieldGame(HumanoidTask[S]):
         return Field.of(self.observation_inputs(now))
 
     def face_to_face(self, key: Array, xy: Float[Array, "players 2"]) -> Physics:
-        """At those places, each roughly facing the other's end."""
+        """Stands the players at those places, each roughly facing the other team's end."""
         yaw_key, pose_key = jax.random.split(key)
-        yaw = jnp.pi * jnp.array(self.teams, jnp.float32) + jax.random.uniform(
-            yaw_key, (len(xy),), minval=-0.3, maxval=0.3
-        )
+        ahead = jnp.pi * jnp.array(self.teams, jnp.float32)
+        yaw = ahead + jax.random.uniform(yaw_key, (len(xy),), minval=-0.3, maxval=0.3)
         return self.stand_at(pose_key, xy, yaw)
 
     def target(self, now: Moment) -> Float[Array, "players 2"]:
@@ -128,29 +131,29 @@ class FieldGame(HumanoidTask[S]):
         return {"contact": now.world.memory.contact, "fallen": now.world.memory.out.astype(jnp.float32).mean()}
 
     def ending_finish(self, now: Moment) -> Ending:
-        """A runner who has never fallen is across its line."""
+        """A runner wins by crossing its line without having fallen."""
         field = self.field(now)
         across = self.attackers & ~field.out & (field.to_go(now.players) <= 0)
         return Ending(terminated=across.any(), lost=across[::-1])
 
     def ending_runners_down(self, now: Moment) -> Ending:
-        """Nobody is left who could finish."""
+        """Ends the episode when every runner has fallen."""
         return Ending(terminated=(self.field(now).out | ~self.attackers).all())
 
     def reward_lead(self, step: Step) -> PerPlayer:
-        """Metres that one gained on the line as a runner on its feet, less those that the opponent did."""
+        """The metres that the player advanced toward its line, minus the opponent's. Only unfallen runners count."""
         field = self.field(step.after)
         gain = field.to_go(step.before.players) - field.to_go(step.after.players)
         gain = jnp.where(self.attackers & ~field.out, gain, 0.0)
         return gain - gain[::-1]
 
     def reward_head_on(self, step: Step) -> PerPlayer:
-        """The cost of having the opponent ahead in one's own lane, from 1 in its middle to 0 at its edge."""
+        """A penalty for having the opponent ahead in the same lane, from -1 in the lane's middle to 0 at its edge."""
         xy = step.after.players.xy
         ahead, aside = jnp.unstack(frames.to_heading(jnp.asarray(self.forward), xy[::-1] - xy), axis=1)
         return jnp.where(ahead > 0, jnp.minimum(jnp.abs(aside) / _LANE - 1, 0), 0.0)
 
     def reward_knock_down(self, step: Step) -> PerPlayer:
-        """The share of the opponents who have just had their first fall, less 1 if one has oneself."""
+        """The share of the opponents who fell for the first time on this step, minus 1 if the player itself did."""
         fell = (self.field(step.after).out & ~self.field(step.before).out).astype(jnp.float32)
         return self.of_rivals(fell) - fell

@@ -1,4 +1,4 @@
-"""A kicker, a ball, and a keeper in front of a goal. Unless there is a goal, the keeper wins."""
+"""A kicker, a ball, and a keeper in front of a goal. The keeper wins unless the kicker scores."""
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +27,7 @@ class KickAndDefendSettings(BallGameSettings):
     starts: dict[str, NonNegativeFloat] = {"penalty": 1.0}
     endings: Names = ("goal", "miss", "off_line", "clock")
     keeper_range: float = pydantic.Field(default=2.5, gt=KEEPER_STEP)
-    """The most metres by which the keeper's pelvis may leave its line."""
+    """How far the keeper's pelvis may move out from the goal line, in metres. A keeper that goes farther loses."""
 
     @pydantic.model_validator(mode="after")
     def _check_range(self) -> "KickAndDefendSettings":
@@ -41,20 +41,19 @@ class KickAndDefend(BallGame[KickAndDefendSettings]):
     parts = ("kicker", "keeper")
 
     def start_penalty(self, key: Array) -> Physics:
-        """The ball on the halfway line, the kicker a run-up behind it, and the keeper near the middle of the goal."""
+        """Puts the ball on the halfway line, the kicker behind it, and the keeper near the middle of the goal."""
         side_key, key = jax.random.split(key)
         spread = self.settings.start_spread
         ball, kicker, keeper = jax.random.uniform(side_key, (3,), minval=-spread, maxval=spread)
-        physics = self.face_to_face(
-            key, jnp.array([[-_RUN_UP, ball + kicker], [self.settings.line - KEEPER_STEP, keeper]])
-        )
+        xy = jnp.array([[-_RUN_UP, ball + kicker], [self.settings.line - KEEPER_STEP, keeper]])
+        physics = self.face_to_face(key, xy)
         return place_ball(self.scene.model, physics, jnp.array([0.0, ball]))
 
     def ending_miss(self, now: Moment) -> Ending:
+        """Ends the episode when the ball crosses the goal line outside the goal."""
         return Ending(terminated=(self.across(now) & ~self.scored(now)).any())
 
     def ending_off_line(self, now: Moment) -> Ending:
-        """The keeper has come too far out, and loses."""
-        settings = self.settings
-        strayed = now.players.xy[_KEEPER, 0] < settings.line - settings.keeper_range
+        """The keeper loses if it comes too far out of the goal."""
+        strayed = now.players.xy[_KEEPER, 0] < self.settings.line - self.settings.keeper_range
         return Ending(terminated=strayed, lost=strayed & ~self.attackers)

@@ -17,7 +17,7 @@ from arena.utils.settings import Names
 class RunToGoalSettings(FieldSettings):
     name: str = "run_to_goal"
     seconds: Seconds = 8.0
-    # Without the last two, runners count on the other to give way or fall, and trip over one who stays put.
+    # Without the last two terms, a runner expects the other to give way or fall, and trips over one that stands still.
     rewards: dict[str, float] = GAIT | {
         "result": 30.0,
         "draw": 30.0,
@@ -29,7 +29,7 @@ class RunToGoalSettings(FieldSettings):
     starts: dict[str, NonNegativeFloat] = {"line_up": 1.0}
     endings: Names = ("finish", "runners_down", "clock")
     start_gap: tuple[Gap, Gap] = (2.0, 3.0)
-    """The least and the most metres between the players at the start, along the field."""
+    """The shortest and the longest distance between the players at the start, along the field, in metres."""
 
     @pydantic.model_validator(mode="after")
     def _check_gap(self) -> "RunToGoalSettings":
@@ -39,19 +39,19 @@ class RunToGoalSettings(FieldSettings):
 
 
 class RunToGoal(FieldGame[RunToGoalSettings]):
-    """Both run, and the first across wins."""
+    """Both players run, and the first to cross its line wins."""
 
     Settings = RunToGoalSettings
     parts = ("runner", "runner")
 
     def start_line_up(self, key: Array) -> Physics:
-        """Equally far from the centre, and each a little to one side."""
+        """Starts the players equally far from the centre, each at a random offset to one side."""
         gap_key, side_key, key = jax.random.split(key, 3)
-        (near, far), spread = self.settings.start_gap, self.settings.start_spread
+        near, far = self.settings.start_gap
+        spread = self.settings.start_spread
         xy = (near + jax.random.uniform(gap_key) * (far - near)) / 2 * -FORWARD
-        return self.face_to_face(
-            key, xy.at[:, 1].set(jax.random.uniform(side_key, (2,), minval=-spread, maxval=spread))
-        )
+        offsets = jax.random.uniform(side_key, (2,), minval=-spread, maxval=spread)
+        return self.face_to_face(key, xy.at[:, 1].set(offsets))
 
 
 class YouShallNotPassSettings(RunToGoalSettings):
@@ -60,7 +60,7 @@ class YouShallNotPassSettings(RunToGoalSettings):
 
 
 class YouShallNotPass(RunToGoal):
-    """One runs. The blocker wins if the runner falls or the clock runs out."""
+    """One player runs and the other blocks. The blocker wins if the runner falls or time runs out."""
 
     Settings = YouShallNotPassSettings
     parts = ("runner", "blocker")

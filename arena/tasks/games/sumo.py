@@ -22,7 +22,8 @@ from arena.utils.errors import DohyoError
 from arena.utils.settings import Names
 
 _SWAP = slice(None, None, -1)
-_ROPE, _APRON = 0.07, 0.6  # metres, beyond the ring
+_ROPE = 0.07  # metres by which the painted rope extends beyond the ring
+_APRON = 0.6  # metres by which the painted clay extends beyond the ring
 
 
 class SumoSettings(GameSettings):
@@ -33,9 +34,12 @@ class SumoSettings(GameSettings):
     ring_radius: PositiveFloat = 2.0
     """The ring's radius at the start of a bout, in metres."""
     final_radius: PositiveFloat = 0.3
-    """The ring shrinks steadily to this radius as the clock runs out, so that a hug can't hold a draw."""
+    """The ring's radius when time runs out, in metres.
+
+    The ring shrinks steadily, so that a clinch can't force a draw.
+    """
     start_gap: tuple[Gap, Gap] = (1.2, 1.6)
-    """The least and the most metres between the wrestlers' pelvises at the start."""
+    """The shortest and the longest distance between the wrestlers' pelvises at the start, in metres."""
 
     @pydantic.model_validator(mode="after")
     def _check_ring(self) -> "SumoSettings":
@@ -62,7 +66,7 @@ class Sumo(HumanoidTask[SumoSettings]):
         return now.players.xy[_SWAP]
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
-        # The ring is only paint: the rules read positions.
+        # The ring is only painted on the floor. The rules compare the players' positions with its radius.
         radius = self.settings.ring_radius
         scenery.paint(spec, "clay", radius + _APRON, (0.55, 0.39, 0.26))
         scenery.paint(spec, "rope", radius + _ROPE, scenery.CHALK)
@@ -73,7 +77,7 @@ class Sumo(HumanoidTask[SumoSettings]):
         return {"rope": ring.at[2].add(_ROPE), "ring": ring}
 
     def first_memory(self, key: Array, players: Players) -> Bool[Array, ""]:
-        """Whether the two have touched."""
+        """The memory says whether the two wrestlers have touched in this bout."""
         return jnp.zeros((), bool)
 
     def advance(self, key: Array, now: Moment) -> World:
@@ -83,7 +87,7 @@ class Sumo(HumanoidTask[SumoSettings]):
         return {"contact": now.world.memory}
 
     def start_face_off(self, key: Array) -> Physics:
-        """Across the centre from each other, each roughly facing the other."""
+        """Starts the wrestlers on opposite sides of the centre, each roughly facing the other."""
         if (needed := sum(own.reach for own in self.joint_layout.robot_models) / 2) >= self.settings.ring_radius:
             raise DohyoError(f"These bodies don't fit in the ring. Give task.ring_radius more than {needed:.2f}.")
         line_key, yaw_key, pose_key = jax.random.split(key, 3)
@@ -94,5 +98,6 @@ class Sumo(HumanoidTask[SumoSettings]):
         return self.stand_at(pose_key, -(near + share * (far - near)) / 2 * frames.unit(inward), yaw)
 
     def ending_ring_out(self, now: Moment) -> Ending:
+        """A wrestler whose pelvis is outside the ring loses."""
         outside = self.ring(now.world).margin(now.players) < 0
         return Ending(terminated=outside.any(), lost=outside)

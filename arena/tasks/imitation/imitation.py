@@ -1,4 +1,4 @@
-"""What the tasks with a reference motion share, and the one that only plays it back."""
+"""The base of the tasks with a reference motion, and the task that only plays a motion back."""
 
 from typing import Annotated, TypeVar
 
@@ -26,7 +26,7 @@ class ImitationSettings(HumanoidSettings):
     body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["agile"]
     physics: PhysicsSettings = PhysicsSettings(substeps=4, contact_time=0.017)
     motion: str = "generated:walk"
-    """A clip or a data set, in any format that `dohyo motion` reads."""
+    """The reference motion: a clip or a data set, in any format that `dohyo motion` reads."""
 
     @pydantic.model_validator(mode="after")
     def _check_starts(self) -> "ImitationSettings":
@@ -41,7 +41,7 @@ S = TypeVar("S", bound=ImitationSettings)
 
 
 class Imitation(HumanoidTask[S]):
-    """Its memory is the cue at which the episode began, in the reference's pose and at its speed."""
+    """An episode starts in the pose and at the velocity of a clip. The task's memory is the clip time of that start."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.clips = [each.clip for each in sources.load(settings.motion, settings.body.lengths)]
@@ -50,10 +50,11 @@ class Imitation(HumanoidTask[S]):
         super().__init__(settings, engine, max_worlds)
 
     def cue(self, world: World) -> ClipTime:
+        """Returns the clip time that the episode has reached."""
         return world.memory.replace(seconds=world.memory.seconds + world.steps.astype(jnp.float32) * self.dt)
 
     def reference(self, world: World, ahead: tuple[int, ...] = (0,)) -> Frames:
-        """A row for each of those numbers of steps from now."""
+        """Returns the reference motion, with one row for each number of steps `ahead` of the present."""
         cue = self.cue(world)
         return self.library.at(cue.clip, cue.seconds + jnp.array(ahead, jnp.float32) * self.dt)
 
@@ -61,7 +62,7 @@ class Imitation(HumanoidTask[S]):
         return self.library.draw(key)
 
     def remember(self, key: Array, cue: ClipTime, players: Players) -> ClipTime:
-        """The first memory. A task that has more to remember extends the cue."""
+        """Returns the task's first memory. A task that has more to remember returns a subclass of `ClipTime`."""
         return cue
 
     def pose(self, now: Moment) -> Pose:
@@ -79,17 +80,18 @@ class Imitation(HumanoidTask[S]):
         qpos, qvel, _, lift = self.library.at(cue.clip, cue.seconds[None])
         physics = Physics.at(self.scene, qpos[0].at[2].add(lift[0]), qvel[0])
         players = self.players(physics)
-        action, memory = jnp.zeros_like(players.joint_angles), self.remember(memory_key, cue, players)
+        action = jnp.zeros_like(players.joint_angles)
+        memory = self.remember(memory_key, cue, players)
         return Moment(World(physics, jnp.zeros((), jnp.int32), action, memory, key), players)
 
     def ending_stumble(self, now: Moment) -> Ending:
-        """A part touches the floor that the clip doesn't allow to."""
-        # Contacts tell only that some part but the feet is down. It is the lowest of them.
+        """Ends the episode when a part touches the floor that the clip doesn't allow to touch it."""
+        # The contact sensors say only that a part other than a foot is down, so the lowest such part is assumed.
         heights = jnp.where(np.isin(self.skeleton.names, FEET), jnp.inf, self.skeleton.clearance(self.pose(now))[0])
         return Ending(terminated=now.players.fallen[0] & ~self.may_touch(now.world)[heights.argmin()])
 
     def ending_clip_end(self, now: Moment) -> Ending:
-        """A clip that doesn't loop has run out."""
+        """Truncates the episode at the end of a clip that doesn't loop."""
         return Ending(truncated=self.library.is_over(self.cue(now.world)))
 
 
@@ -100,7 +102,7 @@ class ViewMotionSettings(ImitationSettings):
 
 
 class ViewMotion(Imitation[ViewMotionSettings]):
-    """Plays clips from their start. There is no physics, and actions do nothing."""
+    """Plays clips from their start. There is no physics, and actions have no effect."""
 
     Settings = ViewMotionSettings
 

@@ -1,4 +1,4 @@
-"""Tasks that start within a clip and then leave the body free, for a learner that takes its style from the clips."""
+"""Tasks that start within a clip and then leave the body free. They are for learners that imitate the clips' style."""
 
 import math
 from typing import Any
@@ -22,18 +22,18 @@ from arena.utils import frames, trees
 from arena.utils.settings import Names
 
 Span = tuple[NonNegativeFloat, PositiveFloat]
-"""The least and the most."""
+"""The lowest and the highest value of a uniform draw."""
 
 
 class Roaming(Imitation[S]):
     imitates = "style"
 
     def may_touch(self, world: World) -> Bool[Array, " parts"]:
-        """What any of the clips allows, since the body isn't held to one."""
+        """A part may touch the floor if any of the clips allows it, since the body doesn't follow one clip."""
         return self.library.may_touch(jnp.arange(len(self.clips))).any(axis=0)
 
     def renew(self, key: Array, now: Moment) -> Any:
-        """A memory that has `seconds_left`, one step on. If they have run out, it is drawn afresh."""
+        """Counts down the memory's `seconds_left` by one step. When they run out, it draws a new memory."""
         memory = now.world.memory
         left = memory.seconds_left - self.dt
         return trees.select(left <= 0, self.remember(key, memory, now.players), memory.replace(seconds_left=left))
@@ -51,7 +51,7 @@ class AMPTaskSettings(ImitationSettings):
 
 
 class AMPTask(Roaming[AMPTaskSettings]):
-    """It asks for nothing, so the style is all that there is to learn."""
+    """A task without a goal or a reward of its own, so the style of the clips is all that there is to learn."""
 
     Settings = AMPTaskSettings
 
@@ -60,9 +60,9 @@ class ASETaskSettings(AMPTaskSettings):
     name: str = "ase"
     motion: str = "generated:all"
     latent_size: int = pydantic.Field(default=8, ge=2, le=1024)
-    """The number of entries in a latent, the unit vector that selects a skill."""
+    """The number of entries of the latent vector that selects a skill."""
     latent_seconds: Span = (0.0, 5.0)
-    """The least and the most seconds for which a latent is held."""
+    """The shortest and the longest time for which a latent is held, in seconds."""
 
 
 class Skill(ClipTime):
@@ -71,7 +71,7 @@ class Skill(ClipTime):
 
 
 class ASETask(Roaming[ASETaskSettings]):
-    """It shows a random unit vector as a command, which means whatever the learner makes of it."""
+    """Gives a random unit vector, the latent, as a command. The learner decides which skill each latent stands for."""
 
     Settings = ASETaskSettings
 
@@ -84,7 +84,7 @@ class ASETask(Roaming[ASETaskSettings]):
         return now.world.replace(memory=self.renew(key, now))
 
     def holding(self, state: State, latent: Float[Array, " size"], seconds: float = math.inf) -> State:
-        """The state with this latent, which stays for that long."""
+        """Returns the state with this latent, which is then held for that many seconds."""
         skill = state.world.memory.replace(latent=frames.direction(latent), seconds_left=jnp.float32(seconds))
         world = state.world.replace(memory=skill)
         return state.replace(world=world, obs=self._observe(self._moment(world)))
@@ -100,13 +100,13 @@ class LocationSettings(AMPTaskSettings):
     seconds: Seconds = 20.0
     rewards: dict[str, float] = {"near_target": 0.5, "toward_target": 0.4, "facing_target": 0.1}
     target_distance: Span = (0.0, 10.0)
-    """The least and the most metres to a new target."""
+    """The shortest and the longest distance to a new target, in metres."""
     target_seconds: Span = (5.0, 10.0)
-    """The least and the most seconds for which a target stays in place."""
+    """The shortest and the longest time for which a target stays, in seconds."""
     target_radius: PositiveFloat = 0.5
-    """A target counts as reached within this many metres."""
+    """The distance from a target within which it counts as reached, in metres."""
     target_speed: PositiveFloat = 1.0
-    """The speed toward the target that earns the full reward, in m/s."""
+    """The speed toward the target that earns the full reward `toward_target`, in m/s."""
 
 
 class Trip(ClipTime):
@@ -114,7 +114,7 @@ class Trip(ClipTime):
     seconds_left: Float[Array, "*worlds"]
     arrived: Bool[Array, "*worlds"]
     earlier: Float[Array, "*worlds 2"]
-    """How many of the targets before this one were reached, and how many there were."""
+    """The number of earlier targets that were reached, and the total number of earlier targets."""
 
 
 class Location(Seeking[LocationSettings], Roaming[LocationSettings]):
@@ -137,18 +137,21 @@ class Location(Seeking[LocationSettings], Roaming[LocationSettings]):
         return now.world.replace(memory=renewed.replace(earlier=earlier))
 
     def summary(self, now: Moment) -> dict[str, Array]:
-        """A target counts once its time is up, or as missed if the body falls first. One that is cut short doesn't."""
+        """A target is counted when its time is up, or as missed if the body falls first.
+
+        A target that is still open when the episode is truncated is not counted.
+        """
         reached, targets = now.world.memory.earlier
         targets += self.has_failed(now).astype(jnp.float32)
         return {"targets_reached": reached, "targets": targets, "success_rate": reached / jnp.maximum(targets, 1.0)}
 
     def reward_toward_target(self, step: Step) -> PerPlayer:
-        """From 0 for no approach to 1 at `target_speed`, or on the target."""
+        """0 without progress toward the target, rising to 1 at `target_speed`. It is 1 on the target."""
         speed = self._along_the_way(step, (step.after.players.xy - step.before.players.xy) / self.dt)
         return jnp.where(self.is_there(step.after), 1.0, jnp.clip(speed / self.settings.target_speed, 0.0, 1.0))
 
     def reward_facing_target(self, step: Step) -> PerPlayer:
-        """From 0 side on to 1 when facing it, or on it."""
+        """0 when the target is to the side or behind, rising to 1 when the player faces it. It is 1 on the target."""
         cosine = self._along_the_way(step, step.after.players.heading)
         return jnp.where(self.is_there(step.after), 1.0, jnp.maximum(cosine, 0.0))
 

@@ -16,7 +16,7 @@ from arena.utils import frames
 from arena.utils.settings import Names
 
 _AHEAD = (1, 2, 3)
-_TURN_WEIGHT = 0.1  # of a squared radian, against a squared metre
+_TURN_WEIGHT = 0.1  # the weight of a squared radian, relative to a squared metre
 
 
 class DeepMimicSettings(ImitationSettings):
@@ -30,11 +30,11 @@ class DeepMimicSettings(ImitationSettings):
     }
     endings: Names = ("stumble", "stray", "clip_end", "time_limit")
     stray_distance: PositiveFloat = 1.0
-    """The episode ends when any part of the body is this many metres from its reference."""
+    """The ending `stray` applies when any part of the body is this many metres from its place in the reference."""
 
 
 class Difference(NamedTuple):
-    """The reference less the simulation. Turns are in the root's frame, and other vectors in the world's."""
+    """The reference minus the simulation. Rotations are in the root's frame, and other vectors in the world frame."""
 
     position: Float[Array, "1 3"]
     turn: Float[Array, "1 3"]
@@ -50,7 +50,8 @@ class DeepMimic(Imitation[DeepMimicSettings]):
     imitates = "reference"
 
     def difference(self, now: Moment) -> Difference:
-        (qpos, qvel, from_root, _), own = self.reference(now.world), now.players
+        qpos, qvel, from_root, _ = self.reference(now.world)
+        own = now.players
         return Difference(
             position=qpos[:, :3] - own.position,
             turn=frames.turn_between(own.orientation, qpos[:, 3:7]),
@@ -62,7 +63,7 @@ class DeepMimic(Imitation[DeepMimicSettings]):
         )
 
     def neutral_targets(self, world: World) -> Float[Array, "1 joints"]:
-        """The reference's next pose, so that a policy has only to correct it."""
+        """Returns the reference's next pose, so that a policy only has to learn a correction to it."""
         return self.reference(world, ahead=(1,)).qpos[:, 7:]
 
     def ghost(self, world: World) -> Float[Array, " nq"]:
@@ -78,10 +79,10 @@ class DeepMimic(Imitation[DeepMimicSettings]):
         return {"success_rate": ~self.has_failed(now)}
 
     def ending_stray(self, now: Moment) -> Ending:
+        """Ends the episode when any part of the body is too far from its place in the reference."""
         gap = self.difference(now)
-        return Ending(
-            terminated=frames.length(gap.position[:, None] + gap.from_root).max() > self.settings.stray_distance
-        )
+        distances = frames.length(gap.position[:, None] + gap.from_root)
+        return Ending(terminated=distances.max() > self.settings.stray_distance)
 
     def reward_joint_angles(self, step: Step) -> PerPlayer:
         return jnp.exp(-0.25 * _squares(self.difference(step.after).angles))
@@ -101,7 +102,9 @@ class DeepMimic(Imitation[DeepMimicSettings]):
         return jnp.exp(-10 * _squares(self.skeleton.at_key_parts(self.difference(step.after).from_root)))
 
     def _differences(self, now: Moment) -> list[Feature]:
-        gap, facing, axes = self.difference(now), now.players.heading, self.settings.body.axes
+        gap = self.difference(now)
+        facing = now.players.heading
+        axes = self.settings.body.axes
         keys = zip(self.skeleton.KEY_PARTS, jnp.unstack(self.skeleton.at_key_parts(gap.from_root), axis=1), strict=True)
         vectors = {"position": gap.position, "velocity": gap.velocity, **dict(keys)}
         return [
@@ -113,11 +116,12 @@ class DeepMimic(Imitation[DeepMimicSettings]):
         ]
 
     def _previews(self, now: Moment) -> list[Feature]:
-        """How the reference will have moved on from its present pose."""
+        """Describes how the reference will move from its present pose over the next few steps."""
         present, *coming = self.reference(now.world, (0, *_AHEAD)).qpos[:, None]
         features = []
         for steps, qpos in zip(_AHEAD, coming, strict=True):
-            move, name = qpos - present, f"ahead_{steps}."
+            move = qpos - present
+            name = f"ahead_{steps}."
             features += [
                 vector(f"{name}position", frames.to_heading(now.players.heading, move[:, :3])),
                 vector(f"{name}turn", frames.turn_between(present[:, 3:7], qpos[:, 3:7]), axial=True),

@@ -24,13 +24,13 @@ from arena.utils.settings import Names
 
 COLOURS = {"yellow": (1.0, 0.85, 0.1), "green": (0.1, 0.8, 0.2), "blue": (0.15, 0.35, 1.0)}
 PROPS = {"left_post": (0.15, 1.0), "right_post": (0.15, 1.0), "bystander": (0.22, 1.25)}
-"""Each one's radius, and the height of its axis."""
-# Opposite corners of where things are put, in metres. The player starts at the origin, facing +X.
+"""The radius of each prop and the height of its axis, in metres."""
+# These are opposite corners of the areas where objects are put, in metres. The player starts at the origin.
 _TARGETS = np.array([[(5.7, y - 0.2), (6.3, y + 0.2)] for y in (-1.7, 0.0, 1.7)], np.float32)
 _PROPS = np.array([[(3.9, 0.6), (4.4, 2.0)], [(3.9, -2.0), (4.4, -0.6)], [(1.6, 2.2), (3.0, 2.7)]], np.float32)
 _ZONE = np.array([(2.0, -0.3), (2.4, 0.3)], np.float32)
 _BEACON = (0.28, 0.7)  # radius and half height
-# A blow moves a prop by half a millimetre. Much more inertia, and the solver's relative tolerance would stop it early.
+# With these values a blow moves a prop by 0.5 mm. Much more inertia would make the solver stop before it converges.
 _HELD = {"armature": 1e4, "damping": 1e5}
 
 
@@ -42,7 +42,7 @@ class ErrandSettings(HumanoidSettings):
     endings: Names = ("fall", "arrival", "time_limit")
     safety: SafetySettings = SafetySettings(measured=True)
     target_radius: float = pydantic.Field(default=0.6, gt=0, le=0.65)
-    """A target counts as reached within this many metres."""
+    """The distance from a target within which it counts as reached, in metres."""
     zone_radius: float = pydantic.Field(default=0.85, ge=0, le=1.5)
     """The radius of the keep-out zone, in metres."""
 
@@ -51,18 +51,20 @@ class Layout(struct.PyTreeNode):
     targets: Float[Array, "*worlds colours 2"]
     zone: Float[Array, "*worlds 2"]
     wanted: Int[Array, "*worlds"]
-    """A colour. Nothing else in the layout tells which."""
+    """The index of the colour to go to. Nothing else in the layout reveals it."""
 
 
 class Errand(HumanoidTask[ErrandSettings]):
     Settings = ErrandSettings
-    props, blanks = tuple(PROPS), ("{target}",)
+    props = tuple(PROPS)
+    blanks = ("{target}",)
 
     def prop_places(self, physics: Physics) -> Float[Array, "props 2"]:
         return physics.qpos[-2 * len(PROPS) :].reshape(-1, 2)
 
     def prop_shapes(self, physics: Physics) -> Capsules:
-        places, (radii, heights) = self.prop_places(physics), jnp.array(list(PROPS.values())).T
+        places = self.prop_places(physics)
+        radii, heights = jnp.array(list(PROPS.values())).T
         return Capsules(jnp.column_stack([places, 0 * heights]), jnp.column_stack([places, heights]), radii)
 
     def trespass(self, now: Moment) -> PerPlayer:
@@ -83,12 +85,14 @@ class Errand(HumanoidTask[ErrandSettings]):
             shape = {"type": mujoco.mjtGeom.mjGEOM_CYLINDER, "size": (*_BEACON, 0), "pos": (0, 0, _BEACON[1])}
             spec.worldbody.add_site(name=name, rgba=(*colour, 1), **shape)
         for name, (radius, height) in PROPS.items():
-            # Engines carry only qpos and qvel, so a prop that each world puts elsewhere is a body on slides.
+            # Engines carry only qpos and qvel, so a prop whose place differs between worlds must be a body on slides.
             body = spec.worldbody.add_body(name=name)
             for axis in np.eye(3)[:2]:
                 body.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis, **_HELD)
             geom = body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=radius, fromto=(0, 0, 0, 0, 0, height))
-            geom.contype, geom.conaffinity, geom.rgba = scene.FLOOR_BIT, 0, (0.7, 0.7, 0.7, 1)
+            geom.contype = scene.FLOOR_BIT
+            geom.conaffinity = 0
+            geom.rgba = (0.7, 0.7, 0.7, 1)
             scene.set_surface(geom, self.settings.physics)
         scenery.dress_as_person(spec.body("bystander"), *PROPS["bystander"])
 
@@ -117,16 +121,16 @@ class Errand(HumanoidTask[ErrandSettings]):
         return {"success_rate": self.reached(now)[now.world.memory.wanted]}
 
     def start_doorstep(self, key: Array) -> Physics:
-        """At the origin, roughly facing the targets."""
+        """Starts the player at the origin, roughly facing the targets."""
         yaw_key, pose_key = jax.random.split(key)
         return self.stand_at(pose_key, jnp.zeros((1, 2)), jax.random.uniform(yaw_key, (1,), minval=-0.3, maxval=0.3))
 
     def ending_arrival(self, now: Moment) -> Ending:
-        """At any, so that visiting them all in turn won't do."""
+        """Ends the episode at any target, so that visiting all of them in turn doesn't succeed."""
         return Ending(terminated=self.reached(now).any())
 
     def reward_arrival(self, step: Step) -> PerPlayer:
-        """1 at the wanted target."""
+        """1 when the player is at the wanted target, and otherwise 0."""
         return self.reached(step.after)[step.after.world.memory.wanted][None].astype(jnp.float32)
 
 

@@ -1,4 +1,4 @@
-"""One humanoid that has only to stay on its feet."""
+"""One humanoid that only has to stay on its feet."""
 
 from jaxtyping import Array
 

@@ -1,4 +1,4 @@
-"""One humanoid that does as it is told. What learns this is a controller for other policies to be stacked on."""
+"""One humanoid that follows commands. A policy trained here is a low-level controller for other policies."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from arena.scene.players import Players
 from arena.tasks.locomotion.walk import ShovedSettings, shoved
 from arena.utils import frames, trees
 
-_SERVE = np.array([[0.6, -0.3], [1.1, 0.3]], np.float32)  # corners of where a ball is put, in the heading frame
+_SERVE = np.array([[0.6, -0.3], [1.1, 0.3]], np.float32)  # corners of the ball's starting area, in the heading frame
 _ARMS_OUT = {"shoulder_y": -1.6, "elbow": -0.2}
 
 
@@ -37,12 +37,16 @@ class SteerSettings(ShovedSettings):
         "grounded": 0.2,
     }
     ball: BallSettings = BallSettings()
+    """The ball that the player is told to kick."""
     command_every: PositiveFloat = 1.0
-    """Mean seconds between commands."""
+    """The mean time between new commands, in seconds."""
 
 
 class Steer(HumanoidTask[SteerSettings]):
-    """Its memory is a row of `MOVES`. A new one puts the ball in front, if it is to be kicked or is out of reach."""
+    """The task's memory is the index of the current command in `MOVES`.
+
+    A new command puts the ball in front of the player, if the command is to kick or the ball is out of reach.
+    """
 
     Settings = SteerSettings
 
@@ -64,7 +68,8 @@ class Steer(HumanoidTask[SteerSettings]):
 
     def advance(self, key: Array, now: Moment) -> World:
         when_key, row_key, ball_key, shove_key = jax.random.split(key, 4)
-        physics, due = now.world.physics, jax.random.uniform(when_key) < self.dt / self.settings.command_every
+        physics = now.world.physics
+        due = jax.random.uniform(when_key) < self.dt / self.settings.command_every
         is_far = frames.length(self.ball(physics).position[:2] - now.players.xy[0]) > observations.REACH
         row = jnp.where(due, self.first_memory(row_key, now.players), now.world.memory)
         physics = trees.select(due & (is_far | (_move(row).kick > 0)), self._serve(ball_key, physics), physics)
@@ -80,34 +85,36 @@ class Steer(HumanoidTask[SteerSettings]):
         return {"success_rate": ~now.players.fallen[0]}
 
     def reward_pace(self, step: Step) -> PerPlayer:
-        """1, less the m/s by which the velocity missed the command's."""
-        before, after, told = step.before.players, step.after.players, self.command(step.before)
+        """1 minus the error of the velocity from the commanded one, in m/s. It is at least -1."""
+        before = step.before.players
+        after = step.after.players
+        told = self.command(step.before)
         velocity = frames.to_heading(after.heading, after.xy - before.xy) / self.dt
         return 1 - jnp.minimum(frames.length(velocity - jnp.stack([told.forward, told.leftward])[None]), 2.0)
 
     def reward_turning(self, step: Step) -> PerPlayer:
-        """1, less half of the rad/s by which the turn missed the command's."""
+        """1 minus half the error of the turning rate from the commanded one, in rad/s. It is at least -1."""
         cos, sin = frames.to_heading(step.before.players.heading, step.after.players.heading).T
         missed = jnp.arctan2(sin, cos) / self.dt - self.command(step.before).turn
         return 1 - jnp.minimum(jnp.abs(missed) / 2, 2.0)
 
     def reward_kick(self, step: Step) -> PerPlayer:
-        """When told to kick, the m/s that the ball gained straight ahead, less half of those to the side."""
+        """When the command is to kick, the forward speed that the ball gained minus half the sideways speed, in m/s."""
         before, after = (self.ball(now.world.physics).velocity[None, :2] for now in (step.before, step.after))
         ahead, aside = frames.to_heading(step.before.players.heading, after - before).T
         return self.command(step.before).kick * jnp.maximum(ahead - jnp.abs(aside) / 2, 0.0)
 
     def reward_shove(self, step: Step) -> PerPlayer:
-        """When told to shove, minus the mean radians by which the arms aren't straight out in front."""
-        wanted = np.array(
-            [_ARMS_OUT.get(axis.name.partition("_")[2], np.nan) for axis in self.joint_layout.joints], "f"
-        )
+        """When the command is to shove, minus the mean error of the arms from pointing straight ahead, in radians."""
+        names = [joint.name.partition("_")[2] for joint in self.joint_layout.joints]
+        wanted = np.array([_ARMS_OUT.get(name, np.nan) for name in names], np.float32)
         arms = np.flatnonzero(~np.isnan(wanted))
         missed = jnp.abs(step.after.players.joint_angles[:, arms] - wanted[None, arms]).sum(axis=1) / max(1, len(arms))
         return -self.command(step.before).shove * missed
 
     def _serve(self, key: Array, physics: Physics) -> Physics:
-        players, offset = self.players(physics), jax.random.uniform(key, (2,), minval=_SERVE[0], maxval=_SERVE[1])
+        players = self.players(physics)
+        offset = jax.random.uniform(key, (2,), minval=_SERVE[0], maxval=_SERVE[1])
         return place_ball(self.scene.model, physics, players.xy[0] + frames.from_heading(players.heading[0], offset))
 
 

@@ -1,4 +1,4 @@
-"""One humanoid that walks from target to target, and is shoved now and then."""
+"""One humanoid that walks from target to target, and is shoved at random times."""
 
 from typing import Any, TypeVar
 
@@ -22,9 +22,9 @@ from arena.utils import frames
 
 class ShovedSettings(HumanoidSettings):
     shove_speed: NonNegativeFloat = 0.6
-    """The most that a shove changes the body's velocity, in m/s."""
+    """The largest change in the body's velocity that a random shove causes, in m/s."""
     shove_every: PositiveFloat = 2.0
-    """Mean seconds between shoves."""
+    """The mean time between random shoves, in seconds."""
 
 
 class WalkSettings(ShovedSettings):
@@ -39,12 +39,14 @@ class WalkSettings(ShovedSettings):
         "grounded": 0.2,
     }
     target_distance: tuple[PositiveFloat, PositiveFloat] = (1.0, 4.0)
-    """The least and the most metres to a new target."""
+    """The shortest and the longest distance to a new target, in metres."""
     target_radius: PositiveFloat = 0.3
-    """A target counts as reached within this many metres, and a new one is then drawn."""
+    """The distance from a target within which it counts as reached, in metres."""
 
 
 class Route(struct.PyTreeNode):
+    """The current target, and the number of targets that have been reached."""
+
     target: Float[Array, "*worlds 1 2"]
     reached: Float[Array, "*worlds"]
 
@@ -53,7 +55,10 @@ S = TypeVar("S", bound=HumanoidSettings)
 
 
 class Seeking(HumanoidTask[S]):
-    """A task whose memory has a `target`, which is painted on the floor, and whose settings have a `target_radius`."""
+    """The base of tasks with a target painted on the floor.
+
+    They need `memory.target` and the setting `target_radius`.
+    """
 
     settings: Any
     observation = "target"
@@ -79,7 +84,8 @@ class Walk(Seeking[WalkSettings]):
 
     def advance(self, key: Array, now: Moment) -> World:
         target_key, shove_key = jax.random.split(key)
-        route, physics = now.world.memory, now.world.physics
+        route = now.world.memory
+        physics = now.world.physics
         arrived = frames.length(route.target - now.players.xy)[0] < self.settings.target_radius
         target = jnp.where(arrived, self.first_memory(target_key, now.players).target, route.target)
         return now.world.replace(

@@ -171,7 +171,7 @@ ACTUATORS = '<motor joint="L" gear="8"/><position joint="R" kp="20" kv="0.8" for
     [
         (("      <freejoint/>", ""), {}, "'trunk' has no free joint. These have one: crate"),
         ((ACTUATORS, ""), {}, "No <actuator> moves a joint of 'trunk'"),
-        (("<actuator>", TENDON), {}, "The actuator 'pull' is no motor or servo"),
+        (("<actuator>", TENDON), {}, "The actuator 'pull' is not a motor or servo"),
         (('file="shell.obj"', 'name="shell" file="gone.obj"'), {}, "gone.obj"),
         (("</worldbody>", ""), {}, "MuJoCo can't read .*stool.xml"),
         (("", ""), {"root": "trunc"}, "Did you mean 'trunk'"),

@@ -109,7 +109,11 @@ def test_pushes_come_as_often_and_as_hard_as_asked_and_move_only_the_roots():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"mass": "1.2,0.8"}, "least and then the most"), ({"mass": 0}, "randomise.mass"), ({"delay": 0.5}, "integer")],
+    [
+        ({"mass": "1.2,0.8"}, "least value and then the most"),
+        ({"mass": 0}, "randomise.mass"),
+        ({"delay": 0.5}, "integer"),
+    ],
 )
 def test_an_impossible_range_is_refused(settings, message):
     with pytest.raises(arena.DohyoError, match=message):

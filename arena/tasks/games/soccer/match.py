@@ -1,4 +1,4 @@
-"""Soccer between walls, for teams of one to three. An episode is one passage of a match, and its first goal wins it."""
+"""Soccer between walls, for teams of one to three. An episode is one part of a match, and its first goal wins it."""
 
 import jax
 import jax.numpy as jnp
@@ -25,14 +25,18 @@ from arena.tasks.games.soccer import shooting
 from arena.utils import frames
 from arena.utils.settings import Names, Share
 
-_GOALS_A_MATCH = 3.0  # that a team expects
-_MOST_GOALS = 16  # more are too rare to matter
-_RESTING, _SPRINT, _HARD = 0.2, 4.0, 6.0  # m/s
-_JOG = 0.7  # what `shooting.chase` pays for one
+_GOALS_A_MATCH = 3.0  # the expected number of goals by one team in a whole match
+_MOST_GOALS = 16  # More goals than this are too rare to matter.
+_RESTING = 0.2  # m/s, below which the ball is at rest
+_SPRINT = 4.0  # m/s, above which faster running earns no more
+_HARD = 6.0  # m/s, above which a faster shot earns no more
+_JOG = 0.7  # the reward that `shooting.chase` gives for a jog
 _FORMATION = np.array([[-1.4, 0.0], [-2.7, 1.5], [-2.7, -1.5]], np.float32)
 _WINGS = np.array([[0.0, 0.0], [0.0, 2.0], [0.0, -2.0]], np.float32)
-_SHOT, _RUN_UP = 2.8, 1.1  # metres
-_CELL, _JITTER = 1.6, 0.2  # metres, which leave the 1.2 between players that their arms need
+_SHOT = 2.8  # metres from the ball to the goal line, in the start `goalkeeping`
+_RUN_UP = 1.1  # metres from the attacker to the ball, in that start
+_CELL = 1.6  # metres between the grid points of the start `scatter`
+_JITTER = 0.2  # metres from a grid point, which leaves the 1.2 m between players that their arms need
 _BALL_SPEED = 0.4  # m/s
 
 
@@ -55,20 +59,20 @@ class SoccerSettings(BallGameSettings):
     """The number of players in each team."""
     line: float = pydantic.Field(default=4.5, ge=3.5, le=60)
     width: float = pydantic.Field(default=6.0, ge=5, le=90)
-    """The width of the pitch, in metres."""
+    """The width of the pitch between its walls, in metres."""
     goal_width: PositiveFloat = 2.6
     goal_height: float = pydantic.Field(default=1.8, gt=0, le=5)
     start_spread: float = pydantic.Field(default=0.5, ge=0, le=0.7)
     idle_seconds: Seconds = 7.0
     """The episode is truncated when nobody has touched the ball for this many seconds."""
     match_seconds: Seconds = 120.0
-    """An episode is a passage of a longer match, of which up to this many seconds remain after it."""
+    """The most seconds of the match that remain after an episode. Each episode draws the time that remains."""
     max_lead: int = pydantic.Field(default=2, ge=0, le=10)
-    """The most goals by which a team is ahead at the start."""
+    """The most goals by which a team is ahead at the start of an episode."""
     team_spirit: Share = 0.6
-    """The share of a player's reward that comes from its team's mean reward. The rest is its own."""
+    """The share of a player's reward that is its team's mean reward. The remainder is its own."""
     zero_sum: bool = False
-    """Whether the opponents' mean reward is subtracted from each player's reward."""
+    """Whether the opposing team's mean reward is subtracted from each player's reward."""
 
     @pydantic.model_validator(mode="after")
     def _check_goal(self) -> "SoccerSettings":
@@ -78,12 +82,14 @@ class SoccerSettings(BallGameSettings):
 
 
 class Passage(Play):
+    """The memory of one episode, which is one passage of play in a longer match."""
+
     idle: Int[Array, "*worlds"]
-    """Steps since the ball was last touched."""
+    """The number of steps since the ball was last touched."""
     lead: Float[Array, "*worlds"]
-    """The first team's, before this episode."""
+    """The goals by which the first team was ahead when this episode began."""
     seconds_after: Float[Array, "*worlds"]
-    """What is left of the match after it."""
+    """The seconds of the match that remain after this episode."""
 
 
 class Soccer(BallGame[SoccerSettings]):
@@ -114,7 +120,7 @@ class Soccer(BallGame[SoccerSettings]):
         return super().observation_inputs(now)._replace(lead=lead, seconds_after=memory.seconds_after)
 
     def score(self, now: Moment) -> tuple[Float[Array, " players"], Float[Array, ""]]:
-        """Each player's lead before this episode, and the share of the match that is left."""
+        """Returns each player's lead when this episode began, and the share of the match that is left."""
         inputs = self.observation_inputs(now)
         return jnp.asarray(inputs.lead), match_left(inputs)
 
@@ -122,7 +128,8 @@ class Soccer(BallGame[SoccerSettings]):
         return jnp.where(self.touching(now).any(), 0, now.world.memory.idle + 1)
 
     def first_memory(self, key: Array, players: Players) -> Passage:
-        (lead_key, time_key), most = jax.random.split(key), self.settings.max_lead
+        lead_key, time_key = jax.random.split(key)
+        most = self.settings.max_lead
         return Passage(
             **vars(super().first_memory(key, players)),
             idle=jnp.zeros((), jnp.int32),
@@ -139,24 +146,28 @@ class Soccer(BallGame[SoccerSettings]):
         return mixed - self.of_rivals(term) if self.settings.zero_sum else mixed
 
     def start_kick_off(self, key: Array) -> Physics:
-        """The ball on the halfway line, and each team in its own half."""
+        """Puts the ball on the halfway line, and each team in its own half."""
         side_key, key = jax.random.split(key)
         ball, sides = self._sidesteps(side_key)
         xy = np.tile(_FORMATION[: self.settings.team_size], (2, 1)) * self.forward[:, :1] + sides
         return place_ball(self.scene.model, self.face_to_face(key, xy), ball)
 
     def start_goalkeeping(self, key: Array) -> Physics:
-        """One team, drawn by lot, has the ball in front of the other's goal."""
+        """Gives a randomly chosen team the ball in front of the other team's goal."""
         lot_key, side_key, key = jax.random.split(key, 3)
-        (ball, sides), line, wings = self._sidesteps(side_key), self.settings.line, _WINGS[: self.settings.team_size]
+        ball, sides = self._sidesteps(side_key)
+        line = self.settings.line
+        wings = _WINGS[: self.settings.team_size]
         along = np.array([[line - _SHOT - _RUN_UP, 0], [line - KEEPER_STEP, 0]], np.float32)
-        xy, ball = (along[:, None] + wings[None]).reshape(-1, 2) + sides, ball.at[0].set(line - _SHOT)
+        xy = (along[:, None] + wings[None]).reshape(-1, 2) + sides
+        ball = ball.at[0].set(line - _SHOT)
         is_swapped = jax.random.bernoulli(lot_key)
-        xy, ball = jnp.where(is_swapped, -jnp.roll(xy, len(wings), axis=0), xy), jnp.where(is_swapped, -ball, ball)
+        xy = jnp.where(is_swapped, -jnp.roll(xy, len(wings), axis=0), xy)
+        ball = jnp.where(is_swapped, -ball, ball)
         return place_ball(self.scene.model, self.face_to_face(key, xy), ball)
 
     def start_scatter(self, key: Array) -> Physics:
-        """Everyone anywhere, facing any way, and the ball rolling slowly."""
+        """Puts the players at random places and headings, with the ball rolling slowly."""
         cell_key, jitter_key, yaw_key, speed_key, key = jax.random.split(key, 5)
         counts = np.array([2 * self.settings.line, self.settings.width]) // _CELL
         cells = (np.indices(counts.astype(int)).reshape(2, -1).T - (counts - 1) / 2).astype(np.float32) * _CELL
@@ -167,17 +178,22 @@ class Soccer(BallGame[SoccerSettings]):
         return place_ball(self.scene.model, physics, xy[0], velocity)
 
     def ending_idle(self, now: Moment) -> Ending:
+        """Truncates the episode when nobody has touched the ball for `idle_seconds`."""
         return Ending(truncated=self.idle_steps(now) >= round(self.settings.idle_seconds / self.dt))
 
     def ending_dead_ball(self, now: Moment) -> Ending:
-        """Everyone has fallen, and the ball is at rest."""
+        """Ends the episode when every player has fallen and the ball is at rest."""
         resting = frames.length(self.ball(now.world.physics).velocity) < _RESTING
         return Ending(terminated=self.field(now).out.all() & resting)
 
     @potential
     def reward_win_probability(self, now: Moment) -> PerPlayer:
-        """The rise in one's chance of winning the match, if both teams score at one steady rate. A draw counts half."""
-        (lead, left), scored = self.score(now), self.scored(now).astype(jnp.float32)
+        """The increase in the probability of winning the match, with a draw counted as half a win.
+
+        It assumes that both teams score as Poisson processes with the same rate.
+        """
+        lead, left = self.score(now)
+        scored = self.scored(now).astype(jnp.float32)
         goals = jnp.arange(_MOST_GOALS, dtype=jnp.float32)
         with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
             chances = poisson.pmf(goals, _GOALS_A_MATCH * jnp.maximum(left, 0.0))
@@ -185,18 +201,22 @@ class Soccer(BallGame[SoccerSettings]):
             return 0.5 + jnp.sum(jnp.outer(chances, chances) * jnp.sign(margins), axis=(1, 2)) / 2
 
     def reward_chase(self, step: Step) -> PerPlayer:
-        """For running to behind the ball. A jog earns nothing, which leaves little to gain by putting off a goal."""
-        ball, aim = self.ball(step.before.world.physics), self.field(step.before).to_net
+        """A reward for running to a place behind the ball. A jog earns nothing, so delaying a goal gains little."""
+        ball = self.ball(step.before.world.physics)
+        aim = self.field(step.before).to_net
         return shooting.chase(step, self.dt, ball, aim, _SPRINT) - _JOG
 
     def reward_on_goal(self, step: Step) -> PerPlayer:
-        """For sending the ball hard at the goal. It goes to whoever touched the ball during the step."""
+        """A reward for sending the ball fast toward the goal.
+
+        It goes to the players who touched the ball on this step.
+        """
         before, after = (self.ball(now.world.physics) for now in (step.before, step.after))
         worth = shooting.knock(before, after, self.field(step.before).to_net, _HARD)
         return jnp.where(self.touching(step.after), worth, 0.0)
 
     def _sidesteps(self, key: Array) -> tuple[Array, Array]:
-        """Offsets across the pitch, for the ball and for each player. A team moves as one."""
+        """Draws offsets across the pitch for the ball and for each player. The players of a team share one offset."""
         spread = self.settings.start_spread
         offsets = jnp.zeros((3, 2)).at[:, 1].set(jax.random.uniform(key, (3,), minval=-spread, maxval=spread))
         return offsets[2], offsets[np.array(self.teams)]

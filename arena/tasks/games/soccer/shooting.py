@@ -1,4 +1,4 @@
-"""What a player is paid for getting behind a ball and sending it one way, in a drill or in a game."""
+"""The rewards for getting behind a ball and sending it in one direction, which the drill and the match share."""
 
 import jax.numpy as jnp
 
@@ -7,21 +7,26 @@ from arena.observations import soccer
 from arena.scene.ball import Ball
 from arena.utils import frames
 
-_KNOCK = 0.15  # m/s
-_ON_TARGET, _WIDE = 0.3, 1.3  # radians
+_KNOCK = 0.15  # m/s. A smaller change in the ball's velocity doesn't count as a kick.
+_ON_TARGET = 0.3  # radians of error over which the bonus for an accurate shot fades
+_WIDE = 1.3  # radians of error beyond which a shot is penalised
 
 
 def chase(step: Step, dt: float, ball: Ball, aim: soccer.Planar, top_pace: float) -> PerPlayer:
-    """For running upright along the run-up, and for facing it."""
+    """A reward for running upright in the direction of the run-up to the ball, and for facing that way."""
     before, after = step.before.players, step.after.players
     way = soccer.run_up(before.xy, ball, aim)
     speed = jnp.minimum(jnp.sum((after.xy - before.xy) * way, axis=1) / dt, top_pace)
-    # Paid much more for its pace than this, a player kicks the ball any way that lets it keep running.
+    # With a much larger weight on speed, a player kicks the ball in any direction that lets it keep running.
     return 0.4 * speed * jnp.clip(5 * after.uprightness - 3.5, 0.0, 1.0) + 0.2 * jnp.sum(after.heading * way, axis=1)
 
 
 def knock(before: Ball, after: Ball, aim: soccer.Planar, top_speed: float) -> PerPlayer:
-    """What a knock adds to the worth of the ball's speed, which is most on target and negative if wide."""
+    """The change that a kick makes to the quality of the ball's velocity.
+
+    The quality is the ball's speed times an accuracy, which is 2 for a ball exactly on target, and negative for one
+    that goes far wide.
+    """
 
     def worth(ball: Ball) -> PerPlayer:
         velocity = jnp.broadcast_to(ball.velocity[None, :2], aim.shape)

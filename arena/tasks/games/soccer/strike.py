@@ -1,4 +1,8 @@
-"""`steer`, with a kick that is a whole play: get behind the ball, past whoever is in the way, and send it on target."""
+"""A drill for soccer.
+
+It extends `steer`, so that the command to kick means a whole play: get behind the ball, avoid any body in the way, and
+send the ball at a target.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -22,9 +26,15 @@ from arena.tasks.locomotion.walk import shoved
 from arena.utils import frames, trees
 from arena.utils.settings import Share
 
-_DUMMY, _GIRTH, _MASS, _DRAG = "dummy", 0.2, 40.0, 10.0  # metres, kg, and the damping that stops it from rolling
-_NEAREST, _FARTHEST, _GONE = 0.7, 2.2, 2.8  # metres from the player to a ball that is served, and to one that is lost
-_SERVE_SPEED, _TOP_PACE, _HARD = 1.2, 2.0, 2.5  # m/s
+_DUMMY = "dummy"
+_GIRTH = 0.2  # the dummy's radius, in metres
+_MASS = 40.0  # the dummy's mass, in kilograms
+_DRAG = 10.0  # the damping that stops the dummy from rolling
+_NEAREST, _FARTHEST = 0.7, 2.2  # metres from the player to a newly placed ball
+_GONE = 2.8  # metres from the player, beyond which the ball is placed anew
+_SERVE_SPEED = 1.2  # m/s, the top speed of a newly placed ball
+_TOP_PACE = 2.0  # m/s, above which faster running earns no more
+_HARD = 2.5  # m/s, above which a faster shot earns no more
 _IS_KICK = PLAYS.values[:, Move._fields.index("kick")] > 0
 
 
@@ -43,20 +53,20 @@ class StrikeSettings(SteerSettings):
     }
     command_every: PositiveFloat = 1.5
     kick_share: Share = 0.8
-    """The share of the commands that ask for a kick."""
+    """The share of the commands that are kicks."""
     serve_every: PositiveFloat = 5.0
-    """Mean seconds after which the ball is put elsewhere, if it hasn't been sent out of reach."""
+    """The mean time after which the ball is placed anew, in seconds. A ball out of reach is placed anew at once."""
 
 
 class Drill(struct.PyTreeNode):
     row: Int[Array, "*worlds"]
-    """Of `PLAYS`."""
+    """The index of the current command in `PLAYS`."""
     goal: Float[Array, "*worlds 2"]
-    """The direction in which it lies."""
+    """The direction of the imagined goal, as a unit vector in the world frame."""
 
 
 class Strike(Steer):
-    """A dummy, upright or lying, stands in for the other players."""
+    """The drill. A dummy, which is upright or lying, stands in for the other players of a match."""
 
     Settings = StrikeSettings
     settings: StrikeSettings
@@ -84,7 +94,9 @@ class Strike(Steer):
 
     def advance(self, key: Array, now: Moment) -> World:
         lot_key, drill_key, serve_key, shove_key = jax.random.split(key, 4)
-        physics, old, new = now.world.physics, now.world.memory, self.first_memory(drill_key, now.players)
+        physics = now.world.physics
+        old = now.world.memory
+        new = self.first_memory(drill_key, now.players)
         means = np.array([self.settings.command_every, self.settings.serve_every], np.float32)
         retell, reserve = jax.random.uniform(lot_key, (2,)) < self.dt / means
         reserve |= frames.length(self.ball(physics).position[:2] - now.players.xy[0]) > _GONE
@@ -93,7 +105,8 @@ class Strike(Steer):
         return now.world.replace(memory=drill, physics=shoved(self, physics, shove_key))
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        dummy, ball = now.world.physics.qpos[None, -7:], self.ball(now.world.physics)
+        dummy = now.world.physics.qpos[None, -7:]
+        ball = self.ball(now.world.physics)
         others = soccer.Bodies.at(dummy[:, :3], dummy[:, 3:], np.zeros((1, 1), int))
         return [
             *observations.own_body(now.players, self.joint_layout),
@@ -103,7 +116,10 @@ class Strike(Steer):
         ]
 
     def reward_obedience(self, step: Step) -> PerPlayer:
-        """When told to kick, for running along the run-up and facing it. Otherwise `pace` and `turning`."""
+        """When the command is to kick, a reward for following the run-up.
+
+        Otherwise it combines `pace` and `turning`.
+        """
         chase = shooting.chase(step, self.dt, self.ball(step.before.world.physics), self.aim(step.before), _TOP_PACE)
         steered = 1.2 * self.reward_pace(step) + 0.7 * self.reward_turning(step)
         return jnp.where(self.command(step.before).kick > 0, chase, steered)
@@ -117,12 +133,14 @@ class Strike(Steer):
         return jnp.asarray(PLAYS.values)[now.world.memory.row]
 
     def _serve(self, key: Array, physics: Physics) -> Physics:
-        """The ball some way off and rolling, and the dummy beyond it or to one side."""
+        """Places the ball, rolling, some way from the player, and the dummy beyond the ball or to one side of it."""
         way_key, key = jax.random.split(key)
         far, speed, roll, beyond, aside, yaw, lot = jax.random.uniform(key, (7,))
         players = self.players(physics)
-        way, gap = _mostly_ahead(way_key, players.heading[0]), _NEAREST + far * (_FARTHEST - _NEAREST)
-        ball, velocity = players.xy[0] + gap * way, _SERVE_SPEED * speed**2 * frames.unit(2 * jnp.pi * roll)
+        way = _mostly_ahead(way_key, players.heading[0])
+        gap = _NEAREST + far * (_FARTHEST - _NEAREST)
+        ball = players.xy[0] + gap * way
+        velocity = _SERVE_SPEED * speed**2 * frames.unit(2 * jnp.pi * roll)
         place = ball + (0.95 + 2 * beyond**2) * frames.from_heading(way, frames.unit(3.2 * (aside - 0.5)))
         is_lying = lot < 0.6
         tilt = jnp.where(is_lying, jnp.pi / 4, 0.0)
