@@ -16,7 +16,7 @@ from arena.utils.registry import Registry
 __all__ = ["FEW_WORLDS", "Dynamics", "Engine", "Physics", "choose_engine", "make_engine", "resolve_engine"]
 
 FEW_WORLDS = 64
-"""On a CPU, so few worlds finish sooner on `native`, which has nothing to compile and spreads them over all cores."""
+"""On a CPU, up to this many worlds finish sooner on `native`, which needs no compiling and uses all cores."""
 
 _ENGINES = Registry(
     "engine",
@@ -30,10 +30,10 @@ _ENGINES = Registry(
 
 
 def resolve_engine(name: str, worlds: int | None = None) -> str:
-    """The engine that `name` stands for.
+    """Returns the engine that `name` stands for.
 
-    `auto` is the quickest one for JAX's default device, and for so many `worlds` if that is given. The model isn't
-    known here: `choose_engine` also sees whether the engine covers it.
+    `auto` is the fastest engine for JAX's default device, and for that number of `worlds` if it is given. The model
+    isn't known here, so only `choose_engine` checks that the engine supports it.
     """
     if name != "auto":
         _ENGINES[name]
@@ -46,7 +46,7 @@ def resolve_engine(name: str, worlds: int | None = None) -> str:
 
 
 def choose_engine(name: str, scene: Scene, max_worlds: int) -> str:
-    """As `resolve_engine`, but `auto` passes over `simd` for a scene that it doesn't cover, and says why."""
+    """Works like `resolve_engine`, but if `simd` can't run the scene, `auto` picks `native` and logs the reason."""
     engine = resolve_engine(name, max_worlds)
     if name == "auto" and engine == "simd" and (element := find_unsupported(scene.model)):
         _explain_fallback(element)

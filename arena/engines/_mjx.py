@@ -1,4 +1,4 @@
-"""`mujoco.mjx`, imported without its complaints about an absent Warp."""
+"""Imports `mujoco.mjx`, and hides the warnings that it prints if Warp is not installed."""
 
 import contextlib
 import io

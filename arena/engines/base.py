@@ -21,15 +21,15 @@ class Physics(struct.PyTreeNode):
     qpos: Float[Array, "*worlds nq"]
     qvel: Float[Array, "*worlds nv"]
     contacts: Float[Array, "*worlds sensors"]
-    """For each contact sensor, its contacts or its force, summed over the last control step's substeps."""
+    """For each contact sensor, its count of contacts or its force, summed over the last control step's substeps."""
     overflow: Bool[Array, "*worlds"]
-    """The last control step may have dropped contacts for lack of room."""
+    """Whether the last control step may have dropped contacts for lack of room."""
     broken: Bool[Array, "*worlds"]
-    """The last control step failed, and the other fields mean nothing."""
+    """Whether the last control step failed. If so, the other fields are not valid."""
 
     @classmethod
     def at(cls, scene: Scene, qpos: Array, qvel: Array) -> "Physics":
-        """A world placed in a pose."""
+        """Returns a world with those positions and velocities, and without contacts."""
         no = jnp.zeros((), bool)
         return cls(qpos, qvel, jnp.zeros(scene.model.nsensordata, jnp.float32), no, no)
 
@@ -38,18 +38,21 @@ class Engine(Protocol):
     def __init__(self, scene: Scene, max_worlds: int) -> None: ...
 
     def step(self, physics: Physics, ctrl: Float[Array, " nu"], dynamics: Dynamics | None = None) -> Physics:
-        """One control step of one world. Pure, and fit for `jit`, `vmap` and `scan`."""
+        """Advances one world by one control step. It is pure, and works under `jit`, `vmap` and `scan`."""
         ...
 
 
 def diverged(*arrays: Array) -> Bool[Array, ""]:
-    """Whether any value is NaN, infinite or absurd."""
+    """Whether any value is NaN, infinite or implausibly large."""
     return ~jnp.all(jnp.abs(jnp.concatenate(arrays)) < _LARGEST_SANE_VALUE)
 
 
 @contextlib.contextmanager
 def lenient_and_precise() -> Iterator[None]:
-    """How physics is traced, whatever the caller's settings. Accelerators would round products, and break solvers."""
+    """Sets the JAX options under which physics is traced, whatever the caller has chosen.
+
+    By default, accelerators compute matrix products at a low precision, which breaks the constraint solvers.
+    """
     with (
         jax.default_matmul_precision("highest"),
         jax.numpy_dtype_promotion("standard"),

@@ -1,4 +1,4 @@
-"""How a model's fields follow from one world's factors, for every engine alike."""
+"""Applies a world's randomised factors to the fields of a model, in the same way for every engine."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from arena.utils.arrays import Array, library
 
 
 class Dynamics(NamedTuple):
-    """Factors on the model's own."""
+    """The factors by which one world scales the model's masses, servo gains and friction."""
 
     mass: Float[Array, "*worlds players"]
     gains: Float[Array, "*worlds players"]
@@ -19,9 +19,10 @@ class Dynamics(NamedTuple):
 
 class Scaling:
     def __init__(self, scene: Scene) -> None:
-        model, count = scene.model, scene.num_players
+        model = scene.model
+        count = scene.num_players
         self.size = 2 * count + 1
-        """Of a row of factors, which is a `Dynamics` end to end."""
+        """The length of a row of factors, which holds the fields of a `Dynamics` one after another."""
         # Players are the first trees, and props keep their mass.
         trees = model.body_treeid
         masses = np.where((trees >= 0) & (trees < count), trees, -1)
@@ -39,7 +40,8 @@ class Scaling:
         self._fields = {name: (getattr(model, name), index) for name, index in columns.items()}
 
     def fields(self, factors: Float[Array, "*worlds size"]) -> dict[str, Array]:
-        """From NumPy's arrays or JAX's."""
-        xp, worlds = library(factors), factors.shape[:-1]
+        """Returns the scaled fields of the model, by name. `factors` may be a NumPy array or a JAX array."""
+        xp = library(factors)
+        worlds = factors.shape[:-1]
         padded = xp.concatenate([factors, xp.ones((*worlds, 1), factors.dtype)], axis=-1)
         return {name: padded[..., index] * own.astype(factors.dtype) for name, (own, index) in self._fields.items()}

@@ -26,7 +26,8 @@ class MjxBackend:
     _blank: Callable[[], Any]
 
     def __init__(self, scene: Scene, max_worlds: int) -> None:
-        self._substeps, self._scaling = scene.physics.substeps, Scaling(scene)
+        self._substeps = scene.physics.substeps
+        self._scaling = Scaling(scene)
 
     def step(self, physics: Physics, ctrl: Float[Array, " nu"], dynamics: Dynamics | None = None) -> Physics:
         model = self.model
@@ -54,12 +55,12 @@ class MjxBackend:
             return jax.lax.scan(substep, start, length=self._substeps)[0]
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
-        """What each sensor reads, and whether contacts may have been dropped."""
+        """Returns each sensor's reading, and whether contacts may have been dropped."""
         raise NotImplementedError
 
 
 def maker(data: Any) -> Callable[[], Any]:
-    """A function that builds `data` anew. Its large, uniform buffers then aren't constants in a compiled program."""
+    """Returns a function that rebuilds `data`, so that its large, uniform buffers aren't compiled in as constants."""
 
     def shrink(leaf: Any) -> Callable[[], Any]:
         if not isinstance(leaf, jax.Array) or not leaf.size or (np.asarray(leaf) != np.ravel(leaf)[0]).any():
@@ -72,7 +73,7 @@ def maker(data: Any) -> Callable[[], Any]:
 
 
 def put_model(model: mujoco.MjModel, impl: str) -> Any:
-    """MJX's refusals name only kinds of element, so this adds an element of each."""
+    """Calls `mjx.put_model`. MJX's errors name only a kind of element, so this names an element of that kind too."""
     try:
         return mjx.put_model(model, impl=impl)
     except NotImplementedError as error:
@@ -91,7 +92,8 @@ def put_model(model: mujoco.MjModel, impl: str) -> Any:
         culprits = [element for kind, element in kinds.items() if kind in str(error)]
         if not culprits and re.search("tendon|wrap|capstan", str(error), re.IGNORECASE):
             culprits = [f"the tendon {model.tendon(index).name or index!r}" for index in range(model.ntendon)]
-        engine, what = "mjx" if impl == "jax" else impl, " with ".join(culprits) or "this scene"
+        engine = "mjx" if impl == "jax" else impl
+        what = " with ".join(culprits) or "this scene"
         raise DohyoError(
             f"The engine {engine} can't run {what}: {error} Change that, or use the engine native."
         ) from None
@@ -101,7 +103,7 @@ class MjxEngine(MjxBackend):
     def __init__(self, scene: Scene, max_worlds: int) -> None:
         super().__init__(scene, max_worlds)
         sensors.check_for_mjx(scene.model)
-        # MJX can't match contacts by body, so this engine reads the contact sensors itself, and leaves it the others.
+        # MJX can't match contacts by body, so this engine reads the contact sensors itself. MJX reads the others.
         spec = scene.spec.copy()
         for sensor in spec.sensors:
             if sensor.type == mujoco.mjtSensor.mjSENS_CONTACT:
@@ -111,24 +113,27 @@ class MjxEngine(MjxBackend):
         # Unlike the C engine, MJX pays for every line-search iteration, needed or not. Three match it to 0.1 mm.
         spec.option.ls_iterations = 3
         model = polytopes.compile_for_mjx(spec)
-        self.model, self._blank = put_model(model, "jax"), maker(mjx.make_data(model, impl="jax"))
+        self.model = put_model(model, "jax")
+        self._blank = maker(mjx.make_data(model, impl="jax"))
         whole = scene.model
         is_contact = whole.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT
         self._one = sensors.matching_geoms(whole, whole.sensor_objtype[is_contact], whole.sensor_objid[is_contact])
         self._other = sensors.matching_geoms(whole, whole.sensor_reftype[is_contact], whole.sensor_refid[is_contact])
-        # A sensor of one entry counts, and one of three gives a force. These are their columns in a row of all four.
+        # Each sensor gets a row of a count and three force components. These are the entries that the sensors report.
         sizes = whole.sensor_dim[is_contact]
         self._entries = np.array(
             [4 * row + (size > 1) + axis for row, size in enumerate(sizes) for axis in range(size)]
         )
-        # Where each entry of the scene's `sensordata` is, among the contact sensors' entries and then the others'.
+        # This order turns the contact sensors' entries, followed by the others', into the scene's `sensordata`.
         self._order = np.argsort(np.argsort(~is_contact.repeat(whole.sensor_dim), kind="stable"))
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
         contact = data._impl.contact
         active = contact.dist < contact.includemargin
-        one, other = jnp.asarray(self._one)[contact.geom], jnp.asarray(self._other)[contact.geom]
-        forward, backward = one[:, 0] & other[:, 1] & active[:, None], one[:, 1] & other[:, 0] & active[:, None]
+        one = jnp.asarray(self._one)[contact.geom]
+        other = jnp.asarray(self._other)[contact.geom]
+        forward = one[:, 0] & other[:, 1] & active[:, None]
+        backward = one[:, 1] & other[:, 0] & active[:, None]
         readings = jnp.sum(forward | backward, axis=0, dtype=jnp.float32)
         if len(self._entries) > len(readings):
             forces = (forward.astype(jnp.float32) - (backward & ~forward)).T @ _contact_forces(data)
@@ -140,7 +145,7 @@ class MjxEngine(MjxBackend):
 
 
 def _contact_forces(data: Any) -> Float[Array, "contacts 3"]:
-    """In the world's frame, from the forces along the edges of each friction pyramid."""
+    """Returns each contact's force in the world frame, from the forces along the edges of its friction pyramid."""
     contact = data._impl.contact
     edges = data._impl.efc_force[contact.efc_address[:, None] + np.arange(4)]
     sideways = (edges[:, ::2] - edges[:, 1::2]) * contact.friction[:, :2] * (contact.dim[:, None] > 1)

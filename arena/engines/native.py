@@ -25,7 +25,7 @@ class NativeEngine:
         self._substeps = scene.physics.substeps
         self._batch = functools.lru_cache(maxsize=4)(self._new_batch)
         self._scaling = Scaling(scene)
-        # Shards call back at the same time, and a Batch serves one caller.
+        # Several devices may call back at the same time, and a Batch serves only one caller.
         self._lock = threading.Lock()
         # Failures are counted as broken worlds, so MuJoCo needn't leave MUJOCO_LOG.TXT behind.
         log = mujoco.MjLogConfig.get()
@@ -34,7 +34,7 @@ class NativeEngine:
 
     def step(self, physics: Physics, ctrl: Float[Array, " nu"], dynamics: Dynamics | None = None) -> Physics:
         inputs = (physics.qpos, physics.qvel, ctrl, *(dynamics or ()))
-        # One array each way: the callback pays for every array that it passes.
+        # Every array that the callback passes costs time, so inputs and outputs are each joined into one.
         sizes = np.cumsum([self.model.nq, self.model.nv, self.model.nsensordata])
         result = jax.ShapeDtypeStruct((sizes[-1] + 2,), jnp.float32)
         row = jax.pure_callback(self._step_all, result, jnp.concatenate(inputs), vmap_method="broadcast_all")
@@ -42,7 +42,7 @@ class NativeEngine:
         return Physics(qpos, qvel, contacts, overflow > 0, (failed > 0) | diverged(qpos, qvel, ctrl))
 
     def _new_batch(self, worlds: int, factors: int) -> tuple[Batch, np.ndarray]:
-        """With the factors that each world's model has now."""
+        """Returns a new batch, and the factors that are currently applied to each world's model."""
         return Batch(self.model, worlds), np.ones((worlds, factors), np.float32)
 
     def _step_all(self, inputs: Array) -> np.ndarray:
@@ -54,8 +54,9 @@ class NativeEngine:
                 applied[stale] = factors[stale]
                 for name, values in self._scaling.fields(factors[stale].astype(float)).items():
                     batch.expand(name)[stale] = values
-            # Nothing may survive from the last call, or this would be no pure function.
-            batch.time, batch.warning[:] = 0.0, 0
+            # No state may survive from the last call, or the function would not be pure.
+            batch.time = 0.0
+            batch.warning[:] = 0
             batch.qpos, batch.qvel, batch.ctrl = columns
             sensors = np.zeros((len(rows), self._substeps, self.model.nsensordata))
             raised = np.zeros(len(rows), bool)
@@ -63,7 +64,7 @@ class NativeEngine:
                 batch.rollout(self._substeps, record=["sensordata"], out={"sensordata": sensors})
             except SimulationError as error:
                 raised[error.ids] = True
-            # Given a NaN, MuJoCo quietly resets the world: only its warning counters tell.
+            # Given a NaN, MuJoCo silently resets the world. Only its warning counters show that this happened.
             warned = batch.warning[:, :, 1] > 0
             flags = np.stack([warned[:, _OVERFLOWS].any(axis=1), raised | warned.any(axis=1)], axis=1)
             outputs = [batch.qpos, batch.qvel, np.einsum("wsn->wn", sensors), flags]

@@ -1,4 +1,4 @@
-"""MJX can't collide a cylinder or an ellipsoid with a box or a mesh. Such a geom becomes a convex mesh of its shape."""
+"""Replaces a cylinder or an ellipsoid with a convex mesh where MJX can't collide it with a box or a mesh."""
 
 import logging
 
@@ -8,13 +8,14 @@ import numpy as np
 from arena.engines._mjx import mjx
 
 _CYLINDER, _ELLIPSOID = mujoco.mjtGeom.mjGEOM_CYLINDER.value, mujoco.mjtGeom.mjGEOM_ELLIPSOID.value
-_SIDES = 16  # of a prism. MJX keeps at most 20 corners of a face.
+_SIDES = 16  # sides of the prism that replaces a cylinder. MJX keeps at most 20 corners of a face.
 _log = logging.getLogger("dohyo")
 
 
 def compile_for_mjx(spec: mujoco.MjSpec) -> mujoco.MjModel:
-    """Changes `spec` until MJX can collide all of its geoms. Their numbers and the bodies' inertias stay the same."""
-    model, replaced = spec.compile(), []
+    """Changes `spec` until MJX can collide all of its geoms, and compiles it. Geom ids and inertias stay the same."""
+    model = spec.compile()
+    replaced = []
     while geoms := _uncollidable(model):  # A new mesh may in turn meet a cylinder.
         for geom in [geom for geom in spec.geoms if geom.id in geoms]:
             _keep_inertia(geom.parent, model)
@@ -31,7 +32,8 @@ def compile_for_mjx(spec: mujoco.MjSpec) -> mujoco.MjModel:
 
 
 def _uncollidable(model: mujoco.MjModel) -> set[int]:
-    driver, types = mjx._src.collision_driver, model.geom_type
+    driver = mjx._src.collision_driver
+    types = model.geom_type
     if not np.isin(types, (_CYLINDER, _ELLIPSOID)).any():
         return set()
     pairs = [(a, b) for a, b, _ in driver.geom_pairs(model) if not driver.has_collision_fn(types[a], types[b])]
@@ -41,19 +43,24 @@ def _uncollidable(model: mujoco.MjModel) -> set[int]:
 def _keep_inertia(body: mujoco.MjsBody, model: mujoco.MjModel) -> None:
     own = model.body(body.id)
     if body.id and not body.explicitinertial:
-        body.explicitinertial, body.mass, body.inertia = True, own.mass[0], own.inertia
-        body.ipos, body.iquat = own.ipos, own.iquat
+        body.explicitinertial = True
+        body.mass = own.mass[0]
+        body.inertia = own.inertia
+        body.ipos = own.ipos
+        body.iquat = own.iquat
 
 
 def _replace(spec: mujoco.MjSpec, geom: mujoco.MjsGeom, kind: int, size: np.ndarray) -> None:
-    if not np.isnan(geom.fromto[0]):  # which a mesh can't have
+    if not np.isnan(geom.fromto[0]):  # A mesh can't have `fromto`.
         start, end = geom.fromto.reshape(2, 3).copy()
         mujoco.mju_quatZ2Vec(geom.quat, start - end)
-        geom.pos, geom.fromto[0] = (start + end) / 2, np.nan
+        geom.pos = (start + end) / 2
+        geom.fromto[0] = np.nan
         geom.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
     corners = _prism() * size[[0, 0, 1]] if kind == _CYLINDER else _globe() * size
     mesh = spec.add_mesh(name=f"polytope of geom {geom.id}", uservert=corners.ravel())
-    geom.type, geom.meshname = mujoco.mjtGeom.mjGEOM_MESH, mesh.name
+    geom.type = mujoco.mjtGeom.mjGEOM_MESH
+    geom.meshname = mesh.name
 
 
 def _ring(radius: float, height: float, count: int) -> np.ndarray:
@@ -62,11 +69,11 @@ def _ring(radius: float, height: float, count: int) -> np.ndarray:
 
 
 def _prism() -> np.ndarray:
-    """Within 2% of the unit cylinder."""
+    """Returns the vertices of a prism that is within 2% of the unit cylinder."""
     return np.vstack([_ring(1, height, _SIDES) for height in (-1, 1)])
 
 
 def _globe() -> np.ndarray:
-    """Within 7% of the unit sphere."""
+    """Returns the vertices of a polytope that is within 7% of the unit sphere."""
     rings = [_ring(np.cos(latitude), np.sin(latitude), 12) for latitude in np.radians([-60, -30, 0, 30, 60])]
     return np.vstack([*rings, (0, 0, -1), (0, 0, 1)])

@@ -1,4 +1,4 @@
-"""What a contact sensor matches, and which sensors `mjx` and `warp` can read. They refuse the others by name."""
+"""Finds the geoms that a contact sensor matches, and refuses by name the sensors that `mjx` or `warp` can't read."""
 
 from collections.abc import Callable
 
@@ -20,11 +20,14 @@ _ON_MJX = {
     for name in names.split()
 }
 _ON_NEITHER = {each.value for each in (_TYPE.mjSENS_CLOCK, _TYPE.mjSENS_USER, _TYPE.mjSENS_PLUGIN)}
-_NET_FORCE = 3  # among a contact sensor's reductions
+_NET_FORCE = 3  # the code of a contact sensor's reduction `netforce`
 
 
 def matching_geoms(model: mujoco.MjModel, kinds: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """For each geom and sensor, whether the geom is part of the object that the sensor names. Naming none takes all."""
+    """Returns, for each geom and sensor, whether the geom is part of the object that the sensor names.
+
+    A sensor that names no object matches every geom.
+    """
     columns = [geoms_of(model, mujoco.mjtObj(kind), index) for kind, index in zip(kinds, ids, strict=True)]
     return np.reshape(columns, (len(kinds), model.ngeom)).T.astype(bool) | (kinds == _OBJECT.mjOBJ_UNKNOWN)
 
@@ -57,7 +60,8 @@ def _objection_of_mjx(model: mujoco.MjModel, index: int) -> str:
         return reason
     if model.sensor_type[index] != _TYPE.mjSENS_CONTACT:
         return "" if model.sensor_type[index] in _ON_MJX else _no_such_sensors(model, index)
-    (data, reduction, _), size = model.sensor_intprm[index, :3], model.sensor_dim[index]
+    data, reduction, _ = model.sensor_intprm[index, :3]
+    size = model.sensor_dim[index]
     is_count = (data, size) == (1 << _FIELD.mjCONDATA_FOUND.value, 1)
     is_force = (data, reduction, size) == (1 << _FIELD.mjCONDATA_FORCE.value, _NET_FORCE, 3)
     if model.sensor_objtype[index] == _OBJECT.mjOBJ_SITE or not (is_count or is_force):
