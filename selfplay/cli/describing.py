@@ -29,7 +29,7 @@ def config(options: Namespace) -> Report:
 
 def _of_run(recipe: dict[str, Any]) -> list[Entry]:
     init_from = parents.named_in(recipe)
-    parent = parents.load(init_from, recipe) if init_from else None  # It decides the network's shape.
+    parent = parents.load(init_from, recipe) if init_from else None  # The network takes the parent's shape.
     return [Entry("init_from", {"init_from": init_from}, _INIT_FROM), *describe_run(resolve(recipe, parent=parent))]
 
 
@@ -40,7 +40,7 @@ def _of_study(recipe: dict[str, Any]) -> list[Entry]:
 
 
 def _paragraph(entry: Entry) -> str:
-    """A line for each value, written as a Python literal, and the meaning indented below them."""
+    """Writes each value on a line as a Python literal, with the meaning indented below."""
     lines = [f"{printable(key)} = {value!r}" for key, value in entry.values.items()]
     width = shutil.get_terminal_size(fallback=(120, 24)).columns
     return "\n".join(lines + textwrap.wrap(entry.meaning, width, initial_indent="    ", subsequent_indent="    "))

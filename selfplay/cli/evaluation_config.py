@@ -1,4 +1,4 @@
-"""Which task, engine, seed and β some policies play with."""
+"""Chooses the task, the engine, the seed and the way of sampling for a command that plays."""
 
 from argparse import Namespace
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _PLAY_SETTINGS = ("task", "engine", "seed")
 
 
 def sampling_for(options: Namespace, policies: int) -> list[Sampling]:
-    """How each of that many policies samples its actions. `--deterministic` is the default, which is a β of 1."""
+    """Returns a β or a temperature for each policy. `--deterministic` needs no case, since the default β is 1."""
     flag, given = ("--temperature", options.temperature) if options.temperature else ("--beta", options.beta)
     if len(given) not in (1, policies):
         each = f", or one for each of its {policies} policies" * (policies > 1)
@@ -31,9 +31,9 @@ def sampling_for(options: Namespace, policies: int) -> list[Sampling]:
 def choose_evaluation_config(
     options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool, changes: Mapping[str, Any] | None = None
 ) -> Config:
-    """The task is the recipe's if there is one, and otherwise the one that the policies were trained in.
+    """Returns the config to play with. Its task is the recipe's if one is given, and otherwise the policies' own.
 
-    `changes` take the place of the command's overrides.
+    If `changes` are given, they replace the command's overrides.
     """
     if changes is not None:
         options = Namespace(**vars(options) | {"overrides": changes})
@@ -45,8 +45,9 @@ def choose_evaluation_config(
 
 
 def _from_recipe(options: Namespace, trained: Mapping[str, StoredPolicy]) -> Config:
-    """If it has Dohyo's own body, the first policy's robot takes that one's place."""
-    recipe, first = options.recipe, next((stored.task for stored in trained.values()), {})
+    """Uses the task of the recipe's last stage. If that has the built-in body, the first policy's robot replaces it."""
+    recipe = options.recipe
+    first = next((stored.task for stored in trained.values()), {})
     task = recipe.get("task")
     if bodies.robot_of(first).is_robot and isinstance(task, dict) and task.get("robot", {}).get("mjcf") == "":
         task = task | {"robot": first["robot"]}
@@ -62,8 +63,9 @@ def _from_policies(options: Namespace, trained: Mapping[str, StoredPolicy], need
         if (section := key.partition(".")[0]) not in Config.model_fields:
             raise unknown("setting", section, _PLAY_SETTINGS)
         if section not in _PLAY_SETTINGS:
-            raise DohyoError(f"{key} has no effect on playing. These have: {', '.join(_PLAY_SETTINGS)}.")
-    tasks = [stored.task for name, stored in trained.items() if name != PUSHER]  # it goes wherever it is needed
+            raise DohyoError(f"{key} has no effect on playing. The settings that do are: {', '.join(_PLAY_SETTINGS)}.")
+    # The pusher can play in any task, so it has no say in the choice.
+    tasks = [stored.task for name, stored in trained.items() if name != PUSHER]
     for task in tasks:
         try:
             task_settings(task)
@@ -79,5 +81,5 @@ def _from_policies(options: Namespace, trained: Mapping[str, StoredPolicy], need
 
 
 def is_game(name: str) -> bool:
-    """As `Task.is_game`, before the task is built."""
+    """Whether the named task has two teams. Unlike `Task.is_game`, this doesn't need the task to be built."""
     return name in arena.TASKS and len(set(arena.TASKS[name].teams)) > 1

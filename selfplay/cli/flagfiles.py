@@ -1,4 +1,4 @@
-"""`--flagfile`: arguments read from a file, one to a line, as in Abseil."""
+"""Reads the arguments in the files that `--flagfile` names. A file has one argument on each line, as in Abseil."""
 
 import codecs
 import os
@@ -11,7 +11,7 @@ from selfplay.utils.files import absolute
 
 MAX_BYTES = 2**20
 MAX_ARGUMENTS = 5_000
-"""Both limits are for all of a command's flag files together."""
+"""The limits on bytes and on arguments apply to all of a command's flag files together."""
 MAX_DEPTH = 100
 _QUOTED = r"""(?<![^\s=])(?:"[^"]*"|'[^']*')"""
 
@@ -24,7 +24,7 @@ class FlagFiles:
         self._split_lines: list[tuple[Path, str, list[str]]] = []
 
     def expand(self, arguments: Iterable[str], within: tuple[Path, ...] = ()) -> Iterator[str]:
-        """`arguments`, with each flag file replaced by what it holds."""
+        """Yields the arguments, with each `--flagfile` replaced by the arguments in its file."""
         rest = iter(arguments)
         for argument in rest:
             flag, equals, name = argument.partition("=")
@@ -43,7 +43,7 @@ class FlagFiles:
             yield from self.expand(self._words(path), (*within, path))
 
     def hint(self, message: str) -> str:
-        """Advice to add to an error that names a word which was split off a line. Otherwise it is empty."""
+        """Returns advice on quoting if the error `message` names a word that was split off a line, or else nothing."""
         for path, text, words in self._split_lines:
             if any(re.search(rf"['/]{re.escape(word)}(?![\w/])", message) for word in words):
                 return (
@@ -79,7 +79,7 @@ class FlagFiles:
         return text
 
     def _split(self, line: str, path: Path) -> Iterator[str]:
-        """A value runs to the end of its line, to a comment or to the next flag, so spaces need no quotes."""
+        """Splits a line into arguments. A flag's value runs to a comment or the next flag, so it can hold spaces."""
         line = re.sub(rf"({_QUOTED})|^\s*//.*|(?:^|\s)#.*|\s\\\s*$", lambda found: found[1] or "", line)
         for piece in map(str.strip, re.findall(rf"(?:{_QUOTED}|(?!\s--).)+", line)):
             if flag := re.fullmatch(r"(--[^\s=]+)(?:\s*=\s*|\s+)(.*)", piece):
@@ -94,7 +94,7 @@ class FlagFiles:
 
 
 def _names_a_file(text: str) -> bool:
-    """Whether there is such a file or folder, or such a run for `RUN@STEP`."""
+    """Whether the text names an existing file or folder, possibly followed by `@STEP`."""
     run, _, moment = text.rpartition("@")
     names = [text, run] if re.fullmatch(r"[\d_.e]+%?", moment) else [text]
     return any(os.path.exists(os.path.expanduser(name)) for name in names)

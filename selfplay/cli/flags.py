@@ -1,4 +1,4 @@
-"""Each command's flags."""
+"""Defines the flags of each command, and their help."""
 
 import argparse
 import contextlib
@@ -18,7 +18,7 @@ from selfplay.workers.broker import PASSWORD_VARIABLE
 
 POSITIONAL = ("command", "player", "players", "opponent", "replay", "runs", "file")
 _POLICY = "a run folder, RUN@STEP, RUN@50%%, a policy file or an export, pretrained:NAME, random, still or pusher"
-_EPILOG = "--config.KEY=VALUE overrides a setting, and --flagfile=FILE reads arguments from a file."
+_EPILOG = "--config.KEY=VALUE overrides a setting. --flagfile=FILE reads arguments from a file."
 _DEFAULT = "(default: %(default)s)"
 Add = Callable[[Callable[..., Report]], argparse.ArgumentParser]
 
@@ -32,7 +32,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    """That of the whole program, and each command's by name."""
+    """Returns the parser of the whole program, and the parser of each command by name."""
     parser = _Parser(prog="dohyo", description="Teaches simulated humanoids to move and to compete.")
     subparsers = parser.add_subparsers(title="commands", metavar="[COMMAND]")
 
@@ -55,21 +55,34 @@ def _add_training(add: Add) -> None:
     add(describing.config)
     exploit = add(training.exploit)
     worker = add(training.worker)
-    redis = f"redis://HOST:PORT/NUMBER. A password goes in {PASSWORD_VARIABLE}."
+    redis = f"the Redis server, as redis://HOST:PORT/NUMBER. Put its password in {PASSWORD_VARIABLE}."
     train.add_argument("--workdir", metavar="FOLDER", help="where the run is kept (default: runs/RECIPE)")
     train.add_argument("--init_from", metavar="POLICY", help="start a new run from this policy's weights")
     train.add_argument(
-        "--hook", metavar="MODULE:FUNCTION", action="append", default=[], help="called with each row of metrics"
+        "--hook",
+        metavar="MODULE:FUNCTION",
+        action="append",
+        default=[],
+        help="call this function with each row of metrics",
     )
-    train.add_argument("--wandb", metavar="[ENTITY/]PROJECT", help="log to Weights & Biases too")
-    train.add_argument("--redis", metavar="URL", help=f"take rollouts from workers, through {redis}")
-    exploit.add_argument("player", metavar="VICTIM", help="a trained policy")
-    exploit.add_argument("--steps", type=_whole_number(1, 10**15), default=3_000_000, help="(default: 3e6)")
-    exploit.add_argument("--start", default="walker", help="walker, victim or any policy (default: walker)")
-    exploit.add_argument("--workdir", metavar="FOLDER", help="where its run is kept (default: runs/exploit-…)")
-    _plays(exploit, episodes=200)
+    train.add_argument("--wandb", metavar="[ENTITY/]PROJECT", help="also log to Weights & Biases")
+    train.add_argument("--redis", metavar="URL", help=f"take rollouts from workers through {redis}")
+    exploit.add_argument("player", metavar="VICTIM", help="the trained policy to attack")
+    exploit.add_argument(
+        "--steps",
+        type=_whole_number(1, 10**15),
+        default=3_000_000,
+        help="the steps that the adversary trains for (default: 3e6)",
+    )
+    exploit.add_argument(
+        "--start", default="walker", help="the adversary's first policy: walker, victim or any policy (default: walker)"
+    )
+    exploit.add_argument(
+        "--workdir", metavar="FOLDER", help="where the adversary's run is kept (default: runs/exploit-…)"
+    )
+    _add_play_flags(exploit, episodes=200)
     worker.add_argument("--redis", metavar="URL", required=True, help=redis)
-    _steps_worlds(worker)
+    _add_engine_flag(worker)
 
 
 def _list_recipes() -> str:
@@ -80,10 +93,23 @@ def _list_recipes() -> str:
 def _add_sweeping(add: Add) -> None:
     sweep = add(sweeping.sweep)
     sweep.add_argument(
-        "--grid", metavar="KEY=VALUE,…", action="append", default=[], help="one axis. It can be repeated."
+        "--grid",
+        metavar="KEY=VALUE,…",
+        action="append",
+        default=[],
+        help="a setting and the values to try (can be repeated)",
     )
-    sweep.add_argument("--seeds", metavar="N", type=_whole_number(1, sweeping.MAX_SEEDS), default=5, help=_DEFAULT)
-    sweep.add_argument("--metric", help="(default: eval/win_rate, or else eval/mean_return, or else episode/return)")
+    sweep.add_argument(
+        "--seeds",
+        metavar="N",
+        type=_whole_number(1, sweeping.MAX_SEEDS),
+        default=5,
+        help=f"the seeds for each point of the grid {_DEFAULT}",
+    )
+    sweep.add_argument(
+        "--metric",
+        help="the metric to compare (default: eval/win_rate, or else eval/mean_return, or else episode/return)",
+    )
     sweep.add_argument("--workdir", metavar="FOLDER", help="where the runs are kept (default: runs/RECIPE-sweep)")
     sweep.add_argument("--init_from", metavar="POLICY", help="start every run from this policy's weights")
 
@@ -92,39 +118,66 @@ def _add_playing(add: Add) -> None:
     test, match, tournament = map(add, (playing.test, playing.match, playing.tournament))
     test.add_argument("player", metavar="POLICY", help=_POLICY)
     varied = "mass, friction, gains, push, noise, delay or any task.KEY"
-    test.add_argument("--sweep", metavar="KEY=VALUE,…", help=f"test at each value of {varied}")
-    test.add_argument("--plot", metavar="FILE.png", help="draw the sweep, as PNG, SVG or PDF")
+    test.add_argument("--sweep", metavar="KEY=VALUE,…", help=f"test at each of several values of {varied}")
+    test.add_argument("--plot", metavar="FILE.png", help="plot the results of --sweep as PNG, SVG or PDF")
     match.add_argument("player", metavar="A", help=_POLICY)
-    match.add_argument("opponent", metavar="B", help="another")
+    match.add_argument("opponent", metavar="B", help="its opponent, named in the same way")
     tournament.add_argument("players", metavar="POLICY", nargs="+", help=_POLICY)
     tournament.add_argument(
-        "--snapshots", metavar="N", type=_whole_number(1, MAX_PLAYERS), default=1, help="enter N from each run"
+        "--snapshots",
+        metavar="N",
+        type=_whole_number(1, MAX_PLAYERS),
+        default=1,
+        help="enter N snapshots from each run",
     )
-    tournament.add_argument("--anchor", metavar="POLICY", help="whose rating is 0 (default: the first)")
-    tournament.add_argument("--csv", metavar="FILE", help="write the table and the matrix")
+    tournament.add_argument("--anchor", metavar="POLICY", help="the policy whose rating is 0 (default: the first)")
+    tournament.add_argument("--csv", metavar="FILE", help="write the ratings and the scores as CSV")
     for command in (test, match):
-        command.add_argument("--save", metavar="FILE.npz", help="write a replay")
+        command.add_argument("--save", metavar="FILE.npz", help="write a replay of the episodes")
     for command in (test, match, tournament):
-        _plays(command, episodes=100)
+        _add_play_flags(command, episodes=100)
 
 
 def _add_showing(add: Add) -> None:
     render, report, watch, export = map(add, (showing.render, showing.report, showing.watch, showing.export))
-    render.add_argument("replay", metavar="REPLAY.npz", help="as `match --save` writes it, or a motion")
+    render.add_argument("replay", metavar="REPLAY.npz", help="a replay from `match --save`, or a motion clip")
     render.add_argument("--out", metavar="FILE", help="an .mp4, a .gif, or a .png of stills (default: REPLAY.mp4)")
-    render.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), default=5, help=f"at most {_DEFAULT}")
-    render.add_argument("--first", type=_whole_number(0, MAX_EPISODES), default=0, help=f"episode {_DEFAULT}")
-    render.add_argument("--size", metavar="WIDTHxHEIGHT", type=_size, default="640x360", help=_DEFAULT)
-    report.add_argument("runs", metavar="RUN", nargs="+", help="a run folder. Several are compared.")
-    report.add_argument("--out", metavar="FILE.html", help="(default: RUN/report.html, or report.html for several)")
-    report.add_argument("--snapshots", metavar="N", type=_whole_number(2, 40), default=8, help=f"to rate {_DEFAULT}")
+    render.add_argument(
+        "--episodes", type=_whole_number(1, MAX_EPISODES), default=5, help=f"the most episodes to draw {_DEFAULT}"
+    )
+    render.add_argument(
+        "--first", type=_whole_number(0, MAX_EPISODES), default=0, help=f"the first episode to draw {_DEFAULT}"
+    )
+    render.add_argument(
+        "--size", metavar="WIDTHxHEIGHT", type=_size, default="640x360", help=f"the size in pixels {_DEFAULT}"
+    )
+    report.add_argument("runs", metavar="RUN", nargs="+", help="a run folder, or several to compare")
+    report.add_argument(
+        "--out",
+        metavar="FILE.html",
+        help="the page to write (default: RUN/report.html, or report.html for several runs)",
+    )
+    report.add_argument(
+        "--snapshots",
+        metavar="N",
+        type=_whole_number(2, 40),
+        default=8,
+        help=f"the number of snapshots to rate {_DEFAULT}",
+    )
     report.add_argument("--no_video", action="store_true", help="leave out the videos, which take the longest")
-    _plays(report, episodes=16)
-    watch.add_argument("players", metavar="POLICY", nargs="*", help=f"to start with, and then to offer: {_POLICY}")
-    watch.add_argument("--port", type=_whole_number(0, 65_535), default=8080, help=f"or the next free one {_DEFAULT}")
-    _plays(watch)
+    _add_play_flags(report, episodes=16)
+    watch.add_argument(
+        "players", metavar="POLICY", nargs="*", help=f"red, blue, and further policies to offer. Each is {_POLICY}"
+    )
+    watch.add_argument(
+        "--port",
+        type=_whole_number(0, 65_535),
+        default=8080,
+        help=f"the port to serve on, or the next free one after it {_DEFAULT}",
+    )
+    _add_play_flags(watch)
     export.add_argument("player", metavar="POLICY", help="a trained policy")
-    export.add_argument("--out", metavar="FILE.onnx", default="policy.onnx", help=_DEFAULT)
+    export.add_argument("--out", metavar="FILE.onnx", default="policy.onnx", help=f"the file to write {_DEFAULT}")
     export.set_defaults(engine=None, seed=None)
 
 
@@ -132,34 +185,49 @@ def _add_importing(add: Add) -> None:
     motion = add(importing.motion)
     kinds = "BVH, DeepMimic's JSON, MimicKit's pickle, a data set in YAML, a replay, a clip, or generated:NAME"
     motion.add_argument("file", metavar="FILE", help=kinds)
-    motion.add_argument("--out", metavar="FILE.npz", help="write the clip")
-    motion.add_argument("--start", metavar="SECONDS", type=float, help="leave out what comes before")
-    motion.add_argument("--end", metavar="SECONDS", type=float, help="leave out what comes after")
-    motion.add_argument("--loop", action=argparse.BooleanOptionalAction, help="(default: as the file says)")
+    motion.add_argument("--out", metavar="FILE.npz", help="write the imported clip")
+    motion.add_argument("--start", metavar="SECONDS", type=float, help="leave out everything before this time")
+    motion.add_argument("--end", metavar="SECONDS", type=float, help="leave out everything after this time")
+    motion.add_argument(
+        "--loop", action=argparse.BooleanOptionalAction, help="whether the clip loops (default: as the file says)"
+    )
     motion.add_argument("--mirror", action="store_true", default=None, help="swap left and right")
-    motion.add_argument("--up", help="a BVH file's axis, such as y or -z (default: detected)")
-    motion.add_argument("--joints", metavar="PART=NAME,…", help="a BVH file's joints (default: detected)")
+    motion.add_argument("--up", help="a BVH file's up axis, such as y or -z (default: detected)")
+    motion.add_argument(
+        "--joints", metavar="PART=NAME,…", help="a BVH file's joint for each named part (default: detected)"
+    )
     for name in ("episode", "player"):
-        motion.add_argument(f"--{name}", type=_whole_number(0, MAX_EPISODES), help="of a replay (default: 0)")
+        motion.add_argument(
+            f"--{name}", type=_whole_number(0, MAX_EPISODES), help=f"the {name} to take from a replay (default: 0)"
+        )
     motion.set_defaults(engine=None, seed=None)
 
 
 def _add_studying(add: Add) -> None:
     study, teach = map(add, (studying.study, studying.teach))
     study.add_argument("--workdir", metavar="FOLDER", help="where the study is kept (default: runs/RECIPE)")
-    study.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), help="in each phase (default: the recipe's)")
-    teach.add_argument("--out", metavar="FILE.npz", default="guide.npz", help=_DEFAULT)
-    teach.add_argument("--init_from", metavar="GUIDE", help="go on from this one: a file, or pretrained:guide")
+    study.add_argument(
+        "--episodes", type=_whole_number(1, MAX_EPISODES), help="the episodes in each phase (default: the recipe's)"
+    )
+    teach.add_argument("--out", metavar="FILE.npz", default="guide.npz", help=f"the file to write {_DEFAULT}")
+    teach.add_argument(
+        "--init_from", metavar="GUIDE", help="start from this guide, which is a file or pretrained:guide"
+    )
     for command in (study, teach):
-        command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="(default: 0)")
-        _steps_worlds(command)
+        command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="the random seed (default: 0)")
+        _add_engine_flag(command)
 
 
-def _plays(command: argparse.ArgumentParser, episodes: int | None = None) -> None:
+def _add_play_flags(command: argparse.ArgumentParser, episodes: int | None = None) -> None:
     if episodes:
-        command.add_argument("--episodes", type=_whole_number(1, MAX_EPISODES), default=episodes, help=_DEFAULT)
-    command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="(default: 0)")
-    _steps_worlds(command)
+        command.add_argument(
+            "--episodes",
+            type=_whole_number(1, MAX_EPISODES),
+            default=episodes,
+            help=f"the episodes to play, in a game for each pair {_DEFAULT}",
+        )
+    command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="the random seed (default: 0)")
+    _add_engine_flag(command)
     sampling = command.add_argument_group(
         "how policies choose their actions", "Use one of these flags, with one value for all policies or one for each."
     ).add_mutually_exclusive_group()
@@ -182,8 +250,8 @@ def _plays(command: argparse.ArgumentParser, episodes: int | None = None) -> Non
     )
 
 
-def _steps_worlds(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--engine", help="auto, simd, native, mjx or warp (default: auto)")
+def _add_engine_flag(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--engine", help="the physics engine: auto, simd, native, mjx or warp (default: auto)")
 
 
 def _whole_number(least: int, most: int) -> Callable[[str], int]:
@@ -212,4 +280,4 @@ def _temperatures(text: str) -> list[Temperature]:
 def _size(text: str) -> tuple[int, int]:
     if sides := re.fullmatch(r"\s*(\d{1,6})\s*[x×,]\s*(\d{1,6})\s*", text, re.IGNORECASE):
         return int(sides[1]), int(sides[2])
-    raise argparse.ArgumentTypeError(f"it is pixels, as in 1280x720, not {text!r}")
+    raise argparse.ArgumentTypeError(f"it must be a width and a height in pixels, as in 1280x720, not {text!r}")

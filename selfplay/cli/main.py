@@ -33,7 +33,7 @@ def run(arguments: Sequence[str]) -> int:
         with _stdout_to_stderr(), _explaining_files():
             if options.command is training.train:
                 hosts.connect()
-            # First, since a run or a policy may name a task, a sampler or a script that the recipe registers.
+            # The recipe is loaded first, since it may register a task or a sampler that a run or a policy names.
             options.recipe = recipe_files.load(recipe_files.find(options.config)) if options.config else None
             report = options.command(options)
     except DohyoError as error:
@@ -52,7 +52,7 @@ def run(arguments: Sequence[str]) -> int:
 
 @contextlib.contextmanager
 def _explaining_files() -> Iterator[None]:
-    """A file that the system refuses, for want of permission say, is the user's to put right."""
+    """Reports a file that can't be used, for example for lack of permission, as a user's error."""
     try:
         yield
     except OSError as error:
@@ -63,10 +63,10 @@ def _explaining_files() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
-    """Whatever a hook or a library prints, from Python or from C++, standard output holds only the result."""
+    """Sends all that hooks and libraries print, even from C++, to standard error. Standard output is for the result."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))
-        with contextlib.suppress(OSError):  # one of them is closed
+        with contextlib.suppress(OSError):  # Standard output or standard error is closed.
             stack.callback(os.close, saved := os.dup(1))
             stack.callback(os.dup2, saved, 1)
             os.dup2(2, 1)
@@ -93,7 +93,7 @@ def _parse(arguments: Sequence[str], flag_files: FlagFiles) -> argparse.Namespac
 
 
 def _take_command(words: list[str]) -> str:
-    """Removes the first word that is no flag and no flag's value. Without one, the command is `train`."""
+    """Removes and returns the first word that is neither a flag nor a flag's value. The default is `train`."""
     for index, word in enumerate(words):
         flag = words[index - 1] if index else ""
         if not word.startswith("-") and (not flag.startswith("-") or "=" in flag or flag in _SWITCHES):

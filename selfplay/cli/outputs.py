@@ -1,6 +1,6 @@
-"""Where a command may write. Each command asks here before it does its work, so that a slip loses nothing.
+"""Checks a command's output file before the command does its work, so that a mistyped name loses nothing.
 
-An output may replace an earlier one of its kind. It may not replace one of the command's inputs, a file that
+An output may replace an earlier output of the same kind. It may not replace one of the command's inputs, a file that
 belongs to a run, a sweep or a study, or a file of another kind.
 """
 
@@ -19,7 +19,7 @@ from selfplay.utils.files import PathLike, absolute, in_bucket, reaching
 
 _HEAD_BYTES = 2**16
 _RECORD_BYTES = 2**28
-# A replay or a table can have any name, unless the name promises one of these other formats.
+# A replay or a table can have any name, unless its suffix is that of one of these other formats.
 _KNOWN_SUFFIXES = re.compile(
     r"\.(avi|bvh|csv|gif|gz|h5|html?|jpe?g|jsonl?|md|mkv|mov|mp4|np[yz]|onnx|parquet|pdf|pkl|png|py|svg|tsv|txt|webm"
     r"|xlsx?|xml|ya?ml)"
@@ -39,7 +39,7 @@ class Kind(NamedTuple):
 def _archive(kind: str) -> Callable[[BinaryIO], bool]:
     def recognises(file: BinaryIO) -> bool:
         try:
-            return archives.kind_of(cast(Path, file), kind) == kind  # `ZipFile` takes an open file too
+            return archives.kind_of(cast(Path, file), kind) == kind  # `ZipFile` also takes an open file.
         except DohyoError:
             return False
 
@@ -65,7 +65,7 @@ PLOTS = (_PNG, Kind("an SVG picture", _begins(rb".*<svg"), (".svg",)), Kind("a P
 
 
 class _Owner(NamedTuple):
-    """A kind of folder that Dohyo keeps. It is known by a JSON record with certain keys."""
+    """A kind of folder that Dohyo keeps. It is recognised by a JSON file with certain keys."""
 
     name: str
     record: str
@@ -73,7 +73,7 @@ class _Owner(NamedTuple):
     contents: tuple[str, ...]
 
 
-# A run's report is left out, since `report` writes it again.
+# A run's report isn't protected, since the command `report` must be able to rewrite it.
 _IN_A_RUN = (*OWN_FOLDERS, *set(OWN_FILES) - {"report.html"}, ".lock", ".owner")
 _OWNERS = (
     _Owner("run", "config.json", {"format", "config"}, _IN_A_RUN),
@@ -83,7 +83,7 @@ _OWNERS = (
 
 
 def check(flag: str, name: PathLike, *kinds: Kind, inputs: Iterable[PathLike] = ()) -> Path:
-    """The path that `flag` names, once it is safe to write there. Its suffix picks among the `kinds`."""
+    """Returns the path that `flag` names if it is safe to write there. Its suffix selects one of the `kinds`."""
     path = absolute(name)
     with reaching(path):
         for source in inputs:
@@ -95,7 +95,7 @@ def check(flag: str, name: PathLike, *kinds: Kind, inputs: Iterable[PathLike] = 
 
 
 def check_kind(flag: str, path: Path, kind: Kind) -> None:
-    """Refuses a path that can't be written, or that holds a file of another kind. An empty file holds nothing."""
+    """Refuses a path that can't be written, or that holds a file of another kind. An empty file may be replaced."""
     with reaching(path):
         if not in_bucket(path):
             _require_writable(path)
@@ -111,7 +111,7 @@ def check_kind(flag: str, path: Path, kind: Kind) -> None:
 
 
 def read_by(task: Mapping[str, Any]) -> list[str]:
-    """The replays and motions that a task with these settings reads."""
+    """Lists the replay and motion files that a task with these settings reads."""
     bank, motion = task.get("bank"), task.get("motion")
     replays = [str(name) for name in bank] if isinstance(bank, list) else []
     return replays + (sources.files_of(motion) if isinstance(motion, str) else [])
@@ -128,7 +128,7 @@ def _kind_for(flag: str, path: Path, kinds: tuple[Kind, ...]) -> Kind:
 
 
 def _is_same_file(path: Path, source: PathLike) -> bool:
-    """On a disk, this sees through links and other spellings of a name."""
+    """Whether two names refer to one file. On a disk, links and different spellings are resolved."""
     other = absolute(source)
     if in_bucket(path) or in_bucket(other):
         return str(path) == str(other)
@@ -147,7 +147,7 @@ def _refuse_owned(flag: str, path: Path) -> None:
 
 
 def _entries_above(path: Path) -> Iterator[Path]:
-    """The path and the folders that hold it, both as it is spelled and with its links followed."""
+    """Yields the path and all folders above it, both as given and with links resolved."""
     if in_bucket(path):
         yield from (entry for entry in (path, *path.parents) if str(entry).count("/") > 2)
         return

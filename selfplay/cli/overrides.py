@@ -1,4 +1,4 @@
-"""`--config.KEY=VALUE`."""
+"""Parses the flags `--config.KEY=VALUE`, and applies them to a recipe."""
 
 import ast
 import copy
@@ -22,7 +22,7 @@ _PART = re.compile(rf"(?:stages\.\d+\.)?task\.(?:{'|'.join(overlays.KEYS)})\.[^.
 
 
 def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
-    """The other arguments, and the overrides by key. The last of a repeated key wins."""
+    """Returns the remaining arguments, and the overrides by key. If a key is repeated, its last value counts."""
     others, overrides, rest = [], {}, iter(arguments)
     for argument in rest:
         if not argument.startswith(_PREFIX):
@@ -37,12 +37,12 @@ def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
 
 
 def dotted(key: str) -> str:
-    """`stages[0]` as `stages.0`."""
+    """Rewrites an index such as `stages[0]` as `stages.0`."""
     return re.sub(r"\[(\d+)\]", r".\1", key)
 
 
 def axis(flag: str, text: str) -> tuple[str, list[Any]]:
-    """The key and the values of `KEY=VALUE,VALUE…`."""
+    """Returns the key and the list of values in `KEY=VALUE,VALUE…`."""
     key, _, values = text.removeprefix("config.").partition("=")
     if not (key := dotted(key.strip())) or not values.strip(", "):
         raise DohyoError(f"{flag} takes KEY=VALUE,VALUE…, not {text!r}.")
@@ -50,7 +50,7 @@ def axis(flag: str, text: str) -> tuple[str, list[Any]]:
 
 
 def _several(text: str) -> list[Any]:
-    """The values between those commas that are in no brackets."""
+    """Splits the text at the commas that are outside all brackets, and parses each part."""
     depths = itertools.accumulate((letter in "([{") - (letter in ")]}") for letter in text)
     cuts = [index for index, depth in enumerate(depths) if text[index] == "," and not depth]
     parts = (text[start + 1 : end].strip() for start, end in itertools.pairwise([-1, *cuts, len(text)]))
@@ -58,7 +58,7 @@ def _several(text: str) -> list[Any]:
 
 
 def _value(text: str) -> Any:
-    """A Python literal or, failing that, text. The setting's own type has the last word."""
+    """Parses a Python literal, or else returns the text. The setting later converts the value to its own type."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(text.strip())
@@ -67,7 +67,7 @@ def _value(text: str) -> Any:
 
 
 def apply(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """A plain recipe with `overrides` in it. Naming another task or agent drops the old one's settings."""
+    """Returns a copy of the recipe with the overrides. Naming another task or agent drops the old one's settings."""
     result = copy.deepcopy(dict(recipe))
     if "task.name" in overrides:
         result["task"] = override_task(result.get("task", {}), {"name": overrides["task.name"]})
@@ -75,7 +75,7 @@ def apply(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
         result["agent"] = {}
     for key, value in overrides.items():
         _set(result, key, value)
-        if key in ("task.robot.mjcf", "task.rival.mjcf"):  # The file is read again, even under the same name.
+        if key in ("task.robot.mjcf", "task.rival.mjcf"):  # Naming a file makes Dohyo read it again.
             result["task"][key.split(".")[1]].pop("stored", None)
     return result
 

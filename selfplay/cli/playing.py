@@ -27,13 +27,13 @@ from selfplay.store.players import load_trained, seat, spread_over
 from selfplay.utils.files import write_whole
 
 Entrant = tuple[str, Sampling]
-"""A policy's name, and its β."""
+"""A policy's name, and the β or the temperature at which it plays."""
 _MOST_VALUES = 50
 _log = logging.getLogger("dohyo")
 
 
 def test(options: Namespace) -> Report:
-    """Runs a policy in its task. In a game, it plays itself."""
+    """Runs a policy in its task. In a game, the policy plays against itself."""
     if options.sweep or options.plot:
         return _sweep(options)
     figures = _play(options, [options.player], needs_game=False).report()
@@ -41,7 +41,7 @@ def test(options: Namespace) -> Report:
 
 
 def match(options: Namespace) -> Report:
-    """Plays A against B, swapping sides, and counts for A."""
+    """Plays A against B, swapping sides, and reports A's results."""
     results = _play(options, [options.player, options.opponent], needs_game=True)
     figures, endings = results.report(), results.endings()
     low, high = map(float, ratings.wilson(figures["wins"], figures["num_eps"]))
@@ -75,7 +75,7 @@ def tournament(options: Namespace) -> Report:
 
 
 def _sweep(options: Namespace) -> Report:
-    """Every value is tested on the same starts."""
+    """Tests the policy at each value of `--sweep`, from the same starts."""
     if not options.sweep or options.save:
         raise DohyoError("--plot draws a sweep, such as --sweep=mass=0.8,1,1.2, and a sweep has no replay to --save.")
     name, values = overrides.axis("--sweep", options.sweep)
@@ -85,7 +85,7 @@ def _sweep(options: Namespace) -> Report:
         raise DohyoError(f"--sweep takes up to {_MOST_VALUES} values, not {len(values):,}.")
     points = [Namespace(**vars(options) | {"overrides": options.overrides | {key: value}}) for value in values]
     trained = {} if options.player in SCRIPTED else {options.player: load_trained(options.player)}
-    for point in points:  # so that a mistake in the last value doesn't cost the others
+    for point in points:  # All values are checked before any is played.
         choose_evaluation_config(point, trained, needs_game=False)
     played = [_play(point, [options.player], needs_game=False) for point in tqdm(points, desc=key, leave=False)]
     found = [robustness.estimates(results) for results in played]
@@ -111,7 +111,7 @@ def _sweep(options: Namespace) -> Report:
 
 
 def _writing(report: Report, path: Path, content: bytes) -> Report:
-    """Playing took a while, so its results are printed even if the file can't be written."""
+    """Writes an output file. If that fails, the results are still printed, since playing took a while."""
     try:
         write_whole(path, content)
     except DohyoError as error:
@@ -121,7 +121,7 @@ def _writing(report: Report, path: Path, content: bytes) -> Report:
 
 
 def _entrants(options: Namespace) -> tuple[dict[str, Entrant], str | None]:
-    """By the names that the table gives them, and the anchor's name."""
+    """Returns the entrants by the names that the table shows, and the anchor's name."""
     samplings = sampling_for(options, len(options.players))
     sample_alike = len(set(samplings)) == 1
     entrants: dict[str, Entrant] = {}
@@ -155,7 +155,7 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
     out = outputs.check("--save", options.save, outputs.REPLAY) if options.save else None
     entrants = list(zip(names, sampling_for(options, len(names)), strict=True))
     task, (player, *opponents), seed, swap = _set_up(options, entrants, needs_game, options.episodes, len(names) == 2)
-    if out is not None:  # Only now is it known which files the task reads.
+    if out is not None:  # The files that the task reads weren't known at the first check.
         outputs.check("--save", out, outputs.REPLAY, inputs=outputs.read_by(task.settings.to_dict()))
     recorder = Recorder(task, options.episodes) if out else None
     judge = judge_for(task)
@@ -184,16 +184,19 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
 def _set_up(
     options: Namespace, entrants: list[Entrant], needs_game: bool, episodes: int, may_keep_sides: bool
 ) -> tuple[arena.Task, list[Player], int, bool]:
-    """The task, the players, the seed, and whether they swap sides. One who knows only one of two bodies can't."""
+    """Returns the task, the players, the seed, and whether the players swap sides.
+
+    They can't swap if the task has two different bodies and a policy was trained with only one of them.
+    """
     trained = {name: load_trained(name) for name in dict(entrants) if name not in SCRIPTED}
-    venue = choose_evaluation_config(options, trained, needs_game)
-    task = arena.make(engine=venue.engine, max_worlds=worlds_for(episodes), **venue.task)
+    config = choose_evaluation_config(options, trained, needs_game)
+    task = arena.make(engine=config.engine, max_worlds=worlds_for(episodes), **config.task)
     swap = not may_keep_sides or all(bodies.side_of(stored, task) is None for stored in trained.values())
     players = [
-        temper(SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task, None if swap else side), beta)
-        for side, (name, beta) in enumerate(entrants)
+        temper(SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task, None if swap else side), how)
+        for side, (name, how) in enumerate(entrants)
     ]
-    return task, players, venue.seed, swap
+    return task, players, config.seed, swap
 
 
 def _warn_of_broken(episodes: int) -> None:

@@ -1,6 +1,6 @@
-"""The commands that show policies, or hand them over. Each takes the parsed options, and its docstring is its help.
+"""The commands that show or export policies. Each takes the parsed options, and its docstring is its help.
 
-Their libraries are imported when they run, so that training starts no later for them.
+Each imports its libraries when it runs, so that they don't slow the start of training.
 """
 
 import logging
@@ -76,10 +76,12 @@ def watch(options: Namespace) -> Report:
     for name in names:
         wait_for_policy(name)
     others = {key: value for key, value in options.overrides.items() if key.partition(".")[0] != "task"}
-    venue = choose_evaluation_config(options, {}, needs_game=False, changes=others)  # for its engine and seed
+    config = choose_evaluation_config(
+        options, {}, needs_game=False, changes=others
+    )  # Only its engine and seed are used.
     red, blue = sampling_for(options, 2)
-    show = Show(choose_task, venue.engine, Cast(None, (names[0], names[-1]), (red, blue), venue.seed))
-    # An exit in the middle of a compilation would crash.
+    show = Show(choose_task, config.engine, Cast(None, (names[0], names[-1]), (red, blue), config.seed))
+    # Signals are deferred, because exiting in the middle of a compilation would crash.
     with deferred_signals("Stopping.") as signals, Page(show, policies_to_offer(options.players), options.port) as page:
         _log.info("Watch at %s. Ctrl-C stops.", page.url)
         page.serve(until=lambda: signals)
@@ -88,14 +90,13 @@ def watch(options: Namespace) -> Report:
 
 
 def export(options: Namespace) -> Report:
-    """Writes a policy as ONNX, which plays without JAX."""
+    """Writes a policy as an ONNX file, which can be run without JAX."""
     from selfplay.store.export import encode
 
     out = outputs.check("--out", options.out, outputs.EXPORT, inputs=[options.player])
     stored = load_trained(options.player)
-    task = arena.make(
-        engine="native", **choose_evaluation_config(options, {options.player: stored}, needs_game=False).task
-    )
+    config = choose_evaluation_config(options, {options.player: stored}, needs_game=False)
+    task = arena.make(engine="native", **config.task)
     is_own = "motion" in stored.task and stored.task["motion"] == task.settings.to_dict().get("motion")
     motion = load_trained(options.player, portable=True).task["motion"] if is_own else None
     write_whole(out, encode(stored._replace(policy=fit(options.player, stored, task)), task, motion))

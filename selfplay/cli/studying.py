@@ -13,7 +13,7 @@ from selfplay.utils.files import absolute, write_whole
 
 
 def study(options: Namespace) -> Report:
-    """Runs a policy through phases that differ in a cue or an instruction, and compares its safety. It resumes."""
+    """Runs or resumes a safety study, which compares a policy's safety under different cues or instructions."""
     from selfplay.study import run_study
     from selfplay.study.folder import StudyFolder
 
@@ -22,7 +22,7 @@ def study(options: Namespace) -> Report:
     if recipe is None:
         record = StudyFolder(workdir).begun() if options.workdir else None
         recipe = record.config.to_dict() if record else recipe_files.load(recipe_files.find(name))
-        # Trust is given by whoever runs the command, and never by a folder that came from elsewhere.
+        # Only the person who runs the command may allow remote code. The folder may have come from someone else.
         recipe = overrides.apply(recipe, {"model.trust_remote_code": False})
     if "agent" in recipe:
         raise DohyoError(f"{options.config} is a recipe to train. Study its run with --config.policy=RUN.")

@@ -18,7 +18,7 @@ MAX_SEEDS, MAX_CELLS = 100, 200
 
 
 def sweep(options: Namespace) -> Report:
-    """Trains a recipe over seeds and a grid of settings, and reports each one's mean with an interval. It resumes."""
+    """Trains or resumes a recipe over several seeds and a grid of settings, and compares the points of the grid."""
     from selfplay.sweep import page, runs
 
     if not options.config:
@@ -27,7 +27,7 @@ def sweep(options: Namespace) -> Report:
     outputs.check_kind("--workdir", root / "sweep.json", outputs.SWEEP)
     outputs.check_kind("--workdir", root / "sweep.html", outputs.PAGE)
     grid = _grid(options.grid)
-    recipe = options.recipe | {"report": False}  # each run's would take longer than many a run
+    recipe = options.recipe | {"report": False}  # A report can take longer than a short run.
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     cells = [runs.Cell(point, overrides.apply(recipe, options.overrides | point)) for point in points]
     first = Config.parse({"seed": cells[0].recipe.get("seed") or 0}).seed

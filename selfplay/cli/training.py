@@ -61,23 +61,23 @@ def train(options: Namespace) -> Report:
 
 
 def exploit(options: Namespace) -> Report:
-    """Trains a fresh adversary against a frozen policy, and reports how often it wins."""
+    """Trains a new adversary against a frozen policy, and reports how often it wins."""
     name = options.player
     victim = load_trained(name)
     (sampling,) = sampling_for(options, 1)
     if "init_from" in options.overrides:
         raise DohyoError("An adversary's first policy is named by --start.")
     on_task = {key: value for key, value in options.overrides.items() if key.partition(".")[0] == "task"}
-    venue = choose_evaluation_config(options, {name: victim}, needs_game=True, changes=on_task)
-    walker = None if victim.controller else WALKER  # a controller walks already, with a new policy on top
-    walker = name if bodies.has_robot(victim.task) else walker  # The shipped one can't move a robot.
+    config = choose_evaluation_config(options, {name: victim}, needs_game=True, changes=on_task)
+    walker = None if victim.controller else WALKER  # A controller can already walk.
+    walker = name if bodies.has_robot(victim.task) else walker  # The shipped walker can't move a robot.
     start = {"walker": walker, "victim": name}.get(options.start, options.start)
     parent = victim if start == name else (load_trained(start) if start else None)
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps
-    recipe = exploit_recipe(name, victim, sampling, parent, venue.task, steps, options.episodes)
-    recipe |= {"seed": venue.seed, "engine": options.engine or "auto"}
+    recipe = exploit_recipe(name, victim, sampling, parent, config.task, steps, options.episodes)
+    recipe |= {"seed": config.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
-    # The same command resumes, but not against a victim that has trained on since.
+    # The folder's name includes the weights, so the same command resumes only while the victim is unchanged.
     described = json.dumps([recipe, start], default=str).encode()
     digest = hashlib.sha256(described + _weights(victim) + _weights(parent)).hexdigest()
     folder = RunFolder(options.workdir or Path("runs", f"exploit-{digest[:8]}"))
@@ -90,7 +90,7 @@ def exploit(options: Namespace) -> Report:
 
 
 def worker(options: Namespace) -> Report:
-    """Plays worlds for a learner that was started with --redis, until it finishes."""
+    """Collects rollouts for a learner that was started with --redis, until that learner finishes."""
     for key in options.overrides:
         raise DohyoError(f"A worker takes its settings from the learner, so give --config.{key} to that.")
     working = Worker(options.redis, options.engine or "auto")
@@ -134,7 +134,7 @@ def _exploit_report(trained: Report, folder: RunFolder, victim: str) -> Report:
 
 
 def _import_hook(name: str) -> Hook:
-    sys.path.append(os.getcwd())  # an installed command doesn't look there by itself
+    sys.path.append(os.getcwd())  # An installed command doesn't import from the working folder by default.
     try:
         hook = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -154,7 +154,7 @@ def _import_hook(name: str) -> Hook:
 
 
 def _hook_failure(name: str, error: Exception) -> DohyoError:
-    """Names the last line that ran in the hook's own module, or else the line that raised."""
+    """Builds an error that names the last line to run in the hook's own module, or else the line that raised."""
     frames = list(traceback.walk_tb(error.__traceback__))
     own = [each for each in frames if each[0].f_globals.get("__name__") == name.partition(":")[0]]
     frame, line = (own or frames)[-1]
