@@ -1,8 +1,8 @@
-"""Trains Stable-Baselines3's PPO against the shipped champion. It needs the `bench` extra.
+"""Trains Stable-Baselines3's PPO against the shipped sumo champion. This needs the `bench` extra.
 
     python examples/stable_baselines.py --steps=1e6
 
-The environment runs the champion, so the agent sees an ordinary one-player task.
+The environment controls the champion, so Stable-Baselines3 sees an ordinary task with one player.
 """
 
 import argparse
