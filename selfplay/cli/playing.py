@@ -1,8 +1,10 @@
 """The commands that play frozen policies. Each takes the parsed options, and its docstring is its help."""
 
 import dataclasses
+import functools
 import logging
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -159,21 +161,20 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
         outputs.check("--save", out, outputs.REPLAY, inputs=outputs.read_by(task.settings.to_dict()))
     recorder = Recorder(task, options.episodes) if out else None
     judge = judge_for(task)
-    faulty_terms: set[str] = set()
+    watchers = [watcher for watcher in (recorder, judge) if watcher is not None]
 
     def watch(numbers: np.ndarray, before: arena.State, after: arena.State) -> None:
-        if not np.isfinite(np.asarray(after.reward)).all():
-            faulty_terms.update(name for name, term in after.reward_terms.items() if not np.isfinite(term).all())
-        for watcher in (recorder, judge):
-            if watcher is not None:
-                watcher(numbers, before, after)
+        for watcher in watchers:
+            watcher(numbers, before, after)
 
-    results = play(task, player, next(iter(opponents), None), options.episodes, seed, watch, swap)
+    opponent = next(iter(opponents), None)
+    play_all = functools.partial(play, task, player, opponent, options.episodes, seed, swap=swap)
+    results = play_all(watcher=watch if watchers else None)  # Without a watcher, the steps stay on the device.
     if judge is not None:
         results = dataclasses.replace(results, summary=results.summary | {"pose_error": judge.errors})
     _warn_of_broken(results.broken)
-    for name in sorted(faulty_terms):
-        _log.warning("The reward term %r gave NaN or infinity, so the returns mean nothing.", name)
+    if not np.isfinite(results.returns).all():
+        _warn_of_faulty_terms(play_all)
     if results.summary.get("overflow", np.zeros(1)).any():
         _log.warning("The engine may have dropped contacts. Raise task.physics.max_contacts.")
     if recorder is not None and out is not None:
@@ -197,6 +198,18 @@ def _set_up(
         for side, (name, how) in enumerate(entrants)
     ]
     return task, players, config.seed, swap
+
+
+def _warn_of_faulty_terms(play_all: Callable[..., Results]) -> None:
+    """Plays the same episodes again with a watcher, to find the reward terms that aren't finite."""
+    faulty: set[str] = set()
+
+    def watch(numbers: np.ndarray, before: arena.State, after: arena.State) -> None:
+        faulty.update(name for name, term in after.reward_terms.items() if not np.isfinite(term).all())
+
+    play_all(watcher=watch)
+    for name in sorted(faulty):
+        _log.warning("The reward term %r gave NaN or infinity, so the returns mean nothing.", name)
 
 
 def _warn_of_broken(episodes: int) -> None:
