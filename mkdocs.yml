@@ -29,11 +29,14 @@ nav:
       - settings.md
       - api.md
       - world.md
+      - engines.md
       - learner.md
       - safety.md
       - statistics.md
       - files.md
       - results.md
+  - Development:
+      - architecture.md
 
 # Under --strict, a page that is missing from the navigation fails the build, and so does a broken link or anchor.
 validation:

@@ -2,6 +2,7 @@ import re
 import runpy
 
 import numpy as np
+import pytest
 
 from agents.vla import Percept
 from selfplay.cli.main import run
@@ -56,3 +57,22 @@ def test_the_page_of_settings_is_filled_from_the_code():
     assert "| `task.ring_radius` | `2.0` | The ring's radius" in sumo
     assert "task.physics.substeps" in page
     assert "task.physics.substeps" not in sumo  # It is among the settings that all humanoid tasks share.
+
+
+@pytest.mark.parametrize(
+    "page", [*sorted(ROOT.glob("docs/*.md")), ROOT / "README.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name
+)
+def test_the_files_that_a_page_names_exist(page):
+    text = page.read_text(encoding="utf-8")
+    folders = "agents|arena|benchmarks|configs|docs|dohyo_bot|examples|notebooks|selfplay|tests"
+    paths = re.findall(rf"[` (]((?:{folders})/[-\w/.]*(?:\w|/))", text)
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_architecture_page_names_every_folder_of_the_packages():
+    text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    for package in ("arena", "agents", "selfplay"):
+        table = text.partition(f"| `{package}/` | Contents |")[2].partition("\n\n")[0]
+        folders = [path.parent.name for path in ROOT.glob(f"{package}/*/__init__.py")]
+        assert len(folders) > 5
+        assert [folder for folder in folders if f"`{folder}/`" not in table] == []
