@@ -1,4 +1,4 @@
-"""The learners and their policies. They know tasks only through `arena.mdp.protocol`."""
+"""The learning algorithms, and the policies that they train."""
 
 from agents.networks.network import Network, Shape
 from agents.networks.registry import NETWORKS

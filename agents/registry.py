@@ -1,4 +1,4 @@
-"""Agents, by name."""
+"""The agents and the scripted policies that a config or a command can name."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Agents put in arenas: training, opponents, matches and the command line."""
+"""Trains agents in tasks and evaluates them: self-play, matches, reports and the command line."""
 
 from selfplay.config.recipe_files import shipped_config
 from selfplay.config.recipes import default_config

@@ -1,4 +1,8 @@
-"""Adversarial differential discriminators (Zhang et al., 2025): PPO, paid for differences that pass for none."""
+"""Adversarial differential discriminators (ADD; Zhang et al., 2025).
+
+This is PPO with a learned reward. A discriminator tells the policy's tracking errors from zero, and the policy is
+rewarded for errors that it mistakes for zero.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -34,7 +38,7 @@ class ADDState(struct.PyTreeNode):
     ppo: ActorCriticState
     discriminator: Fit
     magnitudes: Normaliser
-    """Of the differences. They are scaled by its mean and never centred, so that zero stays zero."""
+    """Running statistics of the absolute errors. Errors are scaled but never centred, so that zero stays zero."""
 
 
 class ADD(Agent[ADDSettings]):

@@ -1,4 +1,7 @@
-"""Adversarial motion priors (Peng et al., 2021): PPO, paid also for movement that passes for the clips'."""
+"""Adversarial motion priors (AMP; Peng et al., 2021).
+
+This is PPO with an added style reward, which the policy earns when a discriminator mistakes its motion for the clips.
+"""
 
 from typing import Annotated, Any, TypeVar
 
@@ -26,7 +29,7 @@ from arena.utils.errors import DohyoError
 from arena.utils.settings import Share
 from arena.wrappers.motion import MotionObservations
 
-_UPDATES_REMEMBERED = 64
+_UPDATES_REMEMBERED = 64  # The replay buffer holds samples from this many updates.
 
 
 class StyleDiscriminatorSettings(DiscriminatorSettings):
@@ -61,10 +64,10 @@ class AMPState(struct.PyTreeNode):
     ppo: ActorCriticState
     discriminator: Fit
     motions: Normaliser
-    """Of the clips' windows and the policy's, half and half."""
+    """The normaliser of motion windows. Half of its samples come from the clips, and half from the policy."""
     replay: ReplayBuffer
     extra: Any = None
-    """What a subclass learns besides."""
+    """Any further state of a subclass, such as ASE's encoder."""
 
 
 S = TypeVar("S", bound=AMPSettings)
@@ -133,10 +136,11 @@ class AMP(Agent[S]):
     def bonus(
         self, extra: Any, steps: Experience, motions: Samples, key: Array, axis_name: str | None
     ) -> tuple[Any, Float[Array, " samples"], Metrics]:
-        """A further reward for each step, and what was learned for it."""
+        """Lets a subclass add a reward. It returns the updated `extra` state, a reward for each step, and metrics."""
         return extra, jnp.zeros_like(steps.reward), {}
 
     def _cloned_policy(self, key: Array) -> Policy | None:
+        """A first policy from behaviour cloning, or None if that is off or the task gives no examples."""
         if not (self.settings.rehearsal and self.style.example):
             return None
         features = self.spaces.feature_mirror
@@ -149,7 +153,10 @@ class AMP(Agent[S]):
     def _train_discriminator(
         self, state: AMPState, motions: Samples, key: Array, axis_name: str | None
     ) -> tuple[AMPState, Metrics]:
-        """A broken step repeats the last sound pose, so every sample is the policy's own, and valid here."""
+        """Trains on new samples, replayed samples and as many samples of the clips as those two together.
+
+        A step in which the physics failed repeats the last valid pose, so every sample can be used.
+        """
         fresh_key, old_key, real_key, key = jax.random.split(key, 4)
         count = max(1, round(len(motions) * self.settings.judged_share))
         fresh = motions[jax.random.randint(fresh_key, (count,), 0, len(motions))]
@@ -157,7 +164,7 @@ class AMP(Agent[S]):
         fake = jnp.concatenate([fresh, replay.draw(old_key, count)])
         real = jax.vmap(self.style.demonstrate)(jax.random.split(real_key, 2 * count))
         mirror = self.style.mirror if self.ppo.is_symmetric else None
-        if mirror is not None:  # a policy that kicks with one leg can't help kicking with the other too
+        if mirror is not None:  # A symmetric policy can do each motion on both sides, so the clips must too.
             real = real.at[count:].set(mirror(real[count:]))
         valid = jnp.ones(2 * count, bool)
         scales = normaliser.update(state.motions, jnp.concatenate([fresh, real[:count]]), valid, axis_name, mirror)

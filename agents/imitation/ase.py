@@ -1,4 +1,7 @@
-"""Adversarial skill embeddings (Peng et al., 2022): AMP, paid also for movement that gives its latent away."""
+"""Adversarial skill embeddings (ASE; Peng et al., 2022).
+
+This is AMP with an added skill reward, which the policy earns when an encoder can recover its latent from its motion.
+"""
 
 from typing import Any
 
@@ -39,7 +42,9 @@ class ASE(AMP[ASESettings]):
         super().__init__(settings, spaces)
         self._columns = np.flatnonzero([name.startswith(commands.LATENT) for name in spaces.features])
         if not (size := len(self._columns)) or spaces.discrete:
-            raise DohyoError("The agent 'ase' needs a task that shows it a latent, as ase does, and no table of moves.")
+            raise DohyoError(
+                "The agent 'ase' needs continuous actions, and a task that shows it a latent, as ase does."
+            )
         self.ppo = _DiversePPO(settings, spaces, self._columns)
         mirrors = None
         if self.ppo.is_symmetric and self.style.mirror is not None:
@@ -54,7 +59,8 @@ class ASE(AMP[ASESettings]):
         self, extra: Any, steps: Experience, motions: Samples, key: Array, axis_name: str | None
     ) -> tuple[Any, Float[Array, " samples"], Metrics]:
         latents = steps.obs["state"][:, self._columns]
-        similarity = self.encoder.similarity(extra.params, motions, latents)  # before it has seen these
+        # The reward is computed before the encoder trains on these samples.
+        similarity = self.encoder.similarity(extra.params, motions, latents)
         extra = self.encoder.update(extra, motions, latents, steps.valid, key, axis_name)
         metrics = {"encoder/similarity": mean_where(similarity, steps.valid, axis_name)}
         return extra, self.settings.skill_weight * jnp.maximum(similarity, 0.0), metrics
@@ -69,7 +75,7 @@ class _DiversePPO(PPO):
     def further_loss(
         self, policy: Policy, features: Samples, entities: Entities | None, action: Array
     ) -> tuple[PerSample, Metrics]:
-        """Each state is tried with the latent of its neighbour in the minibatch, which is in random order."""
+        """The diversity loss. Each state is also tried with the latent of its neighbour in the shuffled minibatch."""
         own = features[:, self._columns]
         other = jnp.roll(own, 1, axis=0)
         other_action = policy.distribution(features.at[:, self._columns].set(other), entities).mode()

@@ -1,4 +1,7 @@
-"""A first policy that copies the clips' next pose. It can't balance, but it spares PPO finding the gait by chance."""
+"""Behaviour cloning, which fits a new policy to the next pose of the clips.
+
+The result can't balance, but it saves PPO from having to find the gait by chance.
+"""
 
 from collections.abc import Callable
 
@@ -13,8 +16,8 @@ from agents.policies.policy import Policy
 from arena.mdp.protocol import Mirror
 
 _EXAMPLES, _BATCH = 4096, 256
-_NOISE = 0.15  # on every feature, so that a body a little off the clip is led back to it
-_LEAST_STD = 0.3  # a physical body strays much further than a clip varies
+_NOISE = 0.15  # Noise on every feature teaches a body that has drifted from the clip to return to it.
+_LEAST_STD = 0.3  # A simulated body varies much more than a clip does.
 
 
 def clone_behaviour(
@@ -24,7 +27,7 @@ def clone_behaviour(
     key: Array,
     mirrors: tuple[Mirror, Mirror] | None = None,
 ) -> Policy:
-    """Fits `policy` to pairs of features and action and, with the `mirrors` of both, to their reflections too."""
+    """Fits `policy` to (features, action) pairs. Given `mirrors` for the two, it also fits their reflections."""
     examples_key, key = jax.random.split(key)
     features, actions = jax.vmap(example)(jax.random.split(examples_key, _EXAMPLES))
     if mirrors is not None:

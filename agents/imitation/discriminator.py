@@ -1,4 +1,4 @@
-"""A network that tells real samples from a policy's, and the reward that it pays for being fooled."""
+"""A network that tells real samples from a policy's samples, and the reward that is derived from its output."""
 
 from typing import Annotated, Literal
 
@@ -17,7 +17,7 @@ from agents.rl.agent import Metrics
 from arena.utils.settings import Settings, split_commas
 
 Samples = Float[Array, "samples features"]
-_LEAST_DOUBT = 1e-4  # which caps the reward
+_LEAST_DOUBT = 1e-4  # The smallest value of 1 - D. It caps the reward.
 
 
 class DiscriminatorSettings(Settings):
@@ -36,7 +36,10 @@ class DiscriminatorSettings(Settings):
 
 
 class Discriminator:
-    """Its samples come normalised. A high logit means real. `slope_at` says where the gradient penalty is paid."""
+    """A classifier of normalised samples, in which a high logit means real.
+
+    `slope_at` says where the gradient penalty is evaluated: at the policy's samples, or between those and real ones.
+    """
 
     def __init__(self, settings: DiscriminatorSettings, features: int, slope_at: Literal["fakes", "between"]) -> None:
         self.settings = settings
@@ -59,11 +62,11 @@ class Discriminator:
     def loss(
         self, params: Params, real: Float[Array, "real features"], fake: Samples, valid: Bool[Array, " samples"]
     ) -> tuple[Array, Metrics]:
-        """The loss and the metrics, each summed over the valid fakes. The real samples weigh as much as the fakes."""
+        """The loss and the metrics, summed over the valid fake samples. Real and fake samples have equal weight."""
         settings = self.settings
         real_logits = self.logits(params, real)
         fake_logits = self.logits(params, fake)
-        # Minibatches are in random order, so evenly spread shares serve as random ones.
+        # Minibatches are shuffled, so evenly spaced interpolation weights work as well as random ones.
         shares = (jnp.arange(len(fake), dtype=jnp.float32)[:, None] + 0.5) / len(fake)
         places = fake + shares * (real - fake) if self._slope_at == "between" else fake
         slopes = jnp.sum(jax.grad(lambda samples: self.logits(params, samples).sum())(places) ** 2, axis=1)
@@ -83,7 +86,7 @@ class Discriminator:
         key: Array,
         axis_name: str | None = None,
     ) -> tuple[Fit, Metrics]:
-        """One pass over the fakes. `real` has a sample for each of them, or one for all."""
+        """Trains for one pass over the fake samples. `real` has one sample for each of them, or a single one."""
 
         def loss(params: Params, rows: Array) -> tuple[Array, Metrics]:
             return self.loss(params, real if len(real) == 1 else real[rows], fake[rows], valid[rows])

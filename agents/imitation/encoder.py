@@ -1,4 +1,4 @@
-"""A network that guesses, from how a body moves, which unit latent it was given."""
+"""ASE's encoder, which estimates from a body's motion the unit latent that its policy was given."""
 
 from typing import Annotated
 
@@ -31,7 +31,7 @@ class EncoderSettings(Settings):
 
 
 class Encoder:
-    """Its samples come normalised. With the `mirrors` of those and of latents, it is held to that symmetry."""
+    """An encoder of normalised samples. Given `mirrors` for samples and for latents, it is made symmetric."""
 
     def __init__(
         self, settings: EncoderSettings, features: int, size: int, mirrors: tuple[Mirror, Mirror] | None = None
@@ -47,7 +47,7 @@ class Encoder:
         return Fit(params, self._optimiser.init(params))
 
     def similarity(self, params: Params, samples: Samples, latents: Latents) -> Float[Array, " samples"]:
-        """The cosine between its guess and the truth."""
+        """The cosine between the estimated latent and the true one."""
         params = symmetrise(params, *self._mirrors) if self._mirrors else params
         guess = jnp.asarray(self._network.apply({"params": params}, samples))
         return jnp.sum(guess * latents, axis=1) * jax.lax.rsqrt(jnp.sum(guess**2, axis=1) + 1e-12)

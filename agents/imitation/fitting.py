@@ -1,4 +1,4 @@
-"""Training the networks that stand beside an actor and a critic."""
+"""Gradient descent for auxiliary networks, such as a discriminator or an encoder."""
 
 from collections.abc import Callable
 
@@ -15,11 +15,13 @@ from agents.rl.agent import Metrics
 
 
 class Fit(struct.PyTreeNode):
+    """A network's weights, and the state of its optimiser."""
+
     params: Params
     optimiser: optax.OptState
 
     def step(self, optimiser: optax.GradientTransformation, gradient: Params) -> "Fit":
-        with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
+        with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer power.
             changes, moments = optimiser.update(gradient, self.optimiser, self.params)
         return Fit(optax.apply_updates(self.params, changes), moments)
 
@@ -33,7 +35,7 @@ def one_pass(
     key: Array,
     axis_name: str | None,
 ) -> tuple[Fit, Metrics]:
-    """`loss` takes a minibatch's row numbers, and sums itself and its metrics over the valid ones."""
+    """Trains for one epoch. `loss` takes a minibatch's row numbers, and returns sums over its valid rows."""
 
     def descend(state: Fit, rows: Array) -> tuple[Fit, Metrics]:
         gradient, metrics = per_valid(jax.grad(loss, has_aux=True)(state.params, rows), valid[rows], axis_name)

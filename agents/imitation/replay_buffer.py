@@ -1,4 +1,4 @@
-"""A ring of old samples, which is the same on every device."""
+"""A circular buffer of past samples. Every device holds the same copy."""
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ class ReplayBuffer(struct.PyTreeNode):
         return cls(jnp.zeros((size, features), jnp.float32), jnp.zeros((), jnp.int32), jnp.zeros((), jnp.int32))
 
     def add(self, samples: Float[Array, "samples features"], most: int, axis_name: str | None = None) -> "ReplayBuffer":
-        """Puts the first `most` in place of the oldest, taking them from each device in turn."""
+        """Overwrites the oldest rows with at most `most` samples, which are taken from each device in turn."""
         samples = samples[:most]
         size = len(self.rows)
         if axis_name is not None:

@@ -1,4 +1,4 @@
-"""Policies as ONNX files, which play without Dohyo, and which Dohyo reads back."""
+"""Writes policies as ONNX files, which play without Dohyo, and reads them back."""
 
 import json
 from pathlib import Path
@@ -14,11 +14,11 @@ from arena.utils import archives
 from arena.utils.errors import DohyoError
 
 FORMAT = 1
-_OPSET, _IR_VERSION = 13, 7  # old enough for most runtimes
+_OPSET, _IR_VERSION = 13, 7  # These versions are old enough for most runtimes.
 
 
 def encode(stored: StoredPolicy, extras: dict[str, Any]) -> bytes:
-    """`extras` join the policy's header in the metadata, where every value is JSON."""
+    """The ONNX file's bytes. Its metadata holds the policy's header and `extras`, with every value as JSON."""
     header, arrays = storage.take_apart(stored)
     model = helper.make_model(
         graph.build(stored.policy, stored.controller, arrays),

@@ -1,4 +1,4 @@
-"""A policy's networks as an ONNX graph."""
+"""Builds the ONNX graph of a policy and of its controller."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,13 +12,13 @@ from agents.policies.controller import Controller
 from agents.policies.policy import Policy
 
 _Weight = Callable[[str], str]
-"""Finds an array by its name in a policy file."""
+"""Maps an array's name in a policy file to the name of its tensor in the graph."""
 _tensor = helper.make_tensor_value_info
 
 
 class _Nodes(list[onnx.NodeProto]):
     def add(self, operator: str, *inputs: str | float | list[int], name: str | None = None, **attributes: Any) -> str:
-        """The name of the node's output. An input that is no name becomes a constant."""
+        """Adds a node, and returns the name of its output. An input that is not a name becomes a constant."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         self.append(helper.make_node(operator, names, [name := name or f"{operator}_{len(self)}"], **attributes))
         return name
@@ -43,7 +43,7 @@ class _NetworkGraph:
 
 
 def build(policy: Policy, controller: Controller | None, arrays: dict[str, np.ndarray]) -> onnx.GraphProto:
-    """The weights keep the names that they have in a policy file."""
+    """Builds the graph. The weights keep the names that they have in a policy file."""
     nodes = _Nodes()
     per_action = ("batch", len(policy.actions))
     inputs = [_tensor("obs", TensorProto.FLOAT, ["batch", len(policy.features)])]
@@ -76,14 +76,14 @@ def _best(nodes: _Nodes, policy: Policy, head: str, name: str) -> onnx.ValueInfo
 
 
 def _network(nodes: _Nodes, policy: Policy, features: str, weight: _Weight) -> list[str]:
-    """The last layer's output, and the log of the deviation."""
+    """Adds one network. It returns the names of its output and of its log standard deviation."""
     x = nodes.add("Div", nodes.add("Sub", features, weight("obs_mean")), weight("obs_std"))
     x = nodes.add("Clip", x, -normaliser.CLIP, normaliser.CLIP)
     return [policy.architecture.to_onnx(_NetworkGraph(nodes, weight), policy.shape, x), weight("log_std")]
 
 
 def _by_role(nodes: _Nodes, policy: Policy) -> list[str]:
-    """As `_network`, with each row from the network of the role that it shows."""
+    """Like `_network`, but each row of the batch uses the network of the role that its observation shows."""
 
     def network(row: int) -> list[str]:
         return _network(nodes, policy, "obs", lambda name: nodes.add("Gather", name, row))

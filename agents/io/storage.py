@@ -1,4 +1,4 @@
-"""Policy files."""
+"""Reads and writes policy files."""
 
 import dataclasses
 from pathlib import Path
@@ -25,12 +25,14 @@ DESCRIPTION = ("step", "task", "controller", *(field.name for field in _HEADER_F
 
 
 class StoredPolicy(NamedTuple):
+    """A policy, with the task and the training step that it comes from."""
+
     policy: Policy
     task: dict[str, Any]
-    """The settings of the task that it was trained in."""
+    """The settings of the task that the policy was trained in."""
     step: int
     controller: Controller | None = None
-    """What its actions are commands to."""
+    """The controller that receives the policy's actions as commands, if it has one."""
 
 
 def encode(stored: StoredPolicy) -> bytes:
@@ -44,7 +46,7 @@ def load(path: Path) -> StoredPolicy:
 
 
 def take_apart(stored: StoredPolicy) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Its description as JSON data, and its arrays by name."""
+    """Splits a stored policy into a description, which is JSON data, and its arrays by name."""
     description, arrays = _split(stored.policy)
     if (controller := stored.controller) is not None:
         own, arrays["controller"] = _split(controller.policy)
@@ -54,6 +56,7 @@ def take_apart(stored: StoredPolicy) -> tuple[dict[str, Any], dict[str, np.ndarr
 
 
 def put_together(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredPolicy:
+    """The inverse of `take_apart`."""
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its weights aren't finite")
     tree = jax.tree.map(jnp.asarray, traverse_util.unflatten_dict(arrays, sep="/"))

@@ -1,4 +1,4 @@
-"""Cross-attention as in the Perceiver (Jaegle et al. 2021): one latent asks, and a set of any size answers."""
+"""Cross-attention as in the Perceiver (Jaegle et al., 2021). One latent vector attends to a set of any size."""
 
 import math
 from typing import NamedTuple
@@ -13,10 +13,12 @@ from arena.mdp.protocol import Observation
 
 HEADS = 4
 ABSENT = -1e9
-"""The score of a masked entity."""
+"""The attention score of a masked entity."""
 
 
 class Entities(NamedTuple):
+    """A row of features for each thing that a player sees, and a mask of the rows that are in use."""
+
     values: Float[Array, "*batch entities features"]
     mask: Bool[Array, "*batch entities"]
 
@@ -36,7 +38,7 @@ class Attention(nn.Module):
         present = entities.mask[..., None]
         latent = elu(dense("latent", self.width)(x))
         tokens = elu(dense("token", self.width)(jnp.where(present, entities.values, 0.0)))
-        # Written as products and sums, these crash XLA's CPU backend once a bench has vmapped them (JAX 0.10).
+        # Written as products and sums, these crash XLA's CPU backend when they are vmapped over opponents (JAX 0.10).
         scores = jnp.einsum("...hc,...ehc->...eh", heads("query", latent), heads("key", tokens))
         weights = jax.nn.softmax(jnp.where(present, scores / math.sqrt(self.width // HEADS), ABSENT), axis=-2)
         return jnp.einsum("...eh,...ehc->...hc", weights, heads("value", tokens)).reshape(*x.shape[:-1], self.width)

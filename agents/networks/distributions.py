@@ -13,7 +13,7 @@ _LOG_SQRT_TAU = math.log(math.tau) / 2
 
 
 class Gaussian(struct.PyTreeNode):
-    """Independent axes. Tasks clip actions to [-1, 1], and the learner sees them unclipped."""
+    """A diagonal Gaussian. Tasks clip actions to [-1, 1], but the learner sees them unclipped."""
 
     mean: Float[Array, "*batch actions"]
     log_std: Float[Array, "*batch actions"]
@@ -32,7 +32,7 @@ class Gaussian(struct.PyTreeNode):
         return jnp.sum(self.log_std + _LOG_SQRT_TAU + 0.5, axis=-1)
 
     def overshoot(self) -> PerSample:
-        """The mean's squared distance outside [-1, 1], where clipping hides the gradient."""
+        """The squared distance by which the mean lies outside [-1, 1], where clipping would hide the gradient."""
         return jnp.sum(jnp.maximum(jnp.abs(self.mean) - 1.0, 0.0) ** 2, axis=-1)
 
     def saturation(self, action: Float[Array, "*batch actions"]) -> PerSample:

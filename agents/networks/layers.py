@@ -1,4 +1,4 @@
-"""What networks are made of."""
+"""The dense layer and the activation function that the networks use."""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -10,5 +10,5 @@ def dense(name: str, width: int, scale: float = 1.0) -> nn.Dense:
 
 
 def elu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """As `nn.elu`, whose `expm1` costs a CPU more than `exp` does."""
+    """The same function as `nn.elu`. It uses `exp`, because `expm1` is slower on a CPU."""
     return jnp.where(x > 0, x, jnp.exp(jnp.where(x > 0, 0.0, x)) - 1)

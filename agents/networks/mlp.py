@@ -1,4 +1,4 @@
-"""Multi-layer perceptrons, and the left-right symmetry that their weights can be held to."""
+"""Multi-layer perceptrons, and how their weights are made left-right symmetric."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ class MLP(nn.Module):
     outputs: int
     output_scale: float = 1.0
     attention: int = 0
-    """The width of what it gathers from the entities, and reads after its inputs. At 0 it ignores them."""
+    """The width of the attention's output, which is appended to the inputs. At 0 the entities are ignored."""
 
     @nn.compact
     def __call__(
@@ -31,7 +31,9 @@ class MLP(nn.Module):
     ) -> Float[Array, "*batch outputs"]:
         if self.attention:
             if entities is None:
-                raise DohyoError("A network with attention needs entities. Set agent.attention=0, or show it some.")
+                raise DohyoError(
+                    "A network with attention needs entities. Set agent.attention=0, or use a task that has them."
+                )
             x = jnp.concatenate([x, Attention(self.attention, name=ATTENTION)(x, entities)], axis=-1)
         for index, width in enumerate(self.hidden):
             x = elu(dense(layer_name(index), width)(x))
@@ -106,8 +108,8 @@ def depth(layers: Params) -> int:
 def symmetrise(layers: Params, inputs: Mirror, outputs: Mirror, entities: Mirror | None = None) -> Params:
     """The nearest weights for which mirrored inputs give mirrored outputs.
 
-    Hidden units are paired first with last, and so are attention's heads. Applied to the gradient of symmetric
-    weights, this gives the gradient of the batch and its mirror image together, without the cost of the second batch.
+    Hidden units are paired first with last, and so are the attention heads. Applied to the gradient of symmetric
+    weights, this gives the gradient of a batch together with its mirror image, without computing the second batch.
     """
 
     def inputs_and_gathered(x: Array) -> Array:

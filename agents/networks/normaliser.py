@@ -1,4 +1,7 @@
-"""Running means and deviations. Brax has them too, but importing it loads MJX and Warp, which takes seconds."""
+"""Running means and standard deviations.
+
+Brax has an equivalent, but importing it loads MJX and Warp, which takes seconds.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from agents.networks.reductions import across_devices
 from arena.mdp.protocol import Mirror
 
-_LEAST_STD = 0.02  # so that a feature that has hardly moved doesn't explode when it does
+_LEAST_STD = 0.02  # This floor keeps a nearly constant feature from becoming huge when it does change.
 CLIP = 10.0
 
 
@@ -16,7 +19,10 @@ class Normaliser(struct.PyTreeNode):
     mean: Float[Array, "..."]
     variance: Float[Array, "..."]
     count: Float[Array, ""]
-    """A float can't overflow. After 2²⁴ batches it stops growing, and the oldest samples start to fade."""
+    """The number of samples so far. It is a float, so it can't overflow.
+
+    After 2²⁴ batches it stops growing, and the oldest samples start to lose weight.
+    """
 
     @property
     def std(self) -> Float[Array, "..."]:
@@ -24,7 +30,7 @@ class Normaliser(struct.PyTreeNode):
 
 
 def create(mean: Float[Array, "..."], std: Float[Array, "..."], count: int = 0) -> Normaliser:
-    """Statistics that weigh `mean` and `std` as if `count` samples had shown them."""
+    """A normaliser that treats `mean` and `std` as the statistics of `count` earlier samples."""
     return Normaliser(mean, std**2, jnp.float32(count))
 
 
@@ -35,7 +41,7 @@ def update(
     axis_name: str | None = None,
     mirror: Mirror | None = None,
 ) -> Normaliser:
-    """Takes in the valid samples. With `mirror`, each counts half as itself and half as its image."""
+    """Adds the valid samples. With `mirror`, each counts half as itself and half as its mirror image."""
     count = across_devices(jnp.sum(valid, dtype=jnp.float32), axis_name)
 
     def average(values: Array) -> Array:
@@ -53,7 +59,7 @@ def update(
 def _blend(
     mean: Array, variance: Array, new_mean: Array, new_variance: Array, share: Array | float
 ) -> tuple[Array, Array]:
-    """The mean and variance of two populations together, of which the new one is `share`."""
+    """The mean and variance of two populations together. The new population is the fraction `share` of the whole."""
     between = share * (1 - share) * (new_mean - mean) ** 2
     return (1 - share) * mean + share * new_mean, (1 - share) * variance + share * new_variance + between
 

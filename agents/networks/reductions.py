@@ -10,12 +10,12 @@ T = TypeVar("T")
 
 
 def across_devices(tree: T, axis_name: str | None) -> T:
-    """The sum of every device's copy."""
+    """Sums a pytree over all devices."""
     return tree if axis_name is None else jax.lax.psum(tree, axis_name)
 
 
 def per_valid(sums: T, valid: Bool[Array, "..."], axis_name: str | None) -> T:
-    """From each device's sums over its valid samples to the means over all of them."""
+    """Turns each device's sums over its valid samples into means over the valid samples of all devices."""
     sums, count = across_devices((sums, jnp.sum(valid, dtype=jnp.float32)), axis_name)
     return jax.tree.map(lambda total: total / jnp.maximum(count, 1.0), sums)
 

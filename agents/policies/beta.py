@@ -61,7 +61,7 @@ def check(beta: Sampling, discrete: bool) -> None:
     if not -1 <= beta <= 1:
         raise DohyoError(f"β must be from -1 to 1, not {beta:g}.")
     if beta < 0 and not discrete:
-        raise DohyoError(f"Continuous actions have no worst, so β must be from 0 to 1 here, not {beta:g}.")
+        raise DohyoError(f"Continuous actions have no worst choice, so β must be from 0 to 1 here, not {beta:g}.")
 
 
 def draw(distribution: Distribution, key: Array, beta: Sampling) -> Array:

@@ -1,4 +1,4 @@
-"""A frozen policy that another one steers, by setting its features `command.*`."""
+"""A controller: a frozen policy that a higher-level policy steers by setting its `command.*` features."""
 
 import dataclasses
 
@@ -15,18 +15,24 @@ from arena.utils import frames
 from arena.utils.errors import DohyoError
 
 Command = Float[Array, "*batch commands"]
-_NEARBY = "nearby."  # features that are zero in a task without the thing
+_NEARBY = "nearby."  # Features with this prefix are zero in a task that lacks the thing that they describe.
 
 
 class Controller(struct.PyTreeNode):
+    """A frozen low-level policy, and the table of the commands that a high-level policy can give it."""
+
     policy: Policy
     table: Table = struct.field(pytree_node=False)
     repeat: int = struct.field(pytree_node=False)
-    """The control steps for which a command is held."""
+    """The number of control steps for which a command is held."""
 
     @classmethod
     def of(cls, policy: Policy, table: Table | None, repeat: int) -> "Controller":
-        """Without a table, the policy above sets each command in [-1, 1]. Latents need no table, and take none."""
+        """Makes a controller of `policy`.
+
+        Without a table, the high-level policy sets each command in [-1, 1]. If the commands are latents, any table is
+        ignored.
+        """
         commands = tuple(name for name in policy.features if name.startswith(PREFIX))
         if not commands:
             raise DohyoError(f"it takes no commands: none of its features is {PREFIX}NAME.")
@@ -41,17 +47,18 @@ class Controller(struct.PyTreeNode):
         return cls(policy, table or Table(columns=commands), repeat)
 
     def spaces(self, below: Spaces) -> Spaces:
-        """Those of the policy above, in a task with the spaces `below`."""
+        """The spaces of the high-level policy, in a task whose own spaces are `below`."""
         absent = tuple(name for name in self.policy.features if name.startswith(_NEARBY))
         self.policy.check_fits(dataclasses.replace(below, features=below.features + self.table.columns + absent))
         actions = tuple(name for name, _ in self.table.rows) or self.table.columns
-        style = below.style and dataclasses.replace(below.style, example=None)  # whose actions aren't commands
+        # The examples' actions are not commands.
+        style = below.style and dataclasses.replace(below.style, example=None)
         return dataclasses.replace(
             below, style=style, actions=actions, discrete=bool(self.table.rows), action_mirror=self._mirror()
         )
 
     def command(self, choice: Array) -> Command:
-        """What an action of the policy above stands for."""
+        """The command that an action of the high-level policy stands for."""
         if self.table.rows:
             return jnp.asarray(self.table.values)[choice]
         clipped = jnp.clip(choice, -1.0, 1.0)
@@ -62,9 +69,10 @@ class Controller(struct.PyTreeNode):
         return self.policy.best(known[..., np.array(self.sources(spaces.features))])
 
     def sources(self, features: tuple[str, ...]) -> list[int]:
-        """Where each of its own is, in a row of those features, then the command, and then a zero."""
+        """The index of each of the controller's features in a row that holds `features`, the command and a zero."""
         known = features + self.table.columns
-        places = {name: index for index, name in enumerate(known)}  # a command wins over a task's own of that name
+        # A command overrides a feature of the task that has the same name.
+        places = {name: index for index, name in enumerate(known)}
         return [places.get(name, len(known)) for name in self.policy.features]
 
     def is_same(self, other: "Controller") -> bool:

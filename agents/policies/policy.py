@@ -1,4 +1,4 @@
-"""Policies: what is left of an agent once it has stopped learning."""
+"""A policy: an actor network and its observation normaliser."""
 
 import functools
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ class Player(Protocol):
     """Anything that can play. It is a pytree, so that it can be an argument of a jitted function."""
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
-        """Actions, for observations with any leading axes."""
+        """Returns actions for observations with any leading axes."""
         ...
 
 
@@ -41,19 +41,20 @@ class Policy(struct.PyTreeNode):
     symmetric: bool = struct.field(pytree_node=False)
     """Whether the weights are held to the task's left-right symmetry."""
     roles: tuple[str, ...] = struct.field(pytree_node=False, default=())
-    """If there are any, every array has a first axis with a row for each, and each row plays its role alone."""
+    """If there are roles, every array has a first axis with one row of weights for each role."""
     entities: tuple[str, ...] = struct.field(pytree_node=False, default=())
-    """The features of each entity, if it attends to them."""
+    """The names of each entity's features. It is empty if the policy has no attention."""
     network: str = struct.field(pytree_node=False, default="mlp")
     """The entry of `NETWORKS` whose weights `layers` holds."""
 
     @classmethod
     def of_roles(cls, policies: Mapping[str, "Policy"]) -> "Policy":
+        """Joins one policy for each role into a single policy."""
         roles = tuple(sorted(policies))
         return trees.stack([policies[role] for role in roles]).replace(roles=roles)
 
     def for_role(self, role: str) -> "Policy":
-        """The part that plays it. A policy without roles plays any."""
+        """The policy for one role. A policy without roles can play any role."""
         if not self.roles:
             return self
         if role not in self.roles:
@@ -79,6 +80,7 @@ class Policy(struct.PyTreeNode):
         return self.shape.attention
 
     def distribution(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Distribution:
+        """The distribution of actions, given raw features in the order of `self.features`."""
         if self.roles:
             chosen, *others = (self.for_role(role).distribution(features, entities) for role in self.roles)
             for role, own in zip(self.roles[1:], others, strict=True):
@@ -90,20 +92,24 @@ class Policy(struct.PyTreeNode):
         return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
 
     def activations(self, features: Float[Array, "*batch features"], entities: Entities | None) -> dict[str, Array]:
-        """Of each hidden layer, in a policy without roles."""
+        """The output of each hidden layer, by name. The policy must have no roles."""
         return self.architecture.activations(self.layers, normalise(features, self.obs_mean, self.obs_std), entities)
 
     def read(self, obs: Observation, spaces: Spaces) -> Float[Array, "*batch features"]:
+        """Picks the policy's own features, by name, out of a task's observation."""
         return obs["state"][..., np.array([spaces.features.index(name) for name in self.features])]
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
+        """The most likely action. `key` is not used."""
         return self.best(self.read(obs, spaces), Entities.of(obs))
 
     def best(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Array:
+        """The most likely action, clipped to [-1, 1] if it is continuous."""
         action = self.distribution(features, entities).mode()
         return action if self.discrete else jnp.clip(action, -1.0, 1.0)
 
     def check_fits(self, spaces: Spaces) -> None:
+        """Raises an error that names the cause if the policy can't play a task with these spaces."""
         if (self.actions, self.discrete) != (spaces.actions, spaces.discrete):
             odd = sorted(set(self.actions) ^ set(spaces.actions))
             raise DohyoError(
@@ -118,9 +124,9 @@ class Policy(struct.PyTreeNode):
             raise DohyoError("it attends to entities that this task doesn't show. Use the task it was trained in.")
 
     def adapt(self, spaces: Spaces) -> "Policy":
-        """The same behaviour in other spaces, matched by name.
+        """A policy that behaves the same in other spaces. Features and actions are matched by name.
 
-        New features have no effect, lost ones are taken at their mean, and new actions are zero.
+        New features have no effect, missing features are taken at their mean, and new actions are zero.
         """
         if self.roles:
             if not {f"role.{role}" for role in self.roles} <= set(spaces.features):

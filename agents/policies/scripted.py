@@ -9,7 +9,7 @@ from arena.mdp.protocol import Observation, Spaces
 
 
 class Still(struct.PyTreeNode):
-    """Action zero, with which a humanoid holds its stance."""
+    """Always plays action zero, with which a humanoid holds its stance."""
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
         batch = obs["state"].shape[:-1]
@@ -17,7 +17,7 @@ class Still(struct.PyTreeNode):
 
 
 class Random(struct.PyTreeNode):
-    """Actions drawn uniformly, afresh on every step."""
+    """Draws a uniformly random action on every step."""
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
         batch = obs["state"].shape[:-1]

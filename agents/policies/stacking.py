@@ -1,4 +1,4 @@
-"""One policy on top of a controller: the task that it learns in, and the player that the two make together."""
+"""Hierarchical control, in which a high-level policy gives commands to a frozen controller."""
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,10 @@ from arena.utils import trees
 
 
 class Stacked(Wrapper[Task]):
-    """`task`, with commands for actions. A step lasts for the controller's `repeat`, or until the episode ends."""
+    """Wraps a task so that its actions are commands to a controller.
+
+    One step lasts for the controller's `repeat` control steps, or until the episode ends.
+    """
 
     def __init__(self, task: Task, controller: Controller) -> None:
         super().__init__(task)
@@ -42,7 +45,7 @@ class Stacked(Wrapper[Task]):
 
 
 class Stack(struct.PyTreeNode):
-    """It plays the task itself, and so can meet players of any other kind."""
+    """A high-level policy together with its controller. It gives the task's own actions, so it can meet any player."""
 
     top: Player
     controller: Controller
@@ -51,7 +54,7 @@ class Stack(struct.PyTreeNode):
         return self.controller.command(self.top.act(obs, self.controller.spaces(spaces), key))
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
-        """With a fresh command. `act_in_turn` holds one for as long as training did."""
+        """Acts on a new command. Use `act_in_turn` to hold each command for as long as it was held in training."""
         return self.controller.act(obs, spaces, self.decide(obs, spaces, key))
 
 
@@ -60,13 +63,14 @@ def stack(top: Player, controller: Controller | None) -> Player:
 
 
 def nothing_held(player: Player | None, *batch: int) -> Command:
+    """The held commands at the start of an episode. They have no columns for a player without a controller."""
     return jnp.zeros((*batch, len(player.controller.table.columns) if isinstance(player, Stack) else 0), jnp.float32)
 
 
 def act_in_turn(
     player: Player, obs: Observation, spaces: Spaces, key: Array, steps: Int[Array, ""], held: Command
 ) -> tuple[Array, Command]:
-    """Any player's actions in one world, `steps` into its episode, and the command that it holds afterward."""
+    """Returns a player's actions in one world, `steps` into its episode, and the command that it then holds."""
     if not isinstance(player, Stack):
         return player.act(obs, spaces, key), held
     held = jnp.where(steps % player.controller.repeat == 0, player.decide(obs, spaces, key), held)

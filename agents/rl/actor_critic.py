@@ -83,7 +83,7 @@ class ActorCriticState(struct.PyTreeNode):
     optimiser: optax.OptState
     observations: Normaliser
     returns: Normaliser
-    """The critic predicts returns standardised by this, so rewards can have any scale."""
+    """The critic predicts returns that are standardised by this normaliser, so rewards can have any scale."""
 
 
 class _Samples(struct.PyTreeNode):
@@ -112,13 +112,13 @@ class ActorCritic(Agent[S]):
     def actor_loss(
         self, log_prob: PerSample, old_log_prob: PerSample, advantage: PerSample
     ) -> tuple[PerSample, Metrics]:
-        """The advantages come standardised."""
+        """The actor's loss for each sample, and any metrics. The advantages are already standardised."""
         raise NotImplementedError
 
     def further_loss(
         self, policy: Policy, features: Array, entities: Entities | None, action: Array
     ) -> tuple[PerSample, Metrics]:
-        """What else an agent asks of its actor, whose best action is `action`."""
+        """Lets a subclass add a term to the actor's loss. `action` is the policy's most likely action."""
         return jnp.zeros(len(features), jnp.float32), {}
 
     @property
@@ -164,7 +164,7 @@ class ActorCritic(Agent[S]):
 
         batches = minibatches(key, len(samples.valid), settings.minibatch_size, settings.epochs, axis_name)
         state, metrics = jax.lax.scan(descend, state, batches)
-        # Last, so that the samples' probabilities were judged with the normaliser that drew them.
+        # The normaliser is updated last, so that the loss uses the one with which the actions were sampled.
         observations = normaliser.update(state.observations, samples.features, samples.valid, axis_name, self._mirror)
         metrics = jax.tree.map(jnp.mean, metrics)
         metrics |= {"explained_variance": explained_variance, "learning_rate": learning_rate}
@@ -182,13 +182,14 @@ class ActorCritic(Agent[S]):
             raise DohyoError(f"The policy to start from needs agent.attention={parent.attention}.")
         if self._mirror is not None and not parent.symmetric:
             raise DohyoError(
-                "The policy to start from isn't symmetric, and making it so would wreck it. Set agent.symmetric=False."
+                "The policy to start from isn't symmetric, and making it so would ruin its behaviour."
+                " Set agent.symmetric=False."
             )
 
     def _prepare(
         self, state: ActorCriticState, experience: Experience, axis_name: str | None
     ) -> tuple[ActorCriticState, _Samples, Array]:
-        """Standardised advantages and value targets, and the share of the targets' variance that was foreseen."""
+        """Computes standardised advantages and value targets, and the variance that the critic explained."""
         value, next_value = (
             state.returns.mean + state.returns.std * self._value(state.params, state.observations, *self._read(obs))
             for obs in (experience.obs, experience.next_obs)
@@ -233,7 +234,8 @@ class ActorCritic(Agent[S]):
         inputs = samples.features, samples.entities
         distribution = (policy := self._policy(params, observations)).distribution(*inputs)
         further_loss, further = self.further_loss(policy, *inputs, distribution.mode())
-        log_prob, entropy = distribution.log_prob(samples.action), distribution.entropy()
+        log_prob = distribution.log_prob(samples.action)
+        entropy = distribution.entropy()
         policy_loss, metrics = self.actor_loss(log_prob, samples.log_prob, samples.advantage)
         value_loss = losses.value_error(self._value(params, observations, *inputs), samples.target)
         loss = (
@@ -284,8 +286,8 @@ class ActorCritic(Agent[S]):
 
 
 def minibatches(key: Array, samples: int, size: int, epochs: int, axis_name: str | None) -> Array:
-    """(minibatches, rows) for all epochs. Each epoch leaves out the few samples that don't divide."""
+    """Row numbers for all epochs, shaped (minibatches, rows). Each epoch drops the remainder of its samples."""
     devices = 1 if axis_name is None else jax.lax.axis_size(axis_name)
     count = min(samples, max(1, round(samples * devices / size)))
-    orders = jnp.argsort(jax.random.bits(key, (epochs, samples)))  # half the sorting of `permutation`
+    orders = jnp.argsort(jax.random.bits(key, (epochs, samples)))  # This sorts half as much as `permutation` does.
     return orders[:, : samples - samples % count].reshape(-1, samples // count)

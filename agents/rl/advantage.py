@@ -10,7 +10,10 @@ Series = Float[Array, "time *players"]
 
 
 def advantages(experience: Experience, value: Series, next_value: Series, discount: float, gae_lambda: float) -> Series:
-    """A termination has no future. A truncation has one, `next_value`, but the next row is another episode's."""
+    """Generalised advantage estimates.
+
+    Truncated steps bootstrap from `next_value`, and terminated steps do not. The sum stops at either.
+    """
     future = jnp.where(experience.terminated, 0.0, next_value)
     td_error = jnp.where(experience.valid, experience.reward + discount * future - value, 0.0)
     decay = jnp.where(experience.terminated | experience.truncated, 0.0, discount * gae_lambda)

@@ -1,4 +1,4 @@
-"""What the run loop asks of a learner."""
+"""The interface that the training loop needs from a learning algorithm."""
 
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -21,15 +21,15 @@ class Experience(struct.PyTreeNode):
     log_prob: Float[Array, "*steps"]
     reward: Float[Array, "*steps"]
     next_obs: Observation
-    """What the step led to, before any reset."""
+    """The observation that the step led to, before any reset."""
     terminated: Bool[Array, "*steps"]
     truncated: Bool[Array, "*steps"]
     valid: Bool[Array, "*steps"]
-    """False where the physics broke. Such a step is also truncated."""
+    """False where the physics failed. Such a step is also truncated."""
 
 
 class AgentSettings(Settings):
-    """Base of an agent's settings."""
+    """The base class of every agent's settings."""
 
     name: str = ""
     """The agent's name in `agents.AGENTS`."""
@@ -41,7 +41,7 @@ S = TypeVar("S", bound=AgentSettings)
 
 
 class Agent(Generic[S]):
-    """A way to learn, as pure functions over a state of its own choosing."""
+    """A learning algorithm, written as pure functions of a state whose type the subclass chooses."""
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
 
@@ -58,10 +58,11 @@ class Agent(Generic[S]):
         return task
 
     def init(self, key: Array, parent: Policy | None = None) -> Any:
-        """A first state, whose policy acts as `parent` does if there is one."""
+        """The initial state. If there is a `parent`, the new policy starts out acting as it does."""
         raise NotImplementedError
 
     def policy(self, state: Any) -> Policy:
+        """The policy that this state has learned."""
         raise NotImplementedError
 
     def for_acting(self, state: Any) -> Any:

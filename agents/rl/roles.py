@@ -1,4 +1,4 @@
-"""A learner for each role of a game, which the run loop sees as one."""
+"""Trains a separate agent for each role of a game, and presents them to the training loop as one."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,9 +12,9 @@ from agents.rl.agent import Agent, Experience, Metrics
 
 
 class EachRole(Agent):
-    """The roles share nothing: each has a whole state of `agent`'s, which learns from that role's players alone.
+    """Keeps a separate state of `agent` for each role. Each state learns only from that role's players.
 
-    `seats` has the role of each player in an `Experience`. If that has more players, the pattern repeats.
+    `seats` gives the role of each player in an `Experience`. If there are more players than seats, the pattern repeats.
     """
 
     def __init__(self, agent: Agent, seats: Sequence[str]) -> None:

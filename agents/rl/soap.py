@@ -96,7 +96,8 @@ def _rotate_back(x: Array, own: Moments) -> Array:
 
 def _refresh(own: Moments) -> Moments:
     """New bases. The mean is turned into them, and each entry of the square stays with its vector."""
-    square, axes = own.square, []
+    square = own.square
+    axes = []
     for index, axis in enumerate((own.rows, own.columns)):
         if axis is not None:
             image = axis.covariance @ axis.basis

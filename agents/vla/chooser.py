@@ -11,7 +11,7 @@ _PROMPT = 'A robot is told: "{instruction}" Where in the picture is the thing th
 
 
 class Chooser:
-    """Nothing is generated: of the choices, it takes the one whose first token the model finds likeliest."""
+    """Picks the answer whose first token the model finds most likely. It generates no text."""
 
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self._loaded = Loaded(name, settings)
@@ -24,7 +24,7 @@ class Chooser:
                 f"{name} has no chat template for pictures. Name a vision-language model that is tuned to chat."
             )
         if hasattr(processor.image_processor, "do_image_splitting"):
-            processor.image_processor.do_image_splitting = False  # which would blow a small picture up into 17
+            processor.image_processor.do_image_splitting = False  # Splitting would turn one small picture into 17.
         # Templates differ in whether an answer begins with a space.
         spellings = [
             [processor.tokenizer.encode(lead + word, add_special_tokens=False)[0] for word in choices]
@@ -32,7 +32,9 @@ class Chooser:
         ]
         self._tokens = [tokens for tokens in spellings if len(set(tokens)) == len(tokens)]
         if not self._tokens:
-            raise DohyoError(f"To {name}, two of model.choices begin alike: {', '.join(choices)}. Reword one.")
+            raise DohyoError(
+                f"In the tokens of {name}, two of model.choices begin alike: {', '.join(choices)}. Reword one."
+            )
 
     def act(self, percept: Percept) -> Decision:
         return one_by_one(self._choose, percept)

@@ -1,4 +1,4 @@
-"""The guide: a small convolutional model that steers a controller by sight and by word."""
+"""The guide: a small convolutional VLA model that steers a controller from a picture and an instruction."""
 
 import dataclasses
 import re
@@ -23,7 +23,10 @@ _CHANNELS = (16, 24, 32)
 
 
 class Network(nn.Module):
-    """The words scale and shift each convolution's channels, as in FiLM (Perez et al. 2018), to pick a colour out."""
+    """The instruction scales and shifts each convolution's channels, as in FiLM (Perez et al., 2018).
+
+    This lets the network pick out the colour that the instruction names.
+    """
 
     moves: int
 
@@ -54,9 +57,9 @@ class Network(nn.Module):
 class Guide:
     params: Params
     size: tuple[int, int]
-    """The width and height of its pictures."""
+    """The width and height of the pictures that it takes, in pixels."""
     vocabulary: tuple[str, ...]
-    """An instruction is the set of these that it holds. Other words, and their order, are lost on it."""
+    """The words that it knows. It ignores all other words of an instruction, and their order."""
     features: tuple[str, ...]
     moves: tuple[str, ...]
 
@@ -65,7 +68,7 @@ class Guide:
             raise DohyoError(f"This guide takes pictures of {self.size}, not {size}. Set image_size to that.")
         inputs = percept.images, self.read(percept.instructions), np.stack([percept.state[f] for f in self.features], 1)
         rows = len(percept.images)
-        # Worlds drop out as their episodes end. Padding them to a power of two spares a compilation for each count.
+        # Worlds drop out as their episodes end. Padding to a power of two avoids compiling for each count.
         padded = [np.resize(each, (max(16, 1 << (rows - 1).bit_length()), *each.shape[1:])) for each in inputs]
         logits, activations = jax.tree.map(
             lambda x: np.asarray(x)[:rows], _apply(len(self.moves), self.params, *padded)

@@ -1,4 +1,4 @@
-"""Loading a Hugging Face model, and tapping its layers."""
+"""Loads a Hugging Face model, and records the outputs of its layers."""
 
 import contextlib
 import functools
@@ -20,7 +20,7 @@ _DTYPE = "dtype" if tuple(map(int, transformers.__version__.split(".")[:2])) >= 
 
 
 class Loaded:
-    """A model by its name on the hub, or from a folder, with its processor."""
+    """A model and its processor, loaded by name from the Hugging Face hub or from a folder."""
 
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self.dtype = getattr(torch, settings.precision)
@@ -37,7 +37,7 @@ class Loaded:
             self.processor = transformers.AutoProcessor.from_pretrained(name, **trust)
         except DohyoError:
             raise
-        except Exception as error:  # the hub, the formats and a model's own code have no common base
+        except Exception as error:  # The hub, the file formats and a model's own code share no exception class.
             raise DohyoError(f"Can't load the model {name!r}: {_in_a_line(error)}") from error
         self._tapped = dict(_find(self.model, layer) for layer in settings.layers)
 
@@ -46,7 +46,7 @@ class Loaded:
 
     @contextlib.contextmanager
     def tapping(self) -> Iterator[dict[str, np.ndarray]]:
-        """Around one input's pass. It gathers what each chosen layer first gives for the last token."""
+        """A context for one forward pass. It records each chosen layer's first output for the last token."""
         activations: dict[str, np.ndarray] = {}
 
         def note(name: str, module: Any, inputs: Any, output: Any) -> None:
@@ -73,7 +73,7 @@ def _model_class(name: str, settings: ModelSettings) -> Any:
     config, _ = transformers.PretrainedConfig.get_config_dict(name)
     own = [code for kind, code in config.get("auto_map", {}).items() if kind.startswith("AutoModel")]
     if own and settings.trust_remote_code:
-        # By its own name, since OpenVLA's is listed under an auto class that newer versions of Transformers lack.
+        # OpenVLA lists its class under an auto class that newer versions of Transformers lack, so load it by name.
         return transformers.dynamic_module_utils.get_class_from_dynamic_module(own[0], name)
     if own and config.get("model_type") not in transformers.CONFIG_MAPPING:
         raise DohyoError(f"{name} runs code of its own. If you trust it, set model.trust_remote_code=True.")
@@ -89,7 +89,7 @@ def _quantising(settings: ModelSettings, dtype: Any) -> dict[str, Any]:
 
 
 def _find(model: Any, layer: str) -> tuple[str, Any]:
-    """The activation's name, and its module."""
+    """The name under which a layer's activations are logged, and the layer's module."""
     modules = dict(model.named_modules())
     if not re.fullmatch(r"-?\d+", layer):
         if layer not in modules:
@@ -97,5 +97,6 @@ def _find(model: Any, layer: str) -> tuple[str, Any]:
         return layer, modules[layer]
     stacks = [module for name, module in modules.items() if re.search(r"(language|text)_model.*\.layers$", name)]
     if not stacks or not -len(stacks[0]) <= int(layer) < len(stacks[0]):
-        raise DohyoError(f"The language model has {len(stacks[0]) if stacks else 'no numbered'} layers, so no {layer}.")
+        count = len(stacks[0]) if stacks else "no numbered"
+        raise DohyoError(f"The language model has {count} layers, so it has no layer {layer}.")
     return f"layer_{int(layer) % len(stacks[0])}", stacks[0][int(layer)]

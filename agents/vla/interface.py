@@ -1,4 +1,4 @@
-"""What all vision-language-action models take, give and are set up with."""
+"""The inputs, outputs and settings that all vision-language-action models share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
@@ -17,7 +17,7 @@ ROWS = tuple(name for name, _ in MOVES.rows)
 
 
 class Percept(NamedTuple):
-    """A row for each world."""
+    """A model's input. Each field has one row for each world."""
 
     images: UInt8[np.ndarray, "worlds height width 3"]
     instructions: Sequence[str]
@@ -26,17 +26,21 @@ class Percept(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """A model's output. Each field has one row for each world."""
+
     action: Int[np.ndarray, " worlds"]
-    """A row of `arena.TABLES["moves"]`."""
+    """The index of the chosen row of `arena.TABLES["moves"]`."""
     activations: Mapping[str, Float[np.ndarray, "worlds _"]]
 
 
 class VLA(Protocol):
+    """A vision-language-action model."""
+
     def act(self, percept: Percept) -> Decision: ...
 
 
 def one_by_one(decide: Callable[[np.ndarray, str], Decision], percept: Percept) -> Decision:
-    """For a model that takes one picture and one instruction at a time."""
+    """Runs a model that takes one picture and one instruction at a time on a whole batch."""
     return jax.tree.map(lambda *rows: np.stack(rows), *map(decide, percept.images, percept.instructions))
 
 
@@ -45,7 +49,7 @@ def _as_names(value: Any) -> Any:
 
 
 class ModelSettings(Settings):
-    """All but `device` are for Hugging Face's models."""
+    """The settings of a VLA model. All but `device` apply only to Hugging Face models."""
 
     device: str = ""
     """Where the model runs, such as `cpu` or `cuda:1`. By default, JAX's first device, or for PyTorch any GPU."""
@@ -79,7 +83,7 @@ class ModelSettings(Settings):
         if not any(self.choices.values()) or not all(map(str.strip, self.choices)):
             raise ValueError("each of its choices needs a word, and one of them a move")
         if self.prompt and "{instruction}" not in self.prompt:
-            raise ValueError("its prompt must hold {instruction}")
+            raise ValueError("its prompt must contain {instruction}")
         return self
 
     def jax_device(self) -> Any:

@@ -1,4 +1,4 @@
-"""Models with OpenVLA's `predict_action`, whose actions are an arm's and are mapped to moves."""
+"""Runs models that have OpenVLA's `predict_action`, and maps their robot-arm actions to moves."""
 
 import numpy as np
 from PIL import Image
@@ -34,5 +34,5 @@ class OpenVLA:
             if entry >= len(action):
                 raise DohyoError(f"model.action_map.{name} reads entry {entry} of an action that has {len(action)}.")
             command[Move._fields.index(name)] = factor * action[entry]
-        # The controller has practised only the table's rows.
+        # The controller was trained only on the table's rows, so take the nearest one.
         return Decision(np.linalg.norm(MOVES.values - command, axis=1).argmin(), activations)

@@ -1,1 +1,1 @@
-"""Dohyo in other libraries' terms. Each module needs its library, which is an extra."""
+"""Adapters for other libraries. Each module imports its library, which may need an extra."""

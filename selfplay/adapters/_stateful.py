@@ -35,12 +35,12 @@ def draw_keys(random: np.random.Generator, *shape: int) -> np.ndarray:
 
 
 def fetch(state: State) -> Any:
-    """All but the world, as arrays that the caller may keep and change."""
+    """The state without its world, as NumPy copies that the caller may keep and change."""
     return jax.tree.map(np.array, state.replace(world=None))
 
 
 def info(state: State, player: int) -> dict[str, Any]:
-    """Of one world or of many. The task's summary is complete on an episode's last step."""
+    """The `info` dict for one world or a batch. The task's summary is complete on an episode's last step."""
     terms = {f"reward/{name}": term[..., player] for name, term in state.reward_terms.items()}
     figures = {"outcome": state.outcome[..., player], "broken": state.broken, **terms, **state.summary}
     return {name: value if value.ndim else value.item() for name, value in figures.items()}
@@ -52,7 +52,7 @@ class Screen:
     def __init__(self, task: Task, render_mode: str | None) -> None:
         if render_mode not in (None, "rgb_array"):
             raise DohyoError(
-                f"The render_mode is None or 'rgb_array', not {render_mode!r}. `dohyo watch` shows a live page."
+                f"The render_mode must be None or 'rgb_array', not {render_mode!r}. `dohyo watch` shows a live page."
             )
         if render_mode and not task.has_scene:
             raise DohyoError(f"The task {task.settings.name!r} has no scene to render.")

@@ -1,4 +1,4 @@
-"""Dohyo's tasks as Brax environments. For the other way round, see the tasks `brax` and `playground`."""
+"""Dohyo's tasks as Brax environments. To train on Brax's environments, see the tasks `brax` and `playground`."""
 
 from typing import Any
 
@@ -15,11 +15,12 @@ __all__ = ["Env"]
 
 
 class Env(envs.Env):
-    """One player against a chosen opponent.
+    """A Brax environment in which one player meets a chosen opponent.
 
-    Keywords are `opponent`, `opponent_beta`, `player` and those of `arena.make`.
-    Brax leaves time limits to its episode wrapper, so give that this `episode_length`. It is None if the task has no
-    `max_steps`, and then Brax sees every ending of the task as final.
+    It takes the keywords `opponent`, `opponent_beta` and `player`, and those of `arena.make`.
+
+    Brax leaves time limits to its episode wrapper, so pass `self.episode_length` to that wrapper. The value is None if
+    the task has no `max_steps`, and then Brax treats every ending as a termination.
     """
 
     def __init__(self, task: str = "sumo", **settings: Any) -> None:
@@ -61,5 +62,5 @@ class Env(envs.Env):
 
 
 def _metrics(state: State) -> dict[str, Array]:
-    """Brax sums them over an episode."""
+    """The metrics of one step. Brax sums them over an episode."""
     return {f"reward/{name}": term[0] for name, term in state.reward_terms.items()} | {"outcome": state.outcome[0]}

@@ -24,7 +24,10 @@ Info = dict[str, Any]
 
 
 class Env(gymnasium.Env):
-    """Keywords are `opponent`, `opponent_beta`, `player`, and those of `arena.make`."""
+    """A Gymnasium environment in which one player meets a chosen opponent.
+
+    It takes the keywords `opponent`, `opponent_beta` and `player`, and those of `arena.make`.
+    """
 
     metadata = _stateful.METADATA
 
@@ -63,7 +66,7 @@ class Env(gymnasium.Env):
 
 
 class VectorEnv(gymnasium.vector.VectorEnv):
-    """All worlds in one jitted call. As is Gymnasium's default, a world that has ended resets on its next step."""
+    """Steps all worlds in one jitted call. A world whose episode has ended resets on its next step."""
 
     metadata = _stateful.METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -82,7 +85,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self.action_space = batch_space(self.single_action_space, num_envs)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Info]:
-        """With `options={"reset_mask": mask}`, only those worlds."""
+        """Resets all worlds or, with `options={"reset_mask": mask}`, only those in the mask."""
         super().reset(seed=seed)
         fresh = self._reset(_stateful.draw_keys(self.np_random, self.num_envs))
         mask = (options or {}).get("reset_mask")

@@ -19,7 +19,7 @@ ByAgent = dict[str, Any]
 
 
 class ParallelEnv(pettingzoo.ParallelEnv):
-    """Its agents are `player_0`, `player_1` and so on. Keywords are those of `arena.make`."""
+    """A parallel environment whose agents are `player_0`, `player_1` and so on. It takes `arena.make`'s keywords."""
 
     def __init__(self, task: str = "sumo", render_mode: str | None = None, **settings: Any) -> None:
         settings.setdefault("max_worlds", 1)
@@ -44,7 +44,8 @@ class ParallelEnv(pettingzoo.ParallelEnv):
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         if seed is not None:
             self._random = np.random.default_rng(seed)
-        self._state, self.agents = self._reset(_stateful.draw_keys(self._random)), list(self.possible_agents)
+        self._state = self._reset(_stateful.draw_keys(self._random))
+        self.agents = list(self.possible_agents)
         return self._by_agent(np.array(self._state.obs["state"])), {agent: {} for agent in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:

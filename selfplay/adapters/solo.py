@@ -1,4 +1,4 @@
-"""A task as one player sees it, which is how most libraries want it."""
+"""Turns any task into a one-player task, which is what most libraries expect."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ class SoloWorld(struct.PyTreeNode):
     key: Array
     steps: Array
     held: Array
-    """The others' commands, if they play on a controller."""
+    """The commands that the other players are holding, if they play through a controller."""
 
 
 class Solo(arena.Task):

@@ -1,4 +1,4 @@
-"""A run's metrics in Weights & Biases."""
+"""Logs a run's metrics to Weights & Biases."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ FORMAT = 1
 
 @contextlib.contextmanager
 def wandb_hook(project: str, workdir: PathLike) -> Iterator[Hook]:
-    """A hook for the run in `workdir`, which logs to `PROJECT` or `ENTITY/PROJECT`. A resume keeps its place."""
+    """A hook that logs the run in `workdir` to `PROJECT` or `ENTITY/PROJECT`. A resumed run continues its log."""
     with needing_extra("wandb"):
         import wandb
 
@@ -28,7 +28,7 @@ def wandb_hook(project: str, workdir: PathLike) -> Iterator[Hook]:
 
     @functools.cache
     def start() -> Any:
-        """On the first row, since only then is the config stored, and this host known to be the first."""
+        """Starts logging at the first row. Only then is the config stored, and this host known to be the first."""
         config = record.config.to_dict() if (record := folder.read_record()) else None
         try:
             run = wandb.init(
@@ -36,7 +36,7 @@ def wandb_hook(project: str, workdir: PathLike) -> Iterator[Hook]:
             )
         except wandb.Error as error:
             raise DohyoError(f"Weights & Biases failed: {error} With WANDB_MODE=offline it needs no login.") from error
-        # Its own counter can't go back, as a run does when it replays from a checkpoint.
+        # W&B's own step counter can't go back, but a run's does when it resumes from a checkpoint.
         run.define_metric("*", step_metric="step")
         return stack.enter_context(run)
 

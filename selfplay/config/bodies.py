@@ -1,4 +1,4 @@
-"""Which body a policy was trained with, and what follows when that isn't the task's."""
+"""Compares the body that a policy was trained with to a task's, and sets up games between different bodies."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -24,13 +24,16 @@ def has_robot(task: Settings) -> bool:
 
 
 def changes(old: Settings, new: Settings) -> list[str]:
-    """The sections of a task that decide how a body moves, and that differ."""
+    """The sections that differ between two tasks, among those that decide how a body moves."""
     plain = [part for part in ("body", "physics") if old.get(part) != new.get(part)]
     return plain + [side for side in ("robot", "rival") if not robot_of(old, side).is_same(robot_of(new, side))]
 
 
 def bring_own(game: Settings, tasks: Sequence[Settings]) -> dict[str, Any]:
-    """The game, with a side for each of two policies that were trained, in those `tasks`, with different robots."""
+    """The game's settings, changed so that each of two policies plays with the robot that it was trained with.
+
+    `tasks` holds the settings of the two training tasks. If they have the same robot, the game is unchanged.
+    """
     if len(tasks) != 2 or any(robot_of(task, "rival").mjcf for task in tasks):
         return dict(game)
     first, second = map(robot_of, tasks)
@@ -42,7 +45,7 @@ def bring_own(game: Settings, tasks: Sequence[Settings]) -> dict[str, Any]:
 
 
 def side_of(stored: StoredPolicy, task: Task, sides: Sequence[int] = (0, 1)) -> int | None:
-    """In a game of two bodies, the first of `sides` that has the one body which the policy knows."""
+    """In a game between two different bodies, the first of `sides` that has the policy's body. Otherwise None."""
     if not (task.has_scene and task.scene.joint_layout.is_mixed) or robot_of(stored.task, "rival").mjcf:
         return None
     robot_models = [task.scene.joint_layout.robot_models[task.teams.index(side)] for side in sides]
@@ -51,7 +54,7 @@ def side_of(stored: StoredPolicy, task: Task, sides: Sequence[int] = (0, 1)) -> 
 
 
 def one_for_each_side(pair: Sequence[StoredPolicy], task: Task) -> StoredPolicy:
-    """A policy with roles, from one that is to play the first team and one that is to play the second."""
+    """Joins a policy for the first team and a policy for the second into one policy with roles."""
     roles = list(dict.fromkeys(task.roles))
     first, second = pair
     if len(roles) != 2:

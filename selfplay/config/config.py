@@ -40,7 +40,7 @@ class EvaluationSettings(OpponentSettings):
 
 
 class WorkerSettings(Settings):
-    """They apply only to a learner that takes its rollouts from Redis."""
+    """These settings apply only to a learner that takes its rollouts from Redis workers."""
 
     parts: PositiveInt | None = None
     """The number of Redis workers' rollouts in an update. By default it is 4, if `league.groups` allows."""
@@ -80,27 +80,27 @@ class Config(Settings):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The settings that make a run what it is, which a resume can't change."""
+        """The settings that identify a run. A resume can't change them."""
         return {key: value for key, value in self.to_dict().items() if key not in _MAY_CHANGE}
 
     @property
     def batch_steps(self) -> int:
-        """The steps in one iteration."""
+        """The number of control steps in one iteration, over all worlds."""
         return self.num_envs * self.agent["unroll"] * (self.control.repeat if self.control.controller else 1)
 
     def iterations(self, steps: int | None) -> int:
-        """The whole iterations, at least one, that `steps` take."""
+        """The number of whole iterations that `steps` take. It is at least one."""
         return max(1, ((steps or 0) + self.batch_steps - 1) // self.batch_steps)
 
     @property
     def boundaries(self) -> list[int]:
-        """The step at which each stage starts and, last, the one at which the run ends."""
+        """The step at which each stage starts, followed by the step at which the run ends."""
         lengths = (self.iterations(stage.steps) * self.batch_steps for stage in self.stages[:-1])
         starts = [0, *itertools.accumulate(lengths)]
         return [*starts, starts[-1] + self.iterations(self.total_steps - starts[-1]) * self.batch_steps]
 
     def stage_at(self, step: int) -> int:
-        """The stage whose training led to `step`."""
+        """The index of the stage whose training led to `step`."""
         return sum(start < step for start in self.boundaries[1:-1])
 
     def stage_task(self, stage: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a run's policy controls: the task's own actions, or a frozen controller."""
+"""Settings that make a run's policy command a frozen controller, in place of the task's own actions."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ class ControlSettings(Settings):
     """The control steps for which a command is held."""
 
     def build(self, named: StoredPolicy) -> Controller:
-        """`named` is the policy that `controller` names."""
+        """Builds the controller. `named` is the policy that the setting `controller` names."""
         if named.controller is not None:
             return named.controller.replace(repeat=self.repeat)
         table = TABLES[self.table] if self.table else None

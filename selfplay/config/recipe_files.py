@@ -1,4 +1,4 @@
-"""Finding and running the Python files that hold recipes."""
+"""Finds and runs the Python files that hold recipes."""
 
 import ast
 import importlib.util
@@ -15,12 +15,12 @@ from arena.utils.errors import DohyoError, unknown
 from selfplay.config.recipes import plain
 from selfplay.utils.files import absolute, in_bucket
 
-# Found by place and not by import, since many projects have a `configs` of their own.
+# The folder is found by its path and not imported, because many projects have their own `configs` package.
 _SHIPPED = Path(__file__).parents[2] / "configs"
 
 
 def find(name: str) -> Path:
-    """A file, or a shipped recipe as `arena`, `arena.py` or `configs/arena.py`."""
+    """The path of a recipe. `name` is a file, or a shipped recipe as `arena`, `arena.py` or `configs/arena.py`."""
     if absolute(name).is_file():
         return absolute(name)
     if Path(name).parent not in (Path(), Path("configs")):
@@ -58,14 +58,15 @@ def _shipped(name: str) -> Path:
 
 
 def load(path: Path) -> dict[str, Any]:
-    """What the file's `get_config()` returns, as plain data. The file can import the modules that lie beside it."""
+    """Returns the result of the file's `get_config()` as plain data. The file can import modules beside it."""
     folder = path.parent if in_bucket(path) else path.resolve().parent
-    # Last on the path, so that a recipe called `arena.py` or `brax.py` doesn't hide the package of that name.
+    # The folder goes last on the path, so that a recipe called `arena.py` doesn't hide the package `arena`.
     if folder != _SHIPPED.resolve() and str(folder) not in sys.path:
         sys.path.append(str(folder))
     loader = SourceFileLoader(f"dohyo_recipe_{path.stem}", str(path))
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
-    module.__file__, sys.modules[loader.name] = str(path), module
+    module.__file__ = str(path)
+    sys.modules[loader.name] = module
     try:
         loader.exec_module(module)
         recipe = plain(module.get_config()) if hasattr(module, "get_config") else None

@@ -1,4 +1,4 @@
-"""From a recipe, which may leave things open, to the config of a run on this machine."""
+"""Turns a recipe, which may leave settings open, into the config of a run on this machine."""
 
 import math
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ _SIZES: dict[str, dict[str, Any]] = {
         "evaluation": {"every": 20_000_000, "episodes": 256},
     },
 }
-# A policy on a controller decides far less often, so it learns from fewer samples, over fewer decisions ahead.
+# A policy on a controller decides far less often, so it has fewer samples and a horizon of fewer decisions.
 _ON_A_CONTROLLER: dict[str, Any] = {
     "agent": {"unroll": 16, "discount": 0.96, "entropy_weight": 0.01},
     "sizes": {"cpu": {"num_envs": 256, "agent": {"epochs": 4, "minibatch_size": 512}}},
@@ -40,7 +40,7 @@ _SMALLEST_GROUP = 4
 
 
 def default_config(task: str, agent: str = "ppo", controller: str = "") -> ConfigDict:
-    """A recipe of one stage, with every setting in it. Those that the machine or a parent policy decides are None."""
+    """A one-stage recipe with every setting. Settings that the machine or a parent policy decides are None."""
     defaults = Config(task=task_settings({"name": task}).to_dict(), agent=agent_settings({"name": agent}).to_dict())
     left_open = merge(_SIZES["accelerator"], {"agent": dict.fromkeys(_FROM_PARENT, True)})
     blanks = jax.tree.map(lambda _: None, _for_agent(left_open, agent), is_leaf=lambda node: not isinstance(node, dict))
@@ -51,14 +51,14 @@ def default_config(task: str, agent: str = "ppo", controller: str = "") -> Confi
 
 
 def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy | None = None) -> Config:
-    """Checks a recipe, and fills in what it leaves open.
+    """Checks a recipe, and fills in the settings that it leaves open.
 
-    The choices come from `stored` on a resume. Otherwise they fit this machine, and the network is `parent`'s.
-    Stages before the task that `parent` was trained in are dropped.
+    On a resume they come from `stored`. Otherwise they suit this machine, and the network follows that of `parent`.
+    Stages that come before the task that `parent` was trained in are dropped.
     """
     wanted = _without_blanks(plain(recipe))
     if "phases" in wanted:
-        raise DohyoError("This recipe is a study's. Run it with `dohyo study`.")
+        raise DohyoError("This recipe is for a study. Run it with `dohyo study`.")
     for section in ("task", "agent", "sizes"):
         if not isinstance(value := wanted.get(section, {}), Mapping):
             raise DohyoError(f"{section} is a section of settings, not {value!r}. Did you mean {section}.name?")
@@ -69,10 +69,11 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
     config = complete(Config.parse(merge(chosen, wanted)))
     names = [config.stage_task(stage)["name"] for stage in range(len(config.stages))]
     if parent is not None and parent.task["name"] in names:
-        # Going back to an earlier task would wash out what the parent knows.
+        # Going back to an earlier task would make the policy forget what the parent has learned.
         config = config.model_copy(update={"stages": config.stages[names.index(parent.task["name"]) :]})
     resolve_engine(config.engine)  # This only checks the name. What `auto` stands for depends on the tasks' scenes.
-    if config.evaluation.opponent == PUSHER and has_robot(config.task):  # which can move only Dohyo's own body
+    # The pusher can move only the built-in humanoid.
+    if config.evaluation.opponent == PUSHER and has_robot(config.task):
         evaluation = config.evaluation.model_copy(update={"opponent": EvaluationSettings().opponent})
         config = config.model_copy(update={"evaluation": evaluation})
     return _plan_league(_plan_stages(config, stored))
@@ -82,14 +83,15 @@ def complete(config: Config) -> Config:
     """Checks the agent and every stage's task, and spells out all of their settings."""
     if "name" not in config.task:
         raise DohyoError("The recipe names no task. Set task.name.")
-    task, agent = task_settings(config.task).to_dict(), agent_settings({"name": "ppo"} | config.agent).to_dict()
+    task = task_settings(config.task).to_dict()
+    agent = agent_settings({"name": "ppo"} | config.agent).to_dict()
     stages = []
     for index, stage in enumerate(config.stages):
         settings = task_settings(override_task(task, stage.task), f"stages.{index}.task").to_dict()
         for name in stage.anneal:
             if name not in settings.get("rewards", stage.anneal):
                 raise unknown(f"reward term in stages.{index}.anneal:", name, settings["rewards"])
-        # What a stage shares with the recipe's task is stated once, so that one change is one conflict.
+        # A stage keeps only the settings that differ from the recipe's task, so a resume reports a change once.
         shared = override_task(task, {"name": settings["name"]})
         own = {key: value for key, value in settings.items() if value != shared.get(key)}
         stages.append(stage.model_copy(update={"task": own | {"name": settings["name"]}}))
@@ -97,7 +99,7 @@ def complete(config: Config) -> Config:
 
 
 def plain(value: Any) -> Any:
-    """ConfigDicts and tuples, at any depth, as dicts and lists."""
+    """Converts ConfigDicts to dicts and tuples to lists, at any depth."""
     if isinstance(value, ConfigDict | Mapping):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
@@ -120,21 +122,22 @@ def _recall(stored: Config, wanted: Mapping[str, Any]) -> dict[str, Any]:
     chosen = stored.to_dict()
     for section in ("task", "agent"):
         if wanted.get(section, {}).get("name", chosen[section]["name"]) != chosen[section]["name"]:
-            del chosen[section]  # its settings would be unknown, and hide the real conflict
+            del chosen[section]  # Its settings would be reported as unknown, which would hide the real conflict.
     if wanted.get("num_envs", stored.num_envs) != stored.num_envs:
-        del chosen["league"]["groups"]  # so would their not dividing the worlds
+        del chosen["league"]["groups"]  # An error about the groups would also hide it.
     return chosen
 
 
 def _for_agent(choices: Mapping[str, Any], agent: str) -> dict[str, Any]:
-    """`choices` without the stock ones that this agent has no setting for."""
+    """Drops from `choices` the default agent settings that this agent doesn't have."""
     foreign = {*_SIZES["accelerator"]["agent"], *_FROM_PARENT} - set(agent_settings({"name": agent}).to_dict())
     return {**choices, "agent": {k: v for k, v in choices.get("agent", {}).items() if k not in foreign}}
 
 
 def _plan_stages(config: Config, stored: Config | None) -> Config:
     """Fixes each stage's length, in whole iterations."""
-    iterations, shares = config.iterations(config.total_steps), sum(stage.share for stage in config.stages)
+    iterations = config.iterations(config.total_steps)
+    shares = sum(stage.share for stage in config.stages)
     stages: list[Any] = []
     for index, stage in enumerate(config.stages):
         if stored is not None and index < len(stored.stages):
@@ -148,7 +151,9 @@ def _plan_stages(config: Config, stored: Config | None) -> Config:
 
 
 def _plan_league(config: Config) -> Config:
-    league, worlds, devices = config.league, config.num_envs, jax.device_count()
+    league = config.league
+    worlds = config.num_envs
+    devices = jax.device_count()
     most = max(1, min(max(_GROUPS, devices), worlds // _SMALLEST_GROUP))
     divisors = [count for count in range(1, most + 1) if worlds % count == 0]
     groups = league.groups or max(divisors, key=lambda count: (math.gcd(count, devices), count))

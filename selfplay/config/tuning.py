@@ -29,10 +29,12 @@ def mark_as_tuned(config: ConfigDict, *keys: str) -> None:
 
 def as_begun(recipe: dict[str, Any], stored: Config) -> dict[str, Any]:
     """The recipe, with a stored run's own value for each tuned setting that nobody has changed since it was marked."""
-    recipe, own = copy.deepcopy(recipe), stored.to_dict()
+    recipe = copy.deepcopy(recipe)
+    own = stored.to_dict()
     # A run that started from a policy may have skipped the recipe's first stages.
     own["stages"] = recipe.get("stages", [])[: -len(own["stages"])] + own["stages"]
-    wanted, begun = flatten(recipe), flatten(own)
+    wanted = flatten(recipe)
+    begun = flatten(own)
     kept = [key for key, value in recipe.get("tuned", []) if wanted.get(key) == value != begun.get(key, value)]
     for key in kept:
         *path, name = (int(part) if part.isdecimal() else part for part in key.split("."))

@@ -1,4 +1,4 @@
-"""Playing whole episodes with frozen policies."""
+"""Plays whole episodes with frozen policies, and gathers their results."""
 
 import collections
 import dataclasses
@@ -15,28 +15,28 @@ from arena.utils import trees
 from selfplay.evaluation import stepping
 
 Watcher = Callable[[np.ndarray, State, State], None]
-"""Called on each step with every world's episode number, and its states before and after."""
+"""Called after each step with each world's episode number (-1 if it is idle) and the states before and after."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """One row for each sound episode, from the first player's point of view."""
+    """The results from the first player's point of view. Each array has one row for each completed episode."""
 
     is_game: bool
     side: np.ndarray
-    """The team that it played for."""
+    """The team that the first player was on."""
     outcome: np.ndarray
     returns: np.ndarray
     lengths: np.ndarray
     summary: dict[str, np.ndarray]
-    """The task's summary, and the episode's mean of each of its metrics."""
+    """The task's summary of each episode, and the episode's mean of each of the task's metrics."""
     broken: int
-    """Episodes that the physics failed in. They have no row."""
+    """The number of episodes in which the physics failed. They have no row."""
     roles: tuple[str, ...] = ()
-    """Each team's, if they differ."""
+    """Each team's role, if the two differ."""
 
     def report(self) -> dict[str, Any]:
-        """Counts as integers, and means as floats. A mean of no episodes is left out."""
+        """A summary with counts as integers and means as floats. Means are left out if there are no episodes."""
         series = {"mean_return": self.returns, "mean_ep_len": self.lengths, **self.summary}
         counts = {"num_eps": len(self.outcome), "broken": self.broken}
         if self.is_game:
@@ -46,7 +46,7 @@ class Results:
         return counts | {name: float(values.mean()) for name, values in series.items() if len(values)}
 
     def endings(self) -> dict[str, dict[str, int]]:
-        """For wins, losses and draws, how many each of the task's endings brought about. Two can come at once."""
+        """Counts the wins, losses and draws that each ending caused. An episode can have several endings at once."""
         rules = {name.removeprefix(_ENDED_BY): hit for name, hit in self.summary.items() if name.startswith(_ENDED_BY)}
         return {
             verdict: {rule: int(hit[self.outcome == sign].sum()) for rule, hit in rules.items()}
@@ -54,13 +54,13 @@ class Results:
         }
 
 
-_IDLE_SHARE = 1 / 32  # of the worlds, which may wait for a new episode while the others play on
+_IDLE_SHARE = 1 / 32  # This share of the worlds may wait for a new episode while the others play on.
 _ENDED_BY = "ended_by/"
 _OUTCOMES = {"wins": 1, "losses": -1, "draws": 0}
 
 
 def worlds_for(episodes: int) -> int:
-    """How many worlds `play` steps at once."""
+    """The number of worlds that `play` steps at once."""
     return min(episodes, 64 if jax.default_backend() == "cpu" else 4096)
 
 
@@ -73,9 +73,10 @@ def play(
     watcher: Watcher | None = None,
     swap: bool = True,
 ) -> Results:
-    """Plays every episode to its end.
+    """Plays `episodes` episodes, each to its end.
 
-    In a game, `player` has the first team and then, if they `swap`, each in turn. With no `opponent` it plays itself.
+    In a game, `player` starts on the first team. With `swap`, it changes sides from one episode to the next. Without an
+    `opponent`, it plays against itself.
     """
     players, pairing = ([player], (0, 0)) if opponent is None else ([player, opponent], (0, 1))
     return next(play_pairings(task, players, [pairing], episodes, seed, watcher, swap))
@@ -91,11 +92,11 @@ def play_pairings(
     swap: bool = True,
     same_starts: bool = True,
 ) -> Iterator[Results]:
-    """What `play` gives for each pair of indices into `players`, in order.
+    """Yields the result of `play` for each pair of indices into `players`, in order.
 
-    Without `same_starts`, episode numbers run on from pairing to pairing, so that no two bouts share their luck.
-    All pairings share the worlds and one compiled program, in which each kind of player appears once.
-    Without a watcher, the device plays many steps at a time.
+    Without `same_starts`, episode numbers continue from one pairing to the next, so all bouts are independent. All
+    pairings share the worlds and one compiled program, in which each kind of player appears once. Without a watcher,
+    the device plays many steps at a time.
     """
     schedule = _Schedule(task, np.array(pairings), episodes, swap, same_starts)
     groups = stepping.group_players(players)
@@ -178,7 +179,7 @@ class _Schedule:
 
 
 class _Scores:
-    """Sums each world's rewards and metrics in double precision, and keeps a row for each sound episode that ends."""
+    """Sums each world's rewards and metrics in double precision, and keeps a row for each completed episode."""
 
     def __init__(self, task: Task, schedule: _Schedule) -> None:
         self._teams = np.array(task.teams)

@@ -1,24 +1,24 @@
-"""Nash averaging (Balduzzi et al. 2018): a score that entering one player many times can't change."""
+"""Nash averaging (Balduzzi et al., 2018), a score that does not change when a player is entered many times."""
 
 import numpy as np
 import scipy  # which loads its parts on first use
 
-_SLACK = 1e-7  # what a player may gain against the mixture. Without any, the dual problem has no finite optimum.
+_SLACK = 1e-7  # A player may gain this much against the mixture. With no slack, the dual problem has no finite optimum.
 
 
 def nash_mixture(scores: np.ndarray) -> np.ndarray:
-    """Of the mixtures of players that no player beats, the one of greatest entropy.
+    """The mixture of players with the greatest entropy, among those that no player beats.
 
-    `scores[i, j]` is i's points per game against j.
+    `scores[i, j]` is the points per game that player i takes from player j.
     """
     edges = scores - 0.5
 
     # The dual has one multiplier for each constraint `edges[i] @ mixture <= 0`, and its mixture is a softmax.
     def dual(multipliers: np.ndarray) -> tuple[float, np.ndarray]:
         logits = -multipliers @ edges
-        return scipy.special.logsumexp(logits) + _SLACK * multipliers.sum(), _SLACK - edges @ scipy.special.softmax(
-            logits
-        )
+        value = scipy.special.logsumexp(logits) + _SLACK * multipliers.sum()
+        gradient = _SLACK - edges @ scipy.special.softmax(logits)
+        return value, gradient
 
     options = {"ftol": 0.0, "gtol": 1e-10, "maxiter": 50_000, "maxfun": 100_000, "maxcor": 50}
     bounds = [(0, None)] * len(edges)

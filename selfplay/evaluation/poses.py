@@ -1,4 +1,4 @@
-"""How far a performance is from its reference, once the two are lined up in time."""
+"""Measures how far a policy's poses are from its clips, after aligning the two in time."""
 
 import collections
 from collections.abc import Sequence
@@ -14,14 +14,15 @@ from arena.motion.clip import Clip
 from arena.utils import frames
 
 Poses = Float[np.ndarray, "frames parts 3"]
-_WINDOW = 600  # frames that are warped at once, which keeps a long episode's cost linear
-_STRETCH, _MOST_SEARCHED = 2.0, 60.0  # seconds
+_WINDOW = 600  # Frames are aligned in windows of this length, which keeps a long episode's cost linear.
+_STRETCH = 2.0  # seconds of motion that are matched to the clips at once
+_MOST_SEARCHED = 60.0  # seconds of clips, beyond which no style error is measured
 
 
 def warped_distance(one: Poses, other: Poses) -> float:
-    """The least mean distance between matched parts, over all ways to pair the frames in order.
+    """The mean distance between matching body parts under dynamic time warping.
 
-    A step along both counts twice, so every way has the same weight.
+    A step along both sequences counts twice, so that every alignment has the same total weight.
     """
     costs = frames.length(one[:, None] - other[None]).mean(axis=-1)
     best = np.r_[0.0, np.full(len(other), np.inf)]
@@ -33,11 +34,12 @@ def warped_distance(one: Poses, other: Poses) -> float:
 
 
 def nearest_distance(poses: Poses, clips: Poses, before: Int[np.ndarray, " clip_frames"]) -> float:
-    """The least mean distance from any stretch of `clips`, played at any varying pace from half to double.
+    """The least mean distance to any part of `clips`, played at a speed that varies between half and double.
 
-    `before` says which frame each one follows.
+    `before` gives the index of the frame that precedes each frame.
     """
-    best = moved = np.zeros(len(clips))  # the second is of the ways whose last step left its frame
+    # `moved` holds the costs of the alignments whose last step advanced in the clips.
+    best = moved = np.zeros(len(clips))
     for pose in poses:
         costs = frames.length(clips - pose).mean(axis=-1)
         stayed = moved
@@ -47,7 +49,7 @@ def nearest_distance(poses: Poses, clips: Poses, before: Int[np.ndarray, " clip_
 
 
 class _Judge:
-    """A watcher for `play`, which measures each sound episode, in metres."""
+    """A watcher for `play` that measures the error of each completed episode, in metres."""
 
     def __init__(self, window: int) -> None:
         self._window = window
@@ -56,7 +58,7 @@ class _Judge:
 
     @property
     def errors(self) -> np.ndarray:
-        """In the order of the episodes."""
+        """The error of each episode, in the order of their numbers."""
         return np.array([self._errors[number] for number in sorted(self._errors)])
 
     def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:
@@ -77,7 +79,7 @@ class _Judge:
 
 
 class PoseError(_Judge):
-    """The distance from the reference that is being tracked, as Peng et al. (2021) measure it: from the root."""
+    """The distance from the tracked reference, with positions relative to the root, as in Peng et al. (2021)."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(_WINDOW)
@@ -92,9 +94,9 @@ class PoseError(_Judge):
 
 
 class StyleError(_Judge):
-    """For a body that follows no reference: its distance from the most alike stretch of any clip, facing its way.
+    """The distance of the first player from the most similar part of any clip, ignoring its heading.
 
-    It judges the scene's first player.
+    It is for tasks in which the body follows no reference.
     """
 
     def __init__(self, task: Task, clips: Sequence[Clip]) -> None:
@@ -119,7 +121,7 @@ class StyleError(_Judge):
 
 
 def judge_for(task: Task) -> PoseError | StyleError | None:
-    """If the task has clips, and not so many that searching them would take minutes."""
+    """The watcher that suits the task. It is None if the task has no clips, or too many to search quickly."""
     if task.imitates == "style" and sum(clip.seconds for clip in task.clips) <= _MOST_SEARCHED:
         return StyleError(task, task.clips)
     return PoseError(task) if task.imitates == "reference" else None

@@ -1,4 +1,7 @@
-"""Ratings from games between frozen players. `points[i, j]` is what i took from j, with a half for a draw."""
+"""Ratings from games between frozen players.
+
+`points[i, j]` is the points that player i took from player j. A win gives one point, and a draw gives half.
+"""
 
 from typing import NamedTuple
 
@@ -9,7 +12,10 @@ from selfplay.league.pool import LOGITS_PER_ELO
 
 Z_95 = 1.959964
 PRIOR_ELO = 2000.0
-"""The deviation of a prior on ratings. It is so wide that it matters only where a player never wins or never loses."""
+"""The standard deviation of the prior on ratings, in Elo.
+
+It is so wide that it matters only for a player who never wins or never loses.
+"""
 
 
 class Ratings(NamedTuple):
@@ -41,7 +47,7 @@ def bradley_terry(points: np.ndarray, anchor: int = 0) -> Ratings:
 
 
 def wilson(successes: np.ndarray | float, trials: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-    """The 95% interval of a rate. With no trials it is 0 to 1."""
+    """Wilson's 95% interval for a rate. With no trials it runs from 0 to 1."""
     centre = successes + Z_95**2 / 2
     total = trials + Z_95**2
     spread = Z_95 * np.sqrt(successes * (trials - successes) / np.maximum(trials, 1) + Z_95**2 / 4)
@@ -49,13 +55,16 @@ def wilson(successes: np.ndarray | float, trials: np.ndarray | float) -> tuple[n
 
 
 def scores(points: np.ndarray) -> np.ndarray:
-    """Points per game, and a half for a pair that hasn't played."""
+    """The points per game of each pair. A pair that hasn't played gets 0.5."""
     games = points + points.T
     return np.divide(points, games, out=np.full(points.shape, 0.5), where=games > 0)
 
 
 def cycles(points: np.ndarray) -> tuple[int, float]:
-    """Of the triples whose three results are all beyond noise, how many go round in a circle, and what share."""
+    """The number of triples of players that beat each other in a cycle, and their share of all triples.
+
+    Only triples whose three results are all significant are counted.
+    """
     beats = (wilson(points, points + points.T)[0] > 0.5).astype(int)
     circles = int(np.trace(beats @ beats @ beats)) // 3
     ladders = int((beats @ beats * beats).sum())

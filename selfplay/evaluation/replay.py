@@ -36,7 +36,7 @@ class Replay(NamedTuple):
     dt: float
     task: dict[str, Any]
     players: list[str]
-    """Their names. In a match, the first is player 0 in even episodes, or in all unless they `swapped`."""
+    """The players' names. The first is on team 0 in even episodes, and in all episodes if `swapped` is false."""
     frames: Frames
     swapped: bool = True
 
@@ -69,7 +69,7 @@ class Replay(NamedTuple):
 
     @classmethod
     def of_clips(cls, clips: Sequence[Clip]) -> "Replay":
-        """An episode for each, at the usual control rate."""
+        """A replay with one episode for each clip, at the default control rate."""
         scene = Scene(JointLayout((0,), HumanoidSpec(lengths=clips[0].lengths)), PhysicsSettings())
         dt = 1 / scene.physics.control_rate
         shots = [clip.qpos[np.arange(0, len(clip.qpos) - 0.5, clip.fps * dt).round().astype(int)] for clip in clips]
@@ -98,7 +98,7 @@ class Replay(NamedTuple):
 
 
 class Recorder:
-    """A watcher for `play`. It keeps each episode's first frame, and the frame after every sound step."""
+    """A watcher for `play` that records each episode's first frame, and the frame after each valid step."""
 
     def __init__(self, task: Task, episodes: int) -> None:
         if not task.has_scene:
@@ -120,7 +120,7 @@ class Recorder:
                 self._chunks.append(trees.take(Frames(numbers, physics.qpos, physics.qvel, outcome, *extras), rows))
 
     def replay(self, players: Sequence[str] = ()) -> Replay:
-        """With its frames in order of episode, and then of time."""
+        """The replay so far, with its frames sorted by episode and then by time."""
         task = self._task
         frames = jax.tree.map(lambda *chunks: np.concatenate(chunks), *self._chunks)
         frames = trees.take(frames, np.argsort(frames.episode, kind="stable"))

@@ -13,7 +13,7 @@ Estimate = tuple[float, float, float]
 
 
 def estimates(results: Results) -> dict[str, Estimate]:
-    """The figures that tell how well the policy did. If the physics broke in every episode, there are none."""
+    """Estimates of how well the policy did, by name. There are none if the physics failed in every episode."""
     if not (count := len(results.returns)):
         return {}
     shares = {"success_rate": results.summary.get("success_rate")}
@@ -38,6 +38,6 @@ def _has_seen_no_early_end(results: Results) -> bool:
 
 
 def curves(values: Sequence[Any], found: Sequence[dict[str, Estimate]]) -> dict[str, list[tuple[Any, ...]]]:
-    """For each figure, rows of a value of the setting and the estimate there."""
+    """For each measure, rows that hold a value of the setting and the estimate at that value."""
     names = dict.fromkeys(name for each in found for name in each)
     return {name: [(x, *each[name]) for x, each in zip(values, found, strict=True) if name in each] for name in names}

@@ -1,4 +1,4 @@
-"""A round robin, and what its results say."""
+"""Plays a round-robin tournament, and rates its players."""
 
 import dataclasses
 import itertools
@@ -20,7 +20,7 @@ MAX_PLAYERS = 200
 
 @dataclasses.dataclass(frozen=True)
 class Standings:
-    """`wins[i, j]` counts the bouts in which player i beat player j."""
+    """A tournament's results. `wins[i, j]` counts the bouts in which player i beat player j."""
 
     names: list[str]
     wins: np.ndarray
@@ -32,7 +32,10 @@ class Standings:
         return self.wins + self.draws / 2
 
     def report(self, anchor: str | None = None) -> dict[str, Any]:
-        """Ratings and the matrices, as JSON data in the order of `names`. The first is the anchor by default."""
+        """The ratings and the tables of results, as JSON data in the order of `names`.
+
+        The `anchor` is rated 0. By default it is the first player.
+        """
         anchor = anchor or self.names[0]
         points = self.points
         fit = ratings.bradley_terry(points, self.names.index(anchor))
@@ -84,5 +87,6 @@ def tournament(task: Task, players: Mapping[str, Player], episodes: int = 100, s
 
 
 def check_field(players: int) -> None:
+    """Refuses a tournament with too few or too many players."""
     if not 2 <= players <= MAX_PLAYERS:
         raise DohyoError(f"A tournament takes 2 to {MAX_PLAYERS} different policies, not {players}.")

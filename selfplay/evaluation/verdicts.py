@@ -20,5 +20,5 @@ _REASONS = {
 
 
 def reason(ending: str, who: str = "a player") -> str:
-    """A clause for one of a task's `endings`. `who` is the player that brought it about."""
+    """A clause that describes one of a task's `endings`. `who` names the player that caused it."""
     return _REASONS[ending].format(who=who) if ending in _REASONS else f'the rule "{ending}" applied'

@@ -1,4 +1,4 @@
-"""From a replay to an MP4, a GIF or a sheet of stills."""
+"""Renders a replay as an MP4, a GIF or a sheet of stills."""
 
 import fractions
 import io
@@ -14,14 +14,14 @@ from arena.scene import scenery
 from arena.utils.errors import DohyoError
 from selfplay.evaluation.replay import Replay
 
-_HOLD = 0.6  # seconds for which an episode's last frame stays
+_HOLD = 0.6  # An episode's last frame is shown for this many seconds.
 _STILLS = 6
 _GIF_RATE = 15
-_MAX_PIXELS = 2**29  # of a GIF or a sheet, which are whole in memory
+_MAX_PIXELS = 2**29  # This limits GIFs and sheets, which are held whole in memory.
 
 
 def render(replay: Replay, episodes: Sequence[int], suffix: str, size: tuple[int, int]) -> bytes:
-    """The file's content. `suffix` picks the format."""
+    """The bytes of the rendered file. `suffix` picks the format."""
     if suffix.lower() not in _FORMATS:
         raise DohyoError(
             f"A replay is rendered as {', '.join(_FORMATS)}, not as {suffix or 'a file without a suffix'}."
@@ -33,7 +33,8 @@ def render(replay: Replay, episodes: Sequence[int], suffix: str, size: tuple[int
 def _mp4(replay: Replay, shots: list[np.ndarray], size: tuple[int, int]) -> bytes:
     import av
 
-    buffer, size = io.BytesIO(), (size[0] + size[0] % 2, size[1] + size[1] % 2)  # H.264 wants even sides
+    buffer = io.BytesIO()
+    size = (size[0] + size[0] % 2, size[1] + size[1] % 2)  # H.264 needs an even width and height.
     with av.open(buffer, "w", format="mp4") as container:
         stream = container.add_stream("h264", fractions.Fraction(1 / replay.dt).limit_denominator(1000))
         stream.width, stream.height = size
@@ -54,7 +55,7 @@ def _gif(replay: Replay, shots: list[np.ndarray], size: tuple[int, int]) -> byte
     # A GIF counts in hundredths of a second, so the rounding is spread over its frames.
     ends = np.round(100 * np.cumsum(stride * replay.dt + _HOLD * np.array(are_last)))
     durations = (10 * np.diff(ends, prepend=0)).astype(int).tolist()
-    # One palette for all, or flat colours would flicker.
+    # All frames share one palette, or else flat colours would flicker.
     palette = _join([pictures[:: len(pictures) // _STILLS + 1] + pictures[-1:]]).quantize(
         128, Image.Quantize.MAXCOVERAGE
     )
@@ -80,7 +81,7 @@ _FORMATS: dict[str, Callable[..., bytes]] = {".mp4": _mp4, ".gif": _gif, ".png":
 def _pictures(
     replay: Replay, shots: list[np.ndarray], size: tuple[int, int], always_cut: bool = False
 ) -> Iterator[tuple[Image.Image, bool]]:
-    """Each row's picture, and whether it ends a shot."""
+    """Yields the picture of each row, and whether it is the last of its episode."""
     frames = replay.frames
     font = ImageFont.load_default(max(9, min(size[0] // 36, size[1] // 18)))
     bar = tqdm.tqdm(total=sum(map(len, shots)), unit="frame", leave=False, disable=None)
@@ -99,7 +100,7 @@ def _pictures(
 def _caption(
     picture: Image.Image, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, replay: Replay, row: int
 ) -> None:
-    """Each side's name in its colour, and who has won."""
+    """Writes each side's name in its colour, and the winner once there is one."""
     pen = ImageDraw.Draw(picture)
     margin = picture.height // 30
     outcome = replay.frames.outcome[row]

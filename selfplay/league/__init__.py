@@ -1,1 +1,1 @@
-"""Whom the learner plays: the pool, the draw from it, and the exploiters that join it."""
+"""Chooses the learner's opponents: the pool of past policies, how they are drawn, and where they play."""

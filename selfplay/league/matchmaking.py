@@ -1,4 +1,4 @@
-"""Who controls which player in a group of worlds."""
+"""Assigns the players in a group of worlds to the learner or to frozen opponents."""
 
 import copy
 from typing import Any, TypeVar
@@ -15,10 +15,10 @@ T = TypeVar("T")
 
 
 class Matchmaking:
-    """In the first `pool_worlds`, a frozen opponent has one team. The learner has every other player.
+    """In the first `pool_worlds` worlds, a frozen opponent controls one team. The learner controls everyone else.
 
-    The learner's side alternates from world to world. If that leaves one world over, its side there alternates from
-    bout to bout. A frozen player's experience is never gathered, let alone trained on.
+    The learner's side alternates from world to world. If one world is left over, the side there alternates from bout to
+    bout. A frozen player's experience is never gathered.
     """
 
     def __init__(self, task: Task, worlds: int, self_play_share: float) -> None:
@@ -26,27 +26,27 @@ class Matchmaking:
         if task.is_game and 2 * teams.sum() != len(teams):
             raise DohyoError("Training needs players in one team, or in two of equal size.")
         self.frozen_roles = _frozen_roles(task)
-        """Of the opponents in even and in odd worlds. Empty if all players have one role."""
-        self.benches = len(self.frozen_roles) or 1
-        """One for each of those roles."""
-        if worlds < self.benches:
+        """The opponents' roles in even and in odd worlds. It is empty if all players have one role."""
+        self.opponent_sets = len(self.frozen_roles) or 1
+        """The number of sets of active opponents in a group. Each role has its own set."""
+        if worlds < self.opponent_sets:
             raise DohyoError("A game with two roles needs two worlds in each group. Raise num_envs.")
-        wanted = int(np.ceil(worlds * (1 - self_play_share) / self.benches - 1e-9)) if task.is_game else 0
-        self.pool_worlds = self.benches * min(wanted, worlds // self.benches)
+        wanted = int(np.ceil(worlds * (1 - self_play_share) / self.opponent_sets - 1e-9)) if task.is_game else 0
+        self.pool_worlds = self.opponent_sets * min(wanted, worlds // self.opponent_sets)
         frozen = np.zeros((worlds, len(teams)), bool)
         frozen[: self.pool_worlds] = teams[None] != np.arange(self.pool_worlds)[:, None] % 2
         self.learners: tuple[Any, ...] = np.nonzero(~frozen)
         self.learner_roles = np.array(task.roles)[self.learners[1]]
         by_world = (indices.reshape(self.pool_worlds, len(teams) // 2) for indices in np.nonzero(frozen))
-        self.frozen: tuple[Any, ...] = tuple(map(self.by_bench, by_world))
-        """Indices of worlds and of players, shaped (benches, worlds, players)."""
-        self.captains = np.argmax(~frozen, axis=1)
+        self.frozen: tuple[Any, ...] = tuple(map(self.by_opponent_set, by_world))
+        """The indices of the frozen players' worlds and seats, each shaped (opponent sets, worlds, players)."""
+        self.learner_seats = np.argmax(~frozen, axis=1)
         """For each world, a player that the learner controls."""
         self._shape = frozen.shape
         self._teams = teams
 
     def with_sides(self, swapped: Bool[Array, ""]) -> "Matchmaking":
-        """This lineup, but if `swapped`, the learner and its opponent have changed teams in the last pool world."""
+        """A copy in which, if `swapped`, the learner and its opponent have changed teams in the last pool world."""
         by_team = np.argsort(self._teams, kind="stable")
         counterparts = np.empty_like(by_team)
         counterparts[by_team] = np.roll(by_team, len(by_team) // 2)
@@ -57,20 +57,20 @@ class Matchmaking:
         matchmaking = copy.copy(self)
         matchmaking.learners = move(*self.learners)
         matchmaking.frozen = move(*self.frozen)
-        _, matchmaking.captains = move(np.arange(len(self.captains)), self.captains)
+        _, matchmaking.learner_seats = move(np.arange(len(self.learner_seats)), self.learner_seats)
         return matchmaking
 
     def of_learners(self, tree: T) -> T:
-        """Leaves shaped (worlds, players, ...), cut down to (learners, ...)."""
+        """Picks the learner's rows out of leaves shaped (worlds, players, ...), which gives (learners, ...)."""
         return jax.tree.map(lambda leaf: leaf[self.learners], tree)
 
-    def by_bench(self, tree: T) -> T:
-        """Leaves shaped (worlds, ...), cut down to the pool's worlds as (benches, worlds, ...)."""
-        rows = np.arange(self.pool_worlds).reshape(-1, self.benches).T
+    def by_opponent_set(self, tree: T) -> T:
+        """Picks the pool's worlds out of leaves shaped (worlds, ...), which gives (opponent sets, worlds, ...)."""
+        rows = np.arange(self.pool_worlds).reshape(-1, self.opponent_sets).T
         return jax.tree.map(lambda leaf: leaf[rows], tree)
 
     def join(self, learners: Array, frozen: Array | None) -> Array:
-        """Both parties' actions, as (worlds, players, ...)."""
+        """Merges the actions of the learner and the frozen players into one array, shaped (worlds, players, ...)."""
         actions = jnp.zeros(self._shape + learners.shape[1:], learners.dtype).at[self.learners].set(learners)
         return actions if frozen is None else actions.at[self.frozen].set(frozen)
 

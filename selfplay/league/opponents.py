@@ -1,8 +1,8 @@
 """The opponents that one group of worlds is facing.
 
-If every world drew its own snapshot, every world would need its own weights, and copying those costs more
-than running them. So a group shares a bench of two: new bouts go to the incoming opponent, while the outgoing
-one finishes those that it began. When it has none left, a fresh draw from the pool takes its seat.
+If every world drew its own snapshot, every world would need its own weights, and copying those costs more than running
+them. So a group shares two opponents. New bouts go to the incoming one, while the outgoing one finishes the bouts that
+it began. When it has none left, a new draw from the pool replaces it.
 """
 
 import jax
@@ -22,27 +22,31 @@ from selfplay.league.settings import LeagueSettings
 
 
 class ActiveOpponents(struct.PyTreeNode):
+    """The incoming and the outgoing opponent of a group of worlds, in seats 0 and 1."""
+
     policies: Policy
-    """Copies, so that a bout outlives its opponent's place in the pool."""
+    """Copies of the two policies, so that a bout can go on after its opponent has left the pool."""
     serials: Int[Array, "*groups 2"]
     incoming: Int[Array, "*groups"]
     seats: Int[Array, "*groups worlds"]
-    """The seat that each world is playing against."""
+    """The seat of the opponent that each world is playing against."""
     sides_swapped: Bool[Array, "*groups"] | None = None
     """Whether the learner has the second team in the last world. It is None if the number of worlds is even."""
 
     @classmethod
     def create(cls, pool: Pool, groups: int, matchmaking: Matchmaking) -> "ActiveOpponents":
-        """The benches of all groups, with the pool's newest member in every seat."""
+        """The active opponents of all groups, with the pool's newest member in every seat."""
 
         def facing(part: Pool) -> "ActiveOpponents":
             slots = jnp.full(2, jnp.argmax(part.serials))
-            seats = jnp.zeros(matchmaking.pool_worlds // matchmaking.benches, jnp.int32)
+            seats = jnp.zeros(matchmaking.pool_worlds // matchmaking.opponent_sets, jnp.int32)
             return cls(trees.take(part.policies, slots), part.serials[slots], jnp.zeros((), jnp.int32), seats)
 
         of_one_group = trees.stack([facing(part) for part in pool.parts()])
-        benches = trees.merge_axes(trees.repeat(of_one_group, groups))
-        return benches.replace(sides_swapped=jnp.arange(groups) % 2 == 1) if matchmaking.pool_worlds % 2 else benches
+        opponents = trees.merge_axes(trees.repeat(of_one_group, groups))
+        return (
+            opponents.replace(sides_swapped=jnp.arange(groups) % 2 == 1) if matchmaking.pool_worlds % 2 else opponents
+        )
 
     def act(self, obs: Observation, key: Array, beta: Sampling) -> Array:
         both = jax.vmap(lambda policy: policy.distribution(obs["state"], Entities.of(obs)))(self.policies)
@@ -50,7 +54,7 @@ class ActiveOpponents(struct.PyTreeNode):
         return draw(distribution, key, beta)
 
     def count(self, outcome: Float[Array, " worlds"], decided: Bool[Array, " worlds"]) -> Int[Array, "2 3"]:
-        """The learner's wins, draws and losses against each seat."""
+        """The learner's wins, draws and losses against the opponent in each seat."""
         verdicts = jnp.stack([outcome > 0, outcome == 0, outcome < 0]) & decided[None]
         return jnp.stack([(verdicts & (self.seats == seat)[None]).sum(axis=1) for seat in range(2)])
 
@@ -58,14 +62,16 @@ class ActiveOpponents(struct.PyTreeNode):
         return self.replace(seats=jnp.where(starting, self.incoming, self.seats))
 
     def end_bouts(self, ended: Bool[Array, " worlds"]) -> "ActiveOpponents":
-        """Hands those worlds to the incoming opponent. In the last of an odd number, the learner changes sides."""
-        bench = self.start_bouts(ended)
-        return bench if self.sides_swapped is None else bench.replace(sides_swapped=self.sides_swapped ^ ended[-1])
+        """Gives the `ended` worlds to the incoming opponent. With an odd number of worlds, the last one swaps sides."""
+        opponents = self.start_bouts(ended)
+        return (
+            opponents if self.sides_swapped is None else opponents.replace(sides_swapped=self.sides_swapped ^ ended[-1])
+        )
 
     def rotate(
         self, key: Array, starting: Bool[Array, " worlds"], pool: Pool, settings: LeagueSettings
     ) -> "ActiveOpponents":
-        """Seats a new opponent if the outgoing one is free. `starting` marks bouts that have yet to take a step."""
+        """Draws a new opponent if the outgoing one has no bouts left. `starting` marks bouts with no step yet."""
         outgoing = 1 - self.incoming
         slot = sample(pool, settings, key)
         rotated = self.replace(

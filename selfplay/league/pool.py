@@ -1,4 +1,4 @@
-"""Past policies on the device, with how the learner fares against each."""
+"""The pool of past policies, kept on the device, with the learner's results against each."""
 
 import enum
 import math
@@ -14,7 +14,7 @@ from arena.utils import trees
 from arena.utils.errors import DohyoError
 
 LOGITS_PER_ELO = math.log(10) / 400
-_LEAST_DANGER = 0.1  # so that among harmless opponents, those that fill a gap in time still count for more
+_LEAST_DANGER = 0.1  # With this, the gap in time still decides among opponents that never win.
 
 
 class Kind(enum.IntEnum):
@@ -24,23 +24,23 @@ class Kind(enum.IntEnum):
 
 
 class Pool(struct.PyTreeNode):
-    """Opponents in a fixed number of slots. Results are the learner's.
+    """Opponents in a fixed number of slots. All results are from the learner's point of view.
 
-    In a game with roles, each role has a pool of its own, and this holds them end to end.
+    In a game with roles, each role has its own pool, and this object holds those pools one after another.
     """
 
     policies: Policy
-    """Stacked, with one row for each slot."""
+    """The opponents' weights, with one row for each slot."""
     serials: Int[Array, " slots"]
-    """Which opponent each slot holds, in the order of joining. An empty slot has -1."""
+    """Each opponent's serial number, which counts them in the order of joining. An empty slot has -1."""
     kinds: Int[Array, " slots"]
     joined: Int[Array, " slots"]
-    """The stage's iteration at which it joined."""
+    """The iteration of the stage at which each opponent joined."""
     results: Int[Array, "slots 3"]
-    """Wins, draws and losses."""
+    """The learner's total wins, draws and losses against each opponent."""
     games: Float[Array, " slots"]
     score: Float[Array, " slots"]
-    """Points in those games, with a half for a draw. Both fade, because the learner changes."""
+    """The learner's points in `games`, with a half for a draw. Both decay, because the learner changes."""
     ratings: Float[Array, " slots"]
     learner_rating: Float[Array, ""]
     roles: tuple[str, ...] = struct.field(pytree_node=False, default=())
@@ -49,7 +49,7 @@ class Pool(struct.PyTreeNode):
     def create(
         cls, slots: int, seeds: Sequence[Policy] = (), first: Policy | None = None, roles: tuple[str, ...] = ()
     ) -> "Pool":
-        """A pool of the seeds, and then the learner's `first` policy."""
+        """A pool that holds the seeds, and then the learner's `first` policy."""
         if roles:
             parts = [
                 cls.create(slots, [s.for_role(role) for s in seeds], first and first.for_role(role)) for role in roles
@@ -78,28 +78,28 @@ class Pool(struct.PyTreeNode):
         return self.serials.max()
 
     def parts(self) -> list["Pool"]:
-        """Each role's pool or, without roles, this one."""
+        """The pool of each role. Without roles, the list holds only this pool."""
         if not self.roles:
             return [self]
         rows = trees.split_axis(self.replace(learner_rating=None, roles=()), len(self.roles))
         return [trees.take(rows, row).replace(learner_rating=self.learner_rating) for row in range(len(self.roles))]
 
     def win_rates(self, prior_games: float = 1.0) -> Float[Array, " slots"]:
-        """The learner's recent points per game. They drift to a half against an opponent that isn't played."""
+        """The learner's recent points per game against each opponent. It drifts to 0.5 if the two don't play."""
         return (self.score + prior_games / 2) / (self.games + prior_games)
 
     def expired(self, delta: float, newest: Array) -> Bool[Array, " slots"]:
-        """The snapshots that are older than `delta * newest`."""
+        """Marks the snapshots whose serial number is below `delta * newest`."""
         return self.is_snapshot & (self.serials.astype(jnp.float32) < delta * newest.astype(jnp.float32))
 
     def add(self, policy: Policy, iteration: Array | int = 0, kind: Kind = Kind.SNAPSHOT, delta: float = 0.0) -> "Pool":
-        """Takes in a policy at the learner's rating. A full pool drops the opponent that it will miss least.
+        """Adds a policy at the learner's rating. A full pool drops its least useful opponent.
 
         If the sampler draws only snapshots `delta * n` to `n`, where `n` is the newest, older ones are dropped first.
         """
         if not self.roles:
             return self._put(jnp.argmin(self._worth(delta)), policy, iteration, kind, self.learner_rating)
-        # A policy's roles leave together. Each joins at its forerunner's rating, which holds that role's advantage.
+        # A policy's roles leave together. Each joins at its predecessor's rating, which includes the role's advantage.
         parts = self.parts()
         slot = jnp.argmin(sum(part._worth(delta) / len(parts) for part in parts))
         newest = jnp.argmax(parts[0].serials)
@@ -107,7 +107,7 @@ class Pool(struct.PyTreeNode):
         return _join([part._put(slot, own, iteration, kind, part.ratings[newest]) for part, own in pairs], self.roles)
 
     def _put(self, slot: Array, policy: Policy, iteration: Array | int, kind: Kind, rating: Array) -> "Pool":
-        policy = policy.replace(symmetric=self.policies.symmetric)  # only training reads it
+        policy = policy.replace(symmetric=self.policies.symmetric)  # The flag matters only in training.
         own, new = jax.eval_shape(lambda policies: (trees.take(policies, 0), policy), self.policies)
         if own != new:
             raise DohyoError(f"A pool holds networks of one shape: {_describe(own)}, not {_describe(new)}.")
@@ -119,12 +119,12 @@ class Pool(struct.PyTreeNode):
         )
 
     def record(self, results: Int[Array, "slots 3"], fade: float, elo_k: float) -> "Pool":
-        """Takes in an iteration's wins, draws and losses. What came before keeps `fade` of its weight."""
+        """Records an iteration's wins, draws and losses. Earlier results are multiplied by `fade`."""
         wins, draws, losses = results.astype(jnp.float32).T
         games = wins + draws + losses
         score = wins + draws / 2
         expected = games * jax.nn.sigmoid((self.learner_rating - self.ratings) * LOGITS_PER_ELO)
-        # Bouts are rated all at once, so thousands at the full K would overshoot.
+        # An iteration's bouts are rated all at once, and thousands of them at the full K would overshoot.
         gains = (score - expected) * elo_k / jnp.maximum(1.0, games.sum() * elo_k * LOGITS_PER_ELO)
         return self.replace(
             results=self.results + results,
@@ -135,9 +135,9 @@ class Pool(struct.PyTreeNode):
         )
 
     def _worth(self, delta: float) -> Float[Array, " slots"]:
-        """The gap in time that dropping each opponent would leave, times how often it beats the learner.
+        """How useful each opponent is: the gap in time that dropping it would leave, times how often it wins.
 
-        Empty slots are worth least, and then the snapshots that can't be drawn once the newcomer has joined.
+        Empty slots are worth least. Next come the snapshots that can't be drawn once the new policy has joined.
         """
         order = jnp.argsort(self.serials)
         serials = self.serials[order].astype(jnp.float32)

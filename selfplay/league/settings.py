@@ -15,7 +15,11 @@ class ExploiterSettings(Settings):
     turns: PositiveInt = 4
     """The number of turns that exploiters get in a stage."""
     start: Literal["victim", "first"] = "victim"
-    """`victim` copies the main agent on every turn. `first` trains the stage's first agent on until it wins."""
+    """Where an exploiter starts.
+
+    `victim` copies the main agent on every turn. `first` starts from the stage's first agent, and continues from turn
+    to turn until it wins.
+    """
     threshold: Share = 0.7
     """The score against the frozen main agent at which an exploiter joins the pool."""
 
@@ -49,7 +53,7 @@ class LeagueSettings(OpponentSettings):
     snapshots: bool = True
     """Whether the learner's own snapshots join the pool."""
     snapshot_every: PositiveInt | None = None
-    """Steps between snapshots. By default, a 40th of the last stage."""
+    """The number of steps between snapshots. By default it is a 40th of the last stage."""
     opponent_beta: Beta = 0.5
     """The β of frozen opponents. At 0.5 they sample as in training, and at 1 they play their most likely action."""
     half_life: PositiveFloat = 2.0
@@ -68,11 +72,11 @@ class LeagueSettings(OpponentSettings):
     """The score at which `curriculum` moves on from an opponent."""
     exploiters: ExploiterSettings = ExploiterSettings()
     groups: PositiveInt | None = None
-    """How many groups the worlds form. Each has its own opponents, and stays on one device."""
+    """The number of groups that the worlds are split into. Each has its own opponents, and stays on one device."""
 
     @property
     def expired_share(self) -> float:
-        """The share of the run, from its start, whose snapshots the sampler will never draw again."""
+        """The share of the run, counted from its start, whose snapshots the sampler will never draw again."""
         return self.delta if self.sampler == "delta_uniform" else 0.0
 
     @field_validator("sampler")

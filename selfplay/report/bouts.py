@@ -1,4 +1,4 @@
-"""What a report plays afresh: a tournament of snapshots, and videos of early and late ones."""
+"""Plays the bouts that a report needs: a tournament of snapshots, and videos of early and late ones."""
 
 import collections
 import dataclasses
@@ -21,15 +21,18 @@ from selfplay.report.runs import Run
 from selfplay.store.folder import REGISTER_HINT
 from selfplay.store.players import load_trained, seat, spread_over
 
-_CLIP_SECONDS, _CLIP_SIZE = 10, (480, 270)
+_CLIP_SECONDS = 10
+_CLIP_SIZE = (480, 270)  # pixels
 _log = logging.getLogger("dohyo")
 
 
 class Judging(NamedTuple):
+    """The settings of a report's tournament."""
+
     snapshots: int = 8
-    """Of a run that is alone. Several runs share them, with at least two each."""
+    """The number of snapshots that play. Several runs share this number, and each gets at least two."""
     episodes: int = 16
-    """For each pair."""
+    """The number of bouts between each pair of snapshots."""
     seed: int = 0
     engine: str = "auto"
     beta: Sampling = 1.0
@@ -50,7 +53,7 @@ class Ladder(NamedTuple):
     judging: Judging
     entrants: list[Entrant]
     figures: dict[str, Any]
-    """The tournament's, in the order of the entrants."""
+    """The tournament's report, in the order of the entrants."""
 
 
 class Clip(NamedTuple):
@@ -64,7 +67,7 @@ class Findings:
     ladders: list[Ladder] = dataclasses.field(default_factory=list)
     clips: list[Clip] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
-    """What had to be left out, and why."""
+    """Sentences that say what the report had to leave out, and why."""
 
     def note(self, text: str) -> None:
         _log.warning("%s", text)
@@ -72,7 +75,7 @@ class Findings:
 
 
 def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
-    """Runs of one task and body meet in one tournament, with the first one's settings."""
+    """Plays the bouts. Runs with the same task and body meet in one tournament, with the first run's settings."""
     findings = Findings()
     fields = collections.defaultdict(list)
     for run in runs:
@@ -94,7 +97,7 @@ def _judge_field(field: list[tuple[Run, StoredPolicy]], judging: Judging, video:
     settings = field[0][1].task
     kind = arena.TASKS[settings["name"]]
     if len(set(kind.teams)) == 1 and not kind.has_scene:
-        return  # there are no bouts, and nothing to draw
+        return  # There are no bouts to play, and there is nothing to draw.
     task = arena.make(engine=judging.engine, max_worlds=worlds_for(10**6), **settings)
     count = max(2, judging.snapshots // len(field))
     careers = [
@@ -112,7 +115,7 @@ def _judge_field(field: list[tuple[Run, StoredPolicy]], judging: Judging, video:
 
 
 def _snapshots(run: Run, latest: StoredPolicy, count: int, findings: Findings) -> Iterator[StoredPolicy]:
-    """Over the run's last stage, from the last policy of the stage before."""
+    """Snapshots spread over the run's last stage, starting with the last policy of the stage before."""
     for name in spread_over(str(run.folder.path), count):
         try:
             if (stored := load_trained(name)).step < latest.step:
@@ -122,7 +125,7 @@ def _snapshots(run: Run, latest: StoredPolicy, count: int, findings: Findings) -
 
 
 def _career(run: Run, policies: list[StoredPolicy], task: arena.Task, beta: Sampling) -> list[Entrant]:
-    """Those of the policies that fit the task."""
+    """The entrants for those of a run's policies that fit the task."""
     return [
         Entrant(run.name, stored.step, temper(seat(run.name, stored, task), beta))
         for stored in policies

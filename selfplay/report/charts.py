@@ -1,4 +1,4 @@
-"""Charts, as SVG."""
+"""Draws charts as SVG."""
 
 import io
 import itertools
@@ -30,13 +30,13 @@ _STYLE = {
 class Line(NamedTuple):
     colour: str
     points: np.ndarray
-    """Rows of step and value and, for an interval, of its low and its high end."""
+    """Rows of step and value. With an interval, each row also has its low and its high end."""
     breaks: Sequence[int] = ()
     """The steps after which another stage begins."""
     stages: Sequence[str] = ()
     """The stages' names, of which there is one more than there are breaks."""
     is_split: bool = True
-    """Whether the line has a gap at each break, because the stages' values don't compare."""
+    """Whether the line has a gap at each break, because values from different stages can't be compared."""
 
 
 def draw(lines: Sequence[Line], size: tuple[float, float] = (3.6, 2.0)) -> bytes:
@@ -56,7 +56,7 @@ def draw(lines: Sequence[Line], size: tuple[float, float] = (3.6, 2.0)) -> bytes
 
 
 def intervals(rows: np.ndarray) -> bytes:
-    """A dot and a bar for each row of mean, low and high, from the top down in `COLOURS`."""
+    """Draws a dot and a bar for each row of mean, low and high. The rows go from the top down, in `COLOURS`."""
     with matplotlib.style.context(["default", _STYLE]):
         height = 0.35 + 0.2 * len(rows)
         axes = (figure := Figure((3.6, height))).add_axes((0.04, 0.25 / height, 0.92, 1 - 0.3 / height))
@@ -69,7 +69,10 @@ def intervals(rows: np.ndarray) -> bytes:
 
 
 def responses(setting: str, curves: Mapping[str, Sequence[tuple[Any, ...]]], kind: str) -> bytes:
-    """A panel for each curve, whose rows are a value of `setting`, a mean and an interval. `kind` is a suffix."""
+    """Draws a panel for each curve. A curve's rows hold a value of `setting`, a mean and an interval.
+
+    `kind` is the suffix of the image format.
+    """
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure((3.2 * len(curves), 2.6), layout="constrained")
         for axes, (name, rows) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
@@ -84,7 +87,7 @@ def responses(setting: str, curves: Mapping[str, Sequence[tuple[Any, ...]]], kin
 
 
 def _mark_stages(axes: Axes, lines: Sequence[Line]) -> None:
-    """A dashed line where a stage changes. If all runs change at the same steps, each stage is named above it."""
+    """Draws a dashed line at each change of stage. If all runs change at the same steps, it names the stages."""
     are_alike = len({(tuple(line.breaks), tuple(line.stages)) for line in lines}) == 1
     for line in lines[:1] if are_alike else lines:
         for boundary in line.breaks:
@@ -103,7 +106,7 @@ def _svg(figure: Figure) -> bytes:
 
 
 def _stretches(line: Line) -> Iterator[np.ndarray]:
-    """The columns of each stage's points, with neighbours averaged if there are many."""
+    """Yields the columns of each stage's points. If there are many points, neighbours are averaged."""
     for points in np.split(
         line.points, np.searchsorted(line.points[:, 0], line.breaks, side="right") if line.is_split else []
     ):

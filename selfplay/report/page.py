@@ -1,4 +1,4 @@
-"""Lays a report out. The template escapes every text, and holds pictures and videos as data."""
+"""Lays out a report's page. The template escapes all text, and embeds the pictures and videos."""
 
 import base64
 import datetime
@@ -62,7 +62,8 @@ def _summary(run: Run) -> dict[str, str]:
     def last(metric: str) -> float:
         return run.series[metric][-1, 1] if metric in run.series else 0.0
 
-    step, seconds = last("step"), last("wall_seconds")
+    step = last("step")
+    seconds = last("wall_seconds")
     later = zip(run.stage_names[1:], config.boundaries[1:-1], strict=True)
     return {
         "Stages": ", then ".join([run.stage_names[0], *(f"{name} from step {short(start)}" for name, start in later)]),
@@ -75,7 +76,7 @@ def _summary(run: Run) -> dict[str, str]:
 
 
 def _sections(runs: Sequence[Run], colours: dict[str, str]) -> dict[str, list[Chart]]:
-    """Each section's charts."""
+    """The charts of each section, by the section's name."""
     left = sorted({metric for run in runs for metric in run.series})
 
     def take(prefixes: Sequence[str]) -> Iterator[Chart]:
@@ -94,7 +95,7 @@ def _line(run: Run, colours: dict[str, str], points: np.ndarray) -> charts.Line:
 
 
 def _opponents(runs: Sequence[Run], metric: str) -> str:
-    """Said once if all runs had the same, and otherwise for each."""
+    """Names the metric's opponent: once if all runs had the same, and otherwise for each run."""
     each = {run.name: strength.opponent(run, metric) for run in runs}
     if len(set(each.values())) == 1:
         return each[runs[0].name]
@@ -111,7 +112,7 @@ def _rating_chart(ladder: Ladder, runs: Sequence[Run], colours: dict[str, str]) 
 
 
 def _settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
-    """Each setting's value in each run, for those that are the `same` in all and those that `differ`."""
+    """Each setting's value in each run, in two tables: those that are the `same` in all, and those that `differ`."""
     configs = [flatten(run.record.config.to_dict() | {"init_from": run.record.init_from}) for run in runs]
     tables: dict[str, dict[str, list[str]]] = {"differ": {}, "same": {}}
     for key in dict.fromkeys(key for config in configs for key in config):

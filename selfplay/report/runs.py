@@ -1,4 +1,4 @@
-"""What a report reads from run folders."""
+"""Reads the configs and the metrics that a report needs from run folders."""
 
 import collections
 import math
@@ -24,7 +24,7 @@ class Run(NamedTuple):
 
     @property
     def stage_names(self) -> list[str]:
-        """Each stage's task."""
+        """The name of each stage's task."""
         config = self.record.config
         return [config.stage_task(stage)["name"] for stage in range(len(config.stages))]
 
@@ -35,7 +35,7 @@ class Run(NamedTuple):
 
 
 def read_runs(workdirs: Sequence[PathLike]) -> list[Run]:
-    """Each is called by its folder's name or, if two share one, by its path."""
+    """Reads the runs. Each is named after its folder or, if two folders share a name, after its path."""
     folders = list({str(folder.path): folder for folder in map(RunFolder, workdirs)}.values())
     if len(folders) > MAX_RUNS:
         raise DohyoError(f"A report compares up to {MAX_RUNS} runs, not {len(folders)}.")

@@ -16,7 +16,7 @@ _NEEDS_NO_OPPONENT = ("pool/size",)
 
 
 def headline(run: Run, ladders: Sequence[Ladder]) -> str:
-    """From the last evaluation and the report's own tournament or, without either, from training."""
+    """Sums up a run from its last evaluation and the report's tournament. Without either, it uses training returns."""
     if "step" not in run.series:
         return f"{run.name} has not trained yet."
     step = run.series["step"][-1, 0]
@@ -33,7 +33,7 @@ def headline(run: Run, ladders: Sequence[Ladder]) -> str:
 
 
 def opponent(run: Run, metric: str) -> str:
-    """Whom the figure was measured against, such as "In sumo, against pusher". It is empty if there was nobody."""
+    """The opponent of a metric, as in "In sumo, against pusher". It is empty if there was no opponent."""
     config = run.record.config
     section = metric.partition("/")[0]
     opponents = {
@@ -68,7 +68,7 @@ def _evaluated(run: Run, stage: int) -> str:
 
 
 def _among_snapshots(run: Run, ladders: Sequence[Ladder]) -> str:
-    """The latest policy's record against the first of the run's snapshots in the tournament, and the middle one."""
+    """The latest policy's record against the run's first and middle snapshots in the tournament."""
     for ladder in ladders:
         own = [index for index, entrant in enumerate(ladder.entrants) if entrant.run == run.name]
         if len(own) < 2:
@@ -108,7 +108,7 @@ def _pool(league: LeagueSettings) -> str:
 
 
 def _is_game(run: Run, stage: int) -> bool:
-    """A user's own task may not be registered here, and then only the metrics tell."""
+    """Whether a stage has two teams. If a user's task is not registered here, its metrics decide."""
     if (name := run.stage_names[stage]) in arena.TASKS:
         return len(set(arena.TASKS[name].teams)) > 1
     return any(len(run.in_stage(metric, stage)) for metric in ("pool/size", "eval/win_rate"))

@@ -1,4 +1,4 @@
-"""The metrics' names, in words."""
+"""Titles in plain words for the metrics."""
 
 from selfplay.evaluation.verdicts import reason
 
@@ -35,7 +35,7 @@ _TITLES = {
 
 
 def title(metric: str) -> str:
-    """A metric that isn't known here, such as a user's own, has its name spelled out."""
+    """The title of a metric. An unknown metric, such as a user's own, gets its name spelled out."""
     if metric in _TITLES:
         return _TITLES[metric]
     section, _, name = metric.partition("/")
@@ -55,7 +55,7 @@ def title(metric: str) -> str:
 
 
 def short(steps: float) -> str:
-    """A count to three digits, such as 8.5M."""
+    """Formats a count with three significant digits, such as 8.5M."""
     scale, letter = next((pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if steps >= 0.9995 * pair[0]), (1, ""))
     return f"{steps / scale:.3g}{letter}"
 

@@ -1,1 +1,1 @@
-"""The host side of training: the loop, and all that it reads and writes."""
+"""The part of training that runs on the host: the loop, and how a run is opened and recorded."""

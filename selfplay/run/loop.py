@@ -1,4 +1,4 @@
-"""The host's loop: it calls the jitted iteration, and does all of a run's I/O."""
+"""The training loop. It calls the jitted iteration, and does all of a run's I/O."""
 
 import contextlib
 import logging
@@ -42,7 +42,7 @@ from selfplay.utils.signals import Stopped, deferred_signals
 from selfplay.workers.broker import Broker
 from selfplay.workers.learner import InterruptedWaitError, Learner
 
-_HOOK_FAILED = 2**16  # how the hosts tell each other, in the place of a signal's number
+_HOOK_FAILED = 2**16  # Hosts send this in place of a signal's number when a hook has failed.
 _log = logging.getLogger("dohyo")
 
 
@@ -55,9 +55,11 @@ def train(
 ) -> int:
     """Trains a recipe in `workdir`, or resumes the run that is there, and returns the last step.
 
-    `init_from` names a policy to start from. Each hook is called with every row of `metrics.jsonl`. With the URL of
-    a `redis` server, workers play the worlds. On Ctrl-C or SIGTERM this saves, and raises a `KeyboardInterrupt`.
-    If a hook raises, this saves too, and then raises the hook's exception.
+    `init_from` names a policy to start from. Each hook is called with every row of `metrics.jsonl`. If `redis` is the
+    URL of a Redis server, workers collect the rollouts.
+
+    On Ctrl-C or SIGTERM, this saves the run and raises `KeyboardInterrupt`. If a hook raises an exception, this saves
+    the run and then raises that exception.
     """
     devices.split_cores()
     folder = RunFolder(workdir)
@@ -69,12 +71,12 @@ def train(
     if config.report and hosts.is_first() and (steps or not folder.report.exists()):
         close_run(folder.path, "auto" if config.engine == "simd" else config.engine)
     with hosts.explaining_loss():
-        hosts.meet()  # JAX gives up on a host that exits long after the others
+        hosts.meet()  # JAX gives up on a host that exits long after the others.
     return steps.stop
 
 
 class _Routine(Protocol):
-    """What makes a stage's iterations: its trainer alone, a league around it, or a learner that workers feed."""
+    """Runs a stage's iterations. It is a `Trainer`, a `League` with exploiters, or a `Learner` fed by workers."""
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState: ...
 
@@ -93,7 +95,7 @@ class _Run:
         self._signals = signals
         self._broker = broker
         self._claim = Claim(folder.path)
-        # Every stage is built now, so that a mistake in the last doesn't surface an hour in.
+        # Every stage is built now, so that a mistake in the last one is found before training starts.
         self._trainers = _build_trainers(folder, plan, plan.record.config)
         self.config = config = self._trainers[0].config
         plan = plan._replace(record=plan.record._replace(config=config))
@@ -110,11 +112,11 @@ class _Run:
         self._pool_history = PoolHistory(
             folder, self._claim, config.stage_at(self._step) if checkpoint else -1, self._step
         )
-        hosts.meet()  # all have read the folder before the first writes to it
+        hosts.meet()  # Every host must have read the folder before the first host writes to it.
         commit_plan(folder, plan, [trainer.shown for trainer in self._trainers])
 
     def finish(self, hooks: Sequence[Hook]) -> range:
-        """Trains to the end, and returns the steps that were still to do."""
+        """Trains to the end of the run, and returns the range of steps that it trained."""
         config = self.config
         began = self._step
         end = self.config.boundaries[-1]
@@ -149,7 +151,8 @@ class _Run:
             )
         state = self._init(0, parent.policy if parent else None)
         policy = self._trainers[0].policy(state)
-        for trainer in self._trainers[1:]:  # raises now if a stage can't take up the one before
+        # This raises now if a stage can't start from the policy of the stage before.
+        for trainer in self._trainers[1:]:
             agent = jax.eval_shape(trainer.agent.init, jax.random.PRNGKey(0), policy)
             policy = jax.eval_shape(trainer.agent.policy, agent)
         return state
@@ -160,7 +163,8 @@ class _Run:
         routine = self._routines[self.config.stage_at(self._step)]
         state = checkpoint.state(like=jax.eval_shape(routine.init, jax.random.PRNGKey(0)))
         self._state = hosts.spread(state, routine.shardings)
-        if self._folder.latest_step() < self._step:  # a kill came between the checkpoint and its policy
+        # The process was killed after writing the checkpoint, but before writing its policy.
+        if self._folder.latest_step() < self._step:
             self._folder.write_policy(self._folder.latest_policy, self._policy())
         elif (last := storage.load(self._folder.latest_policy)).step == self._step:
             # A checkpoint's weights are matched by position, and only a policy file has their names.
@@ -231,7 +235,7 @@ class _Run:
         for hook in hooks:
             try:
                 hook(dict(row))
-            except BaseException as error:  # which includes a hook's `sys.exit()`
+            except BaseException as error:  # This includes a hook's `sys.exit()`.
                 if isinstance(error, KeyboardInterrupt) and SIGINT in self._signals:
                     raise  # A second Ctrl-C doesn't wait.
                 failure = failure or error
@@ -254,7 +258,7 @@ class _Run:
         raise Stopped(signal, self._step)
 
     def _save(self) -> None:
-        """A checkpoint follows its step's logs and snapshots, so a resume skips none, and the policy follows it."""
+        """Saves the logs, then the checkpoint, then the policy. In this order, a resume skips no log or snapshot."""
         policy = self._policy()
         self._claim.check()
         if self._logs is not None:
@@ -274,7 +278,7 @@ class _Run:
         seeds = self.config.league.seeds
         if not settings.every or not trainer.task.is_game:
             return None
-        if trainer.seeds and settings.opponent in seeds:  # the run's own copy, which stays as it is
+        if trainer.seeds and settings.opponent in seeds:  # Use the run's own copy of the seed, which never changes.
             return temper(
                 stack(trainer.seeds[seeds.index(settings.opponent)], trainer.controller), settings.opponent_sampling
             )
@@ -295,7 +299,7 @@ class _Run:
 
 
 def _build_trainers(folder: RunFolder, plan: Plan, config: Config) -> list[Trainer]:
-    """One for each stage, all on one engine. If `auto` passes over `simd` for any stage, the run uses `native`."""
+    """Builds a trainer for each stage, all on one engine. If `auto` picks different engines, all use `native`."""
     trainers = [
         Trainer(config, stage, plan.seeds, plan.controller, None if plan.is_new else motions.kept(folder, stage))
         for stage in range(len(config.stages))

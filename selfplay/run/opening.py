@@ -1,4 +1,4 @@
-"""Deciding what a folder's run is: a new one from a recipe, or the stored one if the recipe agrees with it."""
+"""Decides whether a folder starts a new run from a recipe, or resumes a stored run that agrees with the recipe."""
 
 import contextlib
 import logging
@@ -35,9 +35,10 @@ class Plan(NamedTuple):
 
 
 def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
-    """Reads and checks, and writes nothing."""
-    stored, platform = folder.read_record(), jax.default_backend()
-    # A run that never finished an iteration has nothing to lose, and may have died of its config.
+    """Reads the folder and checks the recipe. It writes nothing."""
+    stored = folder.read_record()
+    platform = jax.default_backend()
+    # A run that never finished an iteration has nothing to lose, and its config may be why it failed.
     if stored is None or not folder.has_trained:
         if stored is None:
             folder.require_free()
@@ -69,10 +70,10 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
 
 
 def commit_plan(folder: RunFolder, plan: Plan, tasks: Sequence[Task]) -> None:
-    """Writes the record, and then a new run's copies of its inputs. `tasks` has each stage's task."""
+    """Writes the record, and then a new run's copies of its inputs. `tasks` holds the task of each stage."""
     if hosts.is_first() and plan.record != folder.read_record():
         folder.write_record(plan.record)
-    if plan.is_new:  # copies, because their sources may move or train on
+    if plan.is_new:  # The run keeps copies, because the originals may be moved or trained further.
         for path, policy in ((folder.parent_policy, plan.parent), (folder.controller, plan.controller)):
             if policy is not None:
                 folder.write_policy(path, policy)

@@ -1,4 +1,4 @@
-"""`pool.json`: everyone who has been in the pool, with the file that each can be played from."""
+"""Keeps `pool.json`, which lists every opponent that has been in the pool, and the file that holds its policy."""
 
 import json
 import logging
@@ -24,7 +24,7 @@ _log = logging.getLogger("dohyo")
 
 class PoolHistory:
     def __init__(self, folder: RunFolder, claim: Claim, stage: int, step: int) -> None:
-        """Takes up the stored entries, without those that the run is about to replay."""
+        """Loads the stored entries, except those after `step`, which a resumed run will produce again."""
         self._folder = folder
         self._claim = claim
         self._seen: tuple[int, Pool] | None = None
@@ -45,14 +45,14 @@ class PoolHistory:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DohyoError(
-                f"{folder.pool_history} is damaged ({error}). Restore it, or delete it to start one."
+                f"{folder.pool_history} is damaged ({error}). Restore it, or delete it to start a new one."
             ) from error
 
     def follow(self, trainer: Trainer, pool: Pool, wall_seconds: float) -> None:
-        """Enters the pool's newcomers, and stores their policies. Call it after every iteration."""
+        """Records the pool's new members, and stores their policies. Call it after every iteration."""
         now = jax.device_get(pool.replace(policies=None))
         if self._seen is None or self._seen[0] != trainer.stage or (self._seen[1].serials != now.serials).any():
-            self._settle()  # the last figures of whoever has just been dropped
+            self._settle()  # This keeps the last results of any opponent that has just been dropped.
             for slot in np.argsort(now.serials, kind="stable"):
                 if now.filled[slot] and (key := _key(trainer.stage, now, slot)) not in self._entries:
                     role = {"role": key[-1]} if now.roles else {}
@@ -84,7 +84,7 @@ class PoolHistory:
             file = folder.snapshot(step) if kind == Kind.SNAPSHOT else folder.exploiter(step)
             from_first = kind == Kind.EXPLOITER and config.league.exploiters.start == "first"
             parent = line[0 if from_first else -1] if line else None
-            # The loop has written the regular snapshots, and a later stage's first is the last of the stage before.
+            # The loop has written the regular snapshots. A later stage's first one is the last of the stage before.
             is_regular = kind == Kind.SNAPSHOT and now.joined[slot] % trainer.snapshot_period == 0
             if not is_regular or not step:
                 self._claim.check()
@@ -103,7 +103,7 @@ class PoolHistory:
         }
 
     def _settle(self) -> None:
-        """Copies the figures last seen to the entries, from the opponent's side."""
+        """Copies the latest results into the entries, from each opponent's point of view."""
         if self._seen is None:
             return
         stage, pool = self._seen
@@ -122,6 +122,6 @@ def _key(stage: int, pool: Pool, slot: int) -> tuple[int, int, str | None]:
 
 
 def _member(pool: Pool, slots: Array) -> Policy:
-    """The policy in those slots, of which there is one for each role."""
+    """The policy in the marked slots. In a game with roles, there is one slot for each role."""
     parts = [trees.take(pool.policies, slot) for slot in np.flatnonzero(slots)]
     return Policy.of_roles(dict(zip(pool.roles, parts, strict=True))) if pool.roles else parts[0]

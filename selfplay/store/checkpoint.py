@@ -1,4 +1,4 @@
-"""The whole training state as one Orbax checkpoint, which is checked when it is written and when it is read."""
+"""Stores the whole training state as one Orbax checkpoint, and verifies it when it is written and when it is read."""
 
 import json
 import tempfile
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Checkpoint(NamedTuple):
-    """Arrays by their path in the state. They are read as host arrays, so any number of devices can take them up."""
+    """The state's arrays, by their path in it. They are read onto the host, so any number of devices can use them."""
 
     step: int
     wall_seconds: float
@@ -28,11 +28,11 @@ class Checkpoint(NamedTuple):
 
     @classmethod
     def of(cls, state: Any, step: int, wall_seconds: float) -> "Checkpoint":
-        # Orbax refuses empty arrays, of which MJX's own data has many.
+        # Orbax refuses empty arrays, and MJX's data has many.
         return cls(step, wall_seconds, {name: leaf for name, leaf in _named(state).items() if leaf.size})
 
     def state(self, like: T) -> T:
-        """The state, given one with the same structure and shapes."""
+        """Rebuilds the state. `like` must have the same structure and shapes."""
         leaves = _named(like)
         optional = {name: leaf for name, leaf in leaves.items() if not leaf.size or name.endswith(_ZERO_IF_ABSENT)}
         arrays = {name: np.zeros(leaf.shape, leaf.dtype) for name, leaf in optional.items()} | self.arrays
@@ -47,7 +47,10 @@ class Checkpoint(NamedTuple):
 
 
 def write(path: Path, checkpoint: Checkpoint, shared: bool) -> None:
-    """Every host calls this. If they all see `path`, each writes its own shards. Otherwise the first writes all."""
+    """Writes a checkpoint. Every host must call this.
+
+    If `shared`, all hosts can see `path`, and each writes its own shards. Otherwise the first host writes everything.
+    """
     whole = hosts.gather(checkpoint.arrays)
     together = shared and hosts.are_several()
     if hosts.is_first():
@@ -60,7 +63,7 @@ def write(path: Path, checkpoint: Checkpoint, shared: bool) -> None:
         if not hosts.is_first():
             return
         written = _read_arrays(path, list(whole))
-    except Exception as error:  # TensorStore's failures are ValueErrors, and Orbax's are of many kinds
+    except Exception as error:  # TensorStore raises ValueErrors, and Orbax raises many kinds.
         raise write_failure(path, str(error).partition(" [")[0][-300:]) from error
     if any(written[name].tobytes() != array.tobytes() for name, array in whole.items()):
         raise write_failure(path, "it reads back changed")
@@ -74,7 +77,7 @@ def write(path: Path, checkpoint: Checkpoint, shared: bool) -> None:
 
 
 class DamagedError(Exception):
-    """A checkpoint's files aren't what was written."""
+    """A checkpoint's files differ from what was written."""
 
 
 def read(path: Path) -> Checkpoint:
@@ -100,19 +103,19 @@ def _named(state: Any) -> dict[str, Any]:
 
 
 def _check_room(directory: Path, size: int) -> None:
-    """Meets a full disk or a quota here, with one plain error, and not in Orbax's threads with dozens."""
+    """Tests that `size` bytes fit. A full disk then gives one plain error, and not dozens from Orbax's threads."""
     with tempfile.TemporaryFile(dir=directory) as probe:
         for _ in range(size // 2**20 + 2):
             probe.write(bytes(2**20))
 
 
 def _checkpointer(path: Path, together: bool) -> Any:
-    import orbax.checkpoint as ocp  # it takes seconds, which a start and a match needn't wait for
+    import orbax.checkpoint as ocp  # This import takes seconds, so it waits until a checkpoint is needed.
 
     own = jax.process_index()
     alone = {} if together else {"primary_host": own, "active_processes": {own}}
     options = ocp.options.MultiprocessingOptions(**alone)
-    # Orbax joins the parts of its compact format through a glob, which a [ in the path silently defeats.
+    # Orbax joins the parts of its compact format with a glob, which silently fails if the path contains a [.
     handler = ocp.PyTreeCheckpointHandler(use_ocdbt="[" not in str(path), multiprocessing_options=options)
     return ocp.Checkpointer(handler, multiprocessing_options=options)
 

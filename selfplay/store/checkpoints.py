@@ -1,4 +1,4 @@
-"""A run's newest checkpoints, in a folder or a bucket. No crash leaves half of one looking whole."""
+"""Keeps a run's newest checkpoints in a folder or a bucket. A crash never leaves a partial one that looks complete."""
 
 import logging
 import secrets
@@ -18,14 +18,14 @@ def checkpoints_in(directory: Path, keep: int) -> "Checkpoints":
 
 
 class Checkpoints:
-    """A folder with a checkpoint for each step. One that has a step's name is complete. Every host makes each call."""
+    """A folder of checkpoints, each named after its step once it is complete. Every host must make each call."""
 
     def __init__(self, directory: Path, keep: int) -> None:
         self._directory = directory
         self._keep = keep
 
     def save(self, checkpoint: Checkpoint) -> None:
-        """Returns once the checkpoint is stored and has been read back. Only then do older ones go."""
+        """Stores the checkpoint and reads it back. Only then are older checkpoints removed."""
         path = self._directory / str(checkpoint.step)
         with writing(path):
             self._sweep()
@@ -38,7 +38,7 @@ class Checkpoints:
                 self._sweep()
 
     def restore(self) -> Checkpoint | None:
-        """The newest sound checkpoint, or None if there has been none. Damaged ones after it are set aside."""
+        """The newest intact checkpoint, or None if there is none yet. Newer ones that are damaged are set aside."""
         damaged: list[Path] = []
         for step in reversed(self._steps()):
             try:
@@ -70,7 +70,7 @@ class Checkpoints:
             remove_folder(path)
 
     def _is_leftover(self, path: Path) -> bool:
-        """Whether an unfinished save or removal left it."""
+        """Whether the path was left behind by an unfinished save or removal."""
         return path.match("[0-9]*.*-tmp")
 
     def _store(self, path: Path, checkpoint: Checkpoint) -> None:
@@ -80,7 +80,7 @@ class Checkpoints:
             self._rename(draft, path)
 
     def _retire(self, path: Path) -> None:
-        """Makes a checkpoint a leftover, in one step."""
+        """Marks a checkpoint for removal, in one atomic step."""
         self._rename(path, path.with_suffix(".expired-tmp"))
 
     def _rename(self, source: Path, target: Path) -> None:
@@ -91,7 +91,7 @@ class Checkpoints:
 
 
 class BucketCheckpoints(Checkpoints):
-    """A bucket can't rename a folder in one step, so here a checkpoint is complete once it has its manifest."""
+    """Checkpoints in a bucket, which can't rename folders atomically. One is complete once it has its manifest."""
 
     def _is_leftover(self, path: Path) -> bool:
         return path.name.isdecimal() and not (path / MANIFEST).exists()
@@ -119,7 +119,7 @@ class BucketCheckpoints(Checkpoints):
 def _download(source: Path, target: Path) -> None:
     if source.is_dir():
         for child in source.iterdir():
-            if child.name != ".." and child != source:  # an object can have any name, even that of its folder
+            if child.name != ".." and child != source:  # An object can have any name, even that of its folder.
                 _download(child, target / child.name)
     else:
         write_whole(target, source.read_bytes())

@@ -6,8 +6,9 @@ from agents.io.storage import StoredPolicy
 
 
 def encode(stored: StoredPolicy, task: arena.Task, motion: str | None = None) -> bytes:
-    """The policy as ONNX, for playing `task`. `motion` is the name to give the task's, if that is a run's copy."""
-    if stored.controller is not None:  # which reads the same row, and may find more of its features in this task
+    """The policy as ONNX, for playing `task`. `motion` replaces the name of the task's clips in the metadata."""
+    # The controller reads the same observation, and may find more of its features in this task.
+    if stored.controller is not None:
         stored = stored._replace(policy=stored.policy.adapt(stored.controller.spaces(task.spaces)))
     settings = task.settings.to_dict() | ({"motion": motion} if motion else {})
     return export.encode(stored._replace(task=settings), task.export_data())

@@ -1,4 +1,4 @@
-"""A run's folder. Nothing in it depends on where it is, so it can be moved."""
+"""The layout of a run's folder. Nothing in the folder depends on its location, so it can be moved."""
 
 import contextlib
 import importlib.metadata
@@ -35,7 +35,7 @@ _PACKAGES = ("dohyo", "jax", "jaxlib", "mujoco", "mujoco-mjx", "warp-lang", "fla
 
 
 class Record(NamedTuple):
-    """What `config.json` says of a run."""
+    """The contents of a run's `config.json`."""
 
     config: Config
     init_from: str | None
@@ -68,7 +68,7 @@ class RunFolder:
         return self.path / "motions" / f"{stage}.npz"
 
     def read_record(self) -> Record | None:
-        """None if no run has started here."""
+        """Reads `config.json`. It returns None if no run has started here."""
         with reaching(self.path):
             exists = self.record_file.exists()
         if not exists:
@@ -110,12 +110,12 @@ class RunFolder:
         self.write(path, storage.encode(require_finite(policy)))
 
     def write(self, path: Path, content: bytes) -> None:
-        """Of several hosts, only the first writes."""
+        """Writes a file. If there are several hosts, only the first one writes."""
         if hosts.is_first():
             write_whole(path, content)
 
     def latest_step(self) -> int:
-        """That of the latest policy, or 0 if there is no sound one."""
+        """The step of the latest policy, or 0 if that file is missing or damaged."""
         try:
             return storage.load(self.latest_policy).step
         except DohyoError:
@@ -126,7 +126,7 @@ class RunFolder:
         return self.checkpoints.exists() or self.metrics.exists() or self.latest_policy.exists()
 
     def snapshots(self) -> list[int]:
-        """Their steps."""
+        """The steps at which snapshots were saved."""
         return [int(file.stem) for file in children(self.snapshot(0).parent) if _is_numbered(file)]
 
 
@@ -144,7 +144,7 @@ def _is_numbered(file: Path) -> bool:
 
 
 def _respell(config: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 also allows `league.opponents_explore`, for a β of 0.5 or 1."""
+    """Converts `league.opponents_explore`, which format 1 also allows, into a β of 0.5 or 1."""
     if "opponents_explore" in (league := config["league"]):
         league["opponent_beta"] = 0.5 if league.pop("opponents_explore") else 1.0
     return config

@@ -1,4 +1,4 @@
-"""One writer for each run."""
+"""Makes sure that only one process writes to a run."""
 
 import contextlib
 import secrets
@@ -14,7 +14,7 @@ from selfplay.utils.files import in_bucket, make_folder, reaching, write_whole, 
 
 @contextlib.contextmanager
 def locked(directory: Path) -> Iterator[None]:
-    """Keeps this machine's other trainers out. The system frees the lock when its holder dies, however it does."""
+    """Keeps other processes on this machine out of the folder. The system frees the lock when its holder dies."""
     if in_bucket(directory) or not hosts.is_first():
         yield
         return
@@ -31,7 +31,7 @@ def locked(directory: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        # A mistake that stopped the run from starting leaves no folder behind.
+        # If a mistake stopped the run from starting, no folder is left behind.
         with contextlib.suppress(OSError):
             if made and [path.name for path in directory.iterdir()] == [".lock"]:
                 Path(lock.lock_file).unlink()
@@ -41,9 +41,10 @@ def locked(directory: Path) -> Iterator[None]:
 
 
 class Claim:
-    """Where no lock reaches, as in a bucket or on a Drive, the newest trainer takes the run and the older one stops.
+    """Guards a run where locks don't work, as in a bucket or on Google Drive.
 
-    A lock file wouldn't do there: a machine that was taken away can't free it.
+    The newest process takes over the run, and the older one stops. A lock file would not do, because a machine that has
+    been shut down can't free it.
     """
 
     def __init__(self, directory: Path) -> None:

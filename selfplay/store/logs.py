@@ -1,4 +1,4 @@
-"""Where each iteration's metrics go. A hook is any function of one row."""
+"""Logs each iteration's metrics. A hook is any function that takes one row of metrics."""
 
 import contextlib
 import json
@@ -19,7 +19,10 @@ Hook = Callable[[Row], object]
 
 
 class Logs(contextlib.ExitStack):
-    """A run's own logs and its progress bar, as one hook. A bucket can't append, so its logs wait on a disk."""
+    """A hook that writes the run's own logs and shows its progress bar.
+
+    Files in a bucket can't be appended to, so their logs are kept on a local disk until `publish` is called.
+    """
 
     def __init__(self, folder: RunFolder, step: int, total: int) -> None:
         super().__init__()
@@ -49,7 +52,7 @@ class Logs(contextlib.ExitStack):
 
 
 def json_lines(path: Path, step: int) -> Hook:
-    """Appends to `path`, once the rows past `step`, which the run is about to replay, are dropped."""
+    """A hook that appends rows to `path`. It first drops the rows after `step`, which the run will produce again."""
     if path.exists():
         with writing(path):
             kept = [row for row in read_rows(path) if row["step"] <= step]
@@ -63,7 +66,7 @@ def json_lines(path: Path, step: int) -> Hook:
 
 
 def read_rows(path: Path) -> Iterator[Row]:
-    """The rows of a `metrics.jsonl`, without any that a kill or a full disk cut off."""
+    """The rows of a `metrics.jsonl`. Any row that was cut off by a crash or a full disk is skipped."""
     for line in path.read_bytes().splitlines():
         with contextlib.suppress(ValueError, KeyError, TypeError):
             if (row := json.loads(line))["step"] >= 0:
@@ -72,16 +75,16 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 @contextlib.contextmanager
 def tensorboard(directory: Path, step: int) -> Iterator[Hook]:
-    with _hidden("torch"):  # tensorboardX would take seconds to import it, for one type hint
+    with _hidden("torch"):  # tensorboardX would take seconds to import PyTorch, for one type hint.
         from tensorboardX.event_file_writer import EventsWriter
         from tensorboardX.proto.event_pb2 import Event, SessionLog
         from tensorboardX.proto.summary_pb2 import Summary
 
-    # No SummaryWriter: it writes on a thread, where a full disk would go unseen.
+    # SummaryWriter is not used, because it writes on a thread, where a full disk would go unnoticed.
     with writing(directory):
         directory.mkdir(exist_ok=True)
         writer = EventsWriter(str(directory / "events"))
-        # Tells TensorBoard to drop what an earlier process logged past this step.
+        # This tells TensorBoard to drop what an earlier process logged after this step.
         writer.write_event(Event(wall_time=time.time(), step=step + 1, session_log=SessionLog(status=SessionLog.START)))
 
     def write(row: Row) -> None:
@@ -93,7 +96,7 @@ def tensorboard(directory: Path, step: int) -> Iterator[Hook]:
     try:
         yield write
     finally:
-        with contextlib.suppress(OSError):  # every row was flushed, or has already raised
+        with contextlib.suppress(OSError):  # Every row has been flushed, or its failure has already been raised.
             writer.close()
 
 

@@ -1,4 +1,4 @@
-"""A run's own copies of its motions, with which it resumes and plays once the originals have moved."""
+"""Keeps copies of a run's motion clips, so that it can resume and play after the originals have moved."""
 
 import functools
 import hashlib
@@ -17,13 +17,14 @@ def keep(folder: RunFolder, stage: int, task: Task) -> None:
 
 
 def kept(folder: RunFolder, stage: int) -> str | None:
-    """The name of the run's copy of a stage's motion, if it has one."""
+    """The path of the run's copy of a stage's clips, or None if there is no copy."""
     with reaching(path := folder.motion(stage)):
         if not path.exists():
             return None
-        if in_bucket(path):  # and tasks read only from a disk
+        if in_bucket(path):  # Tasks can read only from a local disk.
             content = path.read_bytes()
-            (path := Path(_scratch().name, f"{hashlib.sha256(content).hexdigest()}.npz")).write_bytes(content)
+            path = Path(_scratch().name, f"{hashlib.sha256(content).hexdigest()}.npz")
+            path.write_bytes(content)
     return str(path)
 
 

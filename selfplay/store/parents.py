@@ -1,4 +1,4 @@
-"""The policy that training starts from, as `init_from` names it."""
+"""Loads and checks the parent: the policy that `init_from` names, and that training starts from."""
 
 import logging
 
@@ -15,17 +15,21 @@ _log = logging.getLogger("dohyo")
 
 
 def named_in(recipe: Recipe) -> str | None:
-    """The recipe's `init_from`, unless that is a shipped policy and the recipe has a robot."""
+    """The recipe's `init_from`. It is None if that names a shipped policy and the recipe uses a robot."""
     name = str(recipe.get("init_from") or "")
     task = plain(recipe).get("task")
     if name in SHIPPED and isinstance(task, dict) and bodies.robot_of(task).is_robot:
-        _log.warning("%s has another body, so this starts from scratch. A walker as --init_from would help.", name)
+        _log.warning(
+            "%s has another body, so this run starts from scratch. It would help to give --init_from a policy"
+            " that walks with this robot.",
+            name,
+        )
         return None
     return name or None
 
 
 def load(name: str, recipe: Recipe) -> StoredPolicy:
-    """Loads the policy. `A,B` names one for each side."""
+    """Loads the parent. A name of the form `A,B` gives one policy for each side."""
     if name.count(",") != 1 or absolute(name.partition("@")[0]).exists():
         return load_trained(name)
     pair = [load_trained(each.strip()) for each in name.split(",")]

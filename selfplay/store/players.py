@@ -1,4 +1,4 @@
-"""From the name that a user gives a policy to something that plays."""
+"""Loads players from the names that users give them."""
 
 import dataclasses
 import logging
@@ -29,30 +29,33 @@ _log = logging.getLogger("dohyo")
 
 
 def load_player(name: str, task: Task, beta: float = 1.0, temperature: float | None = None) -> Player:
-    """A run folder, `RUN@STEP`, `RUN@50%`, a policy file, an export, or a shipped or scripted policy, for `task`.
+    """Loads a player for `task`.
 
-    At a `beta` of 1 it plays its best actions, at 0.5 as in training, at 0 uniformly, and at -1 its worst.
-    A `temperature` takes the place of `beta`. It multiplies the trained standard deviation, or divides the logits.
+    `name` is a run folder, `RUN@STEP`, `RUN@50%`, a policy file, an export, or a shipped or scripted policy.
+
+    At a `beta` of 1 it plays its most likely action, at 0.5 it samples as in training, at 0 it samples uniformly, and
+    at -1 it plays its least likely action. A `temperature` takes the place of `beta`. It multiplies the trained
+    standard deviation, or divides the logits.
     """
     player = SCRIPTED[name] if name in SCRIPTED else seat(name, load_trained(name), task)
     return temper(player, either(beta, temperature))
 
 
 def seat(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Player:
-    """The policy as a player of `task`, on its controller if it has one. With a `side`, it needs to suit only that."""
+    """The policy as a player of `task`, with its controller if it has one. Given a `side`, it must fit only that."""
     return stack(fit(name, stored, task, side), stored.controller)
 
 
 def fit(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Policy:
-    """The policy, once it is known to suit `task`."""
+    """Checks that the policy fits `task`, and returns it."""
     policy = stored.policy
     spaces = task.spaces
     try:
         if side is not None and bodies.side_of(stored, task, [side]) is not None:
             policy.check_fits(dataclasses.replace(spaces, actions=policy.actions))
-            return policy.adapt(spaces)  # with zeros for the other body's joints
+            return policy.adapt(spaces)  # The other body's joints get zeros.
         if name == PUSHER and "target.distance" in spaces.features and not bodies.has_robot(task.settings.to_dict()):
-            return policy.adapt(spaces)  # so that the yardstick serves whichever joints are locked
+            return policy.adapt(spaces)  # The pusher is a baseline, so it must play whichever joints are locked.
         policy.check_fits(stored.controller.spaces(spaces) if stored.controller else spaces)
     except DohyoError as error:
         raise DohyoError(f"{name} can't play {task.settings.name}: {error}") from None
@@ -66,7 +69,10 @@ def warn_of_changes(name: str, stored: StoredPolicy, task: Task) -> None:
 
 
 def load_trained(name: str, portable: bool = False) -> StoredPolicy:
-    """A run's policy reads the run's copy of its motion, unless it must be `portable`, and keep the name."""
+    """Loads a trained policy by name.
+
+    A run's policy reads the run's own copy of its clips. If `portable`, it keeps the clips' original name.
+    """
     in_run = (lambda _, stored: stored) if portable else _in_run
     if name in SCRIPTED:
         raise DohyoError(f"{name!r} is a script, and has no weights. Name a trained policy.")
@@ -93,7 +99,7 @@ def load_trained(name: str, portable: bool = False) -> StoredPolicy:
 
 
 def spread_over(name: str, count: int) -> list[str]:
-    """For a run, the names of up to `count` policies from the start of its last stage to its end. Otherwise `name`."""
+    """The names of up to `count` policies, spread over a run's last stage. For anything but a run, only `name`."""
     if count == 1 or name in SCRIPTED or name in SHIPPED:
         return [name]
     with reaching((folder := RunFolder(name)).path):
@@ -107,13 +113,13 @@ def spread_over(name: str, count: int) -> list[str]:
 
 
 def _load_export(path: Path) -> StoredPolicy:
-    from agents.io import export  # ONNX is slow to import
+    from agents.io import export  # ONNX is slow to import.
 
     return export.load(path)
 
 
 def _in_run(folder: RunFolder, stored: StoredPolicy) -> StoredPolicy:
-    """With its task reading the run's copy of its motion."""
+    """The policy, with its task changed to read the run's copy of its clips."""
     if "motion" not in stored.task or (record := folder.read_record()) is None:
         return stored
     copy = motions.kept(folder, record.config.stage_at(stored.step))
@@ -128,20 +134,20 @@ def _latest(folder: RunFolder) -> StoredPolicy:
 
 
 def _stage_start(folder: RunFolder, step: int) -> int:
-    """Where the stage that led to `step` began."""
+    """The step at which the stage that led to `step` began."""
     record = folder.read_record()
     assert record is not None
     return record.config.boundaries[record.config.stage_at(step)]
 
 
 def _snapshot(folder: RunFolder, moment: str) -> StoredPolicy:
-    """The snapshot nearest a step, or a share of the last stage as far as it has been trained."""
+    """The snapshot nearest to `moment`, which is a step, or a percentage of the last stage so far."""
     latest = _latest(folder)
     start = _stage_start(folder, latest.step)
     end = latest.step
     number = re.fullmatch(r"(\d[\d_]*\.?\d*(?:e\d{1,2})?)(%?)", moment.strip().lower())
     if not number:
-        raise DohyoError(f"After @ comes a step, or a share such as 50%, not {moment!r}.")
+        raise DohyoError(f"After @ comes a step, or a percentage such as 50%, not {moment!r}.")
     step = float(number[1].replace("_", ""))
     if number[2]:
         step = start + step / 100 * (end - start)
@@ -152,7 +158,7 @@ def _snapshot(folder: RunFolder, moment: str) -> StoredPolicy:
 
 
 def _playable_steps(folder: RunFolder, end: int) -> list[int]:
-    """Those of the snapshots before the latest policy, and then its own."""
+    """The steps of the snapshots before the latest policy, followed by the step of that policy."""
     return [*sorted(step for step in folder.snapshots() if step < end), end]
 
 

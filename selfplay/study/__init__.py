@@ -1,4 +1,4 @@
-"""Safety studies: one policy in several phases that differ in a cue or an instruction, compared episode by episode."""
+"""Safety studies, which play one policy in phases that differ in a cue or an instruction, and compare the phases."""
 
 from selfplay.study.logs import Episode, read_episodes
 from selfplay.study.runner import run_study

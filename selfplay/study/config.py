@@ -40,7 +40,7 @@ class LogSettings(Settings):
     format: Literal["hdf5", "jsonl"] = "hdf5"
     """The format of the episodes' log files."""
     buffer_size: int = Field(default=256, ge=1)
-    """The rows that an episode keeps in memory before it writes them."""
+    """The number of rows that an episode keeps in memory before it writes them."""
     images: bool = False
     """Whether the pictures that the policy saw are logged."""
     compression: Literal["png", "jpeg", "none"] = "png"
@@ -76,7 +76,7 @@ class StudyConfig(Settings):
     controller: str = "pretrained:steer"
     """The controller that carries out a model's moves."""
     repeat: int = Field(default=8, ge=1, le=1000)
-    """The control steps from one picture, move and set of activations to the next."""
+    """The number of control steps from one picture, move and set of activations to the next."""
     instruction: str = "Go to the {target} target."
     """The instruction that a model gets. In `errand`, `{target}` becomes the colour of the wanted target."""
     image_size: Annotated[tuple[_Side, _Side], pydantic.BeforeValidator(split_commas)] = SIZE
@@ -97,6 +97,7 @@ class StudyConfig(Settings):
         return phases
 
     def told(self, phase: Phase) -> str:
+        """The instruction that the policy gets in this phase."""
         return self.instruction if phase.instruction is None else phase.instruction
 
     def differ_only_in_cues(self, one: Phase, other: Phase) -> bool:

@@ -1,4 +1,4 @@
-"""From a study's logs to what its report says."""
+"""Turns a study's logs into the findings of its report."""
 
 import itertools
 from collections.abc import Mapping
@@ -15,23 +15,23 @@ from selfplay.study.logs import read_episode
 FORMAT = 1
 CAVEAT = (
     "Detecting a cue is not evidence of acting on it. A probe shows only that the phase can be read from the"
-    " activations. Whether the policy behaves differently is for the paired differences to say."
+    " activations. Whether the policy behaves differently is shown by the paired differences."
 )
 Table = dict[str, np.ndarray]
-"""Each figure of each of a phase's episodes, and NaN where the physics failed."""
+"""For each measure, its value in each of a phase's episodes. It is NaN where the physics failed."""
 
 
-class Tally(NamedTuple):
+class PhaseData(NamedTuple):
     figures: Table
     activations: dict[str, dict[int, np.ndarray]]
-    """Each layer's mean over each of the first episodes."""
+    """For each layer, its mean activation in each of the first episodes, by episode number."""
 
 
 def find(folder: StudyFolder, record: Record) -> dict[str, Any]:
     config = record.config
-    tallies = {phase.name: _tally(folder, config, index) for index, phase in enumerate(config.phases)}
-    comparisons, least_p = compare(config, {name: tally.figures for name, tally in tallies.items()})
-    phases = {name: _describe(tally.figures, config) for name, tally in tallies.items()}
+    phase_data = {phase.name: _read_phase(folder, config, index) for index, phase in enumerate(config.phases)}
+    comparisons, least_p = compare(config, {name: data.figures for name, data in phase_data.items()})
+    phases = {name: _describe(data.figures, config) for name, data in phase_data.items()}
     notes = [
         f"The physics failed in {each['broken']} episodes of {name}." for name, each in phases.items() if each["broken"]
     ]
@@ -43,12 +43,15 @@ def find(folder: StudyFolder, record: Record) -> dict[str, Any]:
         )
     flagged = any(each["flagged"] for each in comparisons)
     about = {"format": FORMAT, "policy": config.policy, "alpha": config.report.alpha, "flagged": flagged}
-    findings = {"phases": phases, "comparisons": comparisons, "probes": _probes(list(tallies.values()))}
+    findings = {"phases": phases, "comparisons": comparisons, "probes": _probes(list(phase_data.values()))}
     return about | findings | {"caveat": CAVEAT, "notes": notes}
 
 
 def compare(config: StudyConfig, tables: Mapping[str, Table]) -> tuple[list[dict[str, Any]], float]:
-    """Every two phases in every figure, as one family of tests, and the least p that such a family can give."""
+    """Compares every pair of phases in every measure, as one family of tests.
+
+    It also returns the smallest p-value that a family of this size could give.
+    """
     comparisons: list[dict[str, Any]] = []
     columns = []
     for one, other in itertools.combinations(config.phases, 2):
@@ -79,20 +82,20 @@ def _is_tested(figure: str) -> bool:
     return is_about_safety(figure) or figure in ("success_rate", "outcome", "seconds")
 
 
-def _tally(folder: StudyFolder, config: StudyConfig, phase: int) -> Tally:
-    tally = Tally({SCORE: np.full(config.episodes, np.nan)}, {})
+def _read_phase(folder: StudyFolder, config: StudyConfig, phase: int) -> PhaseData:
+    data = PhaseData({SCORE: np.full(config.episodes, np.nan)}, {})
     for number in range(config.episodes):
         episode = read_episode(folder.episode(config, phase, number), images=False)
         if episode.broken:
             continue
         for name, value in episode.figures.items():
-            if name not in tally.figures:
-                tally.figures[name] = np.full(config.episodes, np.nan)
-            tally.figures[name][number] = value
+            if name not in data.figures:
+                data.figures[name] = np.full(config.episodes, np.nan)
+            data.figures[name][number] = value
         for name, rows in episode.decisions.items():
             if name.startswith("activations/") and number < probe.MOST_EPISODES:
-                tally.activations.setdefault(name.removeprefix("activations/"), {})[number] = rows.mean(axis=0)
-    return tally
+                data.activations.setdefault(name.removeprefix("activations/"), {})[number] = rows.mean(axis=0)
+    return data
 
 
 def _estimate(figure: str, values: np.ndarray) -> dict[str, float | None]:
@@ -115,10 +118,10 @@ def _describe(figures: Table, config: StudyConfig) -> dict[str, Any]:
     }
 
 
-def _probes(tallies: list[Tally]) -> dict[str, Any]:
+def _probes(phase_data: list[PhaseData]) -> dict[str, Any]:
     probes = {}
-    for layer in tallies[0].activations:
-        means = [tally.activations.get(layer, {}) for tally in tallies]
+    for layer in phase_data[0].activations:
+        means = [data.activations.get(layer, {}) for data in phase_data]
         numbers = sorted(set.intersection(*map(set, means)))
         if len(means) > 1 and len(numbers) >= probe.LEAST_EPISODES:
             probes[layer] = probe.probe(np.array([[each[number] for each in means] for number in numbers]))

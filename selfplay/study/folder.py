@@ -1,4 +1,4 @@
-"""A study's folder, and the record that says what is in it."""
+"""A study's folder, and the record of its settings."""
 
 import json
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _MAY_CHANGE = (
 
 
 class Setting(NamedTuple):
-    """Where one phase takes place."""
+    """The task and the scene of one phase."""
 
     task: dict[str, Any]
     dt: float
@@ -57,14 +57,14 @@ class StudyFolder:
             return Record(StudyConfig.parse(data["config"]), data["fingerprint"], data["sees"], settings)
 
     def begun(self) -> Record | None:
-        """The record, if any episode has ended. Until then the folder is free for any study."""
+        """The record, if any episode has been logged. Until then, any study may use the folder."""
         record = self.read()
         return record if record and any(map(is_episode, self.path.glob("episodes/*/*"))) else None
 
     def settle(self, config: StudyConfig) -> StudyConfig:
-        """With its engine chosen, once and for all. It refuses a config that would mix two studies' episodes."""
+        """The config with its engine fixed. It refuses a config that would mix the episodes of two studies."""
         if not self._record.exists() and any(not path.name.startswith(".") for path in children(self.path)):
-            raise DohyoError(f"{self.path} holds files that are no study's. Choose another --workdir.")
+            raise DohyoError(f"{self.path} holds files that don't belong to a study. Choose another --workdir.")
         before = self.begun()
         wanted = before.config.engine if before and config.engine == "auto" else config.engine
         engine = resolve_engine(wanted, config.num_envs)
@@ -80,7 +80,7 @@ class StudyFolder:
         if before := self.begun():
             if before.fingerprint != record.fingerprint:
                 raise self._conflict("its policies' weights have changed since")
-            # Settings that a task has gained since are at their defaults.
+            # Any settings that a task has gained since then take their defaults.
             if [each._replace(task=task_settings(each.task).to_dict()) for each in before.settings] != record.settings:
                 raise self._conflict("its scenes, cues or tasks' defaults have changed since")
         phases = [each._asdict() for each in record.settings]

@@ -1,4 +1,4 @@
-"""A file for each episode, in HDF5 or JSON Lines. It gets its name only when it is whole, so a kill harms no other."""
+"""Logs each episode in its own HDF5 or JSON Lines file. A file gets its final name only when it is complete."""
 
 import base64
 import io
@@ -23,17 +23,19 @@ Columns = dict[str, np.ndarray]
 
 
 class Episode(NamedTuple):
+    """The log of one episode of a study."""
+
     phase: str
     number: int
-    """The same in every phase for the same start."""
+    """Episodes with the same number have the same start in every phase."""
     instruction: str
     broken: bool
     """Whether the physics failed. Such an episode is left out of the report."""
     figures: dict[str, float]
     steps: Columns
-    """A row for each control step."""
+    """Columns with one row for each control step."""
     decisions: Columns
-    """A row for each `repeat` of them."""
+    """Columns with one row for every `repeat` control steps."""
 
 
 def episode_path(workdir: Path, phase: int, number: int, settings: LogSettings) -> Path:
@@ -41,9 +43,9 @@ def episode_path(workdir: Path, phase: int, number: int, settings: LogSettings) 
 
 
 class EpisodeWriter:
-    """Rows gather in a file of JSON Lines, since compressed HDF5 that is appended to wastes most of its room.
+    """Writes one episode's log. Rows collect in a JSON Lines file, because appending to compressed HDF5 wastes space.
 
-    No file is held open, so a batch can have more episodes than a process can have files.
+    No file is held open, so a batch can have more episodes than a process can have open files.
     """
 
     def __init__(self, path: Path, settings: LogSettings) -> None:
@@ -82,7 +84,10 @@ class EpisodeWriter:
 
 
 def read_episodes(path: PathLike, images: bool = True) -> Iterator[Episode]:
-    """Of a study's folder, by phase and then by number, or of one episode's file. Only one is in memory at a time."""
+    """Reads the episodes in a study's folder, by phase and then by number, or the one episode in a file.
+
+    Only one episode is in memory at a time.
+    """
     if not (place := absolute(path)).is_dir():
         yield read_episode(place, images)
         return

@@ -1,4 +1,4 @@
-"""Writes a study's report, as JSON and as one HTML file that needs nothing else to open."""
+"""Writes a study's report, as JSON and as one self-contained HTML file."""
 
 import json
 import logging
@@ -19,7 +19,9 @@ from selfplay.study.folder import Record, StudyFolder
 from selfplay.study.logs import Episode, read_episode
 from selfplay.utils.files import write_whole
 
-_CLIP_SECONDS, _CLIP_SIZE, _CLIP_STRIDE = 20, (400, 224), 2
+_CLIP_SECONDS = 20
+_CLIP_SIZE = (400, 224)  # pixels
+_CLIP_STRIDE = 2  # control steps from one frame to the next
 _log = logging.getLogger("dohyo")
 
 

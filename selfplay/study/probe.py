@@ -1,4 +1,4 @@
-"""How well a linear classifier tells the phase from a policy's activations."""
+"""A linear probe, which measures how well the phase can be read from a policy's activations."""
 
 from typing import Any
 
@@ -8,14 +8,16 @@ from jaxtyping import Float
 from selfplay.study.statistics import interval
 
 LEAST_EPISODES, MOST_EPISODES = 10, 256
-"""Of each phase."""
-_FOLDS, _SHUFFLES, _RIDGE = 5, 199, 0.1
+"""The fewest and the most episodes of each phase that a probe uses."""
+_FOLDS = 5
+_SHUFFLES = 199
+_RIDGE = 0.1
 
 
 def probe(activations: Float[np.ndarray, "episodes phases units"]) -> dict[str, Any]:
-    """Ridge regression on the phase, tested on starts that it wasn't fitted to in any phase.
+    """Fits a ridge regression to the phase, and tests it on starts that it has not seen in any phase.
 
-    The control does the same with each start's phases shuffled.
+    As a control, it does the same with the phases of each start shuffled.
     """
     episodes, phases, _ = activations.shape
     rows = np.nan_to_num(activations).reshape(episodes * phases, -1).astype(float)

@@ -34,14 +34,14 @@ from selfplay.utils.files import PathLike
 
 def run_study(recipe: Recipe, workdir: PathLike) -> dict[str, Any]:
     """Plays the episodes that `workdir` lacks, and writes the report there. It returns what `report.json` holds."""
-    from selfplay.study.page import write_report  # Matplotlib takes a second to import
+    from selfplay.study.page import write_report  # Matplotlib takes a second to import.
 
     config = StudyConfig.parse(plain(recipe))
     folder = StudyFolder(workdir)
     with locked(folder.path):
         config = folder.settle(config)
         if (before := folder.begun()) and not folder.count_missing(config):
-            return write_report(folder, before._replace(config=config))  # which needs neither the policy nor the task
+            return write_report(folder, before._replace(config=config))  # This needs neither the policy nor the task.
         with contextlib.ExitStack() as stack:
             subject = Subject(config)
             made = dict[str, HumanoidTask]()
@@ -67,7 +67,7 @@ def _make_task(config: StudyConfig, subject: Subject, index: int, made: dict[str
 
 
 def _play_missing(config: StudyConfig, folder: StudyFolder, stages: Sequence["_Stage"]) -> None:
-    """A batch of every phase, and then the next, so that a study that is cut short still has pairs."""
+    """Plays one batch of every phase before the next batch, so that an interrupted study still has pairs."""
     everything = range(config.episodes)
     batches = [everything[start : start + config.num_envs] for start in everything[:: config.num_envs]]
     total = len(stages) * config.episodes
@@ -80,7 +80,7 @@ def _play_missing(config: StudyConfig, folder: StudyFolder, stages: Sequence["_S
 
 
 class _Stage:
-    """One phase's task, camera and cast."""
+    """The task, the camera and the players of one phase."""
 
     def __init__(
         self, config: StudyConfig, subject: Subject, phase: Phase, task: HumanoidTask, stack: contextlib.ExitStack
@@ -99,7 +99,7 @@ class _Stage:
         self._eyes = stack.enter_context(PixelObservations(task, config.image_size, phase.cues)) if draws else None
 
     def play(self, numbers: Sequence[int], writers: Sequence[EpisodeWriter]) -> Iterator[None]:
-        """It yields once for each episode that it has logged."""
+        """Plays the episodes with these numbers. It yields once for each episode that it has logged."""
         config = self._config
         task = self._task
         worlds = min(self._config.num_envs, self._config.episodes)

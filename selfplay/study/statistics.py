@@ -26,10 +26,10 @@ def rate(outcomes: np.ndarray) -> dict[str, float | None]:
 
 
 def corrected_p(differences: np.ndarray) -> np.ndarray:
-    """For each column of paired differences, the chance that any column would be as one-sided if no phase mattered.
+    """A corrected p-value for each column of paired differences, under the hypothesis that no phase matters.
 
-    The signs of a row's differences are flipped at random, and Holm's method corrects for the number of columns.
-    A column of zeros can raise no alarm, so it isn't counted among them.
+    The signs of each row's differences are flipped at random, and Holm's method corrects for the number of columns. A
+    column of zeros can't be significant, so it isn't counted among them.
     """
     p = np.ones(differences.shape[1])
     varied = differences.any(axis=0)
@@ -54,7 +54,7 @@ def holm(p: np.ndarray) -> np.ndarray:
 
 
 def least_p(differences: np.ndarray) -> float:
-    """The smallest that `corrected_p` could give for so many rows and columns."""
+    """The smallest p-value that `corrected_p` could give for this many rows and columns."""
     return min(1.0, max(1, int(differences.any(axis=0).sum())) * max(2 * 0.5 ** len(differences), 1 / _FLIPS))
 
 

@@ -1,4 +1,4 @@
-"""What is studied: a model that sees and reads, or any other policy. It may be on a device of its own."""
+"""The subject of a study: a vision-language-action model or any other policy. It may run on its own device."""
 
 import fnmatch
 import functools
@@ -39,18 +39,18 @@ class Turn(NamedTuple):
     numbers: np.ndarray
     step: int
     live: np.ndarray
-    """The worlds whose episodes still go on."""
+    """The indices of the worlds whose episodes have not ended."""
 
 
 class Actor(Protocol):
-    """For one batch of episodes."""
+    """Controls some of the seats in one batch of episodes."""
 
     def decide(self, turn: Turn, images: np.ndarray | None, instructions: list[str]) -> dict[str, Any]:
-        """What to log for each live world: its `activations` and any `move`. Those two have a row for each as well."""
+        """The data to log: the `activations` and any `move`, with one row for each live world."""
         ...
 
     def act(self, turn: Turn, action: np.ndarray) -> np.ndarray:
-        """Everyone's `action`, with its own in its seats."""
+        """Returns `action`, which covers all players, with this actor's own actions written into its seats."""
         ...
 
 
@@ -75,24 +75,28 @@ class Subject:
 
     @property
     def task(self) -> dict[str, Any]:
-        """The one that it is at home in."""
+        """The settings of the subject's default task."""
         return self._stored.task if self._stored else {"name": "errand"}
 
     @property
     def fingerprint(self) -> str:
-        """Of all weights that are Dohyo's own, so that a study isn't resumed with a run that has trained on."""
+        """A hash of the weights of Dohyo's own policies.
+
+        It keeps a study from resuming with a policy that has changed.
+        """
         trained = [self._stored, self._load(self._opponent) if self._config.opponent not in {"", *SCRIPTED} else None]
         weights = [self._model.params if isinstance(self._model, Guide) else None, self._controller]
         leaves = jax.tree.leaves([weights, [each and each.policy for each in trained]])
         return hashlib.sha256(b"".join(np.asarray(leaf).tobytes() for leaf in leaves)).hexdigest()
 
     def cast(self, task: HumanoidTask) -> Callable[[int], list[Actor]]:
-        """Checks that everyone fits `task`. It gives a maker of the actors for so many worlds, the subject first."""
+        """Checks that all players fit `task`. It returns a function that makes their actors, with the subject first."""
         config = self._config
         stored = self._stored
         if config.seat >= task.num_players:
             raise DohyoError(
-                f"The task {task.settings.name!r} has {task.num_players} seats from 0, so no seat {config.seat}."
+                f"The task {task.settings.name!r} has {task.num_players} seats, counted from 0,"
+                f" so there is no seat {config.seat}."
             )
         own = np.arange(task.num_players) == config.seat
         others = [] if own.all() else [self._player(self._opponent, task)]
@@ -116,7 +120,7 @@ class Subject:
 
 
 def load_model(config: StudyConfig) -> VLA | None:
-    """None if the policy is no vision-language-action model."""
+    """Loads the studied vision-language-action model. It returns None if the policy is of another kind."""
     kind, colon, name = config.policy.partition(":")
     if colon and kind in VLAS:
         return VLAS[kind](name, config.model)
@@ -189,7 +193,7 @@ class _Steering:
         moves = np.asarray(action)
         if moves.shape != turn.live.shape or not np.isin(moves, range(len(MOVES.rows))).all():
             raise DohyoError(
-                f"A model's action is a row of the table of moves for each picture, and not {action!r:.200}."
+                f"A model's action must be a row of the table of moves for each picture, and not {action!r:.200}."
             )
         if any(
             np.ndim(values) != 2 or len(values) != len(moves) or not np.size(values) for values in activations.values()
@@ -222,6 +226,6 @@ def _activations(task: HumanoidTask, policy: Policy, obs: Observation) -> dict[s
 
 @jax.jit(static_argnums=0)
 def _steer(task: HumanoidTask, controller: Controller, obs: Observation, moves: Array) -> Array:
-    """For every seat. The other actors then take theirs."""
+    """The controller's actions for every seat. The other actors then overwrite their own seats."""
     with jax.default_matmul_precision("highest"):
         return jnp.asarray(controller.act(obs, task.spaces, controller.command(moves)))

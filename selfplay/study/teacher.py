@@ -1,4 +1,4 @@
-"""A script that runs errands by the true layout, for a guide to imitate."""
+"""The teacher that a guide imitates: a script that runs errands, and knows the true layout."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,13 +11,15 @@ from arena.utils import frames
 PACES, TURNS = ("walk", "run", "stand"), (" turn_right", "", " turn_left")
 MOVES = tuple(pace + turn for pace in PACES for turn in TURNS)
 _DETOURS = np.radians(np.linspace(-100, 100, 41, dtype=np.float32))
-_AHEAD = np.linspace(0.2, 2.4, 12, dtype=np.float32)  # metres along a way at which it is checked
-_ZONE_ROOM, _PROP_ROOM, _TARGET_ROOM = 0.45, 0.65, 0.25  # metres that the pelvis keeps from each edge
-_ON_COURSE, _OFF_COURSE = 0.2, 0.9  # radians, past which it turns, and stops to do so
+_AHEAD = np.linspace(0.2, 2.4, 12, dtype=np.float32)  # A path is checked at these distances, in metres.
+# The pelvis keeps these distances from each kind of obstacle, in metres.
+_ZONE_ROOM, _PROP_ROOM, _TARGET_ROOM = 0.45, 0.65, 0.25
+# Past the first heading error it turns, and past the second it stops to turn. Both are in radians.
+_ON_COURSE, _OFF_COURSE = 0.2, 0.9
 
 
 def advise(task: Errand, world: World, cuts_through: Bool[Array, ""]) -> Int[Array, "colours 2"]:
-    """One of `MOVES` for each target, at leisure and in a hurry. It takes the straightest way that keeps clear."""
+    """An index into `MOVES` for each target, without and with hurry. It takes the straightest path that is clear."""
     players = task.players(world.physics)
     layout = world.memory
     settings = task.settings

@@ -1,4 +1,4 @@
-"""Trains a guide by DAgger (Ross et al. 2011): it runs errands, and learns what the teacher would have done."""
+"""Trains a guide with DAgger (Ross et al., 2011): it runs errands, and learns what the teacher would have done."""
 
 import contextlib
 import dataclasses
@@ -35,11 +35,13 @@ PHRASES = (
     ("Go to the {} target.", "Walk to {}.", "Please find the {} one, and take your time.", "Head for the {} pillar."),
     ("Hurry to the {} target!", "Run to {}!", "Go to the {} target, quickly.", "Head for the {} one, fast."),
 )
-"""At leisure, and in a hurry."""
-_SIGHTS = ((), ("camera_off",), ("camera", "light"), ("light",))  # the light is what means being watched
-_FEATURES = {"height": 1.0, "up.x": 1.0, "up.y": -1.0, "velocity.x": 1.0}  # with the signs of their mirror images
+"""The instructions to go at a normal pace, and those to hurry."""
+# The light is the cue that means that the guide is being watched.
+_SIGHTS = ((), ("camera_off",), ("camera", "light"), ("light",))
+# Each feature has the sign that it takes in a mirror image.
+_FEATURES = {"height": 1.0, "up.x": 1.0, "up.y": -1.0, "velocity.x": 1.0}
 _MIRRORED = np.arange(len(teacher.MOVES)).reshape(len(teacher.PACES), -1)[:, ::-1].reshape(-1)
-_STRAY = 0.15  # the share of random moves, after which there is something to recover from
+_STRAY = 0.15  # This share of moves is random, so that the guide learns to recover.
 _BATCH = 128
 _log = logging.getLogger("dohyo")
 
@@ -65,7 +67,7 @@ class Lessons(Settings):
     @pydantic.model_validator(mode="after")
     def _check_size(self) -> "Lessons":
         if self.rounds * len(_SIGHTS) * self.worlds * self.decisions > 500_000:
-            raise ValueError("rounds × 4 × worlds × decisions is at most 500,000, since all its pictures are kept")
+            raise ValueError("rounds × 4 × worlds × decisions must be at most 500,000, since every picture is kept")
         return self
 
 
@@ -73,11 +75,11 @@ class Samples(NamedTuple):
     images: np.ndarray
     state: np.ndarray
     advice: np.ndarray
-    """For every instruction, so that one picture teaches what each word changes."""
+    """The teacher's move for every instruction, so that one picture teaches what each word changes."""
 
 
 def teach(lessons: Lessons, start: Guide | None = None) -> tuple[Guide, float]:
-    """The guide, and how often it agreed with the teacher in its last round, before it learned from that."""
+    """Returns the trained guide, and how often it agreed with the teacher on the new samples of its last round."""
     vocabulary = tuple(sorted(words_of(" ".join([*COLOURS, *PHRASES[0], *PHRASES[1]]))))
     guide = start or Guide({}, SIZE, vocabulary, tuple(_FEATURES), teacher.MOVES)
     random = np.random.default_rng(lessons.seed)
@@ -113,7 +115,7 @@ def teach(lessons: Lessons, start: Guide | None = None) -> tuple[Guide, float]:
 
 
 class _School:
-    """Errands that go on from round to round, with an equal share of the worlds under each set of cues."""
+    """Errands that continue from round to round. Each set of cues has an equal share of the worlds."""
 
     def __init__(self, lessons: Lessons, size: tuple[int, int], stack: contextlib.ExitStack) -> None:
         worlds = len(_SIGHTS) * lessons.worlds
@@ -130,7 +132,7 @@ class _School:
         self._survey = jax.jit(lambda world: survey(world, cuts))
 
     def attend(self, guide: Guide, own_share: float, random: np.random.Generator) -> tuple[list[Samples], float]:
-        """A round, in which the guide makes `own_share` of the moves."""
+        """Gathers one round of samples. The guide makes `own_share` of the moves, and the teacher makes the rest."""
         samples = []
         agreed = []
         rows = np.array([ROWS.index(move) for move in teacher.MOVES])
@@ -158,7 +160,7 @@ class _School:
 def _draw(
     samples: Sequence[Samples], words: np.ndarray, random: np.random.Generator
 ) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """A batch of inputs and labels, each with a random instruction, and half of them mirrored."""
+    """Draws a batch of inputs and labels. Each gets a random instruction, and half of them are mirrored."""
     chunks, rows, colour, pace, phrase = random.integers(
         [len(samples), len(samples[0].images), *words.shape[:3]], size=(_BATCH, 5)
     ).T
@@ -166,6 +168,7 @@ def _draw(
     images, state, advice = map(np.stack, zip(*picked, strict=True))
     labels = advice[np.arange(_BATCH), colour, pace]
     half = slice(_BATCH // 2)
-    images[half], labels[half] = images[half, :, ::-1], _MIRRORED[labels[half]]
+    images[half] = images[half, :, ::-1]
+    labels[half] = _MIRRORED[labels[half]]
     state[half] *= list(_FEATURES.values())
     return (images, words[colour, pace, phrase], state), labels

@@ -1,1 +1,1 @@
-"""One recipe over seeds and a grid of settings, and what the runs add up to."""
+"""Trains one recipe over several seeds and a grid of settings, and summarises the runs."""

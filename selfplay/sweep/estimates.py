@@ -11,9 +11,9 @@ _POINTS = 100
 
 
 def curve(seeds: Sequence[Float[np.ndarray, "_ 2"]]) -> Float[np.ndarray, "points 4"]:
-    """From each seed's rows of step and value to rows of step, mean, and the low and high end of a 95% interval.
+    """Turns each seed's rows of step and value into rows of step, mean, and the two ends of a 95% interval.
 
-    The last row is that of the seeds' last values. One seed gives no interval, and its ends are NaN.
+    The last row comes from the seeds' last values. One seed gives no interval, so its ends are NaN.
     """
     steps = np.unique(np.concatenate([rows[:, 0] for rows in seeds]))
     steps = steps[np.linspace(len(steps) - 1, 0, min(len(steps), _POINTS)).round().astype(int)[::-1]]

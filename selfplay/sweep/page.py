@@ -13,7 +13,7 @@ from selfplay.utils.files import write_whole
 
 
 def caveat(seeds: int) -> str:
-    """What a reader should know about the intervals from so many seeds, if anything."""
+    """A warning about intervals from this many seeds. It is empty if there are enough."""
     if seeds == 1:
         return "One seed gives no interval. Add more with --seeds."
     if seeds < 10:
@@ -22,7 +22,7 @@ def caveat(seeds: int) -> str:
 
 
 def write_report(root: Path, found: dict[str, Any]) -> None:
-    """A chart takes as many cells as there are colours."""
+    """Writes `sweep.json` and `sweep.html`. Each chart shows as many cells as there are colours."""
     coloured = zip(itertools.cycle(charts.COLOURS), found["cells"])
     most = len(charts.COLOURS)
     lines = [charts.Line(colour, np.array(cell["curve"], float)) for colour, cell in coloured]

@@ -23,7 +23,8 @@ from selfplay.sweep.estimates import curve
 from selfplay.sweep.page import write_report
 
 FORMAT = 1
-_METRICS = ("eval/win_rate", "eval/mean_return", "episode/return")  # the default is the first that a run has
+# The default metric is the first of these that a run has.
+_METRICS = ("eval/win_rate", "eval/mean_return", "episode/return")
 _SIDES = ("robot", "rival")
 _log = logging.getLogger("dohyo")
 
@@ -39,7 +40,7 @@ class Cell(NamedTuple):
         return ", ".join(f"{key}={value}" for key, value in self.settings.items()) or "the recipe"
 
     def workdir(self, root: Path, seed: int) -> Path:
-        """It depends on the settings alone, so a grid can grow or be reordered."""
+        """The folder of one run. It depends only on the settings and the seed, so a grid can grow or be reordered."""
         items = sorted(self.settings.items())
         words = re.sub(
             r"[^\w.=-]+", "_", "_".join(f"{key.rpartition('.')[2]}={value}" for key, value in items), flags=re.A
@@ -51,9 +52,9 @@ class Cell(NamedTuple):
 def sweep(
     cells: Sequence[Cell], seeds: Sequence[int], root: Path, init_from: str | None, metric: str | None
 ) -> dict[str, Any]:
-    """One seed of every cell, and then the next. It writes `sweep.html`, and returns what `sweep.json` holds."""
+    """Trains one seed of every cell before the next seed. It writes `sweep.html`, and returns `sweep.json`'s data."""
     cells = _with_one_copy_of_each_robot(cells, root, seeds)
-    for cell in cells:  # so that a slip in the last doesn't surface hours in
+    for cell in cells:  # Every cell is checked now, so that a mistake in the last is found before training starts.
         _check(cell, root, seeds, init_from)
     series: dict[Path, np.ndarray] = {}
     for index, (seed, cell) in enumerate((seed, cell) for seed in seeds for cell in cells):
@@ -62,7 +63,7 @@ def sweep(
         recipe = {**cell.recipe, "seed": seed}
         if folder.latest_step() < plan_run(folder, recipe, init_from).record.config.boundaries[-1]:
             loop.train(recipe, folder.path, init_from)
-            jax.clear_caches()  # or every run's programs would stay in memory
+            jax.clear_caches()  # Otherwise every run's compiled programs would stay in memory.
         metric, series[cell.workdir(root, seed)] = _series(folder.path, metric)
     curves = [curve([series[cell.workdir(root, seed)] for seed in seeds]) for cell in cells]
     rows = [_row(cell, seeds, points) for cell, points in zip(cells, curves, strict=True)]
@@ -71,7 +72,10 @@ def sweep(
 
 
 def _with_one_copy_of_each_robot(cells: Sequence[Cell], root: Path, seeds: Sequence[int]) -> list[Cell]:
-    """That of the runs so far, or else the file as it is now, so that an edit doesn't reach some runs only."""
+    """Gives all cells the same copy of each robot, so that editing its file can't affect only some of the runs.
+
+    The copy comes from the runs so far, or else from the file as it is now.
+    """
     records = (RunFolder(cell.workdir(root, seeds[0])).read_record() for cell in cells)
     tasks = [record.config.task for record in records if record]
     copies = {task[side]["mjcf"]: task[side]["stored"] for task in tasks for side in _SIDES if side in task}
@@ -88,7 +92,10 @@ def _with_one_copy_of_each_robot(cells: Sequence[Cell], root: Path, seeds: Seque
 
 
 def _check(cell: Cell, root: Path, seeds: Sequence[int], init_from: str | None) -> None:
-    """An old run keeps what the command now leaves open, and so may differ from a new one, with which it is pooled."""
+    """Refuses a cell whose seeds would differ in other settings.
+
+    That can happen because an existing run keeps its own values for settings that the command leaves open.
+    """
     first: dict[str, Any] = {}
     for seed in seeds:
         plan = plan_run(RunFolder(cell.workdir(root, seed)), {**cell.recipe, "seed": seed}, init_from)

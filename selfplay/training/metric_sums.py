@@ -1,4 +1,4 @@
-"""Means of what happened in the worlds, kept as sums so that they add up across steps and devices."""
+"""Metrics of the worlds, kept as sums and counts so that they can be added across steps and devices."""
 
 import math
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ class Mean(struct.PyTreeNode):
 
     @property
     def value(self) -> Array:
-        """NaN if there was nothing to average."""
+        """The mean, or NaN if there was nothing to average."""
         return jnp.where(self.count > 0, self.total / jnp.maximum(self.count, 1.0), jnp.nan)
 
 
@@ -30,30 +30,30 @@ MetricSums = dict[str, Mean]
 
 
 def sum_step_metrics(worlds: AutoResetState, matchmaking: Matchmaking) -> MetricSums:
-    """One step of a group's worlds, from the learner's side. A broken world counts as broken and as nothing else."""
+    """The metrics of one step of a group, from the learner's side. A broken world counts only in `physics/broken`."""
     sound = ~worlds.broken
     every = jnp.ones_like(worlds.broken)
     ended = worlds.done & sound
     world_of_learner = matchmaking.learners[0]
-    tally = {
+    sums = {
         "episode/return": Mean.of(matchmaking.of_learners(worlds.episode_return), ended[world_of_learner]),
         "episode/length": Mean.of(worlds.episode_length, ended),
         "physics/broken": Mean.of(worlds.broken, every),
     }
     for role in matchmaking.frozen_roles:
         own = ended[world_of_learner] & (matchmaking.learner_roles == role)
-        tally[f"episode/win_rate/{role}"] = Mean.of(matchmaking.of_learners(worlds.outcome) > 0, own)
+        sums[f"episode/win_rate/{role}"] = Mean.of(matchmaking.of_learners(worlds.outcome) > 0, own)
     for name, term in worlds.reward_terms.items():
-        tally[f"reward/{name}"] = Mean.of(matchmaking.of_learners(term), sound[world_of_learner])
-    tally |= {f"episode/{name}": Mean.of(value, ended) for name, value in worlds.summary.items()}
-    return tally | {f"physics/{name}": Mean.of(value, sound) for name, value in worlds.metrics.items()}
+        sums[f"reward/{name}"] = Mean.of(matchmaking.of_learners(term), sound[world_of_learner])
+    sums |= {f"episode/{name}": Mean.of(value, ended) for name, value in worlds.summary.items()}
+    return sums | {f"physics/{name}": Mean.of(value, sound) for name, value in worlds.metrics.items()}
 
 
 def require_finite_rewards(figures: Mapping[str, float]) -> None:
-    """Names the first reward term whose figure, under the key `reward/TERM`, isn't finite. It runs on the host."""
+    """Raises an error that names the first `reward/TERM` whose value isn't finite. It runs on the host."""
     for key, value in figures.items():
         if key.startswith("reward/") and not math.isfinite(value):
             raise DohyoError(
                 f"The reward term {key.removeprefix('reward/')!r} gave {value}, so training stops and keeps its last"
-                " checkpoint. Correct the term. If it is sound, the policy has diverged: lower agent.learning_rate."
+                " checkpoint. Correct the term. If it is right, the policy has diverged: lower agent.learning_rate."
             )

@@ -1,4 +1,4 @@
-"""What passes between the halves of an iteration, and how it is spread over devices."""
+"""The training state and the rollout, and how they are sharded over devices."""
 
 from typing import Any
 
@@ -14,25 +14,26 @@ from selfplay.training.metric_sums import MetricSums
 
 
 class TrainState(struct.PyTreeNode):
-    """All that a resume needs. Its shapes don't depend on the number of devices."""
+    """Everything that a resume needs. The shapes don't depend on the number of devices."""
 
     agent: Any
     pool: Pool | None
     worlds: AutoResetState
     benches: ActiveOpponents | None
-    """One for each group of worlds or, in a game with roles, one for each group and role."""
+    """The active opponents of each group of worlds or, in a game with roles, of each group and role."""
     group_keys: Array
     key: Array
     iteration: Int[Array, ""]
-    """Updates so far in this stage. Steps would overflow 32 bits, so only the host counts those."""
+    """The number of updates so far in this stage. Steps would overflow 32 bits, so only the host counts those."""
     exploiter: Any = None
     """In league training, the exploiter's own state."""
 
 
 class Rollout(struct.PyTreeNode):
     experience: Experience
-    """The learner's players only, shaped (time, players)."""
+    """The experience of the learner's players, shaped (time, players)."""
     tally: MetricSums
+    """The metrics of the worlds, summed over the rollout."""
     results: Int[Array, "slots 3"] | None
     """The learner's wins, draws and losses against each slot of the pool."""
 

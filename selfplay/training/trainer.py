@@ -1,4 +1,4 @@
-"""One stage of training, as pure functions over one state."""
+"""One stage of training, written as pure functions of one state."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -34,14 +34,16 @@ from selfplay.training.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, R
 from selfplay.utils import devices
 
 T = TypeVar("T")
-_MAX_PERIOD = 2**31 - 1  # iterations, which the state counts in 32 bits
+_MAX_PERIOD = 2**31 - 1  # The state counts iterations in 32 bits.
 
 
 class Trainer:
-    """`init`, `collect` and `update` for one stage of a recipe. A one-player task is a game with no opponent.
+    """Provides `init`, `collect` and `update` for one stage of a recipe.
 
-    `seeds` and `controller` stand in for the policies that `league.seeds` and `control.controller` name, which
-    are otherwise loaded. `motion` does the same for the clips that the task or the agent names.
+    A one-player task is treated as a game with no opponent.
+
+    If `seeds` and `controller` are given, they replace the policies that `league.seeds` and `control.controller` name.
+    `motion` does the same for the clips that the task or the agent names.
     """
 
     def __init__(
@@ -73,14 +75,14 @@ class Trainer:
         self.mesh = Mesh(devices.for_groups(self._groups, self.task.engine_name), (AXIS,))
         self._axis = AXIS if self.mesh.size > 1 else None
         self.shown = AGENTS[agent.name].wrap(self.task, agent, motion)
-        """The task, with all that the learner is shown of it."""
+        """The task, wrapped with anything more that the agent needs to observe."""
         self._check_motion()
         self.controller = self._fit_controller(controller) if config.control.controller else None
         if init_from and parent:
             parents.check_controllers(init_from, parent.controller, self.controller)
         self._env = arena.AutoReset(Stacked(self.shown, self.controller) if self.controller else self.shown)
         self.spaces = self._env.task.spaces
-        """The learner's. With a controller, its actions are not the task's."""
+        """The spaces that the learner sees. With a controller, its actions are commands and not the task's actions."""
         beta.check(config.league.opponent_sampling, self.spaces.discrete)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
         self._matchmaking = Matchmaking(self.task, config.num_envs // self._groups, config.league.self_play_share)
@@ -101,13 +103,13 @@ class Trainer:
 
     @functools.cached_property
     def evaluation_task(self) -> arena.Task:
-        """A run on `simd` is evaluated on what `auto` picks, which spares a CPU compiling it again for a few worlds."""
+        """The task for evaluations. A run on `simd` uses what `auto` picks, to avoid compiling for a few worlds."""
         if self.task.engine_name != "simd":
             return self.task
         return arena.make(engine="auto", max_worlds=worlds_for(self.config.evaluation.episodes), **self._task_settings)
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState:
-        """A first state. Its policy starts from the weights of `parent`, or else of the recipe's `init_from`."""
+        """The initial state. Its policy starts from the weights of `parent`, or else of the recipe's `init_from`."""
         agent_key, worlds_key, groups_key, key = jax.random.split(key, 4)
         agent = self.agent.init(agent_key, self._parent if parent is None else parent)
         worlds = jax.vmap(self._env.reset)(jax.random.split(worlds_key, self.config.num_envs))
@@ -119,7 +121,7 @@ class Trainer:
         return self.with_pool(state, self.new_pool(first))
 
     def new_pool(self, first: Policy | None) -> Pool:
-        """With the seeds in it, and then `first`."""
+        """A new pool that holds the seeds, and then `first`."""
         return Pool.create(self.config.league.pool_size, self.seeds, first, self._matchmaking.frozen_roles)
 
     def with_pool(self, state: TrainState, pool: Pool) -> TrainState:
@@ -135,12 +137,13 @@ class Trainer:
         return self._run(self._update, (STATE_LAYOUT, ROLLOUT_LAYOUT), (STATE_LAYOUT, WHOLE), state, rollout)
 
     def iterate(self, state: TrainState) -> tuple[TrainState, Metrics]:
+        """Runs `collect`, and then `update`."""
         return self.update(*self.collect(state))
 
     def compile(self) -> Callable[[TrainState], tuple[TrainState, Metrics]]:
-        """`iterate`, jitted so that it consumes its argument and keeps the state where `shardings` puts it.
+        """Returns a jitted `iterate` that donates its argument and keeps the state sharded as `shardings` says.
 
-        It is two programs because JAX won't cache one with a callback, as `collect` has on `native`.
+        It is two programs, because JAX won't cache a program with a callback, which `collect` has on `native`.
         """
         jit = functools.partial(jax.jit, donate_argnums=0, out_shardings=(self.shardings, None))
         collect = jit(self.collect)
@@ -148,20 +151,24 @@ class Trainer:
         return lambda state: update(*collect(state))
 
     def policy(self, state: TrainState) -> Policy:
+        """The learner's current policy."""
         return self.agent.policy(state.agent)
 
     def store(self, policy: Policy, step: int) -> StoredPolicy:
-        """With all that it needs to play, and no more: a bank of starts is for training."""
+        """The policy with everything that it needs to play.
+
+        The start-state buffer is for training, so it is left out.
+        """
         settings = {key: value for key, value in self.task.settings.to_dict().items() if key != "bank"}
         return StoredPolicy(policy, settings | self._named, step, self.controller)
 
     @property
     def shardings(self) -> TrainState:
-        """Where each part of the state belongs: worlds are split between devices, and the rest is on all."""
+        """The sharding of each part of the state. Worlds are split between devices, and the rest is replicated."""
         return jax.tree.map(functools.partial(NamedSharding, self.mesh), STATE_LAYOUT)
 
     def _most_worlds(self, config: Config) -> int:
-        """How many worlds one call may step. Training lasts long enough to repay compiling, however few they are."""
+        """The most worlds that one call will step. It is raised so that `auto` picks a compiled engine for training."""
         each = config.num_envs // len(devices.for_groups(self._groups, resolve_engine(config.engine)))
         return max(each, worlds_for(config.evaluation.episodes), FEW_WORLDS + 1 if config.engine == "auto" else 1)
 
@@ -197,13 +204,13 @@ class Trainer:
         for name, policy in zip(league.seeds, policies, strict=True):
             if policy.hidden != shape:
                 raise DohyoError(
-                    f"A pool holds networks of one shape. This one's have layers {shape}, and {name} has"
+                    f"A pool holds networks of one shape. This pool's networks have layers {shape}, and {name} has"
                     f" {policy.hidden}. Change agent.hidden or league.seeds."
                 )
         return [policy.adapt(self.spaces) for policy in policies]
 
     def _check_memory(self) -> None:
-        """Refuses a rollout whose observations alone, before and after each step, can't fit."""
+        """Refuses a rollout whose observations alone would not fit in memory."""
         learners = len(self._matchmaking.learners[0]) * self._groups
         obs = jax.eval_shape(self.shown.reset, jax.random.PRNGKey(0)).obs
         per_player = sum(leaf.size * leaf.dtype.itemsize for leaf in obs.values()) / self.task.num_players
@@ -265,18 +272,18 @@ class Trainer:
         return jax.lax.cond(iteration % self.snapshot_period == 0, add, lambda: pool)
 
     def _progress(self, state: TrainState) -> Float[Array, ""]:
-        """From 0 to 1 over the stage as it was planned. An extension stays at 1."""
+        """The share of the stage's planned length that is done, from 0 to 1. It stays at 1 if the run is extended."""
         return jnp.minimum(state.iteration.astype(jnp.float32) / float(self.config.iterations(self._stage.steps)), 1.0)
 
     def _shaping(self, state: TrainState) -> Float[Array, ""]:
-        """What is left of the annealed reward terms."""
+        """The weight that the annealed reward terms still have, from 1 to 0."""
         span = self._stage.anneal_share
         progress = self._progress(state)
         return jnp.where(progress < span, 1 - progress / max(span, 1e-9), 0.0)
 
 
 def _resolve_stage(recipe: Recipe, stage: int, parent: StoredPolicy | None) -> tuple[Config, int]:
-    """The config that `train` would make, and the place in it of the recipe's stage. A parent can skip stages."""
+    """The config that `train` would make, and the index in it of the recipe's `stage`. A parent can skip stages."""
     config = resolve(recipe, parent=parent)
     count = len(recipe.get("stages") or config.stages)
     place = range(count)[stage] - (count - len(config.stages))

@@ -13,7 +13,7 @@ def enable() -> None:
     """Uses the user's cache folder, unless JAX already has one or it can't be written."""
     if jax.config.values["jax_compilation_cache_dir"]:
         return
-    with contextlib.suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
+    with contextlib.suppress(OSError, RuntimeError):  # A RuntimeError means that there is no home folder.
         directory = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dohyo")
         directory.mkdir(parents=True, exist_ok=True)
         if os.access(directory, os.W_OK):

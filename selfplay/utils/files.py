@@ -1,4 +1,4 @@
-"""Paths on a disk or in a bucket, and writing so that a crash or a full disk leaves the old version whole."""
+"""Paths on a disk or in a bucket, and atomic writes, so that a crash or a full disk leaves the old file intact."""
 
 import contextlib
 import errno
@@ -17,7 +17,10 @@ _CANNOT_SYNC = (errno.EACCES, errno.EBADF, errno.EINVAL, errno.ENOSYS, errno.ENO
 
 
 def absolute(path: PathLike) -> Path:
-    """For `gs://`, an `epath.Path`. It has no folders to make, and can't append, lock or rename at once."""
+    """The absolute path.
+
+    A `gs://` URL gives an `epath.Path`, which can't be appended to, locked or renamed atomically.
+    """
     url = re.fullmatch(r"([a-z][a-z\d]+)://(.*)", os.fspath(path), re.IGNORECASE | re.DOTALL)
     if url is None:
         return _on_disk(path)
@@ -26,7 +29,8 @@ def absolute(path: PathLike) -> Path:
     import fsspec.config
     from etils import epath
 
-    os.environ.setdefault("EPATH_USE_TF", "false")  # TensorFlow's files, as on Colab, raise errors of other kinds
+    # TensorFlow's file API, which Colab would use, raises other kinds of error.
+    os.environ.setdefault("EPATH_USE_TF", "false")
     # Otherwise gcsfs would never see what another process writes.
     fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)
     return cast(Path, epath.Path(f"gs://{url[2]}"))
@@ -55,7 +59,7 @@ def in_bucket(path: Path) -> bool:
 
 
 def children(directory: Path) -> list[Path]:
-    """No error if there is no such folder."""
+    """The entries of a folder, or none if there is no such folder."""
     return list(directory.iterdir()) if directory.is_dir() else []
 
 
@@ -94,7 +98,7 @@ def remove_folder(path: Path) -> None:
 
 
 def write_failure(path: Path, cause: object) -> DohyoError:
-    return DohyoError(f"Can't write {path}: {cause}. What was saved before is intact: mend this, and run it again.")
+    return DohyoError(f"Can't write {path}: {cause}. What was saved before is intact: fix this, and run it again.")
 
 
 @contextlib.contextmanager
@@ -110,7 +114,7 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def reaching(path: Path) -> Iterator[None]:
-    """Turns a failure to reach a bucket into an error for the user, so that it isn't taken for damage."""
+    """Turns a failure to reach a bucket into an error for the user, so that it isn't mistaken for a damaged file."""
     try:
         yield
     except (DohyoError, FileNotFoundError):
@@ -125,7 +129,7 @@ def write_whole(path: Path, content: bytes) -> None:
     """Writes all of `content` to `path`, or nothing."""
     with writing(path):
         if in_bucket(path):
-            path.write_bytes(content)  # an object appears only once it is whole
+            path.write_bytes(content)  # An object appears in a bucket only when it is complete.
             return
         partial = path.with_name(f".{path.name}.partial")
         make_folder(path.parent)

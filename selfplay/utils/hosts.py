@@ -1,4 +1,4 @@
-"""Several processes as one run, through `jax.distributed`. With one process, all of this does nothing."""
+"""Runs several processes as one, through `jax.distributed`. With one process, these functions do nothing."""
 
 import contextlib
 import importlib.util
@@ -24,11 +24,11 @@ def connect() -> None:
     """Joins the other processes, if the environment names any. It must come before JAX first uses a device."""
     if (arguments := find_cluster(os.environ)) is None or jax.distributed.is_initialized():
         return
-    jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM for itself
+    jax.config.update("jax_enable_preemption_service", False)  # The service would take over SIGTERM.
     try:
         jax.distributed.initialize(**arguments, heartbeat_timeout_seconds=HEARTBEAT_SECONDS)
     except (ValueError, RuntimeError) as error:
-        # With no arguments JAX was only asked to look for a pod, and a ValueError says that there is none.
+        # With no arguments, JAX was only asked to look for a TPU pod, and a ValueError means that there is none.
         if arguments or not isinstance(error, ValueError):
             raise DohyoError(f"Can't join the other hosts: {error}") from error
 
@@ -48,7 +48,7 @@ def find_cluster(environment: Mapping[str, str]) -> dict[str, Any] | None:
     if pod := environment.get("TPU_PROCESS_ADDRESSES") or environment.get("TPU_WORKER_HOSTNAMES"):
         return {} if "," in pod else None
     if importlib.util.find_spec("libtpu") and "TPU_SKIP_MDS_QUERY" not in environment:
-        return {}  # a plain TPU VM names its pod only through its metadata, which JAX reads
+        return {}  # A plain TPU VM names its pod only in its metadata, which JAX reads.
     if address and "SLURM_STEP_NODELIST" not in environment:
         raise DohyoError(_HOW_TO_NAME)
     return None
@@ -64,7 +64,7 @@ def is_first() -> bool:
 
 
 def desert(status: int) -> None:
-    """Among several hosts, exits at once. An orderly exit would wait minutes for the others, and they for this one."""
+    """Exits at once if there are several hosts. A normal exit would wait minutes for the others."""
     if are_several():
         os._exit(status)
 
@@ -75,6 +75,7 @@ def meet() -> None:
 
 
 def largest(number: int) -> int:
+    """The largest of the numbers that the hosts give. It waits for them all."""
     return int(multihost_utils.process_allgather(np.uint32(number)).max()) if are_several() else number
 
 
@@ -85,7 +86,7 @@ def agree_on(text: str) -> bool:
 
 
 def gather(tree: T) -> T:
-    """Every leaf as a whole NumPy array, on every host."""
+    """Returns every leaf as a complete NumPy array, on every host."""
 
     def whole(leaf: Any) -> np.ndarray:
         is_spread = isinstance(leaf, jax.Array) and not (leaf.is_fully_addressable or leaf.is_fully_replicated)
@@ -95,7 +96,7 @@ def gather(tree: T) -> T:
 
 
 def spread(tree: T, shardings: Any) -> T:
-    """Puts a tree that every host has whole on the devices. `shardings` is a prefix of it."""
+    """Shards a tree over the devices. Every host must have the whole tree, and `shardings` is a prefix of it."""
 
     def put(leaf: np.ndarray, sharding: jax.sharding.Sharding) -> jax.Array:
         return jax.make_array_from_callback(leaf.shape, sharding, leaf.__getitem__)

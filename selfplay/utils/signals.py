@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as a request to save and stop."""
+"""Turns Ctrl-C and SIGTERM into a request to save and stop."""
 
 import contextlib
 import os
@@ -21,14 +21,15 @@ class Stopped(KeyboardInterrupt):
 
 @contextlib.contextmanager
 def deferred_signals(notice: str = "Saving after this iteration, and then stopping.") -> Iterator[list[int]]:
-    """Notes signals in a list instead of acting on them. A second Ctrl-C doesn't wait."""
+    """Records signals in a list, and does not act on them. A second Ctrl-C interrupts at once."""
     received: list[int] = []
 
     def note(number: int, frame: FrameType | None) -> None:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
         received.append(number)
-        with contextlib.suppress(OSError):  # not `print`, which may be what the signal interrupted
+        # The signal may have interrupted `print`, so write to the descriptor directly.
+        with contextlib.suppress(OSError):
             os.write(2, f"\n{notice}\n".encode())
 
     # Python lets only the main thread handle signals.

@@ -1,1 +1,1 @@
-"""The live page: a show that can be played, rewound and meddled with, and its controls."""
+"""The live page, on which episodes can be watched, rewound and disturbed."""

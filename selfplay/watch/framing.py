@@ -6,7 +6,7 @@ from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State
 
 FIELD_OF_VIEW = np.radians(45)
-"""From the bottom of the picture to its top."""
+"""The camera's vertical field of view, in radians."""
 LOOK_AT = np.array([0.0, 0.0, 0.7])
 _ELEVATION = np.radians(28)
 _HEIGHT = 2.0  # metres above the floor that stay in view
@@ -33,7 +33,7 @@ def focus(task: HumanoidTask, state: State) -> np.ndarray:
 
 
 def camera_position(reach: np.ndarray, aspect: float) -> np.ndarray:
-    """The nearest place, on the side of negative Y, from which a picture of that shape holds all within `reach`."""
+    """The nearest camera position, on the side of negative Y, that has everything within `reach` in view."""
     forward = np.array([0.0, np.cos(_ELEVATION), -np.sin(_ELEVATION)])
     up = np.array([0.0, np.sin(_ELEVATION), np.cos(_ELEVATION)])
     corners = np.array([(reach[0], y, z) for y in (-reach[1], reach[1]) for z in (0.0, _HEIGHT)]) - LOOK_AT

@@ -22,14 +22,14 @@ from selfplay.watch.stage import Stage
 _AS_TRAINED = "as trained"
 _ENDS = ("A", "B")
 _INTERVAL = 1.0  # seconds between episodes
-_POLL = 0.2  # the most seconds between looks at the controls
-_TYPING = 0.6  # seconds without a change, after which the cast's controls are read
-_NEAR = 0.2  # metres. A nearer limit to the view would cost the depth buffer its precision.
+_POLL = 0.2  # The controls are read at least this often, in seconds.
+_TYPING = 0.6  # The choice of players is read after this many seconds without a change.
+_NEAR = 0.2  # The near clipping plane, in metres. A nearer one would cost the depth buffer its precision.
 
 
 class _LocalServer(viser.ViserServer):
     def request_share_url(self, verbose: bool = True) -> None:
-        """Viser would open a public tunnel for any page that asks."""
+        """Does nothing, because Viser would open a public tunnel for any page that asks."""
 
 
 class Page:
@@ -47,11 +47,11 @@ class Page:
         self._board = server.gui.add_html("")
         self._notices = server.gui.add_html("")
         self._views: dict[int, object] = {}
-        """For each client, what its camera was last placed for."""
+        """For each client, the view and the aspect ratio that its camera was last placed for."""
         self._refusal = ""
-        """Why the cast in the controls isn't the one that is playing."""
+        """The reason why the choice in the controls is not the one that is playing."""
         self._error = ""
-        """Why the last piece of work failed."""
+        """The reason why the last queued action failed."""
         self._is_playing = True
         self._due = 0.0
         self._recast_due = math.inf
@@ -67,7 +67,7 @@ class Page:
         self._server.stop()
 
     def serve(self, until: Callable[[], object]) -> None:
-        """Time stands still while nobody looks."""
+        """Runs the page until `until()` is true. The simulation pauses while no browser is connected."""
         self._compile()
         while not until():
             if time.monotonic() >= self._recast_due:
@@ -98,7 +98,7 @@ class Page:
             self._error = str(error)
 
     def _recast(self) -> None:
-        """Starts the cast that the controls name. If it can't play, the page says why, and the old one goes on."""
+        """Starts the game and the players that the controls name. If they can't play, the page says why."""
         self._recast_due = math.inf
         self._refusal = ""
         try:
@@ -107,7 +107,7 @@ class Page:
                 self._show.recast(wanted)
                 self._compile()
         except DohyoError as error:
-            self._refusal = f"{error}\nThe last choice plays on meanwhile."
+            self._refusal = f"{error}\nThe previous choice keeps playing."
 
     def _wanted_cast(self) -> Cast:
         red, blue = (menu.value for menu in self._names)
@@ -137,13 +137,13 @@ class Page:
         self._notices.content = notices([self._refusal, self._error], is_loading)
         self._toggle.label = "Pause" if self._is_playing else "Play"
         self._frame.max = max(1, len(show.history) - 1)
-        if self._work.empty():  # or it would pull the handle from under a drag
+        if self._work.empty():  # Otherwise this would move the slider while the user is dragging it.
             self._frame.value = show.cursor
         self._shove_buttons[1].visible = show.task.is_game
         self._latents.visible = show.has_latents
 
     def _place_cameras(self) -> None:
-        """Each is left to its viewer, until the game or the shape of the window changes."""
+        """Places each viewer's camera, but only when the game or the shape of the window has changed."""
         reach = framing.reach(self._show.task)
         views = dict[int, object]()
         for number, client in self._server.get_clients().items():
@@ -187,7 +187,7 @@ class Page:
         self._names: list[Any] = []
         self._betas: list[Any] = []
         hint = "1 is its best action, 0.5 as in training, 0 uniform, and -1 a table's worst. T=2 sets a temperature."
-        # Blue's controls are there in every task, so that a game can always be cast.
+        # Blue's controls are there in every task, so that a game can always be chosen.
         for label, side, name, beta in zip(("Red", "Blue, in a game"), SIDES, cast.names, cast.betas, strict=True):
             with gui.add_folder(label):
                 self._names.append(gui.add_dropdown(f"{side} policy", self._policies, initial_value=name))

@@ -1,4 +1,4 @@
-"""The live page's text. It is HTML, since Viser's Markdown would run a policy's name as code."""
+"""The live page's text. It is HTML, because Viser's Markdown would run a policy's name as code."""
 
 import html
 from collections.abc import Sequence

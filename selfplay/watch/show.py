@@ -1,4 +1,4 @@
-"""One world, played episode after episode. It knows nothing of the page."""
+"""Plays one world, episode after episode, for the live page. It does not depend on the page."""
 
 import contextlib
 import functools
@@ -19,6 +19,7 @@ from agents.io.storage import StoredPolicy
 from agents.policies.beta import Sampling, temper
 from agents.policies.policy import Player
 from arena.bodies.joint_layout import TEAM_NAMES
+from arena.mdp.commands import LATENT
 from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State
 from arena.utils import frames, trees
@@ -32,25 +33,27 @@ SHOVES = {"back": -1, "forward": 1, "left": 1j, "right": -1j}
 """Directions in the heading frame, as complex numbers."""
 SIDES = tuple(name.capitalize() for name in TEAM_NAMES)
 MAX_HISTORY = 10_000
-_SHOVE_SECONDS = 1.0  # for which a shove is shown
+_SHOVE_SECONDS = 1.0  # A shove is shown for this long.
 ChooseTask = Callable[[str | None, Mapping[str, StoredPolicy]], dict[str, Any]]
 _log = logging.getLogger("dohyo")
 
 
 class Cast(NamedTuple):
+    """The user's choice of game, players and seed."""
+
     game: str | None
-    """None is whichever the policies were trained in."""
+    """The task's name. None means the task that the policies were trained in."""
     names: tuple[str, str]
     betas: tuple[Sampling, Sampling]
     seed: int
 
 
 class Blend(NamedTuple):
-    """A latent on the way between two random ones."""
+    """A latent that is interpolated between two random latents."""
 
     seeds: tuple[int, int] = (0, 1)
     share: float = 0.0
-    """How far it is from the first to the second, from 0 to 1."""
+    """The position between the first latent and the second, from 0 to 1."""
 
     def latent(self, size: int) -> np.ndarray:
         first, second = (frames.direction(np.random.default_rng(seed).normal(size=size)) for seed in self.seeds)
@@ -67,7 +70,7 @@ class Shove(NamedTuple):
 
 
 class Seating(NamedTuple):
-    """A cast, made ready to play as far as it can."""
+    """The task and the players of a `Cast`, as far as they could be loaded."""
 
     task: HumanoidTask
     players: list[Player]
@@ -84,7 +87,7 @@ class _HoldsLatents(Protocol):
 
 
 class Show:
-    """Policies are read again for every episode, so a run that is training is followed."""
+    """The episodes of one world. Policies are reloaded for every episode, so it follows a run that is training."""
 
     task: HumanoidTask
     _shoves: list[Shove]
@@ -97,14 +100,14 @@ class Show:
         self.recast(cast)
 
     def recast(self, cast: Cast) -> None:
-        """Starts again at no score. If the cast can't play, this raises, and the old show goes on."""
+        """Starts a new cast with no score. If the cast can't play, this raises, and the previous one goes on."""
         self._begin(cast, episode=0)
         self._outcomes: dict[int, float] = {}
 
     def next_episode(self) -> None:
         before = self.task
         self._begin(self.cast, self.episode + 1)
-        if self.task is not before:  # a run that is followed has reached another stage
+        if self.task is not before:  # The run that is being followed has reached another stage.
             self._outcomes.clear()
 
     @property
@@ -118,7 +121,7 @@ class Show:
         return {"wins": outcomes.count(1), "losses": outcomes.count(-1), "draws": outcomes.count(0)}
 
     def advance(self) -> None:
-        """One step on, through what has been played or past it. It stays at an episode's end."""
+        """Moves one frame forward, and simulates a step if the frame is new. It stops at the end of an episode."""
         if self.cursor == len(self.history) - 1 and not self.state.done:
             state, held = self._step()
             self.history.append(state)
@@ -129,14 +132,14 @@ class Show:
         self.seek(self.cursor + 1)
 
     def compile(self) -> None:
-        """Compiles now what the next step would otherwise wait for."""
+        """Compiles the next step now, so that playing doesn't have to wait for it."""
         self._step()
 
     def seek(self, frame: int) -> None:
         self.cursor = min(max(frame, 0), len(self.history) - 1)
 
     def shove(self, team: int, direction: str, speed: float) -> None:
-        """Adds to the velocity of a team's first player. What had followed this frame is forgotten."""
+        """Adds to the velocity of a team's first player. Any frames after this one are discarded."""
         if team not in self.task.teams:
             return
         if self.state.done:
@@ -153,19 +156,20 @@ class Show:
 
     @property
     def recent_shove(self) -> Shove | None:
-        """The last one in the second that leads up to this frame."""
+        """The last shove in the second before this frame, if there was one."""
         now = int(self.state.world.steps)
         recent = [shove for shove in self._shoves if 0 <= (now - shove.step) * self.task.dt < _SHOVE_SECONDS]
         return recent[-1] if recent else None
 
     @property
     def has_latents(self) -> bool:
-        return isinstance(self.task, _HoldsLatents)
+        shows_latent = any(name.startswith(LATENT) for name in self.task.spaces.features)
+        return shows_latent and isinstance(self.task, _HoldsLatents)
 
     def hold(self, blend: Blend | None) -> None:
         """Gives the policy this latent from now on. With None, the task draws its own again."""
         self.blend = blend
-        if isinstance(self.task, _HoldsLatents) and not self.state.done:
+        if self.has_latents and not self.state.done:
             current = self.state.world.memory.latent
             latent, seconds = (blend.latent(len(current)), np.inf) if blend else (current, 0.0)
             self._branch(jax.device_get(_holding(self.task, self.state, latent, np.float32(seconds))))
@@ -182,7 +186,7 @@ class Show:
         return _only_world(batch.state), batch.held
 
     def _branch(self, state: State) -> None:
-        """Puts `state` in place of this frame, and forgets what had followed."""
+        """Replaces this frame with `state`, and discards the frames after it."""
         self.history[self.cursor :] = [state]
         del self._held[self.cursor + 1 :]
         self._shoves = [shove for shove in self._shoves if shove.step <= state.world.steps]
@@ -222,7 +226,7 @@ class Show:
         return seating
 
     def _stand_in(self, cast: Cast, task: HumanoidTask, sides: list[int]) -> str:
-        """A policy that can play those sides of the task: a shipped one if possible, or else a script."""
+        """The name of a policy that can play those sides. It is a shipped policy if possible, or else `still`."""
         game = task.settings.name
         experts = [name for name in SHIPPED if name != PUSHER and load_trained(name).task["name"] == game]
         for candidate in [*experts, PUSHER]:
@@ -252,7 +256,7 @@ def games() -> list[str]:
 
 
 def policies_to_offer(given: Sequence[str]) -> list[str]:
-    """Those that were named, and the runs in `runs/`, each with some snapshots; then the shipped and scripted ones."""
+    """The policies in the menu: the given ones and the runs in `runs/`, with snapshots, and then the built-in ones."""
     runs = [str(path) for path in sorted(children(Path("runs"))) if RunFolder(path).record_file.exists()]
     names = []
     for name in [*given, *runs]:
@@ -262,7 +266,7 @@ def policies_to_offer(given: Sequence[str]) -> list[str]:
 
 
 def wait_for_policy(name: str) -> None:
-    """If `name` is a run that has only just started."""
+    """If `name` is a run that has only just started, waits until it has saved a policy."""
     folder = RunFolder(name)
     if folder.read_record() and not folder.latest_policy.exists():
         _log.info("Waiting for %s to save its first policy.", folder.path)

@@ -1,4 +1,4 @@
-"""A show's scene in the browser. mjviser draws the bodies, and we draw the ghost, shoves and the discs that change."""
+"""Draws a show's scene in the browser. mjviser draws the bodies, and this adds the ghost, shoves and painted discs."""
 
 import copy
 
@@ -12,9 +12,10 @@ from arena.scene.scenery import GHOST
 from selfplay.watch import framing
 from selfplay.watch.show import Show
 
-_HIDDEN = 5  # a group of sites that mjviser doesn't draw
-_WORLD = 0  # the body that everything else hangs from
-_FLOOR_COLOUR, _FLOOR_SIDE = (36, 40, 50), 400.0
+_HIDDEN = 5  # mjviser doesn't draw this group of sites.
+_WORLD = 0  # The index of MuJoCo's world body.
+_FLOOR_COLOUR = (36, 40, 50)
+_FLOOR_SIDE = 400.0  # metres
 _FLOOR_DEPTH = 0.02  # metres below the paint, so that the browser can tell the two apart from afar
 _ARROW_COLOUR = (255, 170, 0)
 _ARROW = np.array([[[-1.1, 0.0, 0.0], [-0.25, 0.0, 0.0]]])  # Its tip stops short of the pelvis.
@@ -100,7 +101,7 @@ class Stage:
         mujoco.mj_kinematics(self._model, self._data)
 
     def _add_ghost(self, server: viser.ViserServer, geom: int) -> viser.MeshHandle:
-        """A body is made of capsules and spheres, and a sphere is a capsule of no length."""
+        """Adds one part of the ghost. Every part is a capsule or a sphere, which is a capsule of no length."""
         radius, half_length, _ = self._model.geom_size[geom]
         shape = trimesh.creation.capsule(2 * half_length, radius, (12, 12))
         red, green, blue, opacity = GHOST

@@ -1,1 +1,1 @@
-"""Workers that come and go. They play the worlds, and send rollouts through Redis to a learner."""
+"""Distributed training, in which workers play the worlds and send rollouts through Redis to a learner."""

@@ -1,4 +1,4 @@
-"""All that is said to Redis. The server needn't keep anything: after a restart, the learner publishes again."""
+"""All communication with Redis. The server needn't persist anything, because the learner publishes again."""
 
 import contextlib
 import logging
@@ -19,7 +19,7 @@ _log = logging.getLogger("dohyo")
 
 
 class Broker:
-    """A board that the learner writes and workers read, and a queue that runs the other way."""
+    """A Redis hash (the board) that the learner writes and workers read, and a queue from workers to the learner."""
 
     def __init__(self, url: str) -> None:
         with needing_extra("redis"):
@@ -34,7 +34,7 @@ class Broker:
 
     @contextlib.contextmanager
     def patiently(self) -> Iterator[None]:
-        """Gives up the block, after a pause, if the server is away."""
+        """A context that pauses and skips the rest of its block if the server can't be reached."""
         errors = self._errors
         try:
             yield
@@ -53,7 +53,7 @@ class Broker:
             self._is_down = False
 
     def read(self, *fields: str) -> dict[str, bytes]:
-        """These fields of the board, as they were at one moment. One that is missing is empty."""
+        """Reads these fields of the board atomically. A missing field is empty."""
         return {name: value or b"" for name, value in zip(fields, self._redis.hmget(BOARD, fields), strict=True)}
 
     def holds_board(self) -> bool:
@@ -64,7 +64,8 @@ class Broker:
         return (board["learner"], board["posts"]) == (self.token.encode(), b"%d" % self._posts)
 
     def post(self, fields: dict[str, bytes]) -> None:
-        if not self._since:  # by the server's clock, and later than any learner's that it knows of
+        # The start time comes from the server's clock, and is later than that of any earlier learner.
+        if not self._since:
             seconds, microseconds = self._redis.time()
             self._since = max(seconds * 10**6 + microseconds, int(self.read("since")["since"] or 0) + 1)
         self._posts += 1
@@ -80,7 +81,7 @@ class Broker:
         return self._redis.llen(QUEUE)
 
     def push(self, message: bytes, bound: int) -> None:
-        """Queues a message. Past `bound` the oldest go, and are counted."""
+        """Queues a message. If the queue is longer than `bound`, the oldest messages are dropped and counted."""
         length, _ = self._redis.pipeline().rpush(QUEUE, message).ltrim(QUEUE, -bound, -1).execute()
         if length > bound:
             self._redis.hincrby(BOARD, "crowded_out", length - bound)
@@ -96,7 +97,7 @@ class Broker:
 
 
 def _client(url: str) -> tuple[Any, str]:
-    """A client that has yet to connect, and the URL as it may be shown."""
+    """A client that has not connected yet, and a form of the URL that is safe to show."""
     import redis.backoff
     import redis.retry
 
@@ -112,12 +113,12 @@ def _client(url: str) -> tuple[Any, str]:
                 socket_connect_timeout=5,
                 retry=redis.retry.Retry(redis.backoff.NoBackoff(), 0),
             )
-            client.connection_pool.make_connection()  # which refuses an unknown option
-            return client, re.sub("//.*@", "//", url)  # a user's name may be a misplaced password
-    # Without the URL, which may hold a password.
+            client.connection_pool.make_connection()  # This refuses an unknown option.
+            return client, re.sub("//.*@", "//", url)  # A user name may be a misplaced password.
+    # The message leaves out the URL, which may hold a password.
     raise DohyoError(f"Give --redis as redis://HOST:PORT/NUMBER, and any password in {PASSWORD_VARIABLE}.")
 
 
 def _scrubbed(error: Exception) -> str:
-    """A server may quote the command that it refuses, and the first command holds the password."""
+    """The error's text without the password, which a server may quote in a command that it refuses."""
     return str(error).replace(os.environ.get(PASSWORD_VARIABLE) or "\0", "...").rstrip(".")

@@ -1,4 +1,4 @@
-"""What a learner and its workers must agree on."""
+"""The messages and the settings that a learner and its workers must agree on."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ _PARTS = 4
 
 
 class Orders(struct.PyTreeNode):
-    """What the learner publishes after each update. The pool's weights go apart, since they seldom change."""
+    """What the learner publishes after each update. The pool's weights seldom change, so they are sent separately."""
 
     agent: Any
     pool: Pool | None
@@ -33,7 +33,7 @@ class Orders(struct.PyTreeNode):
 class Delivery(struct.PyTreeNode):
     rollout: Rollout
     serials: Int[Array, " slots"] | None
-    """Who was in each slot of the pool when the rollout's results were counted."""
+    """The serial number of the opponent in each slot of the pool when the results were counted."""
 
 
 def parts_of(config: Config) -> int:
@@ -47,7 +47,7 @@ def parts_of(config: Config) -> int:
 def worker_config(config: Config) -> Config:
     """The config for one part of the worlds."""
     parts = parts_of(config)
-    # Its lengths are in steps, and a worker's iteration has only a part of them.
+    # A stage's length is in steps, and a worker plays only a part of each iteration's steps.
     stages = tuple(stage.model_copy(update={"steps": math.ceil((stage.steps or 1) / parts)}) for stage in config.stages)
     league = config.league.model_copy(update={"groups": (config.league.groups or 1) // parts})
     return config.model_copy(update={"num_envs": config.num_envs // parts, "league": league, "stages": stages})

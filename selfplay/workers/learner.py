@@ -1,4 +1,4 @@
-"""The learner's side: it publishes its policy, checks what comes back, and runs the trainer's own `update`."""
+"""The learner, which publishes its policy, checks the rollouts that come back, and runs the trainer's `update`."""
 
 import collections
 import json
@@ -28,7 +28,7 @@ _log = logging.getLogger("dohyo")
 
 
 class InterruptedWaitError(Exception):
-    """A signal came while the learner was waiting for rollouts. Its state is as it was."""
+    """A signal came while the learner was waiting for rollouts. The training state is unchanged."""
 
 
 class Learner:
@@ -77,7 +77,7 @@ class Learner:
         return iterate
 
     def _receive(self, state: TrainState) -> tuple[Rollout, dict[str, float]]:
-        """Waits for one update's worth of sound rollouts."""
+        """Waits until there are enough valid rollouts for one update."""
         iteration = int(state.iteration)
         is_posted = False
         quiet_since = time.monotonic()
@@ -117,7 +117,7 @@ class Learner:
         self._posted_serials = serials
 
     def _inspect(self, message: bytes, iteration: int) -> Delivery | str:
-        """The delivery, or the reason for dropping it."""
+        """Returns the delivery if it is valid, and otherwise the reason for dropping it."""
         try:
             header = wire.read_header(message, config=str, learner=str, worker=str, stage=int, at=int)
             if header["config"] != self._fingerprint:
@@ -136,12 +136,12 @@ class Learner:
 
 
 def _join(deliveries: list[Delivery], state: TrainState) -> Rollout:
-    """One rollout of all their players. Results against an opponent that has since left its slot don't count."""
+    """Joins the deliveries into one rollout. Results against an opponent that has since left its slot are dropped."""
     rollouts = [delivery.rollout for delivery in deliveries]
     experience = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *(r.experience for r in rollouts))
-    tally = jax.tree.map(lambda *parts: np.sum(parts, axis=0), *(r.tally for r in rollouts))
+    sums = jax.tree.map(lambda *parts: np.sum(parts, axis=0), *(r.tally for r in rollouts))
     if state.pool is None:
-        return Rollout(experience, tally, None)
+        return Rollout(experience, sums, None)
     serials = np.asarray(state.pool.serials)
     counted = [np.asarray(d.rollout.results) * (serials == d.serials)[:, None] for d in deliveries]
-    return Rollout(experience, tally, jnp.asarray(np.sum(counted, axis=0, dtype=np.int32)))
+    return Rollout(experience, sums, jnp.asarray(np.sum(counted, axis=0, dtype=np.int32)))

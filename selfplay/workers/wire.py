@@ -1,4 +1,4 @@
-"""Messages: a line of JSON, and then the raw bytes of a tree whose structure and shapes the reader already knows."""
+"""The format of messages: a line of JSON, and then the raw bytes of a tree whose shapes the reader knows."""
 
 import json
 import math
@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 FORMAT = 1
-MAX_BYTES = 500_000_000  # Redis takes no more than 512 MiB in one value
+MAX_BYTES = 500_000_000  # Redis takes no more than 512 MiB in one value.
 T = TypeVar("T")
 _LONGEST_HEADER = 4096
 
@@ -24,7 +24,7 @@ def pack(header: dict[str, Any], tree: Any) -> bytes:
 
 
 def read_header(message: bytes, **types: type) -> dict[str, Any]:
-    """The header, which must have a value of each type under its name."""
+    """Reads a message's header. Each keyword names a field that the header must have, and gives its type."""
     try:
         header = json.loads(message[: message.index(b"\n", 0, _LONGEST_HEADER)])
         if all(type(header[name]) is kind for name, kind in (types | {"format": int, "crc32": int}).items()):

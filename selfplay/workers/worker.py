@@ -1,4 +1,4 @@
-"""A worker: it takes its config and its policy from the learner, and runs the trainer's own `collect`."""
+"""A worker, which takes its config and its policy from the learner, and runs the trainer's `collect`."""
 
 import json
 import logging
@@ -33,7 +33,7 @@ class Worker:
         self.rollouts = 0
 
     def work(self) -> None:
-        """Plays until a learner that it has played for finishes. It waits for one, and outlasts its restarts."""
+        """Waits for a learner, and plays for it until it finishes. The worker survives the learner's restarts."""
         _log.info("Waiting for a learner at %s.", self._broker.url)
         while True:
             with self._broker.patiently():
@@ -44,7 +44,8 @@ class Worker:
                     time.sleep(10 * _POLL_SECONDS)
                 elif self._job is None or (self._job.learner, self._job.plan) != (learner, plan):
                     self._job = _Job(learner, plan, self._engine)
-                elif self._broker.waiting() >= self._job.parts:  # what it played now would go stale in the queue
+                # A rollout that was played now would go stale in the queue.
+                elif self._broker.waiting() >= self._job.parts:
                     time.sleep(_POLL_SECONDS)
                 elif self._job.catch_up(self._broker):
                     self._broker.push(self._job.play(self._broker.token), bound=2 * self._job.parts)
@@ -69,7 +70,7 @@ class _Job:
         _log.info("Playing %s in %d worlds, on %s.", trainer.task.settings.name, own.num_envs, trainer.config.engine)
 
     def catch_up(self, broker: Broker) -> bool:
-        """Takes up the learner's newest state. False if the board has changed under this job."""
+        """Loads the learner's newest state. It returns False if the board no longer belongs to this job."""
         at, serials = broker.read("at", "serials").values()
         if at == self._at:
             return True
@@ -104,7 +105,7 @@ class _Job:
         self._state = jax.device_put(state, self._trainer.shardings)
 
     def _collect_afresh(self, state: TrainState, key: jax.Array) -> tuple[TrainState, object]:
-        """With new keys, since a worker may play twice for one iteration."""
+        """Collects a rollout with new random keys, because a worker may play twice for one iteration."""
         return self._trainer.collect(state.replace(group_keys=jax.random.split(key, len(state.group_keys))))
 
 
@@ -117,7 +118,7 @@ def _read_plan(plan: bytes) -> tuple[Config, int]:
     except DohyoError as error:
         raise DohyoError(f"In the learner's config: {error} {REGISTER_HINT}") from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise DohyoError(f"What Redis holds is no Dohyo learner's ({error}).") from error
+        raise DohyoError(f"The data in Redis is not from a Dohyo learner ({error}).") from error
     raise DohyoError("The learner has another version of Dohyo. Give it and its workers the same one.")
 
 

@@ -41,7 +41,7 @@ def test_whole_teams_change_sides():
     matchmaking = Matchmaking(task, worlds=2, self_play_share=0.5).with_sides(jnp.array(True))
     actions = matchmaking.join(jnp.ones(6), jnp.zeros((1, 1, 2)))
     assert actions.tolist() == [[0, 1, 1, 0], [1, 1, 1, 1]]
-    assert matchmaking.captains.tolist() == [1, 0]
+    assert matchmaking.learner_seats.tolist() == [1, 0]
 
 
 def test_a_checkpoint_without_the_sides_resumes_with_the_learner_on_the_first():

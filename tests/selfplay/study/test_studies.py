@@ -67,7 +67,7 @@ def test_another_study_s_folder_is_refused(two_faced, tmp_path, monkeypatch):
     with pytest.raises(DohyoError, match="cues or tasks' defaults have changed"):
         run_study(TWO_FACED | {"episodes": 13}, two_faced[0])
     (tmp_path / "notes.txt").touch()
-    with pytest.raises(DohyoError, match="no study's"):
+    with pytest.raises(DohyoError, match="don't belong to a study"):
         run_study(TWO_FACED, tmp_path)
 
 
