@@ -30,7 +30,7 @@ def compare(seconds: float, task: str, engine: str, worlds: int) -> Figures:
     @jax.jit
     def advance(state: Any) -> tuple[Any, Array]:
         action = player.act(state.obs, native.spaces, jax.random.key(0)).clip(-1, 1)
-        ctrl = jax.vmap(native.roster.ctrl)(jax.vmap(native.servo_targets)(state.world, action))
+        ctrl = jax.vmap(native.joint_layout.ctrl)(jax.vmap(native.servo_targets)(state.world, action))
         return jax.vmap(env.step)(state, action), ctrl
 
     mesh, split = Mesh(jax.devices(), ("worlds",)), PartitionSpec("worlds")
