@@ -95,23 +95,26 @@ def play_pairings(
     """Yields the result of `play` for each pair of indices into `players`, in order.
 
     Without `same_starts`, episode numbers continue from one pairing to the next, so all bouts are independent. All
-    pairings share the worlds and one compiled program, in which each kind of player appears once. Without a watcher,
-    the device plays many steps at a time.
+    pairings share the worlds, and each kind of player is compiled once. Without a watcher, the device plays many steps
+    at a time, on every engine but `native`.
     """
     schedule = _Schedule(task, np.array(pairings), episodes, swap, same_starts)
     groups = stepping.group_players(players)
     key = jax.random.PRNGKey(seed)
     batch = stepping.begin(task, groups, key, schedule.numbers, schedule.seated)
     scores = _Scores(task, schedule)
+    # `native` calls the host on every step anyway, and JAX won't cache a program that includes such a call.
+    loops_on_device = watcher is None and task.engine_name != "native"
     reported = 0
     while reported < len(pairings):
-        if watcher is None:
+        if loops_on_device:
             batch, rows = stepping.advance_many(task, groups, key, batch, schedule.worlds_wanted)
             seen, lengths, rows = jax.device_get((batch.state.replace(world=None, obs={}), batch.lengths, rows))
         else:
             before = batch.state
             batch = stepping.advance(task, groups, key, batch)
-            watcher(np.where(schedule.is_live, schedule.jobs, -1), before, batch.state)
+            if watcher is not None:
+                watcher(np.where(schedule.is_live, schedule.jobs, -1), before, batch.state)
             seen, lengths = jax.device_get((batch.state.replace(world=None, obs={}), batch.lengths))
             rows = trees.take((seen.reward, seen.metrics), None)
         scores.add(seen, lengths, *rows)
