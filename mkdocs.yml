@@ -68,9 +68,9 @@ plugins:
             show_root_heading: true
             show_if_no_docstring: true
             show_signature_annotations: true
-            show_symbol_type_heading: true
+            show_labels: false
             separate_signature: true
             merge_init_into_class: true
             show_source: false
             members_order: source
-            filters: ["!^_", "!^model_config$"]
+            filters: public  # Only the names in a module's __all__ are listed.
