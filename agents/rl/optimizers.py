@@ -20,7 +20,7 @@ def _descending(direction: optax.GradientTransformation) -> Optimizer:
     def with_rate(learning_rate: ArrayLike) -> optax.GradientTransformation:
         def update(gradients: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
             steps, state = direction.update(gradients, state, params)
-            return jax.tree.map(lambda step: -learning_rate * step, steps), state
+            return jax.tree.map(lambda step: -step * learning_rate, steps), state
 
         return optax.GradientTransformation(direction.init, update)
 

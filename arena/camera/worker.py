@@ -12,6 +12,8 @@ _TURN = 0.03  # the same share, for its azimuth
 _EYE_BEHIND = 0.3  # metres behind the pelvis
 _EYE_HEIGHT = 2.1  # metres above the floor
 _FLOOR = (40, 40, 40)  # the floor's half length, half width and grid spacing, in metres
+_WIDE_FLOOR = (100, 100, 20)  # the same for a following camera. An infinite floor takes twice as long to draw.
+_PATTERN = 2.0  # metres after which the floor's tiles repeat
 _EYE_PITCH = -28  # degrees from the horizontal to the centre of the view
 _EYE_ANGLE = 90  # degrees of vertical field of view
 
@@ -78,6 +80,7 @@ class Follower:
         quality.numstacks = 8
         quality.numquads = 1
         quality.shadowsize = 1024
+        model.geom("floor").size = _WIDE_FLOOR
         self._data = mujoco.MjData(model)
         self._camera = mujoco.MjvCamera()
         self._camera.elevation = -18
@@ -97,6 +100,7 @@ class Follower:
         self._follow(cut or not self._is_placed)
         # Shadows reach only a limited distance from a light, so the lights move with the camera.
         data.light_xpos[:, :2] += self._camera.lookat[None, :2]
+        data.geom("floor").xpos[:2] = _PATTERN * np.round(self._camera.lookat[:2] / _PATTERN)
         self._renderer.update_scene(data, self._camera)
         for geom in self._renderer.scene.geoms[: self._renderer.scene.ngeom]:
             if geom.type in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX) and geom.pos[2] == 0:

@@ -9,7 +9,6 @@ from typing import Any
 import jax
 import numpy as np
 import psutil
-from numpy._core._multiarray_umath import __cpu_features__
 
 from agents import Policy
 from arena.engines import resolve_engine
@@ -39,7 +38,7 @@ def machine() -> Figures:
         "platform": jax.default_backend(),
         "devices": [device.device_kind for device in jax.devices()],
         "engine": resolve_engine(config.engine),
-        "vectors": next((name for name in ("AVX512F", "AVX2", "ASIMD") if __cpu_features__.get(name)), "other"),
+        "vectors": " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", [])) or "no vector extensions",
         "worlds": config.num_envs,
         "installed": installed,
     }

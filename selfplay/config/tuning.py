@@ -1,7 +1,6 @@
 """The settings by which shipped recipes learn quickly. A release may change them, and a resumed run keeps its own."""
 
 import copy
-import functools
 import logging
 from typing import Any
 
@@ -38,7 +37,10 @@ def as_begun(recipe: dict[str, Any], stored: Config) -> dict[str, Any]:
     kept = [key for key, value in recipe.get("tuned", []) if wanted.get(key) == value != begun.get(key, value)]
     for key in kept:
         *path, name = (int(part) if part.isdecimal() else part for part in key.split("."))
-        functools.reduce(lambda section, part: section[part], path, recipe)[name] = begun[key]
+        section: Any = recipe
+        for part in path:
+            section = section[part]
+        section[name] = begun[key]
     if kept:
         settings = ", ".join(f"{key}={begun[key]}" for key in kept)
         _log.info("The run keeps %s. For the recipe's present values, choose another --workdir.", settings)

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -137,7 +138,7 @@ def _joints(stored: StoredPolicy) -> tuple[str, ...]:
     return (stored.controller or stored).policy.actions
 
 
-def _clips(task: arena.Task, career: list[Entrant], seed: int) -> Iterator[Clip]:
+def _clips(task: arena.Task, career: list[Entrant], seed: int) -> list[Clip]:
     from selfplay.evaluation import video
 
     cast = {"early": career[0], "late": career[-1]}
@@ -148,9 +149,13 @@ def _clips(task: arena.Task, career: list[Entrant], seed: int) -> Iterator[Clip]
     recorder = Recorder(task, len(bouts))
     list(play_pairings(task, [entrant.player for entrant in cast.values()], pairings, 1, seed, recorder))
     replay = recorder.replay()
-    for number, bout in enumerate(bouts):
-        sides = bout[: 1 + task.is_game]
+
+    def film(number: int) -> Clip:
+        sides = bouts[number][: 1 + task.is_game]
         rows = np.flatnonzero(replay.frames.episode == number)[: round(_CLIP_SECONDS / replay.dt) + 1]
         frames = trees.take(replay.frames, rows)._replace(episode=np.zeros_like(rows))
         alone = replay._replace(players=[f"step {cast[side].step:,}" for side in sides], frames=frames)
-        yield Clip(career[0].run, " against ".join(sides).capitalize(), video.render(alone, [0], ".mp4", _CLIP_SIZE))
+        return Clip(career[0].run, " against ".join(sides).capitalize(), video.render(alone, [0], ".mp4", _CLIP_SIZE))
+
+    with ThreadPoolExecutor() as pool:  # Each camera is a process of its own.
+        return list(pool.map(film, range(len(bouts))))
