@@ -1,6 +1,6 @@
 """What a change to the default recipe is worth, over several seeds, against opponents that no run trains with.
 
-    python benchmarks/learning.py --panel OLD_RUN pretrained:sumo --variant agent.optimizer=adam,agent.unroll=32
+    python benchmarks/learning.py --panel RUN pretrained:sumo --variant agent.optimizer=adam,agent.learning_rate=8e-4
 
 The recipe itself is always among the variants. A run that has finished isn't trained again, so seeds, variants and
 opponents can be added later. With --walker it only counts the steps until the walker stops falling.

@@ -21,6 +21,7 @@ from benchmarks.contenders import RELEASED_PPO
 ROOT = Path(__file__).parents[1]
 Figures = dict[str, Any]
 _RATE = "steps_per_second"
+_SB3_WALKERS = ("sb3 walker, Dohyo's settings", "sb3 walker, released settings")
 _COLUMNS = {
     "worlds": ("worlds", ",.0f"),
     "steps_per_second": ("steps/s", ",.0f"),
@@ -69,7 +70,7 @@ def measure_all(watch: Stopwatch, machine: Figures, options: argparse.Namespace)
     """Runs what matters most first."""
     on_cpu, engine = machine["platform"] == "cpu", machine["engine"]
     worlds = 512 if on_cpu else machine["worlds"]
-    released = RELEASED_PPO | {"num_envs": worlds} if on_cpu else {}
+    released = RELEASED_PPO | {"num_envs": worlds} if on_cpu else {"agent.unroll": 32, "agent.learning_rate": 5e-4}
     common = released | {"agent.optimizer": "adam"}
 
     def sumo(name: str, peer: str, engine: str, worlds: int, **settings: Any) -> None:
@@ -110,10 +111,10 @@ def measure_all(watch: Stopwatch, machine: Figures, options: argparse.Namespace)
     watch.measure("dohyo long run", "dohyo_ppo:long_run")
     if on_cpu and watch.has(machine, "warp", "dohyo warp"):  # anywhere else that it runs, it is the first row
         sumo("dohyo warp", "dohyo_ppo", "warp", mjx_worlds)
-    if has_sb3:
-        watch.measure(
-            "sb3 walker", "sb3_ppo:walker", seconds=60 * options.walker_minutes, **sb3_setups()[best_sb3(watch)]
-        )
+    # Which of the two suits Stable-Baselines3's Adam better isn't known beforehand, so the sooner one counts.
+    for name, settings in zip(_SB3_WALKERS, ({}, released), strict=True) if has_sb3 else ():
+        setup = sb3_setups()[best_sb3(watch)]
+        watch.measure(name, "sb3_ppo:walker", seconds=60 * options.walker_minutes, settings=settings, **setup)
 
 
 def sb3_setups() -> dict[str, Figures]:
@@ -137,7 +138,9 @@ def ratios_of(watch: Stopwatch, engine: str) -> Figures:
         return a / b if a and b else None
 
     dohyo, shipped = f"dohyo {engine}", ("mjx scenes", f"shipped_{_RATE}")
-    both_stand = all(watch.rows.get(f"{name} walker", {}).get("standing") for name in ("dohyo", "sb3"))
+    standing = {name: row["seconds"] for name, row in watch.rows.items() if row.get("standing")}
+    sb3_walker = min(_SB3_WALKERS, key=lambda name: standing.get(name, float("inf")))
+    both_stand = "dohyo walker" in standing and sb3_walker in standing
     return {
         "ratio_to_sb3": ratio((dohyo, _RATE), (best_sb3(watch), _RATE)),
         "ratio_to_brax": ratio((dohyo, _RATE), ("brax", _RATE)),
@@ -146,7 +149,7 @@ def ratios_of(watch: Stopwatch, engine: str) -> Figures:
         "share_of_bare_physics": ratio((dohyo, _RATE), ("physics sumo", f"bare_{_RATE}")),
         "mjx_ratio_to_every_pair": ratio(shipped, ("mjx scenes", f"every_pair_{_RATE}")),
         "mjx_ratio_to_no_caps": ratio(shipped, ("mjx scenes", f"no_caps_{_RATE}")),
-        "walker_ratio_to_sb3": ratio(("sb3 walker", "seconds"), ("dohyo walker", "seconds")) if both_stand else None,
+        "walker_ratio_to_sb3": ratio((sb3_walker, "seconds"), ("dohyo walker", "seconds")) if both_stand else None,
     }
 
 

@@ -16,6 +16,6 @@ def get_config() -> ConfigDict:
         # Paid for ever for staying up and near, wrestlers settle into a hug.
         {"share": 0.78, "anneal": ["alive", "approach"], "anneal_share": 0.1},
     ]
-    mark_as_tuned(config, "stages.0.share", "stages.1.share", "stages.1.anneal_share")
+    mark_as_tuned(config, "stages.-2.share", "stages.-1.share", "stages.-1.anneal_share")
     config.evaluation.opponent = "pusher"
     return config

@@ -12,6 +12,6 @@ def get_config() -> ConfigDict:
     config.sizes.cpu.total_steps = 5_000_000
     config.sizes.accelerator.total_steps = 175_000_000
     config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.1}]
-    mark_as_tuned(config, "stages.0.anneal_share")
+    mark_as_tuned(config, "stages.-1.anneal_share")
     config.evaluation.opponent = "pusher"
     return config

@@ -30,9 +30,9 @@ class PhysicsSettings(Settings):
     contact_time: PositiveFloat = 0.0134
     """The time constant of contacts (MuJoCo's `solref`), in seconds. MuJoCo raises it to at least two physics steps."""
     solver_iterations: PositiveInt = 10
-    """The most iterations of the constraint solver in each physics step."""
+    """The most iterations of Newton's method in each physics step. `simd` runs four times as many of its own."""
     max_contacts: NonNegativeInt = 8
-    """The most contacts for each player on `mjx`, where 0 means no limit. `warp` allows four times as many."""
+    """The most contacts for each player. `warp` has four times as many. 0 means no cap on `mjx`, and 32 on `simd`."""
 
     @model_validator(mode="after")
     def _check_rate(self) -> "PhysicsSettings":

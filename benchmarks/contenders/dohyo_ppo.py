@@ -78,7 +78,16 @@ def long_run(iterations: int = 400) -> Figures:
     """The whole loop's rate and memory in a run's second tenth and in its last. Few worlds make its I/O count."""
     batch, tenth, marks = 32 * 32, iterations // 10, []
     every = {"checkpoint_every": 20 * batch, "league.snapshot_every": batch, "evaluation.every": 0}
-    config = shipped({"num_envs": 32, "total_steps": iterations * batch, "stages": [{}], "report": False, **every})
+    config = shipped(
+        {
+            "num_envs": 32,
+            "agent.unroll": 32,
+            "total_steps": iterations * batch,
+            "stages": [{}],
+            "report": False,
+            **every,
+        }
+    )
     with tempfile.TemporaryDirectory() as scratch:
         memory = psutil.Process().memory_info
         train(config.to_dict(), scratch, "pusher", [lambda row: marks.append((row["wall_seconds"], memory().rss))])

@@ -55,8 +55,8 @@ def sumo(seconds: float, settings: dict[str, Any], worlds: int, processes: bool,
     return {"worlds": worlds, "steps_per_second": rate, "samples_per_second": rate}
 
 
-def walker(seconds: float, worlds: int, processes: bool, threads: int) -> Figures:
-    began, config = time.perf_counter(), shipped()
+def walker(seconds: float, settings: dict[str, Any], worlds: int, processes: bool, threads: int) -> Figures:
+    began, config = time.perf_counter(), shipped(settings)
     model, standing = _model(config, 0, worlds, processes, threads), False
     longest = model.get_env().get_attr("max_steps")[0]
     while not standing and time.perf_counter() - began < seconds:

@@ -25,7 +25,7 @@ class Env(envs.Env):
 
     def __init__(self, task: str = "sumo", **settings: Any) -> None:
         self._solo = Solo(task, **settings)
-        self._engine = self._solo.task.engine_name or resolve_engine(settings.get("engine", "auto"))
+        self._engine = self._solo.task.engine_name or resolve_engine(settings.get("engine", "auto"), worlds=1)
         if self._solo.discrete:
             raise DohyoError(f"Brax's actions are continuous, and those of {task!r} are discrete.")
         self.episode_length: int | None = getattr(self._solo.task, "max_steps", None)

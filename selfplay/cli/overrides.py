@@ -11,6 +11,7 @@ from typing import Any
 from arena.mdp import overlays
 from arena.tasks import override_task
 from arena.utils.errors import DohyoError
+from selfplay.config import tuning
 
 _PREFIX = "--config."
 _FREE_TEXT = re.compile(
@@ -75,6 +76,7 @@ def apply(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
         result["agent"] = {}
     for key, value in overrides.items():
         _set(result, key, value)
+        tuning.unmark(result, key)
         if key in ("task.robot.mjcf", "task.rival.mjcf"):  # Naming a file makes Dohyo read it again.
             result["task"][key.split(".")[1]].pop("stored", None)
     return result

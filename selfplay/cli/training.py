@@ -32,6 +32,7 @@ from selfplay.utils.files import absolute
 from selfplay.utils.signals import Stopped
 from selfplay.workers.worker import Worker
 
+_LATER_DEFAULTS = [("optimizer", "adam"), ("network", "mlp"), ("forward", "auto")]
 _log = logging.getLogger("dohyo")
 
 
@@ -78,7 +79,7 @@ def exploit(options: Namespace) -> Report:
     recipe |= {"seed": config.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
     # The folder's name includes the weights, so the same command resumes only while the victim is unchanged.
-    described = json.dumps([recipe, start], default=str).encode()
+    described = json.dumps([_as_first_released(recipe), start], default=str).encode()
     digest = hashlib.sha256(described + _weights(victim) + _weights(parent)).hexdigest()
     folder = RunFolder(options.workdir or Path("runs", f"exploit-{digest[:8]}"))
     if folder.read_record() and folder.has_trained and folder.seed(0).exists():
@@ -107,6 +108,13 @@ def _run(
         figures = {"step": stop.step, "workdir": str(workdir), "finished": False}
         return Report(figures, str(stop), status=128 + stop.signal_number)
     return Report({"step": step, "workdir": str(workdir), "finished": True}, f"Trained to step {step:,} in {workdir}")
+
+
+def _as_first_released(settings: Any) -> Any:
+    """Drops the settings that were added later, if they have their defaults, so old folders keep their names."""
+    if not isinstance(settings, dict):
+        return settings
+    return {key: _as_first_released(value) for key, value in settings.items() if (key, value) not in _LATER_DEFAULTS}
 
 
 def _weights(stored: StoredPolicy | None) -> bytes:

@@ -15,33 +15,55 @@ _log = logging.getLogger("dohyo")
 
 def use_soap(config: ConfigDict) -> None:
     """Has a PPO recipe learn with SOAP, from small and frequent rollouts. `docs/learner.md` says what each is worth."""
-    config.agent.update(optimizer="soap", unroll=16, final_learning_rate_share=0.05)
-    config.sizes.cpu.update(num_envs=256, agent={"learning_rate": 1.5e-3})
-    mark_as_tuned(config, "agent.optimizer", "agent.unroll", "agent.final_learning_rate_share")
+    settings = {"optimizer": "soap", "learning_rate": 2e-3, "final_learning_rate_share": 0.05, "unroll": 16}
+    config.agent.update(settings)
+    config.sizes.cpu.num_envs = 256
+    mark_as_tuned(config, *(f"agent.{name}" for name in settings))
 
 
 def mark_as_tuned(config: ConfigDict, *keys: str) -> None:
-    """Records the values that these dotted keys have now. Those values are for new runs only, as `sizes` are."""
-    values = flatten(plain(config))
+    """Records the values that these dotted keys have now. Those values are for new runs only, as `sizes` are.
+
+    Stages are counted from the end, as in `stages.-1.share`, because a run may leave out the first ones.
+    """
+    values = _by_key(plain(config))
     config.tuned = [*config.get("tuned", []), *([key, values[key]] for key in keys)]
 
 
-def as_begun(recipe: dict[str, Any], stored: Config) -> dict[str, Any]:
-    """The recipe, with a stored run's own value for each tuned setting that nobody has changed since it was marked."""
+def unmark(recipe: dict[str, Any], key: str) -> None:
+    """A setting that the user gives is no longer the recipe's choice, even if its value is the same."""
+    if "tuned" in recipe:
+        section, _, rest = key.partition(".")
+        index, _, name = rest.partition(".")
+        if section == "stages" and index.isdecimal():
+            key = f"stages.{int(index) - len(recipe['stages'])}.{name}"
+        recipe["tuned"] = [mark for mark in recipe["tuned"] if mark[0] != key]
+
+
+def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]:
+    """Returns the recipe with a stored run's own value for each tuned setting that still has its marked value."""
+    wanted = _by_key(recipe)
+    own = _by_key(stored.to_dict())
+    unchanged = [key for key, value in recipe.get("tuned", []) if wanted.get(key) == value]
+    kept = {key: own[key] for key in unchanged if key in own and own[key] != wanted[key]}
+    if not kept:
+        return recipe
     recipe = copy.deepcopy(recipe)
-    own = stored.to_dict()
-    # A run that started from a policy may have skipped the recipe's first stages.
-    own["stages"] = recipe.get("stages", [])[: -len(own["stages"])] + own["stages"]
-    wanted = flatten(recipe)
-    begun = flatten(own)
-    kept = [key for key, value in recipe.get("tuned", []) if wanted.get(key) == value != begun.get(key, value)]
-    for key in kept:
-        *path, name = (int(part) if part.isdecimal() else part for part in key.split("."))
+    for key, value in kept.items():
+        *path, name = key.split(".")
         section: Any = recipe
         for part in path:
-            section = section[part]
-        section[name] = begun[key]
-    if kept:
-        settings = ", ".join(f"{key}={begun[key]}" for key in kept)
-        _log.info("The run keeps %s. For the recipe's present values, choose another --workdir.", settings)
+            section = section[int(part) if isinstance(section, list) else part]
+        section[name] = value
+    for sizes in recipe.get("sizes", {}).values():  # They were chosen together with those settings.
+        sizes |= {"num_envs": stored.num_envs, "total_steps": stored.total_steps}
+    settings = ", ".join(f"{key}={value}" for key, value in kept.items())
+    _log.info("The run keeps %s. For the recipe's present values, choose another --workdir.", settings)
     return recipe
+
+
+def _by_key(settings: dict[str, Any]) -> dict[str, Any]:
+    stages = settings.get("stages")
+    if isinstance(stages, list):
+        settings = settings | {"stages": {str(index - len(stages)): stage for index, stage in enumerate(stages)}}
+    return flatten(settings)

@@ -16,7 +16,7 @@ from arena.utils.settings import differences
 from selfplay.config import bodies
 from selfplay.config.config import Config
 from selfplay.config.recipes import Recipe, complete, plain, resolve
-from selfplay.config.tuning import as_begun
+from selfplay.config.tuning import with_stored_tuning
 from selfplay.store import motions, parents
 from selfplay.store.folder import Record, RunFolder
 from selfplay.store.players import load_trained
@@ -58,7 +58,7 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
             " Give --init_from another --workdir."
         )
     parent = storage.load(folder.parent_policy) if stored.init_from else None
-    wanted = as_begun(plain(recipe), complete(stored.config))
+    wanted = with_stored_tuning(plain(recipe), complete(stored.config))
     if wanted.get("engine", "auto") == "auto":
         wanted["engine"] = stored.config.engine if platform == stored.platform else "auto"
     config = resolve(wanted, stored.config, parent)

@@ -67,7 +67,7 @@ class StudyFolder:
             raise DohyoError(f"{self.path} holds files that don't belong to a study. Choose another --workdir.")
         before = self.begun()
         wanted = before.config.engine if before and config.engine == "auto" else config.engine
-        engine = resolve_engine(wanted, config.num_envs)
+        engine = resolve_engine(wanted, worlds=1)  # A study waits for its policy, and not for its physics.
         config = config.model_copy(update={"engine": engine})
         old = flatten((before.config if before else config).to_dict())
         new = flatten(config.to_dict())

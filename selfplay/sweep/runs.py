@@ -15,6 +15,8 @@ import numpy as np
 from arena.utils.errors import DohyoError, unknown
 from arena.utils.settings import differences
 from selfplay.config.bodies import robot_of
+from selfplay.config.recipes import complete
+from selfplay.config.tuning import with_stored_tuning
 from selfplay.report.runs import read_runs
 from selfplay.run import loop
 from selfplay.run.opening import plan_run
@@ -53,7 +55,7 @@ def sweep(
     cells: Sequence[Cell], seeds: Sequence[int], root: Path, init_from: str | None, metric: str | None
 ) -> dict[str, Any]:
     """Trains one seed of every cell before the next seed. It writes `sweep.html`, and returns `sweep.json`'s data."""
-    cells = _with_one_copy_of_each_robot(cells, root, seeds)
+    cells = _with_one_copy_of_each_robot(_with_one_tuning(cells, root, seeds), root, seeds)
     for cell in cells:  # Every cell is checked now, so that a mistake in the last is found before training starts.
         _check(cell, root, seeds, init_from)
     series: dict[Path, np.ndarray] = {}
@@ -69,6 +71,16 @@ def sweep(
     rows = [_row(cell, seeds, points) for cell, points in zip(cells, curves, strict=True)]
     write_report(root, found := {"format": FORMAT, "metric": metric, "seeds": list(seeds), "cells": rows})
     return found
+
+
+def _with_one_tuning(cells: Sequence[Cell], root: Path, seeds: Sequence[int]) -> Sequence[Cell]:
+    """If the recipe has been tuned since the sweep began, the runs that remain get the values of those that exist."""
+    for cell in cells:
+        folder = RunFolder(cell.workdir(root, seeds[0]))
+        if (record := folder.read_record()) and folder.has_trained:
+            begun = complete(record.config)
+            return [each._replace(recipe=with_stored_tuning(dict(each.recipe), begun)) for each in cells]
+    return cells
 
 
 def _with_one_copy_of_each_robot(cells: Sequence[Cell], root: Path, seeds: Sequence[int]) -> list[Cell]:

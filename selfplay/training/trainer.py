@@ -70,9 +70,11 @@ class Trainer:
         self._named = {"motion": task["motion"]} if motion and "motion" in task else {}
         self._task_settings = task | dict.fromkeys(self._named, motion)
         self.task = arena.make(engine=config.engine, max_worlds=self._most_worlds(config), **self._task_settings)
-        engine = self.task.engine_name or resolve_engine(config.engine)
+        engine = self.task.engine_name or resolve_engine(config.engine, FEW_WORLDS)
         self.config = config = config.model_copy(update={"engine": engine})
         self.mesh = Mesh(devices.for_groups(self._groups, self.task.engine_name), (AXIS,))
+        if engine == "simd":
+            devices.warn_of_idle_cores()
         self._axis = AXIS if self.mesh.size > 1 else None
         self.shown = AGENTS[agent.name].wrap(self.task, agent, motion)
         """The task, wrapped with anything more that the agent needs to observe."""

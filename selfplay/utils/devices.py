@@ -1,6 +1,8 @@
 """The devices that a run trains on. On a CPU, each core can be one."""
 
 import contextlib
+import functools
+import logging
 import math
 import os
 from typing import Any
@@ -31,20 +33,35 @@ def split_cores() -> None:
     """
     global _has_split_cores
     set_xla_flags()
-    is_forced = "xla_force_host_platform_device_count" in os.environ["XLA_FLAGS"]
-    if is_forced or jax.config.values["jax_num_cpu_devices"] > 0:
+    if _is_number_chosen():
         return
-    process = psutil.Process()
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
     with contextlib.suppress(RuntimeError):  # which means that JAX has started
         # A power of two divides the default number of groups.
-        jax.config.update("jax_num_cpu_devices", 2 ** int(math.log2(min(cores, _MOST_CORES))))
+        jax.config.update("jax_num_cpu_devices", 2 ** int(math.log2(min(_count_cores(), _MOST_CORES))))
         _has_split_cores = True
 
 
 def set_xla_flags() -> None:
     given = os.environ.get("XLA_FLAGS", "")
     os.environ["XLA_FLAGS"] = " ".join([*(flag for flag in _FLAGS if flag.partition("=")[0] not in given), given])
+
+
+@functools.cache  # One warning is enough.
+def warn_of_idle_cores() -> None:
+    if jax.default_backend() == "cpu" and _count_cores() > 1 and not _is_number_chosen():
+        logging.getLogger("dohyo").warning(
+            "The engine simd will use one core. To use all, call selfplay.split_cores() before JAX computes anything."
+        )
+
+
+def _is_number_chosen() -> bool:
+    is_forced = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    return is_forced or jax.config.values["jax_num_cpu_devices"] > 0
+
+
+def _count_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
 def for_groups(groups: int, engine: str | None) -> list[Any]:

@@ -26,9 +26,9 @@ class Forces:
         tree = self._tree
         motions = store(axes * qvel[:, None])
         velocities = store(sum_rows(motions, [tree.ancestors[dof] for dof in tree.last_dof[:-1]]))
-        drifts = store(_cross_motion(take(velocities, tree.dof_link), motions))
+        bias_accelerations = store(_cross_motion(take(velocities, tree.dof_link), motions))
         gravity = constant(np.r_[0, 0, 0, self._model.opt.gravity])
-        acceleration = store(sum_rows(drifts, self._turning_chains) - gravity)
+        acceleration = store(sum_rows(bias_accelerations, self._turning_chains) - gravity)
         velocity = store(take(velocities, tree.masses.link))
         momentum = store(transform(inertias, velocity))
         wrenches = store(transform(inertias, acceleration) + store(_cross_force(velocity, momentum)))

@@ -68,7 +68,10 @@ class Inertia:
         return Factor(columns, tuple(rows))
 
     def whiten(self, factor: Factor, forces: Float[Array, "nv rows worlds"]) -> Float[Array, "nv rows worlds"]:
-        """T times generalised forces. The result is in the order of the bands, as `accelerate` expects it."""
+        """T times generalised forces, which takes them to coordinates in which the mass matrix is the identity.
+
+        The result is in the order of the bands, as `accelerate` expects it.
+        """
         bands = [
             store(total(entry[:, None] * take(forces, dofs) for entry, dofs in zip(entries, subtree, strict=True)))
             for entries, (subtree, _) in zip(factor.rows, self._subtrees, strict=True)

@@ -31,14 +31,14 @@ class JointConstraints:
     """Friction loss, which is always active, and then the limits."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        rubbing, limited = np.flatnonzero(model.dof_frictionloss), np.flatnonzero(model.jnt_limited)
-        self.friction_count, self.limit_count = len(rubbing), len(limited)
+        with_friction, limited = np.flatnonzero(model.dof_frictionloss), np.flatnonzero(model.jnt_limited)
+        self.friction_count, self.limit_count = len(with_friction), len(limited)
         self._qpos = model.jnt_qposadr[limited]
         self._low, self._high = constant((model.jnt_range[limited] + model.jnt_margin[limited, None] * [1, -1]).T)
         self._dofs = np.arange(model.nv, dtype=np.int32)[:, None, None]
-        dofs, loss = np.r_[rubbing, model.jnt_dofadr[limited]], model.dof_frictionloss[rubbing]
-        solref = np.r_[model.dof_solref[rubbing], model.jnt_solref[limited]]
-        solimp = np.r_[model.dof_solimp[rubbing], model.jnt_solimp[limited]]
+        dofs, loss = np.r_[with_friction, model.jnt_dofadr[limited]], model.dof_frictionloss[with_friction]
+        solref = np.r_[model.dof_solref[with_friction], model.jnt_solref[limited]]
+        solimp = np.r_[model.dof_solimp[with_friction], model.jnt_solimp[limited]]
         softness = Softness.of(solref, solimp, model.dof_invweight0[dofs], model.opt.timestep)
         self._joints = _Joints(
             softness, dofs, np.r_[-loss, np.zeros(len(limited))], np.r_[loss, np.full(len(limited), UNBOUNDED)]

@@ -1,6 +1,6 @@
 """Where each link is, and how each degree of freedom moves it.
 
-Axes are the world's. Positions are measured from the origin of their own tree, which is its root if that is free, so
+Axes are the world's. Positions are measured from the origin of their own tree, which is at its root, so
 that float32 is as precise far from the world's origin as near it. A spatial vector has its angular part first.
 """
 
@@ -19,7 +19,7 @@ class Poses(NamedTuple):
     frames: Float[Array, "links 3 4 worlds"]
     """Each link's rotation matrix, with its position as a fourth column."""
     origins: Float[Array, "origins 3 worlds"]
-    """The position of each free joint and, last, a zero for all other trees."""
+    """The position of each free joint, then the first anchor of each other tree, and last a zero for the world."""
 
     def position(self, links: np.ndarray) -> Float[Array, "links 3 worlds"]:
         return take(self.frames[:, :, 3], links)
@@ -34,10 +34,12 @@ class Kinematics:
         self._tree = tree
         free, scalar = tree.free_joints, tree.scalar_joints
         self._free_qpos = model.jnt_qposadr[free][:, None] + np.arange(7)
-        self.link_origin = np.full(tree.world + 1, len(free))
+        roots = np.flatnonzero(tree.parent == tree.world)  # Those of the free trees are first, and the world is last.
+        self.link_origin = np.array([tree.link_tree[roots].tolist().index(each) for each in tree.link_tree])
         """For each link, its row of `Poses.origins`."""
-        for origin in range(len(free)):
-            self.link_origin[tree.link_tree == tree.link_tree[origin]] = origin
+        rest = tree.rest.copy()
+        self._fixed_origins = constant(tree.rest[roots[len(free) :], :3, 3])
+        rest[roots, :3, 3] = 0
 
         # The world is treated as one more joint, which has no axis.
         self._scalar_qpos = np.r_[model.jnt_qposadr[scalar], 0]
@@ -50,7 +52,7 @@ class Kinematics:
         terms[1, :-1, :3, :3] = np.cross(np.eye(3), turning[scalar, None])
         terms[2] = terms[1] @ terms[1]
         terms[3, :-1, :3, 3] = sliding[scalar]
-        self._terms = constant((tree.rest[len(free) :] @ terms)[:, :, :3])
+        self._terms = constant((rest[len(free) :] @ terms)[:, :, :3])
 
         # A free joint slides along the world's axes, and then turns about its own.
         self._turning, self._sliding = turning[model.dof_jntid], sliding[model.dof_jntid]
@@ -68,7 +70,7 @@ class Kinematics:
         frames = fixed + by_sine * sine[:, None, None] + by_versine * versine[:, None, None]
         if by_distance.any():
             frames += by_distance * moved[:, None, None]
-        origins = jnp.zeros((1, 3, qpos.shape[-1]), qpos.dtype)
+        origins = jnp.broadcast_to(self._fixed_origins, (len(self._fixed_origins), 3, qpos.shape[-1]))
         if len(self._free_qpos):
             roots = _rotation_frames(store(unit(take(qpos, self._free_qpos[:, 3:]))))
             frames = jnp.concatenate([store(roots), store(frames)])

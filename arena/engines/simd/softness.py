@@ -17,28 +17,28 @@ class Softness(NamedTuple):
     damping: Column
     inverse_mass: Column
     """MuJoCo's estimate of it, in the model's reference pose."""
-    least: Column
+    dmin: Column
     """The rest is `solimp`, which shapes the impedance."""
-    most: Column
+    dmax: Column
     width: Column
     midpoint: Column
     power: Column
 
     @classmethod
     def of(cls, solref: np.ndarray, solimp: np.ndarray, inverse_mass: np.ndarray, timestep: float) -> "Softness":
-        least, most, _, midpoint, _ = np.clip(solimp, mujoco.mjMINIMP, mujoco.mjMAXIMP).T
+        dmin, dmax, _, midpoint, _ = np.clip(solimp, mujoco.mjMINIMP, mujoco.mjMAXIMP).T
         is_standard = solref[:, 0] > 0
         time, ratio = np.maximum(solref[:, 0], 2 * timestep), np.where(is_standard, solref[:, 1], 1)
-        stiffness = np.where(is_standard, 1 / (time * ratio) ** 2, -solref[:, 0]) / most**2
-        damping = np.where(is_standard, 2 / time, -solref[:, 1]) / most
+        stiffness = np.where(is_standard, 1 / (time * ratio) ** 2, -solref[:, 0]) / dmax**2
+        damping = np.where(is_standard, 2 / time, -solref[:, 1]) / dmax
         width, power = np.maximum(solimp[:, 2], mujoco.mjMINVAL), np.maximum(solimp[:, 4], 1)
-        return cls(stiffness, damping, inverse_mass, least, most, width, midpoint, power)
+        return cls(stiffness, damping, inverse_mass, dmin, dmax, width, midpoint, power)
 
     def impedance(self, distance: Array) -> Array:
         x = jnp.minimum(jnp.abs(distance) / self.width, 1.0)
         rising = self.midpoint * (x / self.midpoint) ** self.power
         levelling = 1 - (1 - self.midpoint) * ((1 - x) / (1 - self.midpoint)) ** self.power
-        return self.least + (self.most - self.least) * jnp.where(x < self.midpoint, rising, levelling)
+        return self.dmin + (self.dmax - self.dmin) * jnp.where(x < self.midpoint, rising, levelling)
 
     def spring_and_regulariser(self, distance: Array) -> tuple[Array, Array]:
         """The reference acceleration of a constraint at rest, and its entry of MuJoCo's diagonal matrix R."""

@@ -59,14 +59,14 @@ def _descend(
     """Nesterov's method. Where a step goes uphill, the world's momentum starts afresh (O'Donoghue and Candès, 2015)."""
 
     def iterate(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        forces, ahead, age = carry
-        pushes = store(to_rows(ahead))
+        forces, lookahead, since_restart = carry
+        pushes = store(to_rows(lookahead))
         response = total(inner(block, push[None, :, None], axis=1) for block, push in zip(gram, pushes, strict=True))
-        gradient = store(to_edges(store(response)) + regulariser * ahead + bias)
-        better = store(jnp.clip(ahead - step * gradient, lower, upper))
+        gradient = store(to_edges(store(response)) + regulariser * lookahead + bias)
+        better = store(jnp.clip(lookahead - step * gradient, lower, upper))
         slope = total(store(dot(gradient, better - forces)))
-        age = store(jnp.where(slope > 0, 0.0, age + 1))
-        return better, better + age / (age + 3) * (better - forces), age
+        since_restart = store(jnp.where(slope > 0, 0.0, since_restart + 1))
+        return better, better + since_restart / (since_restart + 3) * (better - forces), since_restart
 
     zeros = jnp.zeros_like(bias)
     return lax.fori_loop(0, iterations, iterate, (zeros, zeros, zeros[0, 0] - 1))[0]

@@ -1,16 +1,19 @@
+import json
+
 import pytest
 
 import selfplay
+from arena import DohyoError
 from selfplay.cli import overrides
 from selfplay.config.recipes import plain, resolve
-from selfplay.config.tuning import as_begun, mark_as_tuned
+from selfplay.config.tuning import mark_as_tuned, with_stored_tuning
 
 
 def recipe(unroll, share):
     config = selfplay.default_config("sumo")
     config.agent.unroll = unroll
     config.stages = [{"task": {"name": "walk"}}, {"anneal": ["alive"], "anneal_share": share}]
-    mark_as_tuned(config, "agent.unroll", "stages.1.anneal_share")
+    mark_as_tuned(config, "agent.unroll", "stages.-1.anneal_share")
     return plain(config)
 
 
@@ -18,9 +21,40 @@ def recipe(unroll, share):
 def test_a_run_keeps_its_own_values_of_the_tuned_settings(skipped_stages):
     stored = resolve(recipe(32, 0.3))
     stored = stored.model_copy(update={"stages": stored.stages[skipped_stages:]})
-    assert as_begun(recipe(16, 0.1), stored) | {"tuned": None} == recipe(32, 0.3) | {"tuned": None}
+    resumed = resolve(with_stored_tuning(recipe(16, 0.1), stored))
+    assert (resumed.agent["unroll"], resumed.stages[-1].anneal_share) == (32, 0.3)
 
 
-def test_a_tuned_setting_that_the_user_changed_is_left_to_conflict():
-    changed = overrides.apply(recipe(16, 0.1), {"agent.unroll": 8})
-    assert as_begun(changed, resolve(recipe(32, 0.3)))["agent"]["unroll"] == 8
+@pytest.mark.parametrize("unroll", [8, 16])
+def test_a_tuned_setting_that_the_user_gives_is_left_to_conflict(unroll):
+    given = overrides.apply(recipe(16, 0.1), {"agent.unroll": unroll, "stages.1.anneal_share": 0.1})
+    assert with_stored_tuning(given, resolve(recipe(32, 0.3))) == given
+
+
+def test_the_rest_of_a_sweep_is_tuned_as_its_first_runs_were(dohyo, tmp_path):
+    def sweep(unroll, seeds):
+        lines = [
+            "from selfplay.config.tuning import mark_as_tuned",
+            "from ml_collections import ConfigDict",
+            "from tests import toys",
+        ]
+        lines += [
+            "def get_config():",
+            f"    config = ConfigDict(toys.recipe('reach', 2, agent={{'unroll': {unroll}}}))",
+        ]
+        lines += ["    mark_as_tuned(config, 'agent.unroll')", "    return config"]
+        (tmp_path / "tuned.py").write_text("\n".join(lines) + "\n" * unroll)
+        dohyo("sweep", "--config=tuned.py", f"--seeds={seeds}", "--workdir=sweep", "--metric=agent/entropy")
+
+    sweep(8, seeds=1)
+    sweep(4, seeds=2)
+    records = [json.loads(path.read_text()) for path in tmp_path.glob("sweep/*/*/config.json")]
+    assert [record["config"]["agent"]["unroll"] for record in records] == [8, 8]
+
+
+def test_the_default_folder_of_an_exploit_is_the_one_that_the_release_chose(dohyo, monkeypatch):
+    def stop(recipe, workdir, *_):
+        raise DohyoError(workdir.name)
+
+    monkeypatch.setattr("selfplay.run.loop.train", stop)
+    assert "exploit-df8c49f4" in dohyo("exploit", "pretrained:sumo", status=2)
