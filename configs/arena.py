@@ -8,13 +8,13 @@ from selfplay.config.tuning import mark_as_tuned, use_soap
 
 def get_config() -> ConfigDict:
     config = default_config("sumo")
-    use_soap(config)
-    config.sizes.cpu.total_steps = 5_500_000
+    use_soap(config, learning_rate=3e-3, entropy_weight=0.004)
+    config.sizes.cpu.total_steps = 6_000_000
     config.sizes.accelerator.total_steps = 250_000_000
     config.stages = [
-        {"share": 0.22, "task": {"name": "walk"}},
+        {"share": 0.2, "task": {"name": "walk"}},
         # Paid for ever for staying up and near, wrestlers settle into a hug.
-        {"share": 0.78, "anneal": ["alive", "approach"], "anneal_share": 0.1},
+        {"share": 0.8, "anneal": ["alive", "approach"], "anneal_share": 0.1},
     ]
     mark_as_tuned(config, "stages.-2.share", "stages.-1.share", "stages.-1.anneal_share")
     config.evaluation.opponent = "pusher"

@@ -8,7 +8,7 @@ from selfplay.config.tuning import mark_as_tuned, use_soap
 
 def get_config() -> ConfigDict:
     config = default_config("sumo")
-    use_soap(config)
+    use_soap(config, learning_rate=3e-3, entropy_weight=0.004)
     config.sizes.cpu.total_steps = 5_000_000
     config.sizes.accelerator.total_steps = 175_000_000
     config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.1}]

@@ -13,9 +13,9 @@ from selfplay.config.recipes import plain
 _log = logging.getLogger("dohyo")
 
 
-def use_soap(config: ConfigDict) -> None:
-    """Has a PPO recipe learn with SOAP, from small and frequent rollouts. `docs/learner.md` says what each is worth."""
-    settings = {"optimizer": "soap", "learning_rate": 2e-3, "final_learning_rate_share": 0.05, "unroll": 16}
+def use_soap(config: ConfigDict, **agent: Any) -> None:
+    """Has a PPO recipe learn with SOAP, from small and frequent rollouts. Keywords are more settings of the agent."""
+    settings = {"optimizer": "soap", "learning_rate": 1.5e-3, "final_learning_rate_share": 0.05, "unroll": 16} | agent
     config.agent.update(settings)
     config.sizes.cpu.num_envs = 256
     mark_as_tuned(config, *(f"agent.{name}" for name in settings))

@@ -40,7 +40,7 @@ def test_a_recipe_sizes_itself_and_a_resume_keeps_the_choice(monkeypatch):
 
 
 def test_stages_share_the_body_and_the_steps():
-    config = resolve(shipped(**{"task.body.masses.head": 4, "total_steps": 1_638_400, "stages.0.share": 0.78}))
+    config = resolve(shipped(**{"task.body.masses.head": 4, "total_steps": 1_638_400, "stages.0.share": 0.8}))
     assert [config.stage_task(stage)["body"]["masses"]["head"] for stage in (0, 1)] == [4, 4]
     assert config.boundaries == [0, 819_200, 1_638_400]
     assert [config.stage_at(step) for step in (0, 819_200, 819_201)] == [0, 0, 1]
