@@ -104,17 +104,14 @@ def walker(seconds: float, settings: dict[str, Any] | None = None, seed: int = 0
     devices.split_cores()
     trainer = Trainer(shipped(settings), stage=0)
     assert isinstance(trainer.task, HumanoidTask)
-
-    def iterate(state: TrainState) -> tuple[TrainState, Any]:
-        state, rollout = trainer.collect(state)
-        return trainer.update(state, rollout)[0], rollout.tally["episode/length"]
-
-    jitted = jax.jit(iterate, donate_argnums=0, out_shardings=(trainer.shardings, None))
+    collect, update = trainer.compile_halves()
     state = _first_state(trainer, seed=seed)
     lengths: deque[float] = deque([0.0] * 100, maxlen=100)
     standing = False
     while not standing and time.perf_counter() - began < seconds:
-        state, ended = jitted(state)
+        state, rollout = collect(state)
+        ended = rollout.tally["episode/length"]
+        state, _ = update(state, rollout)
         lengths.extend([ended.value.item()] * int(ended.count))
         standing = bool(np.mean(lengths) >= STANDING * trainer.task.max_steps)
     steps = int(state.iteration) * trainer.config.batch_steps

@@ -136,21 +136,39 @@ class Trainer:
 
     def update(self, state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
         """Learns from a rollout, and takes a snapshot if one is due. A metric with nothing to average is NaN."""
-        return self._run(self._update, (STATE_LAYOUT, ROLLOUT_LAYOUT), (STATE_LAYOUT, WHOLE), state, rollout)
+        update = functools.partial(self._update, axis_name=self._axis)
+        return self._run(update, (STATE_LAYOUT, ROLLOUT_LAYOUT), (STATE_LAYOUT, WHOLE), state, rollout)
 
     def iterate(self, state: TrainState) -> tuple[TrainState, Metrics]:
         """Runs `collect`, and then `update`."""
         return self.update(*self.collect(state))
 
     def compile(self) -> Callable[[TrainState], tuple[TrainState, Metrics]]:
-        """Returns a jitted `iterate` that donates its argument and keeps the state sharded as `shardings` says.
+        """Returns a jitted `iterate` that donates its argument and keeps the state sharded as `shardings` says."""
+        collect, update = self.compile_halves()
+        return lambda state: update(*collect(state))
 
-        It is two programs, because JAX won't cache a program with a callback, which `collect` has on `native`.
+    def compile_halves(
+        self,
+    ) -> tuple[Callable[..., tuple[TrainState, Rollout]], Callable[..., tuple[TrainState, Metrics]]]:
+        """Returns `collect` and `update`, jitted as `compile` runs them.
+
+        They are two programs, because JAX won't cache a program with a callback, which `collect` has on `native`.
         """
         jit = functools.partial(jax.jit, donate_argnums=0, out_shardings=(self.shardings, None))
-        collect = jit(self.collect)
-        update = jit(self.update)
-        return lambda state: update(*collect(state))
+        if self._axis is None or not devices.are_cores_of_one_host():
+            return jit(self.collect), jit(self.update)
+        # Devices that share a CPU would each repeat the optimiser's work. One device's threads share it instead.
+        update = jax.jit(functools.partial(self._update, axis_name=None))
+
+        def update_on_one_device(state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
+            learner = state.replace(worlds=None, benches=None, group_keys=None)
+            with jax.default_matmul_precision(self.config.matmul_precision):
+                learner, metrics = update(*jax.device_put((learner, rollout), self.mesh.devices[0]))
+            learner = jax.device_put(learner, self.shardings.agent)
+            return state.replace(agent=learner.agent, pool=learner.pool, iteration=learner.iteration), metrics
+
+        return jit(self.collect), update_on_one_device
 
     def policy(self, state: TrainState) -> Policy:
         """The learner's current policy."""
@@ -248,11 +266,11 @@ class Trainer:
     def _collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
         return self._collector.collect(state, self.policy(state), self._shaping(state))
 
-    def _update(self, state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
+    def _update(self, state: TrainState, rollout: Rollout, axis_name: str | None) -> tuple[TrainState, Metrics]:
         key = jax.random.fold_in(state.key, state.iteration)
-        if self._axis is not None:
-            key = jax.random.fold_in(key, jax.lax.axis_index(self._axis))
-        agent, learning = self.agent.update(state.agent, rollout.experience, key, self._progress(state), self._axis)
+        if axis_name is not None:
+            key = jax.random.fold_in(key, jax.lax.axis_index(axis_name))
+        agent, learning = self.agent.update(state.agent, rollout.experience, key, self._progress(state), axis_name)
         metrics = {f"agent/{name}": value for name, value in learning.items()}
         metrics |= {name: mean.value for name, mean in rollout.tally.items()}
         metrics["physics/broken"] = rollout.tally["physics/broken"].total

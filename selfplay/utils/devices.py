@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import logging
 import math
 import os
@@ -9,6 +10,7 @@ from typing import Any
 
 import jax
 import psutil
+import threadpoolctl
 
 from arena.utils.errors import DohyoError
 
@@ -33,6 +35,9 @@ def split_cores() -> None:
     """
     global _has_split_cores
     set_xla_flags()
+    # SOAP's QR decompositions go to SciPy's BLAS, whose idle threads spin, and so would take a core from the devices.
+    importlib.import_module("scipy.linalg")
+    threadpoolctl.threadpool_limits(1, "blas")
     if _is_number_chosen():
         return
     with contextlib.suppress(RuntimeError):  # which means that JAX has started
@@ -62,6 +67,11 @@ def _is_number_chosen() -> bool:
 def _count_cores() -> int:
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def are_cores_of_one_host() -> bool:
+    """Whether all devices are cores that `split_cores` made."""
+    return _has_split_cores and jax.default_backend() == "cpu" and jax.process_count() == 1
 
 
 def for_groups(groups: int, engine: str | None) -> list[Any]:
