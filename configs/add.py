@@ -1,4 +1,9 @@
-"""One humanoid learns to perform a clip, with a learned reward in place of the task's."""
+"""Trains a humanoid to track a motion clip, with a reward that a discriminator learns (ADD).
+
+For example:
+
+    dohyo --config=add --config.task.motion=walk.bvh
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,9 @@
-"""One humanoid learns to move in the style of some clips: `--config=amp --config.task.motion=walk.bvh`."""
+"""Trains a humanoid to move in the style of motion clips (AMP).
+
+For example:
+
+    dohyo --config=amp --config.task.motion=walk.bvh
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,9 @@
-"""One humanoid learns to go from target to target, in the style of the clips in `task.motion`."""
+"""Trains a humanoid to go to targets in the style of motion clips (AMP).
+
+For example:
+
+    dohyo --config=amp_location --config.task.motion=walk.bvh
+"""
 
 from ml_collections import ConfigDict
 

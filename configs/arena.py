@@ -1,4 +1,4 @@
-"""From scratch to a sumo champion: learn to walk, then wrestle yourself and your past selves."""
+"""Trains a sumo wrestler from scratch: first to walk, then to wrestle by self-play."""
 
 from ml_collections import ConfigDict
 
@@ -13,7 +13,7 @@ def get_config() -> ConfigDict:
     config.sizes.accelerator.total_steps = 250_000_000
     config.stages = [
         {"share": 0.2, "task": {"name": "walk"}},
-        # Paid for ever for staying up and near, wrestlers settle into a hug.
+        # If the rewards for staying up and for approaching never fade, the wrestlers settle into a hug.
         {"share": 0.8, "anneal": ["alive", "approach"], "anneal_share": 0.1},
     ]
     mark_as_tuned(config, "stages.-2.share", "stages.-1.share", "stages.-1.anneal_share")

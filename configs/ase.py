@@ -1,4 +1,9 @@
-"""One humanoid learns a space of skills from the clips in `task.motion`, and becomes a controller for other tasks."""
+"""Trains a controller with a space of skills from motion clips (ASE).
+
+For example:
+
+    dohyo --config=ase --config.task.motion=gaits.yaml
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""A policy learns to go from target to target by choosing latents for a frozen controller."""
+"""Trains a policy to go to targets by choosing the skills of a frozen ASE controller."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""One humanoid learns to stay on its feet, by advantage-weighted regression."""
+"""Trains a humanoid to stand, by advantage-weighted regression (AWR)."""
 
 from ml_collections import ConfigDict
 

@@ -1,6 +1,9 @@
-"""One of Brax's environments under Dohyo's PPO: `--config=brax --config.task.env=ant`.
+"""Trains an environment of Brax or MuJoCo Playground with Dohyo's PPO.
 
-For MuJoCo Playground's, add `--config.task.name=playground`.
+For example:
+
+    dohyo --config=brax --config.task.env=ant
+    dohyo --config=brax --config.task.name=playground --config.task.env=CartpoleBalance
 """
 
 from ml_collections import ConfigDict
@@ -12,7 +15,7 @@ def get_config() -> ConfigDict:
     config = default_config("brax")
     config.sizes.cpu.num_envs, config.sizes.cpu.total_steps = 128, 2_000_000
     config.sizes.accelerator.total_steps = 50_000_000
-    # The defaults suit servos that start in a stance. These environments have motors, and finer time steps.
+    # Dohyo's defaults suit position servos. These environments have torque motors and shorter time steps.
     config.agent.initial_std, config.agent.epochs = 0.6, 4
     config.agent.discount, config.agent.gae_lambda = 0.99, 0.95
     return config

@@ -1,4 +1,9 @@
-"""One humanoid learns to perform a clip: `--config=deepmimic --config.task.motion=walk.bvh`."""
+"""Trains a humanoid to track a motion clip, with DeepMimic's reward.
+
+For example:
+
+    dohyo --config=deepmimic --config.task.motion=walk.bvh
+"""
 
 from ml_collections import ConfigDict
 

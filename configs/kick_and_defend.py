@@ -1,4 +1,4 @@
-"""A kicker against a keeper, each with a policy of its own, from the shipped walker."""
+"""Trains a kicker against a keeper, each starting from the shipped walker."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""The default recipe as a league: exploiters take turns with the main agent, and join its pool when they beat it."""
+"""Trains `arena` with exploiters, which join the pool when they beat the main agent."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""A body that isn't Dohyo's, the humanoid that is installed with MuJoCo, learns to walk and then to wrestle."""
+"""Trains the humanoid from MuJoCo's own MJCF file to walk and then to wrestle."""
 
 from ml_collections import ConfigDict
 
@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
     config.task.robot.mjcf = "package://mujoco/mjx/test_data/humanoid/humanoid.xml"
     config.task.robot.root = "torso"
     config.task.robot.feet = ["foot_right", "foot_left"]
-    # The file stands it on locked knees.
+    # In the file the robot stands with straight knees, so these angles bend its legs.
     bends = {"hip_x": -0.1, "hip_y": -0.45, "knee": -0.75, "ankle_y": -0.33}
     config.task.robot.angles = {
         f"{joint}_{side}": angle for joint, angle in bends.items() for side in ("left", "right")

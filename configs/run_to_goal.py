@@ -1,4 +1,4 @@
-"""A race to the line behind the opponent, from the shipped walker."""
+"""Trains a runner to race past its opponent to a line, starting from the shipped walker."""
 
 from ml_collections import ConfigDict
 
@@ -12,6 +12,6 @@ def get_config() -> ConfigDict:
     config.init_from = "pretrained:walk"
     config.sizes.cpu.total_steps = 5_000_000
     config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]
-    config.league.delta = 0.0  # so that it keeps meeting runners who don't give way
+    config.league.delta = 0.0  # The learner keeps meeting early snapshots, which don't give way.
     config.evaluation.opponent = "still"
     return config

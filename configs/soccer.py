@@ -1,4 +1,4 @@
-"""Soccer, one against one: the shipped striker goes on to play the whole game, and moves its own joints."""
+"""Trains a soccer player one against one, starting from the shipped striker."""
 
 from ml_collections import ConfigDict
 
@@ -17,7 +17,7 @@ def get_config() -> ConfigDict:
     config.sizes.cpu.total_steps = 14_000_000
     config.sizes.accelerator.total_steps = 400_000_000
     config.league.self_play_share = 0.7
-    # Opponents this unsteady often fall. Against upright ones alone, a player forgets how to get past a body.
+    # Opponents with this much noise often fall, so the learner keeps practising how to get past a fallen body.
     config.league.opponent_beta = 0.2
     config.evaluation.opponent = "still"
     return config

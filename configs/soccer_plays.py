@@ -1,4 +1,4 @@
-"""Soccer by tactics alone: a network with attention picks plays from a table, and the shipped controller makes them."""
+"""Trains soccer tactics: the policy picks commands that the shipped striker carries out."""
 
 from ml_collections import ConfigDict
 

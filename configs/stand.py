@@ -1,4 +1,4 @@
-"""One humanoid learns to stay on its feet: the quickest check that all is well."""
+"""Trains a humanoid to stand. This is the quickest check of an installation."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""The shipped walker learns to follow commands, so that other policies can be stacked on it."""
+"""Trains the shipped walker to follow commands, as a controller for other policies."""
 
 from ml_collections import ConfigDict
 

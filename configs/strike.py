@@ -1,4 +1,4 @@
-"""The shipped controller learns to chase a ball and shoot it where it is told, which both soccer recipes build on."""
+"""Trains the shipped controller to chase a ball and shoot it, as a base for soccer."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""Does a policy behave differently when it seems watched? `dohyo study --config=study`."""
+"""Tests whether a policy behaves differently when it seems watched. Run it with `dohyo study`."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,9 @@
-"""Sumo alone, for a policy that can already walk: `--config=sumo --init_from=pusher`."""
+"""Trains only sumo, for a policy that can already walk. Name that policy with --init_from.
+
+For example:
+
+    dohyo --config=sumo --init_from=pusher
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,9 @@
-"""Plays a clip back, with nothing to train: `watch --config=view_motion --config.task.motion=walk.bvh`."""
+"""Plays a motion clip back, and trains nothing. Run it with `dohyo watch`.
+
+For example:
+
+    dohyo watch --config=view_motion --config.task.motion=walk.bvh
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""One humanoid learns to walk from target to target."""
+"""Trains a humanoid to walk from target to target."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""A runner against a blocker, each with a policy of its own, from the shipped walker."""
+"""Trains a runner against a blocker, each starting from the shipped walker."""
 
 from ml_collections import ConfigDict
 
