@@ -45,3 +45,4 @@ def pytest_configure(config):
         os.environ[name.upper()] = str(value)
         jax.config.update(name, value)
     jax.devices()  # Once JAX has started, no command that a test calls gives this process a device for each core.
+    devices.warn_of_idle_cores()  # It warns only once, and no test's output should depend on which test came first.

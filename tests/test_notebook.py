@@ -10,6 +10,7 @@ from nbclient.exceptions import CellExecutionError
 from tests.helpers import ROOT, rows
 
 SMALL = "--config.num_envs=4 --config.total_steps=512 --config.evaluation.every=0 --config.task.seconds=0.2"
+SMALL += " --config.agent.unroll=32 --config.engine=native"
 DISCONNECT = """
 import os, pathlib, signal
 

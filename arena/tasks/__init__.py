@@ -85,6 +85,7 @@ def make(name: str, engine: str = "auto", max_worlds: int = 1024, **settings: An
     So `starts={"centre": 1}` adds to the task's starts, and `endings={"fall": False}` takes one ending away. A list
     replaces them all, as in `starts=["centre"]`, `rewards=["result=30", "push=10"]` or `endings=["fall", "clock"]`.
 
-    `max_worlds` is the most worlds that one call will step. Only `warp` needs to know.
+    `max_worlds` is the most worlds that one call will step. `auto` picks the engine by it, and `warp` sizes its
+    contact buffer by it. Give 1 for a single world, which then starts at once on a CPU.
     """
     return TASKS[name](task_settings({**settings, "name": name}), engine, max_worlds)

@@ -63,9 +63,13 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
         if not isinstance(value := wanted.get(section, {}), Mapping):
             raise DohyoError(f"{section} is a section of settings, not {value!r}. Did you mean {section}.name?")
     sizes = wanted.pop("sizes", _SIZES)
-    for key in ("init_from", "tuned"):  # `train` has read them already.
-        wanted.pop(key, None)
+    tuned = wanted.pop("tuned", [])
+    wanted.pop("init_from", None)  # `train` has read it already.
     chosen = _choose(sizes, wanted, parent) if stored is None else _recall(stored, wanted)
+    for key, value in tuned:  # A value for this kind of machine, in `sizes`, prevails over one that the recipe tuned.
+        name = key.removeprefix("agent.")
+        if name in chosen.get("agent", {}) and wanted.get("agent", {}).get(name) == value:
+            del wanted["agent"][name]
     config = complete(Config.parse(merge(chosen, wanted)))
     names = [config.stage_task(stage)["name"] for stage in range(len(config.stages))]
     if parent is not None and parent.task["name"] in names:

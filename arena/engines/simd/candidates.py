@@ -45,11 +45,11 @@ class Block(NamedTuple):
 
     kind: int
     rows: np.ndarray
-    """Of shape (groups, rows, 1): a candidate that has each row's segment."""
+    """A candidate that has each row's segment. The shape is (groups, rows, 1)."""
     columns: np.ndarray
-    """Of shape (groups, 1, columns): a candidate that has each column's shape."""
+    """A candidate that has each column's geom. The shape is (groups, 1, columns)."""
     cells: np.ndarray
-    """Of shape (groups, rows, columns): each cell's candidate, or -1 where the two shapes don't collide."""
+    """Each cell's candidate, or -1 where the two don't collide. The shape is (groups, rows, columns)."""
 
 
 def list_candidates(model: mujoco.MjModel, tree: Tree, pairs: Pairs) -> tuple[Segments, Candidates]:

@@ -15,7 +15,7 @@ def estimate(terminated, truncated, valid=(1, 1, 1, 1, 1)):
 def test_by_hand_across_both_kinds_of_ending():
     # Step 1 terminates, so its next value of 100 counts for nothing: 2 - 4 = -2.
     # Step 3 is truncated, so it bootstraps from its own last observation: 4 + 20 / 2 - 8 = 6.
-    # Steps 0, 2 and 4 each have a surprise of 1, and take a quarter of what follows in their episode.
+    # Steps 0, 2 and 4 each have a TD error of 1, and take a quarter of what follows in their episode.
     expected = [1 - 2 / 4, -2, 1 + 6 / 4, 6, 1]
     np.testing.assert_allclose(estimate(terminated=[0, 1, 0, 0, 0], truncated=[0, 0, 0, 1, 0]), expected)
 

@@ -24,7 +24,7 @@ def loose_promotion():
 
 @pytest.mark.parametrize(("name", "is_truncated"), [("stand", True), ("sumo", False)])
 def test_brax_s_wrappers_tell_a_time_limit_from_a_game_s_clock(name, is_truncated):
-    env = Env(name, seconds=0.1)
+    env = Env(name, seconds=0.1, engine="native")
     wrapped = envs.training.EvalWrapper(envs.training.wrap(env, env.episode_length))
 
     @jax.jit

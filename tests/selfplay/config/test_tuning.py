@@ -58,3 +58,11 @@ def test_the_default_folder_of_an_exploit_is_the_one_that_the_release_chose(dohy
 
     monkeypatch.setattr("selfplay.run.loop.train", stop)
     assert "exploit-df8c49f4" in dohyo("exploit", "pretrained:sumo", status=2)
+
+
+def test_a_rate_in_sizes_prevails_over_the_tuned_one_but_not_over_the_users():
+    config = selfplay.shipped_config("walk")
+    assert resolve(config).agent["learning_rate"] == 1.5e-3
+    config.sizes.cpu.agent = {"learning_rate": 1e-4}
+    assert resolve(config).agent["learning_rate"] == 1e-4
+    assert resolve(overrides.apply(plain(config), {"agent.learning_rate": 1.5e-3})).agent["learning_rate"] == 1.5e-3

@@ -13,6 +13,7 @@ from tests.arena.motion.performers import as_bvh, stroll
 from tests.helpers import rows
 
 SMALL = ("--config.num_envs=4", "--config.agent.unroll=4", "--config.evaluation.every=0", "--config.report=False")
+SMALL += ("--config.engine=native",)
 
 
 def test_a_clip_is_imported_drawn_and_played_back(dohyo):
