@@ -70,7 +70,8 @@ def measure_all(watch: Stopwatch, machine: Figures, options: argparse.Namespace)
     """Runs what matters most first."""
     on_cpu, engine = machine["platform"] == "cpu", machine["engine"]
     worlds = 512 if on_cpu else machine["worlds"]
-    released = RELEASED_PPO | {"num_envs": worlds} if on_cpu else {"agent.unroll": 32, "agent.learning_rate": 5e-4}
+    on_accelerator = {"agent.unroll": 32, "agent.learning_rate": 5e-4}
+    released: Figures = RELEASED_PPO | {"num_envs": worlds} if on_cpu else on_accelerator
     common = released | {"agent.optimizer": "adam"}
 
     def sumo(name: str, peer: str, engine: str, worlds: int, **settings: Any) -> None:

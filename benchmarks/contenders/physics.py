@@ -68,11 +68,11 @@ def compare(seconds: float, task: str, engine: str, worlds: int) -> Figures:
 
 
 def close_match(engine: str, bouts: int = 1000) -> Figures:
-    """How often the shipped champion, with the noise that it explored with, beats itself without that noise."""
+    """How often the shipped champion, with a little noise in its actions, beats itself without that noise."""
     figures = {}
     for name in ("native", engine):
         task = arena.make("sumo", name)
-        noisy, exact = (load_player("pretrained:sumo", task, beta) for beta in (0.5, 1.0))
+        noisy, exact = (load_player("pretrained:sumo", task, beta) for beta in (0.75, 1.0))
         figures[f"win_rate_on_{name}"] = play(task, noisy, exact, episodes=bouts).report()["win_rate"]
     return figures
 
