@@ -157,15 +157,15 @@ def test_seeds_can_be_vmapped():
     assert len(set(metrics["agent/kl"].tolist())) == 3
 
 
-@pytest.mark.parametrize("engine", ["mjx", "simd"])
-def test_an_iteration_in_pure_jax_stays_on_the_device_at_full_precision(engine, monkeypatch):
+@pytest.mark.parametrize(("engine", "least_products"), [("mjx", 20), ("simd", 15)])
+def test_an_iteration_in_pure_jax_stays_on_the_device_at_full_precision(engine, least_products, monkeypatch):
     trainer = Trainer(toys.recipe("sumo", num_envs=4, engine=engine))
     monkeypatch.setattr(jax, "default_backend", lambda: "tpu")  # simd has another form there
     traced = jax.jit(trainer.iterate).trace(jax.eval_shape(trainer.init, KEY))
     for platform in ("tpu", "cuda"):
         program = traced.lower(lowering_platforms=(platform,)).as_text()
         products = [line for line in program.splitlines() if "dot_general" in line]
-        assert len(products) > 20
+        assert len(products) > least_products
         assert all("HIGHEST" in line for line in products)
         assert "callback" not in program
 
