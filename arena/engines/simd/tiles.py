@@ -36,7 +36,7 @@ def scan(function: Callable[..., tuple[Carry, T]], width: int, carry: Carry, *ar
         carry, results = function(carry, *jax.tree.map(worlds_last, tile))
         return carry, jax.tree.map(jnp.transpose, results)
 
-    split = jax.tree.map(lambda leaf: leaf.reshape(len(leaf) // width, width, *leaf.shape[1:]), arguments)
+    split = trees.split_axis(arguments, len(arguments[0]) // width)
     carry, results = jax.lax.scan(on_tile, carry, split)
     return carry, trees.merge_axes(results)
 
