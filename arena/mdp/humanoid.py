@@ -1,9 +1,8 @@
 """What all humanoid tasks share: a scene, an engine, and named starts, endings and reward terms."""
 
-import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +15,8 @@ from arena.bodies.kinematics import Capsules
 from arena.engines import Physics, choose_engine, make_engine
 from arena.mdp import export_data
 from arena.mdp.endings import ENDINGS, Ending
-from arena.mdp.protocol import Mirror, Observation, Spaces, State, Task
+from arena.mdp.observing import Observer
+from arena.mdp.protocol import Spaces, State, Task
 from arena.mdp.randomisation import DomainRandomisation, pushed
 from arena.mdp.rewards import REWARDS
 from arena.mdp.safety import contacts, measures
@@ -36,7 +36,7 @@ from arena.utils import trees
 from arena.utils.errors import DohyoError
 
 # These are folded into random keys. They are large enough to give other keys than `split` does.
-_CONDITIONS, _PUSHES, _NOISE = range(100, 103)
+_CONDITIONS, _PUSHES = range(100, 102)
 
 S = TypeVar("S", bound=HumanoidSettings)
 
@@ -55,6 +55,8 @@ class HumanoidTask(Task[S]):
     """The names of the bodies, besides the players, that the safety measures count collisions with."""
     blanks: tuple[str, ...] = ()
     """The placeholders that `word` fills in within an instruction."""
+    observer: Observer
+    """Turns the features into the observation that `settings.observations` chooses."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         super().__init__(settings)
@@ -145,11 +147,19 @@ class HumanoidTask(Task[S]):
         return ObservationInputs(dict(self.settings), self.joint_layout, self.positions, now.players, time_left)
 
     def features(self, now: Moment) -> list[observations.Feature]:
-        """The entries of `obs["state"]`. A subclass may add features of its own, which a bot can't compute."""
+        """What players observe by default. A subclass may add features of its own, which a bot can't compute."""
         body = observations.own_body(now.players, self.joint_layout)
         if self.observation is None:
             return body
         return body + OBSERVATIONS[self.observation].features(self.observation_inputs(now))
+
+    def optional_features(self, now: Moment) -> list[observations.Feature]:
+        """Features that are observed only if `settings.observations` names them. A subclass may add its own."""
+        last_action = observations.last_action(self.joint_layout, now.world.action)
+        return [last_action, *now.world.conditions.features(self.num_players)]
+
+    def showing(self, features: Iterable[str]) -> Self:
+        return self.observer.extend(self, features)
 
     def entities(self, now: Moment) -> observations.EntityFeatures | None:
         """The rows of `obs["entities"]`, or None if the task has none."""
@@ -181,8 +191,8 @@ class HumanoidTask(Task[S]):
         conditions = DomainRandomisation.draw(
             jax.random.fold_in(key, _CONDITIONS), self.settings.randomise, self.joint_layout
         )
-        now = now.replace(world=now.world.replace(conditions=conditions))
-        return self._blank().replace(world=now.world, obs=self._observe(now))
+        world, obs = self.observer.start(now.replace(world=now.world.replace(conditions=conditions)))
+        return self._blank().replace(world=world, obs=obs)
 
     def step(self, state: State, action: Float[Array, "players joints"]) -> State:
         world: World = state.world
@@ -270,10 +280,11 @@ class HumanoidTask(Task[S]):
         terms = {name: weight * self.share(self._term(REWARDS, name)(step)) for name, weight in weights.items()}
         key, advance_key = jax.random.split(after.world.key)
         now = self._moment(self._disturb(self.advance(advance_key, after).replace(key=key)))
+        now = self.observer.record(now)
         reasons = {f"ended_by/{name}": jnp.asarray(e.terminated | e.truncated) for name, e in endings.items()}
         return State(
             now.world,
-            self._observe(now),
+            self.observer.observe(now),
             reward=sum((terms[name] for name in sorted(terms)), jnp.zeros(self.num_players, jnp.float32)),
             terminated=terminated,
             truncated=truncated,
@@ -304,16 +315,6 @@ class HumanoidTask(Task[S]):
     def _moment(self, world: World) -> Moment:
         return Moment(world, self.players(world.physics))
 
-    def _observe(self, now: Moment) -> Observation:
-        features = self.features(now)
-        sensed = now.world.conditions.sensed
-        state_key, entities_key = jax.random.split(jax.random.fold_in(now.world.key, _NOISE))
-        values = jnp.concatenate([feature.values for feature in features], axis=1)
-        obs = {"state": sensed(state_key, values, [name for feature in features for name in feature.signs])}
-        if (seen := self.entities(now)) is not None:
-            obs |= {"entities": sensed(entities_key, seen.values, list(seen.signs)), "mask": seen.mask}
-        return obs
-
     def _blank(self) -> State:
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), self._state_shapes)
 
@@ -322,25 +323,11 @@ class HumanoidTask(Task[S]):
 
         A term that doesn't fit the task raises its error here.
         """
-        signs: dict[str, float] = {}
-        entity_signs: dict[str, float] = {}
 
         def judge_a_start(key: Array) -> State:
             now = self.first_moment(key)
-            for feature in self.features(now):
-                signs.update(feature.signs)
-            if (seen := self.entities(now)) is not None:
-                entity_signs.update(seen.signs)
+            self.observer = Observer(self, now)
             return self._judge(now, now).replace(world=None)
 
         shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
-        moved = {joint.name: joint.mirror_sign for joint in self.joint_layout.joints}
-        spaces = Spaces(tuple(signs), tuple(moved), entities=tuple(entity_signs))
-        if not self.joint_layout.is_symmetric:
-            return spaces, shapes
-        return dataclasses.replace(
-            spaces,
-            feature_mirror=Mirror.from_names(signs, observations.twins(self.joint_layout)),
-            action_mirror=Mirror.from_names(moved, {joint.name: joint.twin for joint in self.joint_layout.joints}),
-            entity_mirror=Mirror.from_names(entity_signs) if entity_signs else None,
-        ), shapes
+        return self.observer.spaces, shapes

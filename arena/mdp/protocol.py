@@ -1,8 +1,9 @@
 """The task protocol, which is all that a learner may know about a task."""
 
+import copy
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Generic, Literal, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ from jaxtyping import Array, Bool, Float
 from arena.bodies.body import twin_of
 from arena.motion.clip import Clip
 from arena.scene.scene import Scene
+from arena.utils.errors import DohyoError
 from arena.utils.settings import Settings
 
 Observation = dict[str, Array]
@@ -72,6 +74,30 @@ class Spaces:
     """One name for each entry of a row of `obs["entities"]`, if there are any. `obs["mask"]` marks the valid rows."""
     entity_mirror: Mirror | None = None
     style: Style | None = None
+    critic: tuple[str, ...] = ()
+    """One name for each entry of `obs["critic"]`. If there are none, the critic reads `obs["state"]`."""
+    critic_mirror: Mirror | None = None
+    extra: tuple[str, ...] = ()
+    """One name for each entry of `obs["extra"]`, which only other policies read. `Task.showing` adds them."""
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """The names of all the entries that a policy can read."""
+        return self.features + self.extra
+
+    def merged(self) -> "Spaces":
+        """These spaces for a policy that reads all that is `shown`."""
+        return dataclasses.replace(self, features=self.shown, extra=(), feature_mirror=None) if self.extra else self
+
+    def read(self, obs: Observation, names: Sequence[str] | None = None) -> Array:
+        """Picks entries out of an observation by name. Without `names`, it returns all that are `shown`."""
+        values = jnp.concatenate([obs["state"], obs["extra"]], axis=-1) if self.extra else obs["state"]
+        if names is None:
+            return values
+        places = {name: place for place, name in enumerate(self.shown)}
+        if missing := [name for name in names if name not in places]:
+            raise DohyoError(f"The task doesn't show {missing[0]}. Play in `task.showing(policy.features)`.")
+        return values[..., np.array([places[name] for name in names])]
 
 
 class State(struct.PyTreeNode):
@@ -167,6 +193,14 @@ class Task(Generic[S]):
         """JSON data that an exported policy needs in order to play this task without Dohyo."""
         return {}
 
+    def showing(self, features: Iterable[str]) -> "Task":
+        """The same task, with those of `features` that it can compute but doesn't show added in `obs["extra"]`.
+
+        A policy that was trained with other `observations` settings can play there. `obs["state"]` stays as it is. If
+        there is nothing to add, the result is this task itself.
+        """
+        return self
+
     @property
     def unwrapped(self) -> "Task":
         """The task inside all wrappers."""
@@ -239,6 +273,15 @@ class Wrapper(Task, Generic[W]):
 
     def export_data(self) -> dict[str, Any]:
         return self.task.export_data()
+
+    def showing(self, features: Iterable[str]) -> Task:
+        inner = self.task.showing(features)
+        if inner is self.task:
+            return self
+        wider = copy.copy(self)
+        wider.task = cast(W, inner)
+        wider.spaces = dataclasses.replace(self.spaces, extra=inner.spaces.extra)
+        return wider
 
     @property
     def unwrapped(self) -> Task:

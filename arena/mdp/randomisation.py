@@ -14,10 +14,12 @@ from pydantic import Field, PositiveFloat
 from arena.bodies.joint_layout import JointLayout
 from arena.engines import Dynamics, Physics
 from arena.mdp.commands import PREFIX
+from arena.observations.observations import Feature, scalar
 from arena.utils import frames
 from arena.utils.settings import Settings, split_commas
 
-_TOLD = (PREFIX, "role.", "is.")  # Features with these prefixes aren't sensor readings, so they get no noise.
+# Features with these prefixes aren't sensor readings, so they get no noise.
+_TOLD = (PREFIX, "role.", "is.", "last_action.", "randomised.")
 
 
 def _as_pair(value: Any) -> Any:
@@ -93,6 +95,18 @@ class DomainRandomisation(struct.PyTreeNode):
     def in_effect(self, newest: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
         """Returns the action that drives the joints after the delay. `newest` must have been recorded with `given`."""
         return newest if self.actions is None else self.actions[self.delay, np.arange(len(newest))]
+
+    def features(self, players: int) -> list[Feature]:
+        """The drawn values, as a privileged critic sees them. What isn't randomised has its nominal value."""
+        dynamics = self.dynamics or Dynamics(jnp.ones(players), jnp.ones(players), jnp.ones(1))
+        drawn = {
+            "mass": dynamics.mass,
+            "friction": dynamics.friction,
+            "gains": dynamics.gains,
+            "noise": 0 if self.noise is None else self.noise,
+            "delay": 0 if self.delay is None else self.delay,
+        }
+        return [scalar(f"randomised.{name}", jnp.full(players, value, jnp.float32)) for name, value in drawn.items()]
 
     def sensed(self, key: Array, values: Float[Array, "players ... entries"], names: Sequence[str]) -> Array:
         """Adds observation noise to the entries that stand for sensor readings."""

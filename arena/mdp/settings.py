@@ -13,6 +13,7 @@ from arena.mdp import overlays
 from arena.mdp.protocol import TaskSettings
 from arena.mdp.randomisation import RandomiseSettings
 from arena.mdp.safety.measures import SafetySettings
+from arena.observations.settings import ObservationSettings
 from arena.scene.scene import PhysicsSettings
 from arena.utils.settings import Names, Share
 
@@ -34,6 +35,8 @@ class HumanoidSettings(TaskSettings):
     """The time step, the contacts and the solver."""
     randomise: RandomiseSettings = RandomiseSettings()
     """Domain randomisation, which is drawn afresh for each episode."""
+    observations: ObservationSettings = ObservationSettings()
+    """What the actor and the critic observe."""
     seconds: Seconds = 10.0
     """The longest that an episode lasts, in seconds."""
     pose_noise: NonNegativeFloat = 0.1

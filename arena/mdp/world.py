@@ -29,6 +29,8 @@ class World:
     """The task's own state, such as the position of a target."""
     key: Array
     conditions: DomainRandomisation = dataclasses.field(default_factory=DomainRandomisation)
+    past: Float[Array, "*worlds players ages entries"] | None = None
+    """What the players observed on the last few steps, with the current one first. It is None without a history."""
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)

@@ -64,15 +64,21 @@ def per_joint(name: str, axes: Sequence[Axis | Joint], values: Float[Array, "pla
     return Feature({f"{name}.{axis.name}": axis.mirror_sign for axis in axes}, values)
 
 
-def twins(joint_layout: JointLayout) -> dict[str, str]:
-    """Maps each entry that is named after a joint or a foot to the name of its mirror image."""
+def twins(joint_layout: JointLayout, others: Sequence[str] = ()) -> dict[str, str]:
+    """Maps each entry that is named after a joint or a foot to the name of its mirror image.
+
+    It covers the bodies' own entries, and those of `others` whose names end as a joint's or a foot's does.
+    """
     kinds: dict[str, Sequence[Joint | Foot]] = {
         "angle": joint_layout.joints,
         "speed": joint_layout.joints,
         "down": joint_layout.feet,
     }
     prefixes = {f"{whose}{kind}.": parts for whose in ("", "opponent.") for kind, parts in kinds.items()}
-    return {prefix + part.name: prefix + part.twin for prefix, parts in prefixes.items() for part in parts}
+    found = {prefix + part.name: prefix + part.twin for prefix, parts in prefixes.items() for part in parts}
+    for part in (*joint_layout.feet, *joint_layout.joints):
+        found |= {name: name.removesuffix(part.name) + part.twin for name in others if name.endswith(f".{part.name}")}
+    return found
 
 
 def _pose(prefix: str, players: Players, joint_layout: JointLayout, facing: Float[Array, "players 2"]) -> list[Feature]:
@@ -105,6 +111,11 @@ def own_body(players: Players, joint_layout: JointLayout) -> list[Feature]:
         speeds,
         *role_features(joint_layout.roles),
     ]
+
+
+def last_action(joint_layout: JointLayout, action: Float[Array, "players joints"]) -> Feature:
+    """Describes the action that each player last chose, before any delay. It is zero when an episode starts."""
+    return per_joint("last_action", joint_layout.joints, action)
 
 
 def target(players: Players, place: Float[Array, "players 2"]) -> list[Feature]:

@@ -63,13 +63,11 @@ def task_settings(settings: Mapping[str, Any], section: str = "task") -> TaskSet
 def override_task(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Returns a task's settings updated with `overrides`.
 
-    If those name another task, only the settings of the bodies, the physics and the randomisation carry over.
+    If those name another task, only the settings of the bodies, the physics, the randomisation and the observations
+    carry over.
     """
     if overrides.get("name", settings.get("name")) != settings.get("name"):
-        shared = {"body", "robot", "rival", "physics", "randomise"} & set(
-            TASKS[str(overrides["name"])].Settings.model_fields
-        )
-        settings = {key: value for key, value in settings.items() if key in shared}
+        settings = _carry_over(settings, TASKS[str(overrides["name"])].Settings)
     merged = merge(settings, overrides)
     name = str(merged.get("name"))
     if name in TASKS and issubclass(TASKS[name].Settings, HumanoidSettings):
@@ -77,6 +75,18 @@ def override_task(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> 
             if settings.get(key) is not None and key in overrides:
                 merged[key] = overlays.overlay(key, settings[key], overrides[key])
     return merged
+
+
+def _carry_over(settings: Mapping[str, Any], to: type[TaskSettings]) -> dict[str, Any]:
+    shared = {"body", "robot", "rival", "physics", "randomise"} & set(to.model_fields)
+    kept = {key: value for key, value in settings.items() if key in shared}
+    name = str(settings.get("name"))
+    before = TASKS[name].Settings if name in TASKS else HumanoidSettings
+    if issubclass(before, HumanoidSettings) and issubclass(to, HumanoidSettings):
+        defaults = before.model_fields["observations"].get_default(call_default_factory=True)
+        if observations := defaults.carry_over(settings.get("observations") or {}):
+            kept["observations"] = observations
+    return kept
 
 
 def make(name: str, engine: str = "auto", max_worlds: int = 1024, **settings: Any) -> Task:

@@ -87,7 +87,7 @@ class ASETask(Roaming[ASETaskSettings]):
         """Returns the state with this latent, which is then held for that many seconds."""
         skill = state.world.memory.replace(latent=frames.direction(latent), seconds_left=jnp.float32(seconds))
         world = state.world.replace(memory=skill)
-        return state.replace(world=world, obs=self._observe(self._moment(world)))
+        return state.replace(world=world, obs=self.observer.observe(self._moment(world)))
 
     def features(self, now: Moment) -> list[observations.Feature]:
         table = commands.latents(self.settings.latent_size)
