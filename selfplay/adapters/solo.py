@@ -11,7 +11,7 @@ import arena
 from agents.policies.stacking import act_in_turn, nothing_held
 from arena.utils import trees
 from arena.utils.errors import DohyoError
-from selfplay.store.players import PUSHER, SHIPPED, load_player
+from selfplay.store.players import PUSHER, SHIPPED, load_player, showing_for
 
 
 class SoloWorld(struct.PyTreeNode):
@@ -28,7 +28,7 @@ class Solo(arena.Task):
     def __init__(
         self, name: str, opponent: str | None = None, opponent_beta: float = 1.0, player: int = 0, **settings: Any
     ) -> None:
-        self.task = task = arena.make(name, **settings)
+        task = arena.make(name, **settings)
         super().__init__(task.settings)
         if player not in range(task.num_players):
             raise DohyoError(f"The task {name!r} has players 0 to {task.num_players - 1}, and no player {player}.")
@@ -38,6 +38,7 @@ class Solo(arena.Task):
         self._seat = slice(player, player + 1)
         usual = champion if (champion := f"pretrained:{name}") in SHIPPED else PUSHER
         self._others = load_player(opponent or usual, task, opponent_beta) if task.num_players > 1 else None
+        self.task = showing_for(task, self._others)
 
     def reset(self, key: Array) -> arena.State:
         key, start_key = jax.random.split(key)
@@ -51,7 +52,7 @@ class Solo(arena.Task):
         held = state.world.held
         if self._others is not None:
             with jax.default_matmul_precision("highest"):
-                joint, held = act_in_turn(self._others, inner.obs, self.spaces, act_key, steps, held)
+                joint, held = act_in_turn(self._others, inner.obs, self.task.spaces, act_key, steps, held)
             action = jnp.asarray(joint).at[self._seat].set(action.astype(joint.dtype))
         return self._view(SoloWorld(self.task.step(inner, action), key, steps + 1, held))
 

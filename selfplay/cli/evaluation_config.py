@@ -1,5 +1,6 @@
 """Chooses the task, the engine, the seed and the way of sampling for a command that plays."""
 
+import logging
 from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,8 @@ from selfplay.store.folder import REGISTER_HINT
 from selfplay.store.players import PUSHER
 
 _PLAY_SETTINGS = ("task", "engine", "seed")
+_FIXED_BY_TRAINING = tuple(f"task.observations.{key}" for key in ("actor", "critic", "drop", "history"))
+_log = logging.getLogger("dohyo")
 
 
 def sampling_for(options: Namespace, policies: int) -> list[Sampling]:
@@ -37,6 +40,8 @@ def choose_evaluation_config(
     """
     if changes is not None:
         options = Namespace(**vars(options) | {"overrides": changes})
+    elif fixed := [key for key in options.overrides if key in _FIXED_BY_TRAINING]:
+        _log.warning("%s has no effect on playing, since a policy observes what it was trained on.", fixed[0])
     config = _from_recipe(options, trained) if options.config else _from_policies(options, trained, needs_game)
     if needs_game and not is_game(config.task["name"]):
         raise DohyoError(f"The task {config.task['name']!r} has no opponent, so there are no bouts. Use `test`.")

@@ -13,6 +13,7 @@ from agents.policies.policy import Player
 from arena.mdp.protocol import State, Task
 from arena.utils import trees
 from selfplay.evaluation import stepping
+from selfplay.store.players import showing_for
 
 Watcher = Callable[[np.ndarray, State, State], None]
 """Called after each step with each world's episode number (-1 if it is idle) and the states before and after."""
@@ -76,7 +77,7 @@ def play(
     """Plays `episodes` episodes, each to its end.
 
     In a game, `player` starts on the first team. With `swap`, it changes sides from one episode to the next. Without an
-    `opponent`, it plays against itself.
+    `opponent`, it plays against itself. Each policy observes the features that it was trained on.
     """
     players, pairing = ([player], (0, 0)) if opponent is None else ([player, opponent], (0, 1))
     return next(play_pairings(task, players, [pairing], episodes, seed, watcher, swap))
@@ -98,6 +99,7 @@ def play_pairings(
     pairings share the worlds, and each kind of player is compiled once. Without a watcher, the device plays many steps
     at a time, on every engine but `native`.
     """
+    task = showing_for(task, players)
     schedule = _Schedule(task, np.array(pairings), episodes, swap, same_starts)
     groups = stepping.group_players(players)
     key = jax.random.PRNGKey(seed)

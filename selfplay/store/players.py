@@ -4,6 +4,9 @@ import dataclasses
 import logging
 import re
 from pathlib import Path
+from typing import TypeVar, cast
+
+import jax
 
 from agents import SCRIPTED, Policy
 from agents.io import storage
@@ -27,6 +30,8 @@ GUIDES = {_PREFIX + name: f"{name}.npz" for name in ("guide", "two_faced")}
 EXPORT_SUFFIX = ".onnx"
 _log = logging.getLogger("dohyo")
 
+T = TypeVar("T", bound=Task)
+
 
 def load_player(name: str, task: Task, beta: float = 1.0, temperature: float | None = None) -> Player:
     """Loads a player for `task`.
@@ -41,15 +46,24 @@ def load_player(name: str, task: Task, beta: float = 1.0, temperature: float | N
     return temper(player, either(beta, temperature))
 
 
+def showing_for(task: T, *players: object) -> T:
+    """The task, showing also the features that these players read and its own observation lacks.
+
+    A player can be any pytree that holds policies, such as a controller or a list of players.
+    """
+    nodes = jax.tree.leaves(players, is_leaf=lambda node: isinstance(node, Policy))
+    return cast(T, task.showing(name for node in nodes if isinstance(node, Policy) for name in node.features))
+
+
 def seat(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Player:
     """The policy as a player of `task`, with its controller if it has one. Given a `side`, it must fit only that."""
     return stack(fit(name, stored, task, side), stored.controller)
 
 
 def fit(name: str, stored: StoredPolicy, task: Task, side: int | None = None) -> Policy:
-    """Checks that the policy fits `task`, and returns it."""
+    """Checks that the policy fits `task`, once that shows what the policy reads, and returns it."""
     policy = stored.policy
-    spaces = task.spaces
+    spaces = showing_for(task, policy, stored.controller).spaces.merged()
     try:
         if side is not None and bodies.side_of(stored, task, [side]) is not None:
             policy.check_fits(dataclasses.replace(spaces, actions=policy.actions))
