@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from arena.bodies import robot_model
 from arena.bodies.body import FEET, SIDES, HumanoidSpec
 from arena.utils import frames
 from arena.utils.arrays import Array, library
@@ -34,6 +35,7 @@ class Capsules(NamedTuple):
 
 class Skeleton:
     KEY_PARTS = ("head", *(f"{side}_hand" for side in SIDES), *FEET)
+    feet: tuple[str, ...] = FEET
 
     def __init__(self, body: HumanoidSpec) -> None:
         self.body = body
@@ -52,6 +54,10 @@ class Skeleton:
         # A part's lowest point lies on a sphere at the end of one of its shapes. Repeats pad every part to 4 spheres.
         spheres = [[(*end, shape["size"][0]) for shape in part.shapes for end in _ends(shape)] for part in parts]
         self._spheres = np.array([np.resize(own, (4, 4)) for own in spheres], np.float32)
+
+    @property
+    def joints(self) -> tuple[robot_model.Joint, ...]:
+        return robot_model.of_humanoid(self.body).joints
 
     def pose(self, qpos: Float[Array, "rows nq"]) -> Pose:
         xp = library(qpos)
@@ -90,6 +96,13 @@ class Skeleton:
         up = frames.up_in_body(pose.orientations)[:, :, None]
         spheres = self._spheres[None]
         return pose.positions[..., 2] + ((up * spheres[..., :3]).sum(axis=-1) - spheres[..., 3]).min(axis=-1)
+
+    def to_model(self, qpos: Float[Array, "rows nq"], qvel: Float[Array, "rows nv"]) -> tuple[Array, Array]:
+        """Converts rows to MuJoCo's `qpos` and `qvel`. For this body they are the same."""
+        return qpos, qvel
+
+    def from_model(self, qpos: Float[Array, "rows nq"]) -> Float[Array, "rows nq"]:
+        return qpos
 
 
 def _ends(shape: dict[str, Array]) -> np.ndarray:

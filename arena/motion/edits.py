@@ -7,8 +7,9 @@ import scipy.ndimage
 import scipy.spatial
 from scipy.spatial.transform import Rotation
 
-from arena.bodies.body import FEET, Lengths
-from arena.motion.clip import AXES, JOINTS, Clip
+from arena.bodies.body import FEET, HumanoidSpec, Lengths
+from arena.bodies.kinematics import Skeleton
+from arena.motion.clip import AXES, Clip
 from arena.utils import frames
 from arena.utils.errors import DohyoError
 
@@ -56,14 +57,24 @@ def close_loop(clip: Clip) -> Clip:
     turns = Rotation.from_quat(clip.qpos[:, 3:7], scalar_first=True)
     mended = Rotation.from_rotvec(share * (turns[0] * turns[-1].inv()).as_rotvec()) * turns
     qpos[:, 3:7] = mended.as_quat(scalar_first=True)
-    qpos[:, 7:] = np.clip(qpos[:, 7:], [axis.low for axis in AXES], [axis.high for axis in AXES])
-    return dataclasses.replace(clip.moving(qpos), loop=True)
+    return dataclasses.replace(within_limits(clip.moving(qpos)), loop=True)
+
+
+def within_limits(clip: Clip) -> Clip:
+    low, high = np.transpose([(joint.low, joint.high) for joint in clip.skeleton.joints])
+    return dataclasses.replace(clip, qpos=np.hstack([clip.qpos[:, :7], np.clip(clip.qpos[:, 7:], low, high)]))
 
 
 def mirror(clip: Clip) -> Clip:
-    twins = [JOINTS.index(n.replace("left", "right") if "left" in n else n.replace("right", "left")) for n in JOINTS]
-    signs = [1, -1, 1, 1, -1, 1, -1, *(axis.mirror_sign for axis in AXES)]
-    return clip.moving(clip.qpos[:, np.r_[:7, 7 + np.array(twins)]] * signs)
+    joints = clip.skeleton.joints
+    if lone := [joint.name for joint in joints if not joint.twin]:
+        raise DohyoError(f"{clip.name} can't be mirrored, since the robot's joint {lone[0]!r} has no mirror image.")
+    qpos = clip.qpos[:, clip.columns([joint.twin for joint in joints])]
+    qpos *= [1, -1, 1, 1, -1, 1, -1, *(joint.mirror_sign for joint in joints)]
+    if clip.robot:  # A robot's stance is symmetric, but its zero angles need not be.
+        stance = {joint.name: joint.stance for joint in joints}
+        qpos[:, 7:] += [joint.stance - joint.mirror_sign * stance[joint.twin] for joint in joints]
+    return clip.moving(qpos)
 
 
 def centre(clip: Clip) -> Clip:
@@ -112,7 +123,7 @@ def raise_toes(clip: Clip) -> Clip:
     A performer's toes bend, but the humanoid has no toe joints.
     """
     qpos = clip.qpos.copy()
-    skeleton = clip.skeleton
+    skeleton = Skeleton(HumanoidSpec(lengths=clip.lengths))
     rows = np.arange(len(clip.qpos))
     feet = [skeleton.names.index(foot) for foot in FEET]
     ankles = skeleton.columns[feet, 0]

@@ -12,13 +12,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from arena.bodies.body import ROOT, SIDES, HumanoidSpec
-from arena.motion import pickles
+from arena.motion import numbers
 from arena.motion.bvh import END_OF_FILE
 from arena.motion.capture import Capture, X, Y, tidy_rate
 from arena.motion.clip import MAX_FRAMES, RATES
 from arena.utils.errors import DohyoError
 
-MAX_BYTES = 2**29
 _ARM, _LEG = ("upper_arm", "forearm"), ("thigh", "shin", "foot")
 _DEEPMIMIC = (ROOT, "torso", "head", *(f"{side}_{part}" for side in SIDES for part in _LEG + _ARM))
 _MIMICKIT = (ROOT, "torso", "head", *(f"{side}_{part}" for limb in (_ARM, _LEG) for side in SIDES for part in limb))
@@ -28,7 +27,7 @@ _Y_TO_Z = Rotation.from_rotvec(np.pi / 2 * X)
 def read_deepmimic(path: Path) -> Capture:
     try:
         content = json.loads(
-            _bytes(path).rstrip(END_OF_FILE.encode()), object_pairs_hook=functools.partial(_unique, path)
+            numbers.read_bytes(path).rstrip(END_OF_FILE.encode()), object_pairs_hook=functools.partial(_unique, path)
         )
     except json.JSONDecodeError as error:
         rest = error.doc[error.pos : error.pos + 20]
@@ -61,8 +60,8 @@ def read_deepmimic(path: Path) -> Capture:
     return _capture(tidy_rate(1 / even[1]), root, local, loop == "wrap")
 
 
-def read_mimickit(path: Path) -> Capture:
-    content = pickles.loads(_bytes(path), path)
+def from_mimickit(path: Path, content: Any) -> Capture:
+    """`content` is what the pickle at `path` holds."""
     rows = _frames(path, content, "frames", 34)
     fps = _entry(content, "fps")
     loop = _entry(content, "loop_mode", 0)
@@ -128,9 +127,3 @@ def _entry(content: Any, key: str, default: Any = None) -> Any:
     entries = content.items() if isinstance(content, dict) else ()
     found = next((value for name, value in entries if isinstance(name, str) and name.lower() == key.lower()), default)
     return found.item() if isinstance(found, np.ndarray) and found.size == 1 else found
-
-
-def _bytes(path: Path) -> bytes:
-    if path.stat().st_size > MAX_BYTES:
-        raise DohyoError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for its format. Split it.")
-    return path.read_bytes()

@@ -9,9 +9,8 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
-from arena.bodies.body import FEET
-from arena.bodies.kinematics import Skeleton
-from arena.motion.clip import JOINTS, Clip
+from arena.bodies.robot_skeleton import AnySkeleton
+from arena.motion.clip import Clip
 from arena.utils import frames
 from arena.utils.errors import DohyoError
 
@@ -42,7 +41,7 @@ class Frames(NamedTuple):
 class Library:
     """The frames of some clips in one table. The joints that `skeleton` has locked are left out."""
 
-    def __init__(self, clips: Sequence[Clip], skeleton: Skeleton) -> None:
+    def __init__(self, clips: Sequence[Clip], skeleton: AnySkeleton) -> None:
         counts = np.array([len(clip.qpos) for clip in clips])
         weights = np.array([clip.weight for clip in clips])
         if counts.sum() > MAX_FRAMES:
@@ -55,7 +54,7 @@ class Library:
         self._firsts = (np.cumsum(counts) - counts).astype(np.int32)
         self._intervals = (counts - 1).astype(np.int32)
         self._shares = (weights / weights.sum()).astype(np.float32)
-        self._nq = 7 + len(skeleton.body.axes)
+        self._nq = 7 + len(skeleton.joints)
         self._seconds = np.array([clip.seconds for clip in clips], np.float32)
         self._loops = np.array([clip.loop for clip in clips])
         self._strides = np.array([clip.qpos[-1, :2] - clip.qpos[0, :2] for clip in clips], np.float32)
@@ -102,9 +101,9 @@ class Library:
         return jnp.asarray(self._touching)[clip]
 
 
-def _tabulate(clip: Clip, skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
+def _tabulate(clip: Clip, skeleton: AnySkeleton) -> tuple[np.ndarray, np.ndarray]:
     """Returns a row of `Frames` for each frame, and which parts may touch the floor."""
-    qpos = clip.qpos[:, np.r_[:7, [7 + JOINTS.index(axis.name) for axis in skeleton.body.axes]]]
+    qpos = clip.qpos[:, clip.columns([joint.name for joint in skeleton.joints])]
     moves = np.diff(qpos, axis=0)
     rates = clip.fps * np.hstack([moves[:, :3], frames.turn_between(qpos[:-1, 3:7], qpos[1:, 3:7]), moves[:, 7:]])
     rates = np.pad(rates, ((1, 1), (0, 0)), "wrap" if clip.loop else "edge")
@@ -115,6 +114,6 @@ def _tabulate(clip: Clip, skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
     lift = np.r_[np.maximum(_CLEARANCE - clearance.min(axis=1), 0), 0]
     from_root = skeleton.pose(qpos).from_root.reshape(len(qpos), -1)
     lowest = clearance.min(axis=0)
-    is_foot = np.isin(skeleton.names, FEET)
+    is_foot = np.isin(skeleton.names, skeleton.feet)
     touching = is_foot | ((lowest < _NEARLY) & (lowest[~is_foot].min() < _TOUCHING))
     return np.column_stack([qpos, (rates[:-1] + rates[1:]) / 2, from_root, lift]), touching

@@ -1,4 +1,4 @@
-"""Measures of how well a clip suits the humanoid's joints and the floor."""
+"""Measures of how well a clip suits its body's joints and the floor."""
 
 import logging
 from collections.abc import Mapping
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from arena.bodies.body import FEET
-from arena.motion.clip import AXES, Clip
+from arena.bodies.robot_skeleton import RobotSkeleton
+from arena.motion.clip import Clip
 from arena.utils import frames
 
 _TOUCHING = 0.015  # metres
@@ -22,15 +22,14 @@ _log = logging.getLogger("dohyo")
 def measure(clip: Clip) -> dict[str, float]:
     """Returns the clip's measures of quality, in metres, radians and seconds."""
     skeleton = clip.skeleton
-    low, high = np.array([(axis.low, axis.high) for axis in AXES]).T
+    low, high = np.array([(joint.low, joint.high) for joint in skeleton.joints]).T
     pose = skeleton.pose(clip.qpos)
     angles = clip.qpos[:, 7:]
-    feet = [skeleton.names.index(foot) for foot in FEET]
+    feet = [skeleton.names.index(foot) for foot in skeleton.feet]
     clearance = skeleton.clearance(pose)
     turns = pose.orientations[:, feet]
     # A foot may roll on its heel or its toe, so it slides only if both move.
-    sole = [np.array([share * clip.lengths.foot, 0, -0.04]) for share in (-0.28, 0.72)]
-    ends = np.array([pose.positions[:, feet] + frames.rotate(turns, np.tile(end, (len(turns), 2, 1))) for end in sole])
+    ends = np.array([pose.positions[:, feet] + frames.rotate(turns, end) for end in _heels_and_toes(clip, feet)])
     speeds = frames.length(np.diff(ends[..., :2], axis=1)).min(axis=0) * clip.fps
     is_down = clearance[:, feet] < _TOUCHING
     # If both feet are near the floor, one may be swinging past the other, so only the slower one counts.
@@ -48,6 +47,14 @@ def measure(clip: Clip) -> dict[str, float]:
     }
 
 
+def _heels_and_toes(clip: Clip, feet: list[int]) -> np.ndarray:
+    """Returns the heel of each foot and then its toe, in the foot's frame."""
+    skeleton = clip.skeleton
+    if not isinstance(skeleton, RobotSkeleton):
+        return np.array([[(share * clip.lengths.foot, 0, -0.04)] * len(feet) for share in (-0.28, 0.72)])
+    return np.stack([skeleton.heel_and_toe(foot) for foot in feet], axis=1)
+
+
 def seam(clip: Clip) -> float:
     """Returns the mean distance in metres between the parts in the first and last frames, relative to the root."""
     first, last = clip.skeleton.pose(clip.qpos[[0, -1]]).from_root
@@ -62,7 +69,7 @@ def warn_of_jumps(clip: Clip) -> None:
         _log.warning(
             "%r jumps in %d of its frames, which a physical body can't follow. The largest jump is %.1f rad in %s, %.2f"
             " s into the clip. Cut it out with --start or --end.",
-            *(clip.name, jumps.sum(), steps.max(), AXES[hinge].name, frame / clip.fps),
+            *(clip.name, jumps.sum(), steps.max(), clip.joint_names[hinge], frame / clip.fps),
         )
 
 

@@ -4,7 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from arena.bodies.body import HumanoidSpec
+from arena.bodies.robots import RobotSettings
 from arena.motion import clip, sources
+from arena.motion.options import Options
 from selfplay.cli import outputs
 from selfplay.cli.evaluation_config import choose_evaluation_config
 from selfplay.cli.reports import Report, table
@@ -26,9 +28,11 @@ _COLUMNS = {
 def motion(options: Namespace) -> Report:
     """Imports a clip or a data set, and reports how well it fits the body."""
     out = options.out and outputs.check("--out", options.out, outputs.CLIP, inputs=sources.files_of(options.file))
-    given = {key: value for key in sources.Options.model_fields if (value := getattr(options, key)) is not None}
-    body = HumanoidSpec.parse(choose_evaluation_config(options, {}, needs_game=False).task.get("body", {}))
-    clips, figures = zip(*sources.load(options.file, body.lengths, given), strict=True)
+    given = {key: value for key in Options.model_fields if (value := getattr(options, key)) is not None}
+    task = choose_evaluation_config(options, {}, needs_game=False).task
+    lengths = HumanoidSpec.parse(task.get("body", {})).lengths
+    robot = RobotSettings.parse(task.get("robot", {}))
+    clips, figures = zip(*sources.load(options.file, lengths, given, robot if robot.is_robot else None), strict=True)
     if out:
         write_whole(out, clip.encode(clips))
     rows = [
