@@ -22,7 +22,7 @@ _DIRECTIONS = frames.direction(_STEPS[np.abs(_STEPS).max(axis=1) == 2])
 
 
 class RobotSkeleton:
-    """Its parts are all of the robot's bodies. A row of `qpos` holds the root's pose, and an angle for each of `joints`.
+    """Its parts are the robot's bodies. A row of `qpos` holds the root's pose, and an angle for each of `joints`.
 
     Joints without an actuator stay as they are in the stance.
     """

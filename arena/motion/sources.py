@@ -114,8 +114,11 @@ def _finish(raw: _Raw, lengths: Lengths, options: Options) -> Imported:
     figures |= quality.measure(clip)
     quality.warn(figures)
     quality.warn_of_jumps(clip)
-    is_untouched = raw.is_finished and not needs_floor and options == Options()
-    return Imported(clip if is_untouched else edits.centre(edits.lift(clip)), figures)
+    if raw.is_finished and not needs_floor and options == Options():
+        return Imported(clip, figures)
+    if raw.misfit or not clip.robot:  # A motion that was made for the robot keeps its heights.
+        clip = edits.lift(clip)
+    return Imported(edits.centre(clip), figures)
 
 
 def _load_set(

@@ -183,18 +183,25 @@ def _add_showing(add: Add) -> None:
 
 def _add_importing(add: Add) -> None:
     motion = add(importing.motion)
-    kinds = "BVH, DeepMimic's JSON, MimicKit's pickle, a data set in YAML, a replay, a clip, or generated:NAME"
+    kinds = "a capture, a robot's motion, a folder, a data set in YAML, a replay, a clip, or generated:NAME"
     motion.add_argument("file", metavar="FILE", help=kinds)
     motion.add_argument("--out", metavar="FILE.npz", help="write the imported clip")
+    motion.add_argument("--preview", metavar="FILE.mp4", help="draw the imported clip as an MP4, a GIF or a PNG")
     motion.add_argument("--start", metavar="SECONDS", type=float, help="leave out everything before this time")
     motion.add_argument("--end", metavar="SECONDS", type=float, help="leave out everything after this time")
     motion.add_argument(
         "--loop", action=argparse.BooleanOptionalAction, help="whether the clip loops (default: as the file says)"
     )
     motion.add_argument("--mirror", action="store_true", default=None, help="swap left and right")
-    motion.add_argument("--up", help="a BVH file's up axis, such as y or -z (default: detected)")
+    motion.add_argument("--up", help="a capture's up axis, such as y or -z (default: detected)")
     motion.add_argument(
-        "--joints", metavar="PART=NAME,…", help="a BVH file's joint for each named part (default: detected)"
+        "--joints", metavar="PART=NAME,…", help="a capture's joint for each named part (default: detected)"
+    )
+    motion.add_argument("--skeleton", metavar="FILE.asf", help="an AMC file's skeleton (default: the one beside it)")
+    motion.add_argument("--fps", type=float, help="the frame rate of a CSV file (default: 30) or an AMC file (120)")
+    motion.add_argument("--quaternion", help="xyzw or wxyz, in a robot's motion (default: worked out)")
+    motion.add_argument(
+        "--joint-order", help="depth-first, breadth-first or NAME,…, in a robot's motion (default: worked out)"
     )
     for name in ("episode", "player"):
         motion.add_argument(

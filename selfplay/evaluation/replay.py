@@ -9,6 +9,7 @@ import numpy as np
 
 from arena.bodies.body import HumanoidSpec
 from arena.bodies.joint_layout import JointLayout
+from arena.bodies.robots import RobotSettings
 from arena.mdp.protocol import State, Task
 from arena.motion.clip import Clip
 from arena.scene.scene import PhysicsSettings, Scene
@@ -70,13 +71,15 @@ class Replay(NamedTuple):
     @classmethod
     def of_clips(cls, clips: Sequence[Clip]) -> "Replay":
         """A replay with one episode for each clip, at the default control rate."""
-        scene = Scene(JointLayout((0,), HumanoidSpec(lengths=clips[0].lengths)), PhysicsSettings())
+        first = clips[0]
+        layout = JointLayout((0,), HumanoidSpec(lengths=first.lengths), first.robot or RobotSettings())
+        scene = Scene(layout, PhysicsSettings())
         dt = 1 / scene.physics.control_rate
         shots = [clip.qpos[np.arange(0, len(clip.qpos) - 0.5, clip.fps * dt).round().astype(int)] for clip in clips]
         episode = np.repeat(np.arange(len(shots)), [len(shot) for shot in shots])
-        frames = Frames(
-            episode, np.concatenate(shots), np.zeros((len(episode), scene.model.nv)), np.zeros((len(episode), 1)), {}
-        )
+        rows = np.concatenate(shots)
+        qpos, qvel = first.skeleton.to_model(rows, np.zeros_like(rows[:, 1:]))
+        frames = Frames(episode, qpos, qvel, np.zeros((len(episode), 1)), {})
         return cls(scene.spec.to_xml(), dt, {"name": "view_motion"}, [], frames)
 
     def _check(self) -> None:
