@@ -17,7 +17,7 @@ from arena.utils.arrays import Array, library
 _GEOM = mujoco.mjtGeom
 _NO_SHAPE = 1000.0  # metres, the clearance of a body that has no solid geom
 _CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1
-_STEPS = np.indices((5, 5, 5)).reshape(3, -1).T - 2
+_STEPS = np.indices((5, 5, 5)).reshape(3, -1).T - 2.0
 _DIRECTIONS = frames.direction(_STEPS[np.abs(_STEPS).max(axis=1) == 2])
 
 
@@ -103,11 +103,11 @@ class RobotSkeleton:
     def heel_and_toe(self, part: int) -> Float[np.ndarray, "2 3"]:
         """Returns the middles of the back and front edges of a foot's sole, in the frame of that part."""
         turn = self._turns[part]
-        points = frames.rotate(turn, self.spheres[part][:, :3])
+        points = _rotated(turn, self.spheres[part][:, :3])
         bottom = (points[:, 2] - self.spheres[part][:, 3]).min()
         middle = (points[:, 1].min() + points[:, 1].max()) / 2
         ends = np.array([(points[:, 0].min(), middle, bottom), (points[:, 0].max(), middle, bottom)])
-        return frames.rotate(turn * [1, -1, -1, -1], ends)
+        return _rotated(turn * [1, -1, -1, -1], ends)
 
     def to_model(
         self, qpos: Float[Array, "rows nq"], qvel: Float[Array, "rows nv"]
@@ -211,4 +211,8 @@ def _capsule(model: mujoco.MjModel, geom: int) -> tuple[np.ndarray, np.ndarray, 
 
 
 def _in_body(model: mujoco.MjModel, geom: int, points: np.ndarray) -> np.ndarray:
-    return model.geom_pos[geom] + frames.rotate(model.geom_quat[geom], points)
+    return model.geom_pos[geom] + _rotated(model.geom_quat[geom], points)
+
+
+def _rotated(turn: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return frames.rotate(np.tile(turn, (len(points), 1)), points)

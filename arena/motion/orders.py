@@ -94,7 +94,7 @@ def _read(path: Path, recording: Recording, robot: RobotSettings, quaternion: st
     qpos = recording.rows[:, np.r_[:3, _QUATERNIONS[quaternion], 7 + columns]]
     model = robot.robot_model().model
     if model.body(1).name == f"{model.body(2).name} upright":  # Dohyo turned the file's root to stand facing +X.
-        qpos[:, 3:7] = frames.compose(qpos[:, 3:7], model.body_quat[2] * [1, -1, -1, -1])
+        qpos[:, 3:7] = frames.compose(qpos[:, 3:7], np.tile(model.body_quat[2] * [1, -1, -1, -1], (len(qpos), 1)))
     return Clip(path.name, recording.fps, qpos, Lengths(), robot=robot).moving(qpos)
 
 

@@ -29,7 +29,8 @@ def measure(clip: Clip) -> dict[str, float]:
     clearance = skeleton.clearance(pose)
     turns = pose.orientations[:, feet]
     # A foot may roll on its heel or its toe, so it slides only if both move.
-    ends = np.array([pose.positions[:, feet] + frames.rotate(turns, end) for end in _heels_and_toes(clip, feet)])
+    sole = _heels_and_toes(clip, feet)
+    ends = np.array([pose.positions[:, feet] + frames.rotate(turns, np.tile(end, (len(turns), 1, 1))) for end in sole])
     speeds = frames.length(np.diff(ends[..., :2], axis=1)).min(axis=0) * clip.fps
     is_down = clearance[:, feet] < _TOUCHING
     # If both feet are near the floor, one may be swinging past the other, so only the slower one counts.
