@@ -19,7 +19,7 @@ Content = Capture | Recording | Clip | list[Clip]
 """A performer's motion, a robot's motion from another tool, a player's motion in a replay, or imported clips."""
 _ROBOT_OPTIONS = ("quaternion", "joint_order")
 _ONLY_FOR = {
-    "up": "a .bvh, an .amc or an AMASS file",
+    "up": "a .bvh file, an .amc file or an AMASS file",
     "joints": "a .bvh or an .amc file",
     "skeleton": "an .amc file",
     "fps": "a .csv or an .amc file",
