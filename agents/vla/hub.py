@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from agents.vla.interface import ModelSettings
+from agents.vla.versions import check_for_openvla
 from arena.utils.errors import DohyoError, needing_extra, unknown
 
 with needing_extra("vlm"):
@@ -71,6 +72,8 @@ def _in_a_line(error: Exception) -> str:
 
 def _model_class(name: str, settings: ModelSettings) -> Any:
     config, _ = transformers.PretrainedConfig.get_config_dict(name)
+    if config.get("model_type") == "openvla":
+        check_for_openvla()
     own = [code for kind, code in config.get("auto_map", {}).items() if kind.startswith("AutoModel")]
     if own and settings.trust_remote_code:
         # OpenVLA lists its class under an auto class that newer versions of Transformers lack, so load it by name.

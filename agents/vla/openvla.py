@@ -26,6 +26,7 @@ class OpenVLA:
         prompt = (settings.prompt or _PROMPT).replace("{instruction}", instruction.lower().rstrip(".!? "))
         with self._loaded.tapping() as activations:
             inputs = self._loaded.prepare(prompt, Image.fromarray(image))
+            inputs.pop("attention_mask", None)  # `predict_action` adds a token, and would leave a mask too short.
             action = np.ravel(
                 self._loaded.model.predict_action(**inputs, unnorm_key=settings.unnorm_key, do_sample=False)
             )

@@ -32,8 +32,12 @@ def needing_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        cure = f"Install it with: {shlex.join([sys.executable, '-m', 'pip', 'install', *_requirements(extra)])}"
+        cure = f"Install it with: {install_command(extra)}"
         raise DohyoError(f"This needs {error.name}, which comes with the {extra} extra. {cure}") from error
+
+
+def install_command(extra: str) -> str:
+    return shlex.join([sys.executable, "-m", "pip", "install", *_requirements(extra)])
 
 
 def _requirements(extra: str) -> list[str]:
