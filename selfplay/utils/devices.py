@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import importlib.metadata
 import logging
 import math
 import os
@@ -35,6 +36,7 @@ def split_cores() -> None:
     """
     global _has_split_cores
     set_xla_flags()
+    _prepare_accelerator()
     # SOAP's QR decompositions go to SciPy's BLAS, whose idle threads spin, and so would take a core from the devices.
     importlib.import_module("scipy.linalg")
     threadpoolctl.threadpool_limits(1, "blas")
@@ -44,6 +46,33 @@ def split_cores() -> None:
         # A power of two divides the default number of groups.
         jax.config.update("jax_num_cpu_devices", 2 ** int(math.log2(min(_count_cores(), _MOST_CORES))))
         _has_split_cores = True
+
+
+def _prepare_accelerator() -> None:
+    # JAX would take three quarters of a GPU's memory at once, and Warp allocates outside JAX's share.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # The callback of the engine `native` needs the CPU's backend. The first platform in the list stays the default.
+    platforms = jax.config.values["jax_platforms"]
+    if platforms and "cpu" not in platforms.split(","):
+        jax.config.update("jax_platforms", f"{platforms},cpu")
+
+
+def stay_on_cpu() -> None:
+    """Leaves the accelerator to a run that may be training. Call this before JAX first computes anything."""
+    jax.config.update("jax_platforms", "cpu")
+
+
+def find_idle_plugin() -> str | None:
+    """If JAX has fallen back to the CPU because its GPU plugin didn't start, says so, and what to do about it."""
+    if jax.default_backend() != "cpu" or jax.config.values["jax_platforms"]:
+        return None
+    plugins = sorted(entry.name for entry in importlib.metadata.entry_points(group="jax_plugins"))
+    if not plugins:
+        return None
+    return (
+        f"JAX's plugin {plugins[0]} is installed, but JAX found no GPU and fell back to the CPU. Check the driver and"
+        " that this job was given a GPU. To train on the CPU, set JAX_PLATFORMS=cpu."
+    )
 
 
 def set_xla_flags() -> None:

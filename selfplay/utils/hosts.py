@@ -44,7 +44,7 @@ def find_cluster(environment: Mapping[str, str]) -> dict[str, Any] | None:
         found = {"coordinator_address": address, "num_processes": int(count), "process_id": int(index)}
         return found | {"cluster_detection_method": "deactivate"}
     if "SLURM_STEP_NODELIST" in environment and environment.get("SLURM_NTASKS", "1") != "1":
-        return {"cluster_detection_method": "slurm"}
+        return {"cluster_detection_method": "slurm"} | _own_gpu(environment)
     if pod := environment.get("TPU_PROCESS_ADDRESSES") or environment.get("TPU_WORKER_HOSTNAMES"):
         return {} if "," in pod else None
     if importlib.util.find_spec("libtpu") and "TPU_SKIP_MDS_QUERY" not in environment:
@@ -52,6 +52,13 @@ def find_cluster(environment: Mapping[str, str]) -> dict[str, Any] | None:
     if address and "SLURM_STEP_NODELIST" not in environment:
         raise DohyoError(_HOW_TO_NAME)
     return None
+
+
+def _own_gpu(environment: Mapping[str, str]) -> dict[str, Any]:
+    """JAX gives a node's nth Slurm task the nth GPU. With `--gpus-per-task=1`, each task sees only one, as number 0."""
+    visible = environment.get("CUDA_VISIBLE_DEVICES") or environment.get("ROCR_VISIBLE_DEVICES")
+    sees_one = visible and "," not in visible
+    return {"local_device_ids": [0]} if sees_one and "JAX_LOCAL_DEVICE_IDS" not in environment else {}
 
 
 def are_several() -> bool:
@@ -77,6 +84,11 @@ def meet() -> None:
 def largest(number: int) -> int:
     """The largest of the numbers that the hosts give. It waits for them all."""
     return int(multihost_utils.process_allgather(np.uint32(number)).max()) if are_several() else number
+
+
+def from_first(number: int) -> int:
+    """The number that the first host gives. It waits for them all."""
+    return largest(number if is_first() else 0)
 
 
 def agree_on(text: str) -> bool:
