@@ -11,8 +11,13 @@ from jaxtyping import Array, Bool, Float
 
 from arena.engines.dynamics import Dynamics
 from arena.scene.scene import Scene
+from arena.utils.errors import DohyoError
 
 _LARGEST_SANE_VALUE = 1e4
+
+
+class UnsupportedError(DohyoError):
+    """An engine can't run some element of a model, which another engine may."""
 
 
 class Physics(struct.PyTreeNode):

@@ -1,4 +1,4 @@
-"""MJX in plain JAX: the reference engine, and the one for TPUs."""
+"""MJX in plain JAX: the reference engine, which runs on every kind of device."""
 
 import functools
 import re
@@ -13,10 +13,9 @@ from jaxtyping import Array, Bool, Float
 
 from arena.engines import polytopes, sensors
 from arena.engines._mjx import mjx
-from arena.engines.base import Physics, diverged, lenient_and_precise
+from arena.engines.base import Physics, UnsupportedError, diverged, lenient_and_precise
 from arena.engines.dynamics import Dynamics, Scaling
 from arena.scene.scene import Scene
-from arena.utils.errors import DohyoError
 
 
 class MjxBackend:
@@ -24,6 +23,8 @@ class MjxBackend:
 
     model: Any
     _blank: Callable[[], Any]
+    _reuses_data = False
+    """Whether a control step's substeps pass one `Data` on. If not, XLA can drop the fields that nothing reads."""
 
     def __init__(self, scene: Scene, max_worlds: int) -> None:
         self._substeps = scene.physics.substeps
@@ -34,17 +35,19 @@ class MjxBackend:
         if dynamics is not None:
             model = model.tree_replace(self._scaling.fields(jnp.concatenate(dynamics)))
 
-        def substep(physics: Physics, _: None) -> tuple[Physics, None]:
-            data = self._blank().replace(qpos=physics.qpos, qvel=physics.qvel, ctrl=ctrl)
-            data = mjx.step(model, data)
+        def substep(carry: tuple[Physics, Any], _: None) -> tuple[tuple[Physics, Any], None]:
+            physics, used = carry
+            data = self._blank() if used is None else used
+            data = mjx.step(model, data.replace(qpos=physics.qpos, qvel=physics.qvel, ctrl=ctrl))
             contacts, overflow = self._read_contacts(data)
-            return Physics(
+            physics = Physics(
                 data.qpos,
                 data.qvel,
                 contacts=physics.contacts + contacts,
                 overflow=physics.overflow | overflow,
                 broken=physics.broken | diverged(data.qpos, data.qvel),
-            ), None
+            )
+            return (physics, data if self._reuses_data else None), None
 
         start = physics.replace(
             contacts=jnp.zeros_like(physics.contacts),
@@ -52,7 +55,9 @@ class MjxBackend:
             broken=diverged(physics.qpos, physics.qvel, ctrl),
         )
         with lenient_and_precise():
-            return jax.lax.scan(substep, start, length=self._substeps)[0]
+            carry = start, self._blank() if self._reuses_data else None
+            (end, _), _ = jax.lax.scan(substep, carry, length=self._substeps)
+        return end
 
     def _read_contacts(self, data: Any) -> tuple[Float[Array, " sensors"], Bool[Array, ""]]:
         """Returns each sensor's reading, and whether contacts may have been dropped."""
@@ -72,10 +77,15 @@ def maker(data: Any) -> Callable[[], Any]:
     return lambda: jax.tree.unflatten(structure, [make() for make in makers])
 
 
-def put_model(model: mujoco.MjModel, impl: str) -> Any:
+def make_data(model: mujoco.MjModel, impl: str, **sizes: int) -> Any:
+    """Calls `mjx.make_data`. By itself, MJX would take the first host's device on every host."""
+    return mjx.make_data(model, jax.local_devices()[0], impl, **sizes)
+
+
+def put_model(model: mujoco.MjModel, impl: str, **options: Any) -> Any:
     """Calls `mjx.put_model`. MJX's errors name only a kind of element, so this names an element of that kind too."""
     try:
-        return mjx.put_model(model, impl=impl)
+        return mjx.put_model(model, jax.local_devices()[0], impl, **options)
     except NotImplementedError as error:
         solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity)
         kinds = {
@@ -94,7 +104,7 @@ def put_model(model: mujoco.MjModel, impl: str) -> Any:
             culprits = [f"the tendon {model.tendon(index).name or index!r}" for index in range(model.ntendon)]
         engine = "mjx" if impl == "jax" else impl
         what = " with ".join(culprits) or "this scene"
-        raise DohyoError(
+        raise UnsupportedError(
             f"The engine {engine} can't run {what}: {error} Change that, or use the engine native."
         ) from None
 
@@ -108,13 +118,19 @@ class MjxEngine(MjxBackend):
         for sensor in spec.sensors:
             if sensor.type == mujoco.mjtSensor.mjSENS_CONTACT:
                 spec.delete(sensor)
-        if each := scene.physics.max_contacts:
-            spec.add_numeric(name="max_contact_points", data=[scene.contact_slots(each)], size=1)
+        cap = scene.contact_slots(scene.physics.max_contacts) if scene.physics.max_contacts else None
+        if cap is not None:
+            spec.add_numeric(name="max_contact_points", data=[cap], size=1)
         # Unlike the C engine, MJX pays for every line-search iteration, needed or not. Three match it to 0.1 mm.
         spec.option.ls_iterations = 3
         model = polytopes.compile_for_mjx(spec)
         self.model = put_model(model, "jax")
-        self._blank = maker(mjx.make_data(model, impl="jax"))
+        blank = make_data(model, "jax")
+        self._blank = maker(blank)
+        # MJX caps the contacts of each `condim` separately. These are the slots of each group that its cap can cut.
+        condims = np.asarray(blank._impl.contact.dim)
+        groups = [np.flatnonzero(condims == condim) for condim in np.unique(condims)]
+        self._capped = [slots for slots in groups if len(slots) == cap]
         whole = scene.model
         is_contact = whole.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT
         self._one = sensors.matching_geoms(whole, whole.sensor_objtype[is_contact], whole.sensor_objid[is_contact])
@@ -140,8 +156,8 @@ class MjxEngine(MjxBackend):
             readings = jnp.column_stack([readings, forces]).reshape(-1)[self._entries]
         if data.sensordata.size:
             readings = jnp.concatenate([readings, data.sensordata])[self._order]
-        # MJX drops contacts past its cap in silence. The only sign is that every slot is in use.
-        return readings, active.all()
+        # MJX drops contacts past its cap in silence. The only sign is that every slot of a group is in use.
+        return readings, jnp.array([active[slots].all() for slots in self._capped], bool).any()
 
 
 def _contact_forces(data: Any) -> Float[Array, "contacts 3"]:

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from arena.bodies.robot_model import geoms_of
-from arena.utils.errors import DohyoError
+from arena.engines.base import UnsupportedError
 
 _TYPE, _OBJECT, _FIELD = mujoco.mjtSensor, mujoco.mjtObj, mujoco.mjtConDataField
 _ON_MJX = {
@@ -44,7 +44,7 @@ def _check(model: mujoco.MjModel, engine: str, objection: Callable[[mujoco.MjMod
     for index in range(model.nsensor):
         if reason := objection(model, index):
             name = model.sensor(index).name or f"number {index}"
-            raise DohyoError(
+            raise UnsupportedError(
                 f"The engine {engine} can't read the sensor {name!r}: {reason}. Remove it, or use the engine native."
             )
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Literal
 
 import mujoco
 import numpy as np
@@ -30,9 +31,15 @@ class PhysicsSettings(Settings):
     contact_time: PositiveFloat = 0.0134
     """The time constant of contacts (MuJoCo's `solref`), in seconds. MuJoCo raises it to at least two physics steps."""
     solver_iterations: PositiveInt = 10
-    """The most iterations of Newton's method in each physics step. `simd` runs four times as many of its own."""
+    """The most iterations of the solver in each physics step. `simd` runs four times as many of its own."""
     max_contacts: NonNegativeInt = 8
     """The most contacts for each player. `warp` has four times as many. 0 means no cap on `mjx`, and 32 on `simd`."""
+    solver: Literal["newton", "cg"] = "newton"
+    """MuJoCo's constraint solver: Newton's method or conjugate gradients. `simd` can't run `cg`."""
+    jacobian: Literal["auto", "dense", "sparse"] = "auto"
+    """How `native`, `mjx` and `warp` store their matrices. It changes their speed, and results only by rounding."""
+    graph_mode: Literal["auto", "warp", "warp_staged", "warp_staged_ex", "none"] = "auto"
+    """How `warp` captures CUDA graphs, as in Warp's `JaxCallableGraphMode`. It changes only that engine's speed."""
 
     @model_validator(mode="after")
     def _check_rate(self) -> "PhysicsSettings":
@@ -115,6 +122,8 @@ def _floor(physics: PhysicsSettings) -> mujoco.MjSpec:
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
     # At this time step a warm start costs more than it saves. Without it, the state is only qpos and qvel.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
+    spec.option.solver = getattr(mujoco.mjtSolver, f"mjSOL_{physics.solver.upper()}")
+    spec.option.jacobian = getattr(mujoco.mjtJacobian, f"mjJAC_{physics.jacobian.upper()}")
     spec.option.iterations = physics.solver_iterations
     spec.option.ls_iterations = 10
     spec.option.tolerance = 1e-4

@@ -32,7 +32,15 @@ from selfplay.utils.files import absolute
 from selfplay.utils.signals import Stopped
 from selfplay.workers.worker import Worker
 
-_LATER_DEFAULTS = [("optimizer", "adam"), ("network", None), ("opponent_temperature", None), ("forward", "auto")]
+_LATER_DEFAULTS = [
+    ("optimizer", "adam"),
+    ("network", None),
+    ("opponent_temperature", None),
+    ("forward", "auto"),
+    ("solver", "newton"),
+    ("jacobian", "auto"),
+    ("graph_mode", "auto"),
+]
 _log = logging.getLogger("dohyo")
 
 

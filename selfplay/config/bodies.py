@@ -7,6 +7,7 @@ from agents.io.storage import StoredPolicy
 from agents.policies.policy import Policy
 from arena.bodies.robots import BUILT_IN, RobotSettings
 from arena.mdp.protocol import Task
+from arena.scene.scene import PhysicsSettings
 from arena.utils.errors import DohyoError
 
 PUSHER = "pusher"
@@ -25,8 +26,14 @@ def has_robot(task: Settings) -> bool:
 
 def changes(old: Settings, new: Settings) -> list[str]:
     """The sections that differ between two tasks, among those that decide how a body moves."""
-    plain = [part for part in ("body", "physics") if old.get(part) != new.get(part)]
+    plain = ["body"] * (old.get("body") != new.get("body")) + ["physics"] * (_physics_of(old) != _physics_of(new))
     return plain + [side for side in ("robot", "rival") if not robot_of(old, side).is_same(robot_of(new, side))]
+
+
+def _physics_of(task: Settings) -> dict[str, Any]:
+    """The physics, with the defaults of settings that an old file lacks, and without those that only change speed."""
+    physics = PhysicsSettings.parse(task.get("physics", {}), "task.physics")
+    return physics.model_dump(exclude={"jacobian", "graph_mode"})
 
 
 def bring_own(game: Settings, tasks: Sequence[Settings]) -> dict[str, Any]:

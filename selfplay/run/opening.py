@@ -10,6 +10,7 @@ import jax
 from agents.io import storage
 from agents.io.storage import StoredPolicy
 from arena.bodies.robots import packing
+from arena.engines import find_obstacle
 from arena.mdp.protocol import Task
 from arena.utils.errors import DohyoError
 from arena.utils.settings import differences
@@ -20,7 +21,7 @@ from selfplay.config.tuning import with_stored_tuning
 from selfplay.store import motions, parents
 from selfplay.store.folder import Record, RunFolder
 from selfplay.store.players import load_trained
-from selfplay.utils import hosts
+from selfplay.utils import devices, hosts
 from selfplay.utils.files import absolute
 
 _log = logging.getLogger("dohyo")
@@ -36,6 +37,8 @@ class Plan(NamedTuple):
 
 def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     """Reads the folder and checks the recipe. It writes nothing."""
+    if problem := devices.find_idle_plugin():  # A new run would get a CPU's sizes, and keep them for good.
+        raise DohyoError(problem)
     stored = folder.read_record()
     platform = jax.default_backend()
     # A run that never finished an iteration has nothing to lose, and its config may be why it failed.
@@ -60,7 +63,7 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
     parent = storage.load(folder.parent_policy) if stored.init_from else None
     wanted = with_stored_tuning(plain(recipe), complete(stored.config))
     if wanted.get("engine", "auto") == "auto":
-        wanted["engine"] = stored.config.engine if platform == stored.platform else "auto"
+        wanted["engine"] = _engine_to_resume(stored, platform)
     config = resolve(wanted, stored.config, parent)
     _check_agreement(folder, complete(stored.config), config)
     _warn_of_edits(config)
@@ -81,6 +84,16 @@ def commit_plan(folder: RunFolder, plan: Plan, tasks: Sequence[Task]) -> None:
             folder.write_policy(folder.seed(index), seed)
         for stage, task in enumerate(tasks):
             motions.keep(folder, stage, task)
+
+
+def _engine_to_resume(stored: Record, platform: str) -> str:
+    """A run keeps its engine on the same kind of device, unless this accelerator can't run it."""
+    if platform != stored.platform:
+        return "auto"
+    if platform != "cpu" and (obstacle := find_obstacle(stored.config.engine)):
+        _log.warning("The run can't keep its engine %s, so `auto` picks again. %s", stored.config.engine, obstacle)
+        return "auto"
+    return stored.config.engine
 
 
 def _warn_of_edits(config: Config) -> None:

@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-from pathlib import Path
 
 import jax
+
+from arena.utils.cache import cache_folder
 
 _MAX_BYTES = 2**31
 
@@ -14,8 +15,7 @@ def enable() -> None:
     if jax.config.values["jax_compilation_cache_dir"]:
         return
     with contextlib.suppress(OSError, RuntimeError):  # A RuntimeError means that there is no home folder.
-        directory = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dohyo")
-        directory.mkdir(parents=True, exist_ok=True)
+        directory = cache_folder()
         if os.access(directory, os.W_OK):
             jax.config.update("jax_compilation_cache_dir", str(directory))
             jax.config.update("jax_compilation_cache_max_size", _MAX_BYTES)

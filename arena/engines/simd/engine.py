@@ -9,14 +9,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from arena.engines.base import Physics, diverged, lenient_and_precise
+from arena.engines.base import Physics, UnsupportedError, diverged, lenient_and_precise
 from arena.engines.dynamics import Dynamics
 from arena.engines.simd import tiles
 from arena.engines.simd.pipeline import Pipeline, Slots
 from arena.engines.simd.support import find_unsupported
 from arena.scene.scene import Scene
 from arena.utils import trees
-from arena.utils.errors import DohyoError
 
 _UNCAPPED = 32  # contacts for each player, where the settings lift the cap
 _ITERATIONS = 4  # of this engine's solver, for each iteration that the settings give MuJoCo's Newton solver
@@ -32,7 +31,7 @@ class _Worlds(NamedTuple):
 class SimdEngine:
     def __init__(self, scene: Scene, max_worlds: int) -> None:
         if element := find_unsupported(scene.model):
-            raise DohyoError(f"The engine simd can't run {element}. Change that, or use the engine native.")
+            raise UnsupportedError(f"The engine simd can't run {element}. Change that, or use the engine native.")
         self._model, self._substeps = scene.model, scene.physics.substeps
         contacts = scene.contact_slots(scene.physics.max_contacts or _UNCAPPED)
         self._pipeline = Pipeline(scene.model, contacts, _ITERATIONS * scene.physics.solver_iterations)

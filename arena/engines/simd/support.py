@@ -14,7 +14,7 @@ _ROUND = (_GEOM.mjGEOM_SPHERE.value, _GEOM.mjGEOM_CAPSULE.value)
 _MATCHED_BY = [kind.value for kind in (_KIND.mjOBJ_UNKNOWN, _KIND.mjOBJ_GEOM, _KIND.mjOBJ_BODY, _KIND.mjOBJ_XBODY)]
 _FIXED_OPTIONS = (
     *("integrator", "cone", "impratio", "noslip_iterations", "density", "viscosity"),
-    *("enableflags", "disableactuator", "fricmix", "solmix"),
+    *("enableflags", "disableactuator", "fricmix", "solmix", "solver"),
 )
 MAX_DOFS = 256
 MAX_PAIRS = 20_000

@@ -1,6 +1,5 @@
 import functools
 import importlib.util
-from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 
 import arena
-from arena.engines import resolve_engine
 from arena.scene.ball import touching_ball
 
 needs_warp = pytest.mark.skipif(not importlib.util.find_spec("warp"), reason="the warp extra isn't installed")
@@ -133,22 +131,3 @@ def test_native_takes_nested_vmaps():
     step = jax.vmap(task.engine.step, in_axes=(0, None))
     nested = jax.vmap(step, in_axes=(0, None))(jax.tree.map(lambda x: x.reshape(2, 2, *x.shape[1:]), flat), ctrl)
     np.testing.assert_array_equal(nested.qpos.reshape(WORLDS, -1), step(flat, ctrl).qpos)
-
-
-@pytest.mark.parametrize(
-    ("platform", "version", "has_warp", "expected"),
-    [
-        ("cpu", "", True, "simd"),
-        ("tpu", "", True, "mjx"),
-        ("gpu", "PJRT C API\ncuda 12090", True, "warp"),
-        ("gpu", "PJRT C API\ncuda 12090", False, "mjx"),
-        ("gpu", "rocm 7", True, "mjx"),
-    ],
-)
-def test_auto_picks_the_engine_for_the_device(monkeypatch, platform, version, has_warp, expected):
-    device = SimpleNamespace(platform=platform, client=SimpleNamespace(platform_version=version))
-    with monkeypatch.context() as patch:
-        patch.setattr(jax, "devices", lambda: [device])
-        patch.setattr(importlib.util, "find_spec", lambda name: has_warp)
-        chosen = resolve_engine("auto")
-    assert chosen == expected

@@ -66,7 +66,7 @@ def test_what_is_not_covered_is_named(edit, expected):
 
 def test_simd_refuses_a_robot_that_auto_runs_on_native(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("dohyo"), "handlers", [caplog.handler])
-    arena.engines._explain_fallback.cache_clear()
+    arena.engines.choice._explain_fallback.cache_clear()
     robot = robots.stool(tmp_path)
     with pytest.raises(arena.DohyoError, match=r"simd can't run the joint '0/.*ball joint.*engine native"):
         arena.make("walk", "simd", robot=robot)
