@@ -32,7 +32,7 @@ T = TypeVar("T", bound="HumanoidTask[Any]")
 
 
 class Observer:
-    """Computes the observations of one task. `example` is any moment, from which it learns the names of the features."""
+    """Computes the observations of one task. It learns the names of the features from an `example` of a moment."""
 
     def __init__(self, task: "HumanoidTask[Any]", example: Moment) -> None:
         self._task = task

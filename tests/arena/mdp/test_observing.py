@@ -108,7 +108,7 @@ def test_the_critic_sees_true_values_and_the_randomisation(episode):
 
 
 def test_an_entry_has_the_same_value_whichever_others_are_chosen(episode):
-    task, _, states = episode
+    task, *_ = episode
     usual = arena.AutoReset(arena.make("stand", engine="native", randomise=RANDOMISED))
     expected = jax.jit(usual.reset)(KEY).obs["state"]
     wider = task.showing(usual.spaces.features)
