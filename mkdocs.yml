@@ -15,6 +15,7 @@ nav:
       - league.md
       - watching.md
       - robots.md
+      - observations.md
       - randomisation.md
       - motion.md
       - style.md

@@ -7,6 +7,7 @@ from .mdp.safety.measures import MEASURES, Measure, Reading
 from .mdp.settings import GameSettings, HumanoidSettings
 from .mdp.world import Moment, Step
 from .observations.observations import Feature
+from .observations.settings import ObservationSettings
 from .scene.cues import CUES
 from .tasks import ENDINGS, REWARDS, STARTS, TASKS, make
 from .utils.errors import DohyoError
@@ -35,6 +36,7 @@ __all__ = [
     "Mirror",
     "Moment",
     "MotionObservations",
+    "ObservationSettings",
     "PixelObservations",
     "Reading",
     "Sighted",

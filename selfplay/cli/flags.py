@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from agents.policies.beta import MAX_TEMPERATURE, Temperature
 from arena.utils.errors import DohyoError
-from selfplay.cli import describing, importing, playing, showing, studying, sweeping, training
+from selfplay.cli import describing, importing, listing, playing, showing, studying, sweeping, training
 from selfplay.cli.reports import Report, table
 from selfplay.config import recipe_files
 from selfplay.config.config import MAX_EPISODES, MAX_SEED
@@ -53,6 +53,7 @@ def _add_training(add: Add) -> None:
     train.formatter_class = argparse.RawDescriptionHelpFormatter
     train.epilog = f"{_list_recipes()}\n\n`dohyo config --config=RECIPE` prints a recipe's settings.\n{_EPILOG}"
     add(describing.config)
+    add(listing.features)
     exploit = add(training.exploit)
     worker = add(training.worker)
     redis = f"the Redis server, as redis://HOST:PORT/NUMBER. Put its password in {PASSWORD_VARIABLE}."
