@@ -30,3 +30,13 @@ def pop(words: Bits) -> tuple[Int[Array, " worlds"], Bits]:
     lowest = store(jnp.where(words == 0, beyond, starts + lax.population_count(~words & (words - 1))))
     smallest = store(functools.reduce(jnp.minimum, lowest))
     return smallest % beyond, jnp.where(lowest == smallest, words & (words - 1), words)
+
+
+def smallest(words: Bits, count: int) -> Int[Array, "count worlds"]:
+    """What `count` calls of `pop` would give, all at once."""
+    in_word = lax.population_count(words)
+    before = jnp.cumsum(in_word, axis=0) - in_word
+    shifts = np.arange(WORD - 1, -1, -1, dtype=np.int32)[:, None]
+    up_to = before[:, None] + lax.population_count(words[:, None] << shifts[None])
+    ranks = np.arange(count, dtype=np.int32)[:, None, None, None]
+    return jnp.sum(up_to[None] <= ranks, axis=(1, 2), dtype=np.int32) % (WORD * len(words))

@@ -1,7 +1,7 @@
 """The engine `simd`: from one world's `step` to tiles of many worlds, whatever `vmap`s are around it."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 
 from arena.engines.base import Physics, UnsupportedError, diverged, lenient_and_precise
 from arena.engines.dynamics import Dynamics
-from arena.engines.simd import tiles
+from arena.engines.simd import lanes, tiles
 from arena.engines.simd.pipeline import Pipeline, Slots
 from arena.engines.simd.support import find_unsupported
 from arena.scene.scene import Scene
@@ -49,6 +49,28 @@ class SimdEngine:
         self, differentiable: bool, qpos: Array, qvel: Array, ctrl: Array, dynamics: Dynamics | None
     ) -> _Worlds:
         """One control step of worlds that lie along the first axis."""
+        simulate = self._in_tiles if lanes.on_cpu() else self._at_once
+        return simulate(differentiable, qpos, qvel, ctrl, dynamics)
+
+    def _at_once(self, differentiable: bool, *arguments: Any) -> _Worlds:
+        """For an accelerator, all worlds are one tile. They stay on the last axis until the control step ends."""
+        qpos, qvel, ctrl, dynamics = jax.tree.map(jnp.transpose, arguments)
+
+        def substep(_: Array, worlds: _Worlds) -> _Worlds:
+            detected = self._pipeline.detect(lax.stop_gradient(worlds.qpos))
+            inputs = worlds.qpos, worlds.qvel, ctrl, dynamics, detected
+            qpos, qvel, sensordata = self._pipeline.advance(None, *inputs, differentiable)[1]
+            return _Worlds(qpos, qvel, worlds.sensordata + sensordata, worlds.overflow | detected.overflow)
+
+        sensordata = jnp.zeros_like(qpos, shape=(self._model.nsensordata, qpos.shape[-1]))
+        start = _Worlds(qpos, qvel, sensordata, overflow=jnp.zeros_like(qpos[0], bool))
+        with lenient_and_precise():
+            return jax.tree.map(jnp.transpose, lax.fori_loop(0, self._substeps, substep, start))
+
+    def _in_tiles(
+        self, differentiable: bool, qpos: Array, qvel: Array, ctrl: Array, dynamics: Dynamics | None
+    ) -> _Worlds:
+        """For a CPU, the worlds step in tiles that fit its cache."""
         count, width = len(qpos), tiles.width(len(qpos))
         qpos, qvel, ctrl, dynamics = tiles.fill_up((qpos, qvel, ctrl, dynamics), width)
         advance = functools.partial(self._pipeline.advance, differentiable=differentiable)

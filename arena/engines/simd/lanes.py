@@ -1,7 +1,7 @@
 """Arithmetic on arrays whose last axis is the worlds, so that each world has one lane of a vector register.
 
 The axis before the worlds holds a vector's components. Short sums are written out term by term, because XLA's CPU back
-end vectorises those and not its own reductions.
+end vectorises those and not its own reductions. An accelerator takes the longer sums as reductions.
 """
 
 import functools
@@ -21,7 +21,13 @@ Vector = Float[Array, "... 3 worlds"]
 Column: TypeAlias = Any
 """A NumPy array of the model's constants, or the JAX array that `look_up` makes of it."""
 
+_SHORT_SUM = 6  # terms. Written out, such a sum fuses with its neighbours, where a reduction may need its own kernel.
 _barrier = jax.jit(lax.optimization_barrier)
+
+
+def on_cpu() -> bool:
+    """Whether the program that is being traced takes the form that suits a CPU. Either form runs on any device."""
+    return jax.default_backend() == "cpu"
 
 
 def store(x: Array) -> Array:
@@ -30,7 +36,7 @@ def store(x: Array) -> Array:
     XLA removes an `optimization_barrier` before it fuses loops for a CPU. It doesn't fuse across a call that it may not
     inline, so the barrier is put in one. The call copies nothing, and needs no flag in the user's environment.
     """
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return x
     with set_xla_metadata(inlineable="false"):
         return _barrier(x)
@@ -42,7 +48,7 @@ def as_one_kernel(function: Callable[..., T], *arguments: Array) -> T:
     This is what XLA does by itself with the smallest loops. It suits only plain arithmetic on the arguments: XLA aborts
     if it is asked to treat larger stages, which read constant tables, in this way.
     """
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return function(*arguments)
     with set_xla_metadata(inlineable="false", xla_cpu_small_call="true"):
         return jax.jit(function)(*arguments)
@@ -57,9 +63,25 @@ def total(terms: Iterable[Array]) -> Array:
     return functools.reduce(operator.add, terms)
 
 
+def sum_over(terms: Callable[..., Iterable[Array]], *arrays: Array) -> Array:
+    """The sum of all the terms that the function gives for each row of the arrays."""
+    if on_cpu():
+        return total(term for rows in zip(*arrays, strict=True) for term in terms(*rows))
+    return jax.vmap(lambda *rows: total(terms(*rows)))(*arrays).sum(axis=0)
+
+
 def inner(a: Array, b: Array, axis: int = 0) -> Array:
     """The sum of the products along one axis. The other axes broadcast."""
-    return total(map(operator.mul, jnp.unstack(a, axis=axis), jnp.unstack(b, axis=axis)))
+    if on_cpu() or a.shape[axis] <= _SHORT_SUM:
+        return total(map(operator.mul, jnp.unstack(a, axis=axis), jnp.unstack(b, axis=axis)))
+    return jax.vmap(operator.mul, axis)(a, b).sum(axis=0)
+
+
+def gram(rows: Float[Array, "slots length 3 worlds"]) -> Float[Array, "slots slots 3 3 worlds"]:
+    """The dot product of every two rows."""
+    if on_cpu():
+        return store(total(y[:, None, :, None] * y[None, :, None] for y in jnp.unstack(rows, axis=1)))
+    return jnp.einsum("aniw,bnjw->abijw", rows, rows)
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -112,6 +134,9 @@ def take(x: Array, rows: Any) -> Array:
 
 def pick(x: Float[Array, "rows ... worlds"], row: Int[Array, "picks worlds"]) -> Float[Array, "picks ... worlds"]:
     """Other rows in each world."""
+    if _gathers_slowly():
+        is_picked = row == np.arange(len(x), dtype=np.int32)[:, None, None]
+        return jnp.where(jnp.expand_dims(is_picked, range(2, x.ndim)), x[:, None], 0.0).sum(axis=0)
     return store(jnp.take_along_axis(x, jnp.expand_dims(row, range(1, x.ndim - 1)), axis=0, mode="promise_in_bounds"))
 
 
@@ -131,12 +156,25 @@ def sum_rows(x: Array, groups: Sequence[Collection[int]]) -> Array:
     return total(take(x, rows) * weight for rows, weight in zip(table, weights, strict=True))
 
 
+def read_table(table: np.ndarray, index: Int[Array, "... worlds"], axis: int) -> Array:
+    """Like `np.take`, for a matrix of finite constants."""
+    if not _gathers_slowly():
+        return jnp.asarray(table).at[(slice(None),) * axis + (index,)].get(mode="promise_in_bounds")
+    found = jax.nn.one_hot(index, table.shape[axis]) @ np.moveaxis(table, axis, 0)
+    return jnp.moveaxis(found, -1, 0) if axis else found
+
+
+def _gathers_slowly() -> bool:
+    """A TPU gathers one index at a time, so it compares each world's index with all rows instead."""
+    return jax.default_backend() == "tpu"
+
+
 def look_up(columns: T, row: Int[Array, "... worlds"]) -> T:
     """Each world's row of a table, which is a pytree of NumPy columns. A column of one value costs nothing."""
     leaves, structure = jax.tree.flatten(columns)
     flat = np.concatenate([np.reshape(leaf, (len(leaf), -1)).T for leaf in leaves]).astype(np.float32)
     varies = np.ptp(flat, axis=1) > 0
-    found = iter(store(jnp.asarray(flat[varies]).at[:, row].get(mode="promise_in_bounds")) if varies.any() else ())
+    found = iter(store(read_table(flat[varies], row, axis=1)) if varies.any() else ())
     entries = (
         next(found) if differs else jnp.full(row.shape, values[0]) for values, differs in zip(flat, varies, strict=True)
     )

@@ -92,7 +92,7 @@ class Pipeline:
 
     def advance(
         self,
-        slots: Slots,
+        slots: Slots | None,
         qpos: Float[Array, "nq worlds"],
         qvel: Float[Array, "nv worlds"],
         ctrl: Float[Array, "nu worlds"],
@@ -125,7 +125,7 @@ class Pipeline:
 
     def _assemble(
         self,
-        slots: Slots,
+        slots: Slots | None,
         qpos: Array,
         qvel: Array,
         poses: Poses,
@@ -136,14 +136,15 @@ class Pipeline:
         detected: Detected,
         size: Array | int,
     ) -> Slots:
-        """Fills the first `size` slots. The loop's body is compiled once, however many sizes the solver has."""
+        """Fills the first `size` slots, in a loop whose body is compiled once, however many sizes the solver has.
+
+        Without `slots` to fill, it makes all of them at once, which takes more arithmetic but far fewer kernels.
+        """
         placed, axes = self.collision.place(poses), self.kinematics.about_world_origin(poses, axes)
         has_joints = self._joints.friction_count or self._joints.limit_count
         active = self._joints.active(qpos) if has_joints else None
 
-        def fill(index: Array, carry: tuple[Slots, bits.Bits]) -> tuple[Slots, bits.Bits]:
-            slots, touching = carry
-            cell, touching = bits.pop(touching)
+        def make(index: Array, cell: Array) -> Slots:
             candidate = lanes.look_up(self.collision.cell_candidates, cell)
             slot, directions = self._contacts.slot(candidate, self.collision.contact(placed, candidate), axes, friction)
             if active is None:
@@ -155,10 +156,17 @@ class Pipeline:
             velocity = to_edges(store(inner(slot.jacobian, qvel[:, None])))
             unconstrained = to_edges(store(inner(whitened, smooth[:, None])))
             bias = unconstrained + slot.damping * velocity - slot.spring
-            own = Slots(Problem(whitened, bias, slot.regulariser, slot.lower, slot.upper), candidate, directions)
+            return Slots(Problem(whitened, bias, slot.regulariser, slot.lower, slot.upper), candidate, directions)
+
+        def fill(index: Array, carry: tuple[Slots, bits.Bits]) -> tuple[Slots, bits.Bits]:
+            slots, touching = carry
+            cell, touching = bits.pop(touching)
+            own = make(index, cell)
             slots = jax.tree.map(lambda every, one: lax.dynamic_update_index_in_dim(every, one, index, 0), slots, own)
             return slots, touching
 
+        if slots is None:
+            return jax.vmap(make)(jnp.arange(self._sizes[-1]), bits.smallest(detected.touching, self._sizes[-1]))
         return lax.fori_loop(0, size, fill, (slots, detected.touching))[0]
 
     def _solve(self, size: int, slots: Slots, contacts: Int[Array, " worlds"]) -> tuple[Array, Array]:

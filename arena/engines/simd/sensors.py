@@ -33,7 +33,7 @@ class Sensors:
         touching: Bool[Array, "slots worlds"],
         forces: Float[Array, "slots 3 worlds"],
     ) -> Float[Array, "sensordata worlds"]:
-        weights = jnp.asarray(self._weights).at[candidates].get(mode="promise_in_bounds")
+        weights = lanes.read_table(self._weights, candidates, axis=0)
         weights = jnp.where(touching[..., None], weights, 0.0)
         if (self._axis >= 0).any():
             weights *= jnp.where(self._axis >= 0, forces.swapaxes(1, 2)[..., self._axis], 1.0)

@@ -4,6 +4,7 @@ The forces f minimise ½ fᵀ(A + R) f + fᵀb within their bounds, where A = J 
 """
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -11,8 +12,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from arena.engines.simd import lanes
 from arena.engines.simd.constraint import ROWS, edges_of, to_edges, to_rows
-from arena.engines.simd.lanes import as_one_kernel, constant, dot, inner, store, total
+from arena.engines.simd.lanes import as_one_kernel, constant, dot, inner, store, sum_over, total
 
 PerEdge = Float[Array, "slots 4 worlds"]
 PerRow = Float[Array, "slots 3 worlds"]
@@ -33,7 +35,7 @@ class Problem(NamedTuple):
 
 def solve(problem: Problem, iterations: int) -> PerRow:
     """The force along each row."""
-    gram = store(total(y[:, None, :, None] * y[None, :, None] for y in jnp.unstack(problem.whitened, axis=1)))
+    gram = lanes.gram(problem.whitened)
     step = _step_sizes(gram, problem)
     return store(to_rows(as_one_kernel(functools.partial(_descend, iterations), gram, step, *problem[1:])))
 
@@ -45,11 +47,12 @@ def _step_sizes(gram: Gram, problem: Problem) -> PerEdge:
     own = store(half[slots, slots])
     diagonal = inner(own, constant(edges_of(*np.eye(ROWS))).swapaxes(0, 1)[None], axis=1) + problem.regulariser
     scale = store(jnp.where(problem.upper > problem.lower, lax.rsqrt(diagonal + 1e-12), 0.0))
-    sums = total(
-        jnp.abs(entries) * weight
-        for rows, weights in zip(half, scale, strict=True)
-        for entries, weight in zip(edges_of(*jnp.unstack(rows, axis=1)), weights, strict=True)
-    )
+
+    def terms(rows: Array, weights: Array) -> Iterator[Array]:
+        edges = zip(edges_of(*jnp.unstack(rows, axis=1)), weights, strict=True)
+        return (jnp.abs(entries) * weight for entries, weight in edges)
+
+    sums = sum_over(terms, half, scale)
     return store(_STEP * scale / (sums + problem.regulariser * scale + 1e-12))
 
 
@@ -61,7 +64,7 @@ def _descend(
     def iterate(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         forces, lookahead, since_restart = carry
         pushes = store(to_rows(lookahead))
-        response = total(inner(block, push[None, :, None], axis=1) for block, push in zip(gram, pushes, strict=True))
+        response = sum_over(lambda block, push: [inner(block, push[None, :, None], axis=1)], gram, pushes)
         gradient = store(to_edges(store(response)) + regulariser * lookahead + bias)
         better = store(jnp.clip(lookahead - step * gradient, lower, upper))
         slope = total(store(dot(gradient, better - forces)))
@@ -74,4 +77,4 @@ def _descend(
 
 def whitened_force(problem: Problem, forces: PerRow) -> Float[Array, "nv worlds"]:
     """Y f."""
-    return store(total(dot(rows, force) for rows, force in zip(problem.whitened, forces, strict=True)))
+    return store(sum_over(lambda rows, force: [dot(rows, force)], problem.whitened, forces))

@@ -17,8 +17,8 @@ _CPU_TILE = 32  # worlds, whose arrays stay in a core's second-level cache
 
 
 def width(worlds: int) -> int:
-    """How many worlds a tile has. An accelerator takes them all at once."""
-    return min(worlds, _CPU_TILE) if jax.default_backend() == "cpu" else worlds
+    """How many worlds a CPU's tile has."""
+    return min(worlds, _CPU_TILE)
 
 
 def fill_up(arrays: T, width: int) -> T:

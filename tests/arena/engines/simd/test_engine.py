@@ -11,7 +11,8 @@ import pytest
 import arena
 import selfplay
 from arena.engines import Physics
-from arena.engines.simd import lanes
+from arena.engines.base import lenient_and_precise
+from arena.engines.simd import bits, lanes
 
 OPTIMISED = {"xla_backend_optimization_level": 3, "xla_llvm_disable_expensive_passes": False}
 ONE_GROUP = pytest.mark.xdist_group("simd bouts")
@@ -147,3 +148,34 @@ def test_a_step_can_be_sharded_with_jaxs_default_checks():
     stepped = jax.jit(step)(state, jnp.zeros((3, 1, task.action_size)))
     assert (stepped.world.physics.qpos[:, 2] != state.world.physics.qpos[:, 2]).all()
     assert not stepped.done.any()
+
+
+def test_the_smallest_members_of_a_set_are_those_that_popping_gives():
+    members = np.random.default_rng(0).random((96, 50)) < np.linspace(0, 0.3, 50)[None]
+    members[[0, 31, 32, 95], 1] = True
+    expected = [np.r_[np.flatnonzero(column), np.zeros(9)][:9] for column in members.T]
+    with lenient_and_precise():
+        np.testing.assert_array_equal(bits.smallest(bits.pack(jnp.asarray(members)), 9).T, expected)
+
+
+@ONE_GROUP
+@pytest.mark.parametrize(("backend", "platform"), [("gpu", "cuda"), ("tpu", "tpu")])
+def test_an_accelerators_form_steps_as_the_cpus_form_and_mujoco_do(backend, platform, monkeypatch):
+    states, cpu_step, mujocos = bouts()
+    on_cpu, task = cpu_step(*states), arena.make("sumo", "simd")
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    traced = jax.jit(jax.vmap(stepper(task))).trace(*states)
+    monkeypatch.undo()
+
+    program = traced.lower(lowering_platforms=(platform,)).as_text()
+    assert not [
+        word for word in ("stablehlo.sort", "optimization_barrier", "xla_cpu", "custom_call") if word in program
+    ]
+    assert program.count("dot_general") == program.count("precision = [HIGHEST, HIGHEST]") > 0
+    actual = traced.lower().compile()(*states)
+    for expected in (on_cpu, mujocos):
+        errors = np.abs(actual.qpos - expected.qpos).max(axis=1)
+        assert np.median(errors) < 1e-5
+        assert np.percentile(errors, 95) < 5e-3
+        assert np.mean(actual.contacts == expected.contacts) > 0.98
+    assert not (actual.overflow | actual.broken).any()
