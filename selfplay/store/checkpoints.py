@@ -1,7 +1,9 @@
 """Keeps a run's newest checkpoints in a folder or a bucket. A crash never leaves a partial one that looks complete."""
 
+import contextlib
 import logging
 import secrets
+import stat
 import tempfile
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from selfplay.store.checkpoint import MANIFEST, Checkpoint, DamagedError, read, 
 from selfplay.utils import hosts
 from selfplay.utils.files import children, in_bucket, reaching, remove_folder, rename, write_whole, writing
 
+_DRIVE_FOLDERS = {"MyDrive", "My Drive", "Shareddrives", "Shared drives"}
 _log = logging.getLogger("dohyo")
 
 
@@ -67,6 +70,8 @@ class Checkpoints:
 
     def _sweep(self) -> None:
         for path in filter(self._is_leftover, children(self._directory) if hosts.is_first() else ()):
+            if _DRIVE_FOLDERS.intersection(path.resolve().parts):
+                _empty_files(path)
             remove_folder(path)
 
     def _is_leftover(self, path: Path) -> bool:
@@ -114,6 +119,15 @@ class BucketCheckpoints(Checkpoints):
             with reaching(path):
                 _download(path, Path(scratch, path.name))
             return read(Path(scratch, path.name))
+
+
+def _empty_files(folder: Path) -> None:
+    """Google Drive moves a deleted file to its bin, where it still takes up space, unless it was emptied first."""
+    for file in () if folder.is_symlink() else folder.rglob("*"):
+        with contextlib.suppress(OSError):
+            status = file.lstat()
+            if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:  # A linked file is someone's copy too.
+                file.write_bytes(b"")
 
 
 def _download(source: Path, target: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from arena import DohyoError
-from selfplay.store.checkpoint import Checkpoint
+from selfplay.store.checkpoint import MANIFEST, Checkpoint
 from selfplay.store.checkpoints import Checkpoints
 from selfplay.utils import files
 
@@ -54,3 +54,16 @@ def test_a_file_system_that_cannot_sync_folders_still_takes_files(tmp_path, monk
 def test_an_impossible_name_is_refused(name, message):
     with pytest.raises(DohyoError, match=message):
         files.absolute(name)
+
+
+def test_on_drive_an_old_checkpoint_reaches_the_bin_empty_and_its_links_stay_whole(tmp_path, monkeypatch):
+    folder, binned = tmp_path / "MyDrive" / "checkpoints", tmp_path / "bin"
+    monkeypatch.setattr("selfplay.store.checkpoints.remove_folder", lambda path: path.rename(binned))
+    checkpoints = Checkpoints(folder, keep=1)
+    checkpoints.save(Checkpoint(1, 0.0, {"x": np.ones(3)}))
+    (tmp_path / "copy").hardlink_to(folder / "1" / MANIFEST)
+    checkpoints.save(Checkpoint(2, 0.0, {"x": np.ones(3)}))
+    found = [file for file in binned.rglob("*") if file.is_file()]
+    assert len(found) > 1
+    assert [file.name for file in found if file.stat().st_size] == [MANIFEST]
+    assert checkpoints.restore().step == 2
