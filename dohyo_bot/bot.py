@@ -7,8 +7,9 @@ import mujoco
 import numpy as np
 
 from arena.bodies.joint_layout import JointLayout
+from arena.observations.history import History
 from arena.observations.inputs import ObservationInputs
-from arena.observations.observations import own_body
+from arena.observations.observations import last_action, own_body
 from arena.observations.registry import OBSERVATIONS
 from arena.scene.ball import Ball, has_ball
 from arena.scene.players import Players
@@ -67,6 +68,8 @@ class Bot:
         self.reset()
 
     def reset(self) -> None:
+        self._history = History(self._export.metadata["features"])
+        self._last_action = np.zeros(self._joint_layout.present.shape)
         self._ticks = 0
         self._sensors = np.zeros(self._model.nsensordata)
         self._out = np.zeros(self._count, bool)
@@ -80,10 +83,9 @@ class Bot:
         if not held:
             players = Players.read(self._model, self._joint_layout, data.qpos, data.qvel, self._sensors)
             self._out |= players.fallen
-            if decisions < len(self._opening):
-                action = self._opening[decisions]
-            else:
-                action = self._act(self._observe(data, players, decisions), decisions)[0]
+            obs = self._observe(data, players, decisions)  # The history also holds the steps of an opening.
+            action = self._opening[decisions] if decisions < len(self._opening) else self._act(obs, decisions)[0]
+            self._last_action[self._player] = action
             controls = self._joint_layout.table("neutral") + self._joint_layout.table("action_scale") * action[None]
             self._targets = self._joint_layout.ctrl(controls)[self._servos]
             self._sensors[:] = 0
@@ -104,9 +106,10 @@ class Bot:
         if not group.fits(inputs):
             group = OBSERVATIONS["target"]
         features = own_body(players, self._joint_layout) + group.features(inputs)
+        features.append(last_action(self._joint_layout, self._last_action))
         seen = {name: x for signs, values in features for name, x in zip(signs, values[self._player], strict=True)}
         try:
-            obs = {"state": np.array([[seen[name] for name in self._export.metadata["features"]]])}
+            obs = {"state": self._history.add(seen)[None]}
         except KeyError as error:
             raise DohyoError(f"{self._export.path} reads {error}, which a bot can't see in this scene.") from None
         if group.entities is not None:

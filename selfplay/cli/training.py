@@ -15,6 +15,7 @@ from typing import Any
 import jax
 
 from agents.io.storage import StoredPolicy
+from arena.observations.settings import ObservationSettings
 from arena.utils.errors import DohyoError
 from selfplay.adapters.wandb import wandb_hook
 from selfplay.cli import overrides
@@ -33,6 +34,7 @@ from selfplay.utils.signals import Stopped
 from selfplay.workers.worker import Worker
 
 _LATER_DEFAULTS = [
+    ("observations", ObservationSettings().to_dict()),
     ("optimizer", "adam"),
     ("network", None),
     ("opponent_temperature", None),

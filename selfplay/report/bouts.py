@@ -20,7 +20,7 @@ from selfplay.evaluation.replay import Recorder
 from selfplay.evaluation.tournament import tournament
 from selfplay.report.runs import Run
 from selfplay.store.folder import REGISTER_HINT
-from selfplay.store.players import load_trained, seat, spread_over
+from selfplay.store.players import load_trained, seat, showing_for, spread_over
 
 _CLIP_SECONDS = 10
 _CLIP_SIZE = (480, 270)  # pixels
@@ -82,10 +82,11 @@ def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
     for run in runs:
         try:
             latest = load_trained(str(run.folder.path))
+            features = _usual_features(latest)
         except DohyoError as error:
             findings.note(f"{run.name} plays no part in the bouts: {error}")
             continue
-        fields[latest.task["name"], latest.policy.features, _joints(latest)].append((run, latest))
+        fields[latest.task["name"], features, _joints(latest)].append((run, latest))
     for (name, *_), field in fields.items():
         try:
             _judge_field(field, judging, video, findings)
@@ -94,12 +95,21 @@ def judge(runs: Sequence[Run], judging: Judging, video: bool) -> Findings:
     return findings
 
 
+def _usual_features(stored: StoredPolicy) -> tuple[str, ...]:
+    """The features of the policy's task before `task.observations` changed them, so that ablations meet."""
+    settings = dict(stored.task)
+    if settings.pop("observations", None) in (None, arena.ObservationSettings().to_dict()):
+        return stored.policy.features
+    return arena.make(engine="native", **settings).spaces.features
+
+
 def _judge_field(field: list[tuple[Run, StoredPolicy]], judging: Judging, video: bool, findings: Findings) -> None:
     settings = field[0][1].task
     kind = arena.TASKS[settings["name"]]
     if len(set(kind.teams)) == 1 and not kind.has_scene:
         return  # There are no bouts to play, and there is nothing to draw.
     task = arena.make(engine=judging.engine, max_worlds=worlds_for(10**6), **settings)
+    task = showing_for(task, [latest.policy for _, latest in field])
     count = max(2, judging.snapshots // len(field))
     careers = [
         _career(run, [*_snapshots(run, latest, count, findings), latest], task, judging.beta) for run, latest in field
@@ -130,7 +140,7 @@ def _career(run: Run, policies: list[StoredPolicy], task: arena.Task, beta: Samp
     return [
         Entrant(run.name, stored.step, temper(seat(run.name, stored, task), beta))
         for stored in policies
-        if _joints(stored) == task.spaces.actions and set(stored.policy.features) <= set(task.spaces.features)
+        if _joints(stored) == task.spaces.actions and set(stored.policy.features) <= set(task.spaces.shown)
     ]
 
 

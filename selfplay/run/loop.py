@@ -31,7 +31,7 @@ from selfplay.store.checkpoints import checkpoints_in
 from selfplay.store.folder import RunFolder, require_finite
 from selfplay.store.locks import Claim, locked
 from selfplay.store.logs import Hook, Logs, Row
-from selfplay.store.players import load_player
+from selfplay.store.players import load_player, log_lost_features
 from selfplay.training.exploiters import League
 from selfplay.training.metric_sums import require_finite_rewards
 from selfplay.training.state import TrainState
@@ -149,6 +149,8 @@ class _Run:
                 f"The run in {self._folder.path} has lost its checkpoints, so it can't go on. Its policies still play,"
                 " and --init_from with another --workdir carries one into a new run."
             )
+        if parent is not None:
+            log_lost_features(parent.policy, self._trainers[0].spaces)
         state = self._init(0, parent.policy if parent else None)
         policy = self._trainers[0].policy(state)
         # This raises now if a stage can't start from the policy of the stage before.

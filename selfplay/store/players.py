@@ -14,7 +14,8 @@ from agents.io.storage import StoredPolicy
 from agents.policies.beta import either, temper
 from agents.policies.policy import Player
 from agents.policies.stacking import stack
-from arena.mdp.protocol import Task
+from arena.mdp.protocol import Spaces, Task
+from arena.observations.selection import groups
 from arena.utils.errors import DohyoError, unknown
 from selfplay.config import bodies
 from selfplay.config.bodies import PUSHER
@@ -80,6 +81,16 @@ def fit(name: str, stored: StoredPolicy, task: Task, side: int | None = None) ->
 def warn_of_changes(name: str, stored: StoredPolicy, task: Task) -> None:
     if changed := bodies.changes(stored.task, task.settings.to_dict()):
         _log.warning("%s was trained with other %s settings than it plays with here.", name, " and ".join(changed))
+
+
+def log_lost_features(parent: Policy, spaces: Spaces) -> None:
+    """Names the features that a run's first policy was trained with, and that the run doesn't observe."""
+    if lost := [name for name in parent.features if name not in spaces.features]:
+        _log.info(
+            "The run starts from a policy with %d inputs that it doesn't observe (%s). Each is fixed at its mean.",
+            len(lost),
+            ", ".join(groups(lost)),
+        )
 
 
 def load_trained(name: str, portable: bool = False) -> StoredPolicy:

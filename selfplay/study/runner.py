@@ -62,7 +62,7 @@ def _make_task(config: StudyConfig, subject: Subject, index: int, made: dict[str
     if (key := json.dumps(settings, sort_keys=True)) not in made:
         task = arena.make(engine=config.engine, max_worlds=config.num_envs, **settings)
         assert isinstance(task, HumanoidTask)
-        made[key] = task
+        made[key] = subject.showing(task)
     return made[key]
 
 

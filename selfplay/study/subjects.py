@@ -27,7 +27,7 @@ from arena.utils import archives, trees
 from arena.utils.errors import DohyoError
 from selfplay.config.control import ControlSettings
 from selfplay.evaluation import stepping
-from selfplay.store.players import GUIDES, PUSHER, load_trained, seat
+from selfplay.store.players import GUIDES, PUSHER, load_trained, seat, showing_for
 from selfplay.study.config import StudyConfig
 from selfplay.utils.files import absolute
 
@@ -88,6 +88,11 @@ class Subject:
         weights = [self._model.params if isinstance(self._model, Guide) else None, self._controller]
         leaves = jax.tree.leaves([weights, [each and each.policy for each in trained]])
         return hashlib.sha256(b"".join(np.asarray(leaf).tobytes() for leaf in leaves)).hexdigest()
+
+    def showing(self, task: HumanoidTask) -> HumanoidTask:
+        """The task, showing all that the subject, its controller and any opponent read."""
+        has_opponent = task.num_players > 1 and self._opponent not in SCRIPTED
+        return showing_for(task, self._stored, self._controller, self._load(self._opponent) if has_opponent else None)
 
     def cast(self, task: HumanoidTask) -> Callable[[int], list[Actor]]:
         """Checks that all players fit `task`. It returns a function that makes their actors, with the subject first."""

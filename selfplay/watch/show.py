@@ -26,7 +26,7 @@ from arena.utils import frames, trees
 from arena.utils.errors import DohyoError
 from selfplay.evaluation import stepping
 from selfplay.store.folder import RunFolder
-from selfplay.store.players import PUSHER, SHIPPED, load_trained, seat
+from selfplay.store.players import PUSHER, SHIPPED, load_trained, seat, showing_for
 from selfplay.utils.files import children
 
 SHOVES = {"back": -1, "forward": 1, "left": 1j, "right": -1j}
@@ -197,6 +197,7 @@ class Show:
             cure = self._stand_in(cast, task, list(misfits))
             lines = (f"{SIDES[side]}: {why} A policy that fits is {cure}." for side, why in misfits.items())
             raise DohyoError("\n".join(lines))
+        task = showing_for(task, players)
         players = [_tempered(player, cast.betas[side], side) for side, player in enumerate(players)]
         self._groups = stepping.group_players(players)
         self.cast = cast
