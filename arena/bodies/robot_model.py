@@ -46,18 +46,35 @@ class Foot(NamedTuple):
         return self.name if self.kind == mujoco.mjtObj.mjOBJ_BODY else f"foot/{self.name}"
 
 
+class BodyNames(NamedTuple):
+    """The bodies of a humanoid robot that motion tracking refers to. The left comes before the right."""
+
+    anchor: str
+    """The body, usually the torso, in whose frame the others are compared with the reference."""
+    tracked: tuple[str, ...]
+    """The bodies whose poses are compared. The first is the root."""
+    feet: tuple[str, str]
+    hands: tuple[str, str]
+
+
 class RobotModel:
     def __init__(
-        self, spec: mujoco.MjSpec, joints: tuple[Joint, ...], feet: tuple[Foot, ...], rest: np.ndarray
+        self,
+        spec: mujoco.MjSpec,
+        joints: tuple[Joint, ...],
+        feet: tuple[Foot, ...],
+        rest: np.ndarray,
+        body_names: BodyNames | None = None,
     ) -> None:
         """`spec` has one free body, and an actuator for each of `joints`.
 
-        `rest` is the `qpos` of its stance, without the root's entries.
+        `rest` is the `qpos` of its stance, without the root's entries. Only a preset gives `body_names`.
         """
         self.spec = spec
         self.joints = joints
         self.feet = feet
         self.rest = rest
+        self.body_names = body_names
         grounded = spec.copy()
         grounded.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), pos=(0, 0, -_DEEP))
         self.model = model = grounded.compile()

@@ -1,11 +1,13 @@
 """Replaces a robot's actuators with one servo or motor for each driven joint, of the same strength."""
 
+import logging
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from arena.bodies.robot_model import Joint, RobotModel, geoms_of
+from arena.bodies.robots.presets import Servo
 from arena.bodies.robots.settings import RobotSettings
 from arena.utils.errors import DohyoError
 
@@ -15,6 +17,8 @@ _AFFINE = mujoco.mjtBias.mjBIAS_AFFINE.value
 _UNLIMITED = 1e3  # radians
 _MARGIN = 1.7  # the factor by which a leg's gain exceeds the least gain that keeps the robot standing
 _STEP = 1 / 150  # seconds: the usual physics step
+_STABLE = 3.6  # An explicit step is stable while (2 · damping · step + gain · step²) / inertia is under 4.
+_log = logging.getLogger("dohyo")
 
 
 class Drive(NamedTuple):
@@ -26,27 +30,62 @@ class Drive(NamedTuple):
     armature: float
 
 
-def take(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray, root: str) -> dict[str, Drive]:
-    """Removes all actuators, and returns the drive of each joint of the bodies that are `inside` the robot."""
+def take(
+    spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray, servos: dict[str, Servo]
+) -> dict[str, Drive | Servo]:
+    """Removes all actuators, and returns the drive of each joint of the bodies that are `inside` the robot.
+
+    A preset's `servos` replace the drives of their joints.
+    """
     found: dict[int, list[int]] = {}
     for index in np.flatnonzero(_moves(model, inside)).tolist():
         found.setdefault(_target(model, index), []).append(index)
-    if not found:
-        raise DohyoError(f"No <actuator> moves a joint of {root!r}. Add a <motor> or a <position> for each.")
     for actuator in spec.actuators:
         spec.delete(actuator)
-    return {model.joint(joint).name: _drive(model, joint, own) for joint, own in found.items()}
+    if found:
+        return {model.joint(joint).name: _drive(model, joint, own) for joint, own in found.items()} | servos
+    return _implied_drives(model, inside, servos)
 
 
-def add(limp: RobotModel, drives: dict[str, Drive], robot: RobotSettings) -> tuple[Joint, ...]:
+def _implied_drives(model: mujoco.MjModel, inside: np.ndarray, servos: dict[str, Servo]) -> dict[str, Drive | Servo]:
+    """For a robot without actuators, such as any URDF, gives a motor to each joint that states a torque limit."""
+    drives: dict[str, Drive | Servo] = {}
+    passive = []
+    for joint in np.flatnonzero(inside[model.jnt_bodyid] & np.isin(model.jnt_type, DRIVABLE)):
+        name = model.joint(joint).name
+        if name in servos:
+            drives[name] = servos[name]
+        elif model.jnt_actfrclimited[joint]:
+            drives[name] = Drive(float(np.abs(model.jnt_actfrcrange[joint]).max()), 0.0, 0.0, 0.0)
+        else:
+            passive.append(name)
+    if not drives:
+        raise DohyoError(
+            f"No <actuator> moves a joint of {model.body(inside.argmax()).name!r}, and no joint states a torque limit."
+            " Give each a <motor>, a <position> or an actuatorfrcrange, or in a URDF an effort."
+        )
+    if passive:
+        _log.warning("These joints have no actuator and no torque limit, so they move freely: %s.", ", ".join(passive))
+    return drives
+
+
+def add(limp: RobotModel, drives: dict[str, Drive | Servo], robot: RobotSettings) -> tuple[Joint, ...]:
     """Adds an actuator for each drive to the spec of `limp`, a robot without actuators, and returns the joints."""
-    joints = tuple(_add(limp, name, drive, robot) for name, drive in drives.items())
+    joints = tuple(
+        _add_servo(limp, name, drive, robot) if isinstance(drive, Servo) else _add(limp, name, drive, robot)
+        for name, drive in drives.items()
+    )
     gains = {joint.name: joint.gain for joint in joints}
     model = limp.model
     tendons = _tendon_inertias(limp)
     for each in limp.spec.joints:
-        # Scenes integrate damping and springs explicitly. This is the inertia that an implicit step would add.
-        each.armature += _STEP * each.damping[0] + _STEP**2 * (each.stiffness[0] + gains.get(each.name, 0.0))
+        # Scenes integrate damping and springs explicitly.
+        spring = _STEP**2 * (each.stiffness[0] + gains.get(each.name, 0.0))
+        if isinstance(servo := drives.get(each.name), Servo):  # A preset's armature stays, if it is stable.
+            damping = each.damping[0] + servo.damping * (robot.control == "position")
+            each.armature = max(servo.armature, (2 * _STEP * damping + spring) / _STABLE)
+        else:  # This is the inertia that an implicit step would add.
+            each.armature += _STEP * each.damping[0] + spring
         each.armature += tendons[model.dof_jntid == model.joint(each.name).id].max()
     return joints
 
@@ -65,7 +104,7 @@ def _tendon_inertias(limp: RobotModel) -> np.ndarray:
 def _moves(model: mujoco.MjModel, inside: np.ndarray) -> np.ndarray:
     """Returns a mask of the actuators that act on the robot."""
     data = mujoco.MjData(model)
-    moments = np.zeros((model.nu, model.nv))
+    moments = np.zeros((len(data.moment_rownnz), model.nv))
     for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
         stage(model, data)  # Collisions are left out, since thousands of overlapping geoms would fill MuJoCo's memory.
     pattern = np.ones_like(data.actuator_moment)
@@ -110,15 +149,8 @@ def _add(limp: RobotModel, name: str, drive: Drive, robot: RobotSettings) -> Joi
     joint = limp.spec.joint(name)
     if limit <= 0:
         raise DohyoError(f"The actuator of the joint {name!r} can give no torque.")
-    low, high = own.range.tolist() if own.limited[0] else (-_UNLIMITED, _UNLIMITED)
-    actuator = limp.spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-    actuator.forcelimited = True
-    actuator.forcerange = (-limit, limit)
-    # These values override the defaults of the robot's file.
-    actuator.ctrllimited = False
-    actuator.gear[0] = 1.0
-    actuator.damping[0] = 0.0
-    actuator.armature = 0.0
+    low, stance, high = _angles(limp, name)
+    actuator = _new_actuator(limp.spec, name, limit)
     if robot.control == "torque":
         gain = 0.0
         damping = 0.0
@@ -133,7 +165,38 @@ def _add(limp: RobotModel, name: str, drive: Drive, robot: RobotSettings) -> Joi
         actuator.set_to_position(kp=gain)
     joint.damping[0] += damping
     joint.armature += armature
-    return Joint(name, low, float(limp.rest[own.qposadr[0] - 7]), high, gain, float(joint.damping[0]), limit, scale)
+    return Joint(name, low, stance, high, gain, float(joint.damping[0]), limit, scale)
+
+
+def _add_servo(limp: RobotModel, name: str, servo: Servo, robot: RobotSettings) -> Joint:
+    """The damping is the actuator's, so the torque limit caps the whole PD torque, as it does in a real motor."""
+    limit = servo.torque_limit
+    limp.spec.joint(name).actfrclimited = False
+    actuator = _new_actuator(limp.spec, name, limit)
+    if robot.control == "torque":
+        actuator.set_to_motor()
+        return Joint(name, *_angles(limp, name), 0.0, 0.0, limit, limit)
+    actuator.set_to_position(kp=servo.gain, kv=servo.damping)
+    return Joint(name, *_angles(limp, name), servo.gain, servo.damping, limit, robot.action_scale * servo.action_scale)
+
+
+def _angles(limp: RobotModel, name: str) -> tuple[float, float, float]:
+    """Returns the joint's lower limit, its angle in the stance and its upper limit."""
+    own = limp.model.joint(name)
+    low, high = own.range.tolist() if own.limited[0] else (-_UNLIMITED, _UNLIMITED)
+    return low, float(limp.rest[own.qposadr[0] - 7]), high
+
+
+def _new_actuator(spec: mujoco.MjSpec, joint: str, limit: float) -> mujoco.MjsActuator:
+    actuator = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    actuator.forcelimited = True
+    actuator.forcerange = (-limit, limit)
+    # These values override the defaults of the robot's file.
+    actuator.ctrllimited = False
+    actuator.gear[0] = 1.0
+    actuator.damping[0] = 0.0
+    actuator.armature = 0.0
+    return actuator
 
 
 def _holding_gain(limp: RobotModel, body: int) -> float:

@@ -1,10 +1,13 @@
 """Decides which of a robot's geoms collide with its surroundings, and which with each other."""
 
+import itertools
+
 import mujoco
 import numpy as np
 
 from arena.bodies.robot_model import SELF, SOLID, RobotModel
 from arena.bodies.robots.packing import PAIRED
+from arena.bodies.robots.presets import BodyPairs
 
 _SLACK = 0.01  # metres
 
@@ -50,6 +53,35 @@ def _exclude_bodies(spec: mujoco.MjSpec, model: mujoco.MjModel, meet: np.ndarray
         one, other = (model.body(body).name for body in pair)
         if frozenset((one, other)) not in excluded:
             spec.add_exclude(bodyname1=one, bodyname2=other)
+
+
+def pair_bodies(robot_model: RobotModel, bodies: BodyPairs) -> None:
+    """Makes the solid geoms of each of those pairs of bodies collide, unless they overlap in the stance."""
+    model = robot_model.model
+    data = robot_model.posed(robot_model.rest)
+    solids = robot_model.solids
+    for pair in bodies:
+        sides = [solids[model.geom_bodyid[solids] == model.body(body).id] for body in pair]
+        for one, other in itertools.product(*sides):
+            if mujoco.mj_geomDistance(model, data, one, other, _SLACK, None) > 0:
+                names = {"geomname1": model.geom(one).name, "geomname2": model.geom(other).name}
+                robot_model.spec.add_pair(**names, condim=3, margin=0, gap=0)
+
+
+def exclude_overlaps(robot_model: RobotModel) -> None:
+    """Excludes the bodies that overlap in the stance. Fitted capsules can, where the shapes that they replace don't."""
+    model = robot_model.model
+    data = robot_model.posed(robot_model.rest)
+    mujoco.mj_collision(model, data)
+    overlapping = {frozenset(model.geom(geom).name for geom in pair) for pair in data.contact.geom}
+    for pair in robot_model.spec.pairs:
+        if frozenset((pair.geomname1, pair.geomname2)) in overlapping:
+            robot_model.spec.delete(pair)
+    excluded = {frozenset((each.bodyname1, each.bodyname2)) for each in robot_model.spec.excludes}
+    for bodies in np.unique(np.sort(model.geom_bodyid[data.contact.geom], axis=1), axis=0):
+        one, other = (model.body(body).name for body in bodies)
+        if frozenset((one, other)) not in excluded:
+            robot_model.spec.add_exclude(bodyname1=one, bodyname2=other)
 
 
 def make_feet_solid(robot_model: RobotModel) -> None:

@@ -1,18 +1,21 @@
 """Builds a `RobotModel` from a robot's MJCF: one free body, with Dohyo's own actuators and collision masks."""
 
+import logging
 from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 
 from arena.bodies.robot_model import Foot, RobotModel
-from arena.bodies.robots import actuators, collisions, facing, packing, symmetry
+from arena.bodies.robots import actuators, capsules, collisions, facing, inference, packing, presets, symmetry
+from arena.bodies.robots.presets import PRESETS, Preset, Servo
 from arena.bodies.robots.settings import RobotSettings
 from arena.utils.errors import DohyoError, unknown
 
 _STANCES = ("home", "stand", "standing", "stance")
 _SLACK = 0.01  # radians
 _KIND = mujoco.mjtObj
+_log = logging.getLogger("dohyo")
 
 
 def fit(robot: RobotSettings) -> RobotModel:
@@ -25,14 +28,22 @@ def fit(robot: RobotSettings) -> RobotModel:
 
 def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> RobotModel:
     _name_everything(spec)
+    preset = PRESETS.get(robot.preset)
+    if preset:
+        _drop_spares(spec, preset)
     model = spec.compile()
-    root = _root(model, robot.root)
+    servos: dict[str, Servo] = {}
+    if preset:
+        robot, servos = _with_preset(robot, preset, model)
+    if not robot.root:
+        robot = robot.model_copy(update={"root": inference.root(model)})
+        _log.info("The root of %s is taken to be %s. The setting robot.root overrides that.", robot.mjcf, robot.root)
+    inside = model.body_rootid == _root(model, robot.root)
     stance = _stance(model, robot.stance, robot.angles)
-    inside = model.body_rootid == root
     columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
     masked = collisions.masked_geoms(model)
-    collisions.reduce_masks(spec, model, inside, robot.self_collision)
-    drives = actuators.take(spec, model, inside, robot.root)
+    collisions.reduce_masks(spec, model, inside, robot.self_collision and not preset)
+    drives = actuators.take(spec, model, inside, servos)
     _cut_out(spec, robot.root)
     forward = "x" if stored_format == 1 and robot.forward == "auto" else robot.forward
     limp = _standing(spec, robot, stance[columns], forward)
@@ -40,19 +51,64 @@ def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Robot
         collisions.make_falls_visible_in_format_1(limp)
     else:
         collisions.make_falls_visible(limp, masked)
-    robot_model = RobotModel(limp.spec, actuators.add(limp, drives, robot), limp.feet, limp.rest)
+    limp = _with_shapes(limp, robot, preset)
+    joints = actuators.add(limp, drives, robot)
+    robot_model = RobotModel(limp.spec, joints, limp.feet, limp.rest, preset.body_names if preset else None)
     _check_feet(robot_model)
     return symmetry.with_twins(robot_model, by_anchors=stored_format == 1)
+
+
+def _drop_spares(spec: mujoco.MjSpec, preset: Preset) -> None:
+    """Deletes the file's own pairs of geoms, and the geoms that the preset leaves out."""
+    for element in (*spec.pairs, *(geom for geom in spec.geoms if geom.name in preset.spare_geoms)):
+        spec.delete(element)
+
+
+def _with_preset(robot: RobotSettings, preset: Preset, model: mujoco.MjModel) -> tuple[RobotSettings, dict[str, Servo]]:
+    """Returns the settings with the preset's value for each that is unset, and the preset's servos by joint."""
+    joints = [model.joint(index).name for index in range(model.njnt)]
+    bodies = {model.body(index).name for index in range(model.nbody)}
+    missing = [f"joint {each}" for each in preset.servos if not any(presets.matches(name, each) for name in joints)]
+    needed = (*preset.body_names.tracked, *(name for pair in preset.self_collisions for name in pair))
+    missing += [f"body {name}" for name in needed if name not in bodies]
+    if missing:
+        raise DohyoError(
+            f"It has no {missing[0]}, so the preset {robot.preset} doesn't fit it. That preset is for"
+            f" {preset.source} of MuJoCo Menagerie. Use that file, or set robot.preset to ''."
+        )
+    servos = presets.by_joint(preset.servos, joints)
+    pose = {} if robot.stance else dict.fromkeys(servos, 0.0) | presets.by_joint(preset.pose, joints)
+    names = preset.body_names
+    filled = {"root": robot.root or names.tracked[0], "feet": robot.feet or names.feet, "angles": pose | robot.angles}
+    return robot.model_copy(update=filled | {"capsules": robot.capsules is not False}), servos
+
+
+def _with_shapes(limp: RobotModel, robot: RobotSettings, preset: Preset | None) -> RobotModel:
+    """Fits capsules if the settings ask for them, and adds a preset's self-collisions."""
+    if not (robot.capsules or preset):
+        return limp
+    limp = RobotModel(limp.spec, (), limp.feet, limp.rest)  # More geoms may have been made solid.
+    if robot.capsules:
+        limp = capsules.fit(limp)
+        collisions.exclude_overlaps(limp)
+    if preset and robot.self_collision:
+        collisions.pair_bodies(limp, preset.self_collisions)
+    return limp
 
 
 def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, forward: str) -> RobotModel:
     """Returns the robot without actuators, with feet that collide, and facing +X. `stance` is its part of `qpos`."""
 
+    feet = robot.feet or inference.feet(RobotModel(_upright(spec, robot.root, stance[3:7]), (), (), stance[7:]))
+    if not robot.feet:
+        listed = ", ".join(feet)
+        _log.info("The feet of %s are taken to be %s. The setting robot.feet overrides that.", robot.mjcf, listed)
+
     def turned(yaw: float) -> RobotModel:
         turn = np.empty(4)
         mujoco.mju_mulQuat(turn, np.array([np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]), stance[3:7])
         upright = _upright(spec, robot.root, turn)
-        limp = RobotModel(upright, (), _feet(upright, robot), stance[7:])
+        limp = RobotModel(upright, (), _feet(upright, feet), stance[7:])
         if limp.soles[limp.solids].any():
             return limp
         collisions.make_feet_solid(limp)
@@ -74,8 +130,6 @@ def _name_everything(spec: mujoco.MjSpec) -> None:
 def _root(model: mujoco.MjModel, name: str) -> int:
     free = [model.body(body).name for body in model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]]
     hint = f"These have one: {', '.join(free)}." if free else "No body has one: add <freejoint/> to it."
-    if not name:
-        raise DohyoError(f"Set robot.root to the body with the free joint. {hint}")
     if name not in (bodies := [model.body(index).name for index in range(1, model.nbody)]):
         raise unknown("root body", name, bodies)
     if name not in free:
@@ -133,17 +187,12 @@ def _upright(spec: mujoco.MjSpec, name: str, turn: np.ndarray) -> mujoco.MjSpec:
     return mujoco.MjSpec.from_string(ElementTree.tostring(tree, "unicode"))
 
 
-def _feet(spec: mujoco.MjSpec, robot: RobotSettings) -> tuple[Foot, ...]:
+def _feet(spec: mujoco.MjSpec, names: tuple[str, ...]) -> tuple[Foot, ...]:
     kinds = {geom.name: _KIND.mjOBJ_GEOM for geom in spec.geoms} | {b.name: _KIND.mjOBJ_XBODY for b in spec.bodies[1:]}
-    if not robot.feet:
-        ends = [body.name for body in spec.bodies if not body.bodies]
-        raise DohyoError(
-            f"Set robot.feet to the bodies or geoms that it stands on. Its limbs end in {', '.join(ends)}."
-        )
-    for name in robot.feet:
+    for name in names:
         if name not in kinds:
             raise unknown("foot", name, kinds)
-    return tuple(Foot(name, kinds[name]) for name in dict.fromkeys(robot.feet))
+    return tuple(Foot(name, kinds[name]) for name in dict.fromkeys(names))
 
 
 def _check_feet(robot_model: RobotModel) -> None:

@@ -8,6 +8,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena.bodies.robot_model import RobotModel
 from arena.bodies.robots import packing
+from arena.bodies.robots.presets import PRESETS
 from arena.utils.settings import Names, Settings
 
 BUILT_IN = "built-in"
@@ -45,10 +46,15 @@ class Copy(Settings):
 class RobotSettings(Settings):
     mjcf: Text = ""
     """The path of the robot's MJCF file, or `package://NAME/PATH` for a file in a Python package."""
+    preset: Literal["", "g1", "h1", "t1"] = ""
+    """A known robot, whose gains, default pose, body names and self-collisions replace those of the file."""
     root: str = ""
-    """The name of the body that has the free joint."""
+    """The name of the body that has the free joint. By default it is the free body with the most joints."""
     feet: Names = ()
-    """The names of the bodies or geoms that may touch the floor. Any other contact with the floor is a fall."""
+    """The names of the bodies or geoms that may touch the floor. Any other contact with the floor is a fall.
+
+    By default they are the bodies that the robot stands on in its stance.
+    """
     forward: Annotated[Literal["auto", "x", "y", "-x", "-y"], pydantic.BeforeValidator(_axis)] = "auto"
     """The axis along which the robot faces in its file, or `auto` to detect it. The robot is turned to face +X."""
     control: Literal["position", "torque"] = "position"
@@ -58,7 +64,7 @@ class RobotSettings(Settings):
     angles: dict[str, float] = {}
     """Angles in radians, by joint name, that replace those of the stance."""
     action_scale: PositiveFloat = 1.0
-    """The most radians that an action of 1 adds to a servo's target."""
+    """The most radians that an action of 1 adds to a servo's target. With a preset, it multiplies the preset's scales."""
     stiffness: PositiveFloat = 2.5
     """The gain of a servo that replaces a motor, in torque limits per radian.
 
@@ -68,12 +74,19 @@ class RobotSettings(Settings):
     """The damping of a servo that replaces a motor is its gain times this many seconds."""
     self_collision: bool = True
     """Whether the robot's parts collide with each other where its file allows it."""
+    capsules: bool | None = None
+    """Whether capsules replace the meshes, boxes, cylinders and ellipsoids that collide. A preset turns it on."""
     stored: Copy | None = None
     """A copy of the robot's files. Dohyo fills it in when it first reads `mjcf`."""
 
     @pydantic.model_validator(mode="after")
     def _store(self) -> "RobotSettings":
         changed = [key for key, value in self.essence.items() if value != type(self).model_fields[key].default]
+        if self.preset and not self.is_robot:
+            raise ValueError(
+                f"the preset {self.preset} needs the robot's model. Set mjcf to the file {PRESETS[self.preset].source}"
+                " of MuJoCo Menagerie, which is at https://github.com/google-deepmind/mujoco_menagerie"
+            )
         if changed and not self.is_robot:
             raise ValueError(f"{changed[0]} is a setting of a robot, and mjcf names no file")
         if not self.is_robot or self.stored is None or self.stored.of != self.mjcf:
@@ -93,9 +106,10 @@ class RobotSettings(Settings):
     def is_same(self, other: "RobotSettings") -> bool:
         """Whether both describe the same robot, wherever their files were read from."""
         ours, theirs = (each.stored and each.stored.packed for each in (self, other))
-        if (ours, self.essence) != (theirs, other.essence):
+        differing = {key for key, value in self.essence.items() if value != other.essence[key]}
+        if ours != theirs or differing - {"root", "feet"}:  # Those two may be named in one and inferred in the other.
             return False
-        if self.stored and other.stored and self.stored.format != other.stored.format:
+        if self.stored and other.stored and (differing or self.stored.format != other.stored.format):
             one = self.robot_model()
             another = other.robot_model()
             return (one.joints, one.feet, one.spec.to_xml()) == (another.joints, another.feet, another.spec.to_xml())

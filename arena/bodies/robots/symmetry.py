@@ -53,7 +53,7 @@ def with_twins(robot_model: RobotModel, by_anchors: bool = False) -> RobotModel:
         foot._replace(twin=robot_model.feet[row.argmin()].name) if row.min() < _TOLERANCE else foot
         for foot, row in zip(robot_model.feet, _gaps(soles), strict=True)
     ]
-    return RobotModel(robot_model.spec, tuple(joints), tuple(feet), robot_model.rest)
+    return RobotModel(robot_model.spec, tuple(joints), tuple(feet), robot_model.rest, robot_model.body_names)
 
 
 def _gaps(points: np.ndarray) -> np.ndarray:
