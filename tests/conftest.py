@@ -4,6 +4,7 @@ import tempfile
 
 import jax
 import jaxtyping
+import pytest
 
 # gcsfs reads these as it loads. Without them it would ask Google about the bucket, and about this machine.
 os.environ |= {"GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false", "GCSFS_NO_TELEMETRY": "1", "NO_GCE_CHECK": "true"}
@@ -46,3 +47,11 @@ def pytest_configure(config):
         jax.config.update(name, value)
     jax.devices()  # Once JAX has started, no command that a test calls gives this process a device for each core.
     devices.warn_of_idle_cores()  # It warns only once, and no test's output should depend on which test came first.
+
+
+@pytest.fixture(scope="session")
+def menagerie():
+    """Gives the settings of a real robot, as in `menagerie("g1")`."""
+    from tests import robots  # only now, after the import hook is in place
+
+    return robots.menagerie

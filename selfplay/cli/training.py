@@ -39,6 +39,8 @@ _LATER_DEFAULTS = [
     ("network", None),
     ("opponent_temperature", None),
     ("forward", "auto"),
+    ("preset", ""),
+    ("capsules", None),
     ("solver", "newton"),
     ("jacobian", "auto"),
     ("graph_mode", "auto"),

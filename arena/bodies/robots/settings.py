@@ -75,7 +75,7 @@ class RobotSettings(Settings):
     self_collision: bool = True
     """Whether the robot's parts collide with each other where its file allows it."""
     capsules: bool | None = None
-    """Whether capsules replace the meshes, boxes, cylinders and ellipsoids that collide. A preset turns it on."""
+    """Whether capsules replace the colliding meshes, boxes, cylinders and ellipsoids. A preset turns it on."""
     stored: Copy | None = None
     """A copy of the robot's files. Dohyo fills it in when it first reads `mjcf`."""
 
