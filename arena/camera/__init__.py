@@ -16,6 +16,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from arena.camera import views
 from arena.scene.scenery import GHOST
 from arena.utils.errors import DohyoError
 
@@ -29,18 +30,22 @@ _CURE = (
 class Camera:
     """Renders the scene in `mjcf`. Close it, or use it in a `with` statement.
 
-    If it `follows`, use `draw`, which shows the players from the side. Otherwise use `look`, which shows one player's
-    view.
+    If it `follows`, use `draw`, which shows the players from the place that `view` names. Otherwise use `look`, which
+    shows what one player sees.
     """
 
-    def __init__(self, mjcf: str, width: int = 640, height: int = 360, follows: bool = True) -> None:
+    def __init__(
+        self, mjcf: str, width: int = 640, height: int = 360, follows: bool = True, view: str = "side"
+    ) -> None:
         if not (min(width, height) >= 16 and max(width, height) <= MAX_SIDE):
             raise DohyoError(f"A picture's sides must be 16 to {MAX_SIDE:,} pixels, not {width} by {height}.")
         self._shape = (height, width, 3)
+        settings = {"mjcf": mjcf, "width": width, "height": height}
+        request = settings | {"view": views.parse(view, mjcf) if follows else None}
         failures = []
         for library in _libraries():
             self._start(library)
-            if self._ask({"mjcf": mjcf, "width": width, "height": height, "follows": follows}, size=1):
+            if self._ask(request, size=1):
                 return
             failures.append(f"{library}: {self._last_words()}")
         raise DohyoError(f"No OpenGL library works here ({'; '.join(failures)}).\n{_CURE}")

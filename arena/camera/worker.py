@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -67,10 +68,25 @@ class Eye:
         return np.array(pictures, np.uint8)
 
 
-class Follower:
-    """Renders the scene from the side, with a camera that follows the players."""
+class View(NamedTuple):
+    """Where a `Follower` is. Angles are in degrees. Whatever is None is chosen to show the players from the side."""
 
-    def __init__(self, mjcf: str, width: int, height: int) -> None:
+    azimuth: float | None = None
+    elevation: float | None = None
+    distance: float | None = None
+    turn: float = 0.0
+    """It is added to the chosen azimuth."""
+    distance_scale: float = 1.0
+    """It multiplies the chosen distance."""
+    name: str | None = None
+    """One of the scene's own cameras, which takes the place of all the rest."""
+
+
+class Follower:
+    """Renders the scene with a camera that follows the players."""
+
+    def __init__(self, mjcf: str, width: int, height: int, view: View) -> None:
+        self._view = view
         self._model = model = mujoco.MjModel.from_xml_string(mjcf)
         model.vis.global_.offwidth = width
         model.vis.global_.offheight = height
@@ -83,7 +99,6 @@ class Follower:
         model.geom("floor").size = _WIDE_FLOOR
         self._data = mujoco.MjData(model)
         self._camera = mujoco.MjvCamera()
-        self._camera.elevation = -18
         free = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
         players = [body for body in free if body in model.body_parentid] or list(free)
         self._is_ball_game = 1 < len(players) < len(free)
@@ -101,7 +116,7 @@ class Follower:
         # Shadows reach only a limited distance from a light, so the lights move with the camera.
         data.light_xpos[:, :2] += self._camera.lookat[None, :2]
         data.geom("floor").xpos[:2] = _PATTERN * np.round(self._camera.lookat[:2] / _PATTERN)
-        self._renderer.update_scene(data, self._camera)
+        self._renderer.update_scene(data, self._view.name or self._camera)
         for geom in self._renderer.scene.geoms[: self._renderer.scene.ngeom]:
             if geom.type in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX) and geom.pos[2] == 0:
                 geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # Otherwise it is speckled by its own shadow.
@@ -130,10 +145,15 @@ class Follower:
         distance = 3.1 + 0.4 * np.hypot(length, depth)
         # Player 0 starts on the left. When the players swap places, the camera keeps its side.
         azimuth = np.degrees(np.arctan2(across[1], across[0])) + 90
+        elevation = -18.0
         if self._is_ball_game:  # Watch from the touchline, with every player and the ball in view.
             distance = 4.8 + 0.55 * length + 0.7 * depth
             azimuth = 90
-            camera.elevation = -28
+            elevation = -28.0
+        view = self._view
+        azimuth = azimuth + view.turn if view.azimuth is None else view.azimuth
+        distance = view.distance or distance * view.distance_scale
+        camera.elevation = elevation if view.elevation is None else view.elevation
         camera.lookat += glide * (np.append(places.min(axis=0) + np.array([length, depth]) / 2, 0.65) - camera.lookat)
         camera.distance += glide * (distance - camera.distance)
         camera.azimuth = azimuth if cut else camera.azimuth + turn * ((azimuth - camera.azimuth + 90) % 180 - 90)
@@ -144,7 +164,8 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Drivers print to standard output, which would corrupt the answers.
     settings = json.loads(input())
-    camera = Follower(**settings) if settings.pop("follows") else Eye(**settings)
+    view = settings.pop("view")
+    camera = Eye(**settings) if view is None else Follower(**settings, view=View(**view))
     answers.write(b".")
     answers.flush()
     for line in sys.stdin:

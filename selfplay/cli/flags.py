@@ -152,6 +152,12 @@ def _add_showing(add: Add) -> None:
     render.add_argument(
         "--size", metavar="WIDTHxHEIGHT", type=_size, default="640x360", help=f"the size in pixels {_DEFAULT}"
     )
+    render.add_argument(
+        "--camera",
+        default="side",
+        help=f"side, behind, top, AZIMUTH,ELEVATION[,DISTANCE], or the name of a camera of the scene {_DEFAULT}",
+    )
+    render.add_argument("--caption", metavar="TEXT", default="", help="a text to show at the bottom of every picture")
     report.add_argument("runs", metavar="RUN", nargs="+", help="a run folder, or several to compare")
     report.add_argument(
         "--out",

@@ -40,7 +40,7 @@ def render(options: Namespace) -> Report:
     numbers = np.unique(replay.frames.episode)
     if not (episodes := numbers[numbers >= options.first][: options.episodes].tolist()):
         raise DohyoError(f"--first={options.first} is past the replay's last episode, {numbers[-1]}.")
-    write_whole(out, video.render(replay, episodes, out.suffix, options.size))
+    write_whole(out, video.render(replay, episodes, out.suffix, options.size, options.camera, options.caption))
     more = " --episodes and --first choose others." * (len(episodes) < len(numbers))
     return Report(
         {"out": str(out), "episodes": episodes}, f"Drew {len(episodes)} of {len(numbers)} episodes in {out}.{more}"

@@ -48,6 +48,18 @@ def test_a_gif_keeps_time_and_a_sheet_has_a_row_for_each_episode(bouts):
     assert Image.open(io.BytesIO(video.render(replay, [0, 1], ".png", (64, 48)))).size == (6 * 64, 2 * 48)
 
 
+def test_a_caption_is_wrapped_at_the_bottom_and_a_camera_changes_the_view(dohyo, bouts):
+    def sheet(*flags):
+        dohyo("render", bouts, "--out=stills.png", "--episodes=1", "--size=160x120", *flags)
+        return np.asarray(Image.open("stills.png"))[:, :160]
+
+    plain = sheet()
+    changed = np.nonzero((sheet("--caption=100% of {this} <caption> needs more than one line") != plain).any(axis=2))
+    assert 80 < changed[0].min() < changed[0].max() - 15
+    assert 0 < changed[1].min() < changed[1].max() < 159
+    assert (sheet("--camera=behind") != plain).mean() > 0.1
+
+
 def test_without_gl_the_message_says_what_to_install_and_training_is_unaffected(dohyo, bouts, tmp_path, monkeypatch):
     for library in ("libOSMesa", "libEGL", "libGL", "libOpenGL", "libGLX"):
         for version in ("", *(f".{number}" for number in range(10))):
@@ -73,6 +85,8 @@ def test_what_can_t_be_rendered_is_explained(dohyo, bouts, tmp_path):
         (["cut.npz"], "damaged"),
         ([ROOT / "selfplay" / "store" / "pretrained" / "walk.npz"], "is a policy, not a replay"),
         ([bouts, "--out=x.avi"], ".mp4, .gif, .png"),
+        ([bouts, "--camera=sideways"], "Choose from side, behind, top"),
+        ([bouts, "--caption=" + "word " * 200], "Shorten it"),
         ([bouts, "--first=2"], "last episode"),
         ([bouts, "--size=9999x9"], "16 to 4,096"),
         ([bouts, "--size=99999x99999", "--out=x.gif"], "holds up to"),
