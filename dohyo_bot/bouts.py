@@ -29,7 +29,7 @@ def play_bouts(
 
     Without an `opponent`, the other player holds its stance.
     """
-    rings = [each for each in (export, opponent) if each and set(each.metadata["task"].get("endings", ())) == _RULES]
+    rings = [each for each in (export, opponent) if each and _has_usual_rules(each)]
     if not rings:
         raise DohyoError("Bouts need a policy that was exported for sumo, with its usual endings.")
     host = rings[0]
@@ -71,3 +71,8 @@ def _play(
         if (lost := players.fallen | (ring.margin(players) < 0)).any() or ring.time_left <= 0:
             break
     return lost
+
+
+def _has_usual_rules(export: Export) -> bool:
+    """An ending with parameters is stored as a dict, and makes the rules unusual."""
+    return set(map(str, export.metadata["task"].get("endings", ()))) == _RULES

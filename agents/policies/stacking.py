@@ -22,9 +22,6 @@ class Stacked(Wrapper[Task]):
         self.controller = controller
         self.spaces = controller.spaces(task.spaces)
 
-    def reset(self, key: Array) -> State:
-        return self.task.reset(key)
-
     def step(self, state: State, action: Array) -> State:
         command = self.controller.command(action)
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from jaxtyping import Array
+from pydantic import NonNegativeFloat
 
 from arena.mdp.terms import Terms
 from arena.mdp.world import Moment
@@ -22,9 +23,12 @@ class Ending(NamedTuple):
     """For each player, whether it loses by this rule."""
 
 
-def fall(task: "HumanoidTask", now: Moment) -> Ending:
-    """A player that touches the floor with anything but its feet loses."""
-    return Ending(terminated=now.players.fallen.any(), lost=now.players.fallen)
+def fall(task: "HumanoidTask", now: Moment, *, min_height: NonNegativeFloat = 0.0) -> Ending:
+    """A player loses if it touches the floor with anything but its feet, or its root is below `min_height` metres."""
+    fallen = now.players.fallen
+    if min_height:
+        fallen |= now.players.position[:, 2] < min_height
+    return Ending(terminated=fallen.any(), lost=fallen)
 
 
 def clock(task: "HumanoidTask", now: Moment) -> Ending:

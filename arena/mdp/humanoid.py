@@ -1,21 +1,25 @@
 """What all humanoid tasks share: a scene, an engine, and named starts, endings and reward terms."""
 
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, Self, cast
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 from jaxtyping import Array, Float
+from typing_extensions import TypeVar
 
 from arena.bodies.joint_layout import JointLayout
 from arena.bodies.kinematics import Capsules
 from arena.engines import Physics, choose_engine, make_engine
-from arena.mdp import export_data
+from arena.mdp import contact_sensors, diagnosis, export_data, parameters, parts
+from arena.mdp.body_states import BodyState, body_states
+from arena.mdp.contact_sensors import Contact, ContactSensor
 from arena.mdp.endings import ENDINGS, Ending
 from arena.mdp.observing import Observer
+from arena.mdp.parts import JointState
 from arena.mdp.protocol import Spaces, State, Task
 from arena.mdp.randomisation import DomainRandomisation, pushed
 from arena.mdp.rewards import REWARDS
@@ -26,14 +30,14 @@ from arena.mdp.stances import Stances
 from arena.mdp.start_states import StartStateBuffer
 from arena.mdp.starts import STARTS
 from arena.mdp.terms import Argument, Result, Terms
-from arena.mdp.world import Moment, PerPlayer, Step, World
+from arena.mdp.world import M, Moment, PerPlayer, Step, World
 from arena.observations import observations
 from arena.observations.inputs import ObservationInputs
 from arena.observations.registry import OBSERVATIONS
 from arena.scene.players import Players
 from arena.scene.scene import Scene
 from arena.utils import trees
-from arena.utils.errors import DohyoError
+from arena.utils.errors import DohyoError, mistakes_in
 
 # These are folded into random keys. They are large enough to give other keys than `split` does.
 _CONDITIONS, _PUSHES = range(100, 102)
@@ -41,11 +45,12 @@ _CONDITIONS, _PUSHES = range(100, 102)
 S = TypeVar("S", bound=HumanoidSettings)
 
 
-class HumanoidTask(Task[S]):
+class HumanoidTask(Task[S], Generic[S, M]):
     """The base of tasks for simulated bodies. A subclass says what its players observe and what it remembers.
 
     Its settings choose its reward terms, endings and starts by name. To give a task terms of its own, write methods
-    called `reward_NAME(step)`, `ending_NAME(now)` and `start_NAME(key)`.
+    called `reward_NAME(step)`, `ending_NAME(now)` and `start_NAME(key)`. Any further arguments of such a method are
+    parameters, which the settings can give. The type arguments are the class of the settings and that of the memory.
     """
 
     has_scene = True
@@ -55,6 +60,8 @@ class HumanoidTask(Task[S]):
     """The names of the bodies, besides the players, that the safety measures count collisions with."""
     blanks: tuple[str, ...] = ()
     """The placeholders that `word` fills in within an instruction."""
+    contact_sensors: Mapping[str, ContactSensor] = {}
+    """The contacts that `contact` can read, by name. Sensors are part of the scene, so they are declared in advance."""
     observer: Observer
     """Turns the features into the observation that `settings.observations` chooses."""
 
@@ -75,12 +82,15 @@ class HumanoidTask(Task[S]):
 
     @classmethod
     def check_settings(cls, settings: S) -> None:
-        """Refuses a term that is unknown or belongs to another game. A term with the weight 0 need only exist."""
+        """Refuses a term that is unknown, belongs to another game or has wrong parameters.
+
+        A term with the weight 0 and no parameters need only exist.
+        """
         endings = dict.fromkeys(settings.endings, 1.0)
         for terms, weights in ((REWARDS, settings.rewards), (STARTS, settings.starts), (ENDINGS, endings)):
             for name, weight in weights.items():
-                if weight:
-                    terms.find(cls, name, settings.name)
+                if weight or settings.parameters_of(terms.key, name):
+                    _bind(cls, settings, terms, name)
                 else:
                     terms.check_name(cls, name)
 
@@ -102,7 +112,7 @@ class HumanoidTask(Task[S]):
         """For each player, whether it loses when a game ends without a named loser, as it does when time runs out."""
         return np.zeros(self.num_players, bool)
 
-    def time_left(self, world: World) -> Float[Array, ""]:
+    def time_left(self, world: World[M]) -> Float[Array, ""]:
         """Returns the share of the episode that is left, from 1 at its start to 0 at its end."""
         return 1.0 - world.steps.astype(jnp.float32) / self.max_steps
 
@@ -113,7 +123,7 @@ class HumanoidTask(Task[S]):
         """Returns the shapes of the `props`, from which the safety measures compute distances."""
         return Capsules(jnp.zeros((0, 3)), jnp.zeros((0, 3)), jnp.zeros(0))
 
-    def trespass(self, now: Moment) -> PerPlayer:
+    def trespass(self, now: Moment[M]) -> PerPlayer:
         """Returns the distance in metres by which each pelvis is inside a keep-out zone."""
         return jnp.zeros(self.num_players)
 
@@ -133,27 +143,48 @@ class HumanoidTask(Task[S]):
     def export_data(self) -> dict[str, Any]:
         return export_data.describe(self)
 
-    def first_memory(self, key: Array, players: Players) -> Any:
-        """Returns the task's own state at the start of an episode, which is kept in `world.memory`."""
-        return ()
+    def first_memory(self, key: Array, players: Players) -> M:
+        """Returns the task's own state at the start of an episode. It is a pytree, such as a NamedTuple of arrays."""
+        return cast(M, ())
 
-    def advance(self, key: Array, now: Moment) -> World:
-        """Returns the world with the task's own changes, such as a new target. It runs after rewards and endings."""
-        return now.world
+    def next_memory(self, key: Array, now: Moment[M]) -> M:
+        """Returns the task's own state after a step. It runs after rewards and endings, and before the observation."""
+        return now.memory
 
-    def observation_inputs(self, now: Moment) -> ObservationInputs:
+    def advance(self, key: Array, now: Moment[M]) -> World[M]:
+        """Returns the world with its `next_memory`. Override it to change the physics too, as a random shove does."""
+        return now.world.replace(memory=self.next_memory(key, now))
+
+    def body_state(self, now: Moment[M], names: str | Sequence[str]) -> BodyState:
+        """Returns the pose and velocity of each player's body of that name, with a row for each player.
+
+        A list of names adds an axis after the players'. A body of the scene, such as a ball, is the same in all rows.
+        """
+        physics = now.world.physics
+        return body_states(self.scene.model, parts.body_ids(self.scene, names), physics.qpos, physics.qvel)
+
+    def joint_state(self, now: Moment[M], names: str | Sequence[str]) -> JointState:
+        """Returns the angle and speed of each player's joint of that name. A list of names adds a last axis."""
+        columns = parts.joint_columns(self.joint_layout, names)
+        return JointState(now.players.joint_angles[:, columns], now.players.joint_speeds[:, columns])
+
+    def contact(self, now: Moment[M], name: str) -> Contact:
+        """Returns each player's reading of one of the `contact_sensors`, for the step that led to this moment."""
+        return contact_sensors.read(self.scene, self.contact_sensors, name, now.world.physics)
+
+    def observation_inputs(self, now: Moment[M]) -> ObservationInputs:
         """What `observation` is computed from. A subclass fills in the optional fields that its observation reads."""
         time_left = self.time_left(now.world)
         return ObservationInputs(dict(self.settings), self.joint_layout, self.positions, now.players, time_left)
 
-    def features(self, now: Moment) -> list[observations.Feature]:
+    def features(self, now: Moment[M]) -> list[observations.Feature]:
         """What players observe by default. A subclass may add features of its own, which a bot can't compute."""
         body = observations.own_body(now.players, self.joint_layout)
         if self.observation is None:
             return body
         return body + OBSERVATIONS[self.observation].features(self.observation_inputs(now))
 
-    def optional_features(self, now: Moment) -> list[observations.Feature]:
+    def optional_features(self, now: Moment[M]) -> list[observations.Feature]:
         """Features that are observed only if `settings.observations` names them. A subclass may add its own."""
         last_action = observations.last_action(self.joint_layout, now.world.action)
         return [last_action, *now.world.conditions.features(self.num_players)]
@@ -161,7 +192,7 @@ class HumanoidTask(Task[S]):
     def showing(self, features: Iterable[str]) -> Self:
         return self.observer.extend(self, features)
 
-    def entities(self, now: Moment) -> observations.EntityFeatures | None:
+    def entities(self, now: Moment[M]) -> observations.EntityFeatures | None:
         """The rows of `obs["entities"]`, or None if the task has none."""
         describe = OBSERVATIONS[self.observation].entities if self.observation else None
         return describe(self.observation_inputs(now)) if describe else None
@@ -170,19 +201,19 @@ class HumanoidTask(Task[S]):
         """Returns what each player receives of a reward term. A team game can spread the term over a team."""
         return term
 
-    def metrics(self, now: Moment) -> dict[str, Array]:
+    def metrics(self, now: Moment[M]) -> dict[str, Array]:
         """Returns measurements of this step, which are averaged over steps."""
         return {}
 
-    def summary(self, now: Moment) -> dict[str, Array]:
-        """Returns measurements of the episode so far, which are read on its last step."""
+    def summary(self, now: Moment[M]) -> dict[str, Array]:
+        """Returns figures of the episode so far, which are read on its last step: scalars, or one for each player."""
         return {}
 
-    def target(self, now: Moment) -> Float[Array, "players 2"]:
+    def target(self, now: Moment[M]) -> Float[Array, "players 2"]:
         """Returns the point on the floor that each player should go to."""
         raise DohyoError(f"The task {self.settings.name!r} has no target, which one of its reward terms needs.")
 
-    def endings(self, now: Moment) -> dict[str, Ending]:
+    def endings(self, now: Moment[M]) -> dict[str, Ending]:
         """Evaluates each ending that the settings name."""
         return {name: self._term(ENDINGS, name)(now) for name in self.settings.endings}
 
@@ -205,7 +236,24 @@ class HumanoidTask(Task[S]):
         stepped = self._judge(self._moment(world), after)
         # A step whose physics failed has no reward, result or metrics, and keeps the last valid observation.
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
-        return trees.select(physics.broken, void, stepped)
+        try:
+            return trees.select(physics.broken, void, stepped)
+        except (TypeError, ValueError):
+            if changes := list(trees.changes(world, stepped.world, "state.world")):
+                raise DohyoError(f"A step must keep the state's structure, but {', and '.join(changes)}.") from None
+            raise
+
+    def set_physics(self, state: State, physics: Physics) -> State:
+        if not isinstance(physics, Physics):
+            raise DohyoError("set_physics takes an arena.Physics, such as get_physics(state).replace(qpos=...).")
+        old = state.world.physics
+        if old.qpos.ndim != 1:
+            raise DohyoError("set_physics takes one world. For a batch, use jax.vmap(task.set_physics).")
+        physics = Physics(**{name: jnp.asarray(vars(physics)[name], leaf.dtype) for name, leaf in vars(old).items()})
+        for change in trees.changes(old, physics, "physics"):
+            raise DohyoError(f"set_physics must keep the shapes of the physics, but {change}.")
+        world, obs = self.observer.start(self._moment(state.world.replace(physics=physics)))
+        return state.replace(world=world, obs=obs)
 
     def safety(self, before: State, after: State) -> dict[str, Reading]:
         """Returns the reading of each safety measure for the step between two states."""
@@ -221,7 +269,7 @@ class HumanoidTask(Task[S]):
     def servo_targets(self, world: World, action: Float[Array, "players joints"]) -> Float[Array, "players joints"]:
         return action * self.joint_layout.table("action_scale") + self.neutral_targets(world)
 
-    def servo_torques(self, step: Step, now: Moment) -> tuple[Float[Array, "players joints"], np.ndarray]:
+    def servo_torques(self, step: Step, now: Moment[M]) -> tuple[Float[Array, "players joints"], np.ndarray]:
         """Returns the torques that the step's action demands at the moment `now`, before clipping, and their limits."""
         gains = self.joint_layout.table("gain")
         conditions = step.after.world.conditions
@@ -261,10 +309,11 @@ class HumanoidTask(Task[S]):
         return self.settings.safety.measured or bool(self.settings.rewards.get("safety"))
 
     def _term(self, terms: Terms[Argument, Result], name: str) -> Callable[[Argument], Result]:
-        return functools.partial(terms.find(type(self), name, self.settings.name), self)
+        return functools.partial(_bind(type(self), self.settings, terms, name), self)
 
     def _furnish(self, spec: mujoco.MjSpec) -> None:
         self.decorate(spec)
+        contact_sensors.add_sensors(spec, self.teams, self.contact_sensors)
         if self._senses_forces:
             self.joint_layout.humanoid("Measuring safety")
             contacts.sense_forces(spec, self.num_players, self.props)
@@ -292,7 +341,7 @@ class HumanoidTask(Task[S]):
             outcome=step.outcome,
             reward_terms=terms,
             metrics={"overflow": after.world.physics.overflow.astype(jnp.float32)} | self.metrics(now),
-            summary={name: value.astype(jnp.float32) for name, value in (reasons | self.summary(now)).items()},
+            summary={name: jnp.asarray(value, jnp.float32) for name, value in (reasons | self.summary(now)).items()},
         )
 
     def _disturb(self, world: World) -> World:
@@ -329,5 +378,21 @@ class HumanoidTask(Task[S]):
             self.observer = Observer(self, now)
             return self._judge(now, now).replace(world=None)
 
-        shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
+        try:
+            shapes = jax.eval_shape(judge_a_start, jax.random.key(0))
+        except DohyoError:
+            raise
+        except (TypeError, ValueError, AttributeError, IndexError) as error:
+            if mistakes := diagnosis.mistakes(self):
+                raise mistakes_in(self.settings.name, mistakes) from error
+            raise
         return self.observer.spaces, shapes
+
+
+def _bind(
+    task_class: type, settings: HumanoidSettings, terms: Terms[Argument, Result], name: str
+) -> Callable[[Any, Argument], Result]:
+    """Returns the term of that name, with the parameters that the settings give it."""
+    term = terms.find(task_class, name, settings.name)
+    given = settings.parameters_of(terms.key, name)
+    return functools.partial(term, **parameters.check(term, given, f"task.{terms.key}.{name}"))

@@ -1,6 +1,7 @@
 """How a new value for `rewards`, `starts` or `endings` is combined with the value that a task already has.
 
 All three follow one rule. A dict changes the entries that it names and keeps the others. A list replaces them all.
+Either way, a term keeps the parameters that the new value doesn't mention.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,15 +9,22 @@ from typing import Any
 
 import pydantic
 
+from arena.mdp import parameters
 from arena.mdp.endings import ENDINGS
 from arena.utils.errors import DohyoError, unknown
-from arena.utils.settings import Names, split_commas
+from arena.utils.settings import Names, merge, split_commas
 
 KEYS = ("rewards", "starts", "endings")
 
 
 def overlay(key: str, old: Any, new: Any) -> Any:
     """Combines `old` with `new`. The result is a list if either is a list, so it still replaces the task's defaults."""
+    old, old_parameters = parameters.split(key, old)
+    new, new_parameters = parameters.split(key, new)
+    return parameters.join(key, _overlay_plain(key, old, new), merge(old_parameters, new_parameters))
+
+
+def _overlay_plain(key: str, old: Any, new: Any) -> Any:
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         return {**old, **new}
     if key == "endings":

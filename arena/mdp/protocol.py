@@ -12,6 +12,8 @@ from flax import struct
 from jaxtyping import Array, Bool, Float
 
 from arena.bodies.body import twin_of
+from arena.engines import Physics
+from arena.mdp import pictures
 from arena.motion.clip import Clip
 from arena.scene.scene import Scene
 from arena.utils.errors import DohyoError
@@ -120,7 +122,7 @@ class State(struct.PyTreeNode):
     metrics: dict[str, Array] = struct.field(default_factory=dict)
     """Scalars that are averaged over steps."""
     summary: dict[str, Array] = struct.field(default_factory=dict)
-    """Scalars that are read on an episode's last step, and averaged over episodes."""
+    """Figures that are read on an episode's last step, and averaged over episodes: scalars, or one for each player."""
 
     @classmethod
     def start(cls, world: Any, obs: Observation) -> "State":
@@ -132,6 +134,11 @@ class State(struct.PyTreeNode):
     @property
     def done(self) -> Bool[Array, "*worlds"]:
         return self.terminated | self.truncated
+
+    def summary_of(self, *index: Any) -> dict[str, Array]:
+        """Returns the summary as some player sees it. `index` picks from a figure that has a value for each player."""
+        shared = np.ndim(self.terminated)
+        return {name: value[index] if np.ndim(value) > shared else value for name, value in self.summary.items()}
 
 
 class TaskSettings(Settings):
@@ -181,6 +188,27 @@ class Task(Generic[S]):
         """Plays one action for each player. It doesn't reset at the end of an episode, but `AutoReset` does."""
         raise NotImplementedError
 
+    def get_physics(self, state: State) -> Physics:
+        """Returns the physical state of one world or of a batch. Its `qpos` and `qvel` are those of `scene.model`."""
+        self._require_scene()
+        return state.world.physics
+
+    def set_physics(self, state: State, physics: Physics) -> State:
+        """Returns the state of one world with other physics, and with a fresh observation of it. It is pure.
+
+        The clock, the task's memory and the last step's results stay. A history of observations begins afresh.
+        """
+        self._require_scene()
+        raise DohyoError(f"{type(self).__name__} doesn't define set_physics, so it can't observe another state.")
+
+    def render(self, state: State, camera: str = "side", size: tuple[int, int] = (640, 360)) -> np.ndarray:
+        """Returns a picture of one world, as RGB bytes. `size` is its width and height.
+
+        `camera` is `side`, `behind`, `top`, `AZIMUTH,ELEVATION[,DISTANCE]` or the name of a camera of the scene.
+        """
+        self._require_scene()
+        return pictures.draw(self, state.world, camera, size)
+
     def marks(self, world: Any) -> dict[str, Float[Array, " 3"]]:
         """The x, y and radius of each painted disc that moves or shrinks, in metres. Only pictures use them."""
         return {}
@@ -228,6 +256,10 @@ class Task(Generic[S]):
         """Whether an action is one index below `action_size`, and not a vector of that size."""
         return self.spaces.discrete
 
+    def _require_scene(self) -> None:
+        if not self.has_scene:
+            raise DohyoError(f"The task {self.settings.name!r} has no scene, so there is nothing to read, set or draw.")
+
 
 W = TypeVar("W", bound=Task)
 _FORWARDED = (
@@ -264,6 +296,12 @@ class Wrapper(Task, Generic[W]):
 
     def step(self, state: State, action: Array) -> State:
         return self.task.step(state, action)
+
+    def set_physics(self, state: State, physics: Physics) -> State:
+        """A wrapper that overrides `reset` may change the observation, so it must override this method too."""
+        if type(self).reset is not Wrapper.reset:
+            return super().set_physics(state, physics)
+        return self.task.set_physics(state, physics)
 
     def marks(self, world: Any) -> dict[str, Float[Array, " 3"]]:
         return self.task.marks(world)

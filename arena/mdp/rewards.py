@@ -1,7 +1,8 @@
 """The reward terms that suit any humanoid task. Each returns one number for each player, and the config weights it.
 
 A penalty is a negative number, so every weight is positive. To add a term here, write its function and list it at the
-end of this file. A term that only one task can have is a method of that task, called `reward_NAME`.
+end of this file. A term that only one task can have is a method of that task, called `reward_NAME`. Any further
+arguments of a term are parameters, which the config can set.
 """
 
 import functools
@@ -11,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
+from pydantic import PositiveFloat
 
 from arena.mdp.safety import measures
 from arena.mdp.terms import Terms
-from arena.mdp.world import Moment, PerPlayer, Step
+from arena.mdp.world import PerPlayer, Step
 from arena.utils import frames
 
 if TYPE_CHECKING:
@@ -23,18 +25,17 @@ if TYPE_CHECKING:
 
 GAIT = {"alive": 0.3, "upright": 0.3, "posture": 0.5, "smoothness": 0.1, "grounded": 0.1}
 """The weights of the terms that preserve a walking policy's gait while it learns a game."""
-_FULL_PACE = 1.5  # m/s. For a robot it scales with the square root of its height, as the speed of similar gaits does.
 
 
-def potential(value: Callable[[Any, Moment], Array]) -> Callable[[Any, Step], Array]:
+def potential(value: Callable[..., Array]) -> Callable[..., Array]:
     """Turns a potential into the term that rewards its increase.
 
     Its sum doesn't depend on the path between two states.
     """
 
     @functools.wraps(value, assigned=("__name__", "__doc__"))
-    def term(task: "HumanoidTask", step: Step) -> PerPlayer:
-        return value(task, step.after) - value(task, step.before)
+    def term(task: "HumanoidTask", step: Step, **parameters: Any) -> PerPlayer:
+        return value(task, step.after, **parameters) - value(task, step.before, **parameters)
 
     return term
 
@@ -80,12 +81,15 @@ def stillness(task: "HumanoidTask", step: Step) -> PerPlayer:
     return -frames.length(step.after.players.velocity)
 
 
-def approach(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """The speed toward the target, from -1 to 1 at full pace. It fades as the player tilts, so diving earns nothing."""
+def approach(task: "HumanoidTask", step: Step, *, speed: PositiveFloat = 1.5) -> PerPlayer:
+    """The speed toward the target, from -1 to 1 at `speed` m/s. It fades as the player tilts, so diving earns nothing.
+
+    For a robot, `speed` scales with the square root of its height, as the speed of similar gaits does.
+    """
     before, after = step.before.players, step.after.players
     toward = frames.direction(task.target(step.before) - before.xy)
-    speed = jnp.sum((after.xy - before.xy) * toward, axis=1) / task.dt
-    return jnp.clip(speed / (_FULL_PACE * np.sqrt(task.joint_layout.statures)), -1.0, 1.0) * jnp.clip(
+    closing = jnp.sum((after.xy - before.xy) * toward, axis=1) / task.dt
+    return jnp.clip(closing / (speed * np.sqrt(task.joint_layout.statures)), -1.0, 1.0) * jnp.clip(
         5 * after.uprightness - 3.5, 0.0, 1.0
     )
 
@@ -97,9 +101,9 @@ def facing(task: "HumanoidTask", step: Step) -> PerPlayer:
     return (jnp.sum(players.heading * toward, axis=1) - 1.0) / 2
 
 
-def near_target(task: "HumanoidTask", step: Step) -> PerPlayer:
-    """1 at the target, falling toward 0 as a Gaussian of the distance in metres."""
-    return jnp.exp(-0.5 * frames.length(task.target(step.after) - step.after.players.xy) ** 2)
+def near_target(task: "HumanoidTask", step: Step, *, std: PositiveFloat = 1.0) -> PerPlayer:
+    """1 at the target, falling toward 0 as a Gaussian of the distance, with a standard deviation of `std` metres."""
+    return jnp.exp(-0.5 * (frames.length(task.target(step.after) - step.after.players.xy) / std) ** 2)
 
 
 def push(task: "HumanoidTask", step: Step) -> PerPlayer:

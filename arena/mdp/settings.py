@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena.bodies.body import BODIES, HumanoidSpec, by_name
 from arena.bodies.robots import RobotSettings
-from arena.mdp import overlays
+from arena.mdp import overlays, parameters
 from arena.mdp.protocol import TaskSettings
 from arena.mdp.randomisation import RandomiseSettings
 from arena.mdp.safety.measures import SafetySettings
@@ -25,6 +25,7 @@ class HumanoidSettings(TaskSettings):
     """The settings of any humanoid task.
 
     For `rewards`, `starts` and `endings`, a dict changes the defaults that it names, and a list replaces all of them.
+    A dict in the place of a weight also gives the term's parameters. The three fields hold only the weights and names.
     """
 
     body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["quick"]
@@ -42,7 +43,7 @@ class HumanoidSettings(TaskSettings):
     pose_noise: NonNegativeFloat = 0.1
     """The largest random offset of a joint from the stance at the start of an episode, in radians."""
     rewards: dict[str, float] = {}
-    """The weight of each reward term. A weight of 0 drops the term."""
+    """The weight of each reward term. A weight of 0 drops the term. `NAME.PARAMETER` sets a term's parameter."""
     starts: dict[str, NonNegativeFloat] = {"centre": 1.0}
     """The relative probability of each way to start an episode."""
     bank: Names = ()
@@ -50,9 +51,18 @@ class HumanoidSettings(TaskSettings):
     bank_share: Share = 0.7
     """The share of episodes that start from a state of `bank`, if it names any replays."""
     endings: Names = ("fall", "time_limit")
-    """The rules that end an episode. They must include `clock` or `time_limit`."""
+    """The rules that end an episode. They must include `clock` or `time_limit`. `NAME.PARAMETER` sets a parameter."""
     safety: SafetySettings = SafetySettings()
     """The safety measures and their thresholds."""
+    _parameters: dict[str, parameters.Parameters] = pydantic.PrivateAttr(default_factory=dict)
+
+    def parameters_of(self, key: str, name: str) -> dict[str, Any]:
+        """Returns the parameters that the setting `key`, such as `rewards`, gives to one of its terms."""
+        return self._parameters.get(key, {}).get(name, {})
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = super().to_dict()
+        return plain | {key: parameters.join(key, plain[key], given) for key, given in self._parameters.items()}
 
     @classmethod
     def parse(cls, overrides: Mapping[str, Any], section: str = "") -> Self:
@@ -66,6 +76,26 @@ class HumanoidSettings(TaskSettings):
                 ", ".join(defaults["starts"]),
                 [f"{name}={weight}" for name, weight in starts.items()],
             )
+        return settings
+
+    @pydantic.model_validator(mode="wrap")
+    @classmethod
+    def _set_parameters_apart(cls, data: Any, validate: pydantic.ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(data, Mapping):
+            return validate(data)
+        data = dict(data)
+        found = {}
+        for key in overlays.KEYS:
+            plain, given = parameters.split(key, data.get(key, cls.model_fields[key].default))
+            if not given:
+                data |= {key: plain} if key in data else {}
+                continue
+            for name in given.keys() - set(plain):
+                raise ValueError(f"{key}.{name} has parameters but no weight. Set {key}.{name}.weight too")
+            data[key] = plain
+            found[key] = parameters.as_json(given)
+        settings = validate(data)
+        settings._parameters = found
         return settings
 
     @pydantic.model_validator(mode="after")

@@ -14,16 +14,18 @@ from arena.utils import frames
 if TYPE_CHECKING:
     from arena.mdp.humanoid import HumanoidTask
 
-_ELBOW_ROOM = 0.7  # metres from the centre to each player, if there are several
 Gap = Annotated[float, pydantic.Field(ge=1.2)]  # metres. The arms of two players that start any closer overlap.
 
 
-def centre(task: "HumanoidTask", key: Array) -> Physics:
-    """Starts a player at the centre, facing in a random direction. Several players stand around it, facing inward."""
+def centre(task: "HumanoidTask", key: Array, *, radius: Annotated[float, pydantic.Field(ge=0.6)] = 0.7) -> Physics:
+    """Starts a player at the centre, facing in a random direction.
+
+    Several players stand around it, `radius` metres away, and face inward.
+    """
     yaw_key, pose_key = jax.random.split(key)
     count = task.num_players
     yaw = 2 * jnp.pi * (jax.random.uniform(yaw_key) + jnp.arange(count, dtype=jnp.float32) / count)
-    return task.stand_at(pose_key, -_ELBOW_ROOM * (count > 1) * frames.unit(yaw), yaw)
+    return task.stand_at(pose_key, -radius * (count > 1) * frames.unit(yaw), yaw)
 
 
 STARTS: Terms[Array, Physics] = Terms("start", "start_", {"centre": centre})

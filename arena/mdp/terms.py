@@ -11,15 +11,17 @@ Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 
-class Terms(Registry[Callable[[Any, Argument], Result]], Generic[Argument, Result]):
-    """The terms of one kind. Each is a function of a task and one more argument.
+class Terms(Registry[Callable[..., Result]], Generic[Argument, Result]):
+    """The terms of one kind. Each is a function of a task, one more argument and any parameters.
 
     A task looks for a name in three places, in this order: among the entries that users have registered, among its
     own methods, whose names are `prefix` and then the term's name, and among the `shared` terms, which suit any task.
     """
 
-    def __init__(self, kind: str, prefix: str, shared: Mapping[str, Callable[[Any, Argument], Result]]) -> None:
+    def __init__(self, kind: str, prefix: str, shared: Mapping[str, Callable[..., Result]]) -> None:
         super().__init__(kind, {})
+        self.key = f"{prefix.removesuffix('_')}s"
+        """The setting that chooses among these terms, such as `rewards`."""
         self._prefix = prefix
         self._shared = dict(shared)
         self._tasks: Registry[Any] = Registry("task", {})
@@ -28,7 +30,7 @@ class Terms(Registry[Callable[[Any, Argument], Result]], Generic[Argument, Resul
         """Makes the registry also list the own terms of these task classes, including classes that are added later."""
         self._tasks = tasks
 
-    def find(self, task_class: type, name: str, task_name: str) -> Callable[[Any, Argument], Result]:
+    def find(self, task_class: type, name: str, task_name: str) -> Callable[..., Result]:
         """Returns the term that a name means in a task. `task_name` is used in errors."""
         if name in self._entries:
             return self._entries[name]
@@ -40,7 +42,7 @@ class Terms(Registry[Callable[[Any, Argument], Result]], Generic[Argument, Resul
         if name not in known:
             raise unknown(self._kind, name, known)
 
-    def __getitem__(self, name: str) -> Callable[[Any, Argument], Result]:
+    def __getitem__(self, name: str) -> Callable[..., Result]:
         if name not in self:
             raise unknown(self._kind, name, self)
         return self._entries.get(name) or self._shared.get(name) or functools.partial(self._call_built_in, name)
@@ -56,10 +58,10 @@ class Terms(Registry[Callable[[Any, Argument], Result]], Generic[Argument, Resul
         methods = [name for name in dir(task_class) if name.startswith(self._prefix)]
         return [name.removeprefix(self._prefix) for name in methods if callable(getattr(task_class, name))]
 
-    def _call_built_in(self, name: str, task: Any, argument: Argument) -> Result:
-        return self._find_built_in(type(task), name, task.settings.name)(task, argument)
+    def _call_built_in(self, name: str, task: Any, argument: Argument, **parameters: Any) -> Result:
+        return self._find_built_in(type(task), name, task.settings.name)(task, argument, **parameters)
 
-    def _find_built_in(self, task_class: type, name: str, task_name: str) -> Callable[[Any, Argument], Result]:
+    def _find_built_in(self, task_class: type, name: str, task_name: str) -> Callable[..., Result]:
         if name in self._owned_by(task_class):
             return getattr(task_class, self._prefix + name)
         if name in self._shared:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Shaped
 
 from arena.bodies.body import Axis
 from arena.bodies.joint_layout import JointLayout
@@ -33,6 +33,16 @@ class Feature(NamedTuple):
     signs: dict[str, float]
     """Each entry's name, and whether a left-right reflection keeps (1) or negates (-1) it."""
     values: Float[Array, "players entries"]
+
+    @staticmethod
+    def scalar(name: str, values: Shaped[Array, " players"]) -> "Feature":
+        """Makes a feature of one number or flag for each player, which a left-right reflection leaves unchanged."""
+        return Feature({name: 1.0}, values[..., None].astype(np.float32))
+
+    @staticmethod
+    def vector(name: str, values: Float[Array, "players axes"], axial: bool = False) -> "Feature":
+        """Makes a feature of a vector in the heading frame. An angular velocity is `axial`."""
+        return vector(name, values, axial)
 
 
 class EntityFeatures(NamedTuple):

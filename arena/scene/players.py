@@ -60,11 +60,17 @@ class Players(NamedTuple):
 
     @property
     def xy(self) -> Float[Array, "*players 2"]:
+        """The point on the floor below the root."""
         return self.position[..., :2]
 
     @property
     def heading(self) -> Float[Array, "*players 2"]:
+        """The horizontal unit vector along which the player faces."""
         return frames.heading(self.orientation)
+
+    def to_heading(self, vectors: Float[Array, "*players axes"]) -> Float[Array, "*players axes"]:
+        """Turns each player's world vector, of 2 or 3 entries, so that +X is ahead of it and +Y is to its left."""
+        return frames.to_heading(self.heading, vectors)
 
     @property
     def uprightness(self) -> Float[Array, "*players"]:

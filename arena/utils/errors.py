@@ -26,6 +26,12 @@ def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> Doh
     return DohyoError(f"Unknown {kind} {prefix + name!r}. {hint}")
 
 
+def mistakes_in(task: str, mistakes: list[str]) -> DohyoError:
+    """Returns the error that lists what is wrong with a user's task."""
+    count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
+    return DohyoError("\n- ".join([f"The task {task!r} has {count}:", *mistakes]))
+
+
 @contextlib.contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
     """Turns a failed import of an optional library into an error that says how to install it."""

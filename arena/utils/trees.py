@@ -1,7 +1,7 @@
 """Small operations on pytrees."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -42,3 +42,21 @@ def split_axis(tree: T, parts: int) -> T:
 def merge_axes(tree: T) -> T:
     """Joins the first two axes of every leaf."""
     return jax.tree.map(lambda leaf: leaf.reshape(leaf.shape[0] * leaf.shape[1], *leaf.shape[2:]), tree)
+
+
+def by_path(tree: Any, name: str) -> dict[str, Any]:
+    """Returns each leaf under the expression that reaches it from a tree called `name`."""
+    return {name + jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def changes(before: Any, after: Any, name: str) -> Iterator[str]:
+    """Describes each difference in structure, shape or type between two trees, which are called `name`."""
+    old, new = by_path(before, name), by_path(after, name)
+    yield from (f"{path} disappears" for path in old if path not in new)
+    yield from (f"{path} appears" for path in new if path not in old)
+    for path in filter(new.__contains__, old):
+        was, now = (f"{jnp.result_type(leaf).name}{list(jnp.shape(leaf))}" for leaf in (old[path], new[path]))
+        if was != now:
+            yield f"{path} changes from {was} to {now}"
+    if old.keys() == new.keys() and jax.tree.structure(before) != jax.tree.structure(after):
+        yield f"{name} changes from {jax.tree.structure(before)} to {jax.tree.structure(after)}"

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int
 
+from arena.engines import Physics
 from arena.mdp.protocol import Observation, State, Task, Wrapper
 from arena.utils import trees
 from arena.utils.errors import DohyoError
@@ -39,6 +40,9 @@ class AutoReset(Wrapper[Task]):
             episode_length=jnp.zeros((), jnp.int32),
             key=key,
         )
+
+    def set_physics(self, state: State, physics: Physics) -> State:
+        return self.task.set_physics(state, physics)
 
     def step(self, state: AutoResetState, action: Array) -> AutoResetState:  # type: ignore[override]
         key, start_key = jax.random.split(state.key)

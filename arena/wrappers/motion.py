@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arena.bodies.kinematics import Skeleton
+from arena.engines import Physics
 from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import Mirror, State, Style, Task, Wrapper
 from arena.mdp.world import World
@@ -98,7 +99,7 @@ class MotionObservations(Wrapper[Task]):
         if isinstance(self._humanoid, Imitation):
             history = jax.tree.map(lambda rows: rows[None], self._before(self._humanoid.library, state.world.memory))
         else:
-            history = jax.tree.map(lambda row: jnp.repeat(row, self._window, axis=1), self._present(state.world))
+            history = self._repeated(state.world)
         return self._with(state, history)
 
     def step(self, state: State, action: Array) -> State:
@@ -108,6 +109,10 @@ class MotionObservations(Wrapper[Task]):
         present = self._present(state.world)
         history = jax.tree.map(lambda old, new: jnp.hstack([old[:, 1:], new]), world.history, present)
         return self._with(state, history)
+
+    def set_physics(self, state: State, physics: Physics) -> State:
+        state = self.task.set_physics(state.replace(world=state.world.plain), physics)
+        return self._with(state, self._repeated(state.world))
 
     def demonstration(self, cue: ClipTime) -> Float[Array, " features"]:
         """Returns what `obs["motion"]` would be for the motion in the clips at that time."""
@@ -130,6 +135,9 @@ class MotionObservations(Wrapper[Task]):
         ages = jnp.arange(self._window, dtype=jnp.float32)[::-1] * self.task.dt
         qpos, qvel, from_root, _ = library.at(cue.clip, cue.seconds - ages)
         return MotionHistory(qpos, qvel, self._skeleton.at_key_parts(from_root))
+
+    def _repeated(self, world: World) -> MotionHistory:
+        return jax.tree.map(lambda row: jnp.repeat(row, self._window, axis=1), self._present(world))
 
     def _present(self, world: World) -> MotionHistory:
         """Returns a history of the current step alone, for each player."""

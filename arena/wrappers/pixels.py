@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array
 
 from arena.camera import Camera
+from arena.engines import Physics
 from arena.mdp.protocol import State, Task, Wrapper
 from arena.mdp.world import World
 from arena.scene.cues import with_cues
@@ -41,6 +42,9 @@ class PixelObservations(Wrapper[Task]):
     def step(self, state: State, action: Array) -> State:
         blind = {name: values for name, values in state.obs.items() if name != "rgb"}
         return self._seeing(self.task.step(state.replace(obs=blind), action))
+
+    def set_physics(self, state: State, physics: Physics) -> State:
+        return self._seeing(self.task.set_physics(state, physics))
 
     def look(self, qpos: np.ndarray, marks: Mapping[str, np.ndarray], player: int = 0) -> np.ndarray:
         """Returns one player's picture for each row of `qpos`, without using JAX."""

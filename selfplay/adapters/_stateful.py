@@ -42,7 +42,7 @@ def fetch(state: State) -> Any:
 def info(state: State, player: int) -> dict[str, Any]:
     """The `info` dict for one world or a batch. The task's summary is complete on an episode's last step."""
     terms = {f"reward/{name}": term[..., player] for name, term in state.reward_terms.items()}
-    figures = {"outcome": state.outcome[..., player], "broken": state.broken, **terms, **state.summary}
+    figures = {"outcome": state.outcome[..., player], "broken": state.broken, **terms, **state.summary_of(..., player)}
     return {name: value if value.ndim else value.item() for name, value in figures.items()}
 
 

@@ -61,4 +61,4 @@ class Solo(arena.Task):
         own = {
             name: trees.take(getattr(state, name), self._seat) for name in ("obs", "reward", "outcome", "reward_terms")
         }
-        return state.replace(world=world, **own)
+        return state.replace(world=world, summary=state.summary_of(self._seat.start), **own)

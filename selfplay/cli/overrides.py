@@ -18,8 +18,8 @@ _FREE_TEXT = re.compile(
     r"task\.(robot|rival)\.(mjcf|root|stance)|policy|opponent|instruction|model\.prompt|phases\.\d+\.(name|instruction)"
 )
 """Keys whose values are text even if they look like numbers."""
-_PART = re.compile(rf"(?:stages\.\d+\.)?task\.(?:{'|'.join(overlays.KEYS)})\.[^.\d][^.]*")
-"""Keys that name one reward term, start or ending."""
+_PART = re.compile(rf"(?:stages\.\d+\.)?task\.(?:{'|'.join(overlays.KEYS)})\.([^.\d][^.]*)(?:\.([^.]+))?")
+"""Keys that name one reward term, start or ending, or a parameter of one."""
 
 
 def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -84,6 +84,8 @@ def apply(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
 
 def _set(section: Any, key: str, value: Any) -> None:
     parts = key.split(".")
+    if (term := _PART.fullmatch(key)) and term[2]:
+        value = {parts.pop(): value}
     for depth, part in enumerate(parts):
         index: str | int = part
         if isinstance(section, list) and part.isdecimal() and int(part) < len(section):
@@ -91,7 +93,7 @@ def _set(section: Any, key: str, value: Any) -> None:
         elif not isinstance(section, dict):
             found = f"a list of {len(section)}, counted from 0" if isinstance(section, list) else repr(section)
             raise DohyoError(f"Can't set {key}, because {'.'.join(parts[:depth])} is {found}.")
-        if depth == len(parts) - 2 and _PART.fullmatch(key) and section.get(index) is not None:
+        if depth == len(parts) - 2 and term and section.get(index) is not None:
             section[index] = overlays.overlay(part, section[index], {parts[-1]: value})
             return
         if depth == len(parts) - 1:

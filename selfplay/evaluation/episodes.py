@@ -207,10 +207,11 @@ class _Scores:
             self._totals = self._totals + np.where((step < played)[:, None], row, 0.0)
         self._lengths = lengths.astype(int)
         outcomes = last.outcome[own_seats]
+        summary = last.summary_of(*own_seats)
         for world in np.flatnonzero(last.done & ~last.broken & schedule.is_live):
             total, *metric_totals = self._totals[world]
             length = self._lengths[world]
-            figures = [*(values[world] for values in last.summary.values()), *(x / length for x in metric_totals)]
+            figures = [*(values[world] for values in summary.values()), *(x / length for x in metric_totals)]
             self.rows[pairings[world]][numbers[world]] = (sides[world], outcomes[world], total, length, *figures)
 
     def clear(self, worlds: np.ndarray) -> None:

@@ -165,7 +165,7 @@ def _measure(task: HumanoidTask, seat: int, before: State, action: Array, after:
         row = {"qpos": physics.qpos, "qvel": physics.qvel, "action": action[seat], "reward": after.reward[seat]}
         row |= {f"marks/{name}": mark for name, mark in task.marks(after.world).items()}
         row |= {f"safety/{name}/{part}": x for name, each in readings.items() for part, x in each._asdict().items()}
-        figures = after.summary | ({"outcome": after.outcome[seat]} if task.is_game else {})
+        figures = after.summary_of(seat) | ({"outcome": after.outcome[seat]} if task.is_game else {})
         return row, readings, {"done": after.done, "broken": after.broken, "figures": figures}
 
     return jax.vmap(in_one_world)(before, action, after)

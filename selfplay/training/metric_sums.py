@@ -45,7 +45,9 @@ def sum_step_metrics(worlds: AutoResetState, matchmaking: Matchmaking) -> Metric
         sums[f"episode/win_rate/{role}"] = Mean.of(matchmaking.of_learners(worlds.outcome) > 0, own)
     for name, term in worlds.reward_terms.items():
         sums[f"reward/{name}"] = Mean.of(matchmaking.of_learners(term), sound[world_of_learner])
-    sums |= {f"episode/{name}": Mean.of(value, ended) for name, value in worlds.summary.items()}
+    for name, value in worlds.summary_of(*matchmaking.learners).items():
+        is_shared = worlds.summary[name].ndim == ended.ndim
+        sums[f"episode/{name}"] = Mean.of(value, ended if is_shared else ended[world_of_learner])
     return sums | {f"physics/{name}": Mean.of(value, sound) for name, value in worlds.metrics.items()}
 
 

@@ -41,7 +41,7 @@ def verdict(state: State, is_game: bool) -> str:
     if state.broken:
         return "The physics broke, so this episode doesn't count."
     endings = [
-        name.removeprefix(_ENDED_BY) for name, hit in state.summary.items() if hit and name.startswith(_ENDED_BY)
+        name.removeprefix(_ENDED_BY) for name, hit in state.summary.items() if name.startswith(_ENDED_BY) and hit
     ]
     if is_game and state.outcome.max() > 0:
         winner, loser = SIDES if state.outcome[0] > 0 else SIDES[::-1]

@@ -24,7 +24,6 @@ from arena.utils import frames
 
 _WIDTH = 8.0  # metres of painted turf across the field
 _APRON = 1.5  # metres of painted turf beyond each line
-_LANE = 0.9  # metres from the middle of a runner's lane to its edge
 _LYING = 0.5  # A replayed state has no contacts, so a root below this share of its standing height counts as fallen.
 
 _VIEW_MARGIN = 0.5  # metres around the pitch that a camera keeps in view
@@ -147,11 +146,11 @@ class FieldGame(HumanoidTask[S]):
         gain = jnp.where(self.attackers & ~field.out, gain, 0.0)
         return gain - gain[::-1]
 
-    def reward_head_on(self, step: Step) -> PerPlayer:
-        """A penalty for having the opponent ahead in the same lane, from -1 in the lane's middle to 0 at its edge."""
+    def reward_head_on(self, step: Step, *, clearance: PositiveFloat = 0.9) -> PerPlayer:
+        """-1 when the opponent is straight ahead, rising to 0 when it is `clearance` metres to one side."""
         xy = step.after.players.xy
         ahead, aside = jnp.unstack(frames.to_heading(jnp.asarray(self.forward), xy[::-1] - xy), axis=1)
-        return jnp.where(ahead > 0, jnp.minimum(jnp.abs(aside) / _LANE - 1, 0), 0.0)
+        return jnp.where(ahead > 0, jnp.minimum(jnp.abs(aside) / clearance - 1, 0), 0.0)
 
     def reward_knock_down(self, step: Step) -> PerPlayer:
         """The share of the opponents who fell for the first time on this step, minus 1 if the player itself did."""

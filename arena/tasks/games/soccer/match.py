@@ -27,10 +27,6 @@ from arena.utils.settings import Names, Share
 
 _GOALS_A_MATCH = 3.0  # the expected number of goals by one team in a whole match
 _MOST_GOALS = 16  # More goals than this are too rare to matter.
-_RESTING = 0.2  # m/s, below which the ball is at rest
-_SPRINT = 4.0  # m/s, above which faster running earns no more
-_HARD = 6.0  # m/s, above which a faster shot earns no more
-_JOG = 0.7  # the reward that `shooting.chase` gives for a jog
 _FORMATION = np.array([[-1.4, 0.0], [-2.7, 1.5], [-2.7, -1.5]], np.float32)
 _WINGS = np.array([[0.0, 0.0], [0.0, 2.0], [0.0, -2.0]], np.float32)
 _SHOT = 2.8  # metres from the ball to the goal line, in the start `goalkeeping`
@@ -181,9 +177,9 @@ class Soccer(BallGame[SoccerSettings]):
         """Truncates the episode when nobody has touched the ball for `idle_seconds`."""
         return Ending(truncated=self.idle_steps(now) >= round(self.settings.idle_seconds / self.dt))
 
-    def ending_dead_ball(self, now: Moment) -> Ending:
-        """Ends the episode when every player has fallen and the ball is at rest."""
-        resting = frames.length(self.ball(now.world.physics).velocity) < _RESTING
+    def ending_dead_ball(self, now: Moment, *, speed: PositiveFloat = 0.2) -> Ending:
+        """Ends the episode when every player has fallen and the ball is slower than `speed` m/s."""
+        resting = frames.length(self.ball(now.world.physics).velocity) < speed
         return Ending(terminated=self.field(now).out.all() & resting)
 
     @potential
@@ -200,19 +196,22 @@ class Soccer(BallGame[SoccerSettings]):
             margins = (lead + scored - self.of_rivals(scored))[:, None, None] + goals[:, None] - goals
             return 0.5 + jnp.sum(jnp.outer(chances, chances) * jnp.sign(margins), axis=(1, 2)) / 2
 
-    def reward_chase(self, step: Step) -> PerPlayer:
-        """A reward for running to a place behind the ball. A jog earns nothing, so delaying a goal gains little."""
+    def reward_chase(self, step: Step, *, speed: PositiveFloat = 4.0, offset: float = 0.7) -> PerPlayer:
+        """A reward for running to a place behind the ball, at up to `speed` m/s.
+
+        The `offset` is subtracted. By default it is what a jog earns, so delaying a goal gains little.
+        """
         ball = self.ball(step.before.world.physics)
         aim = self.field(step.before).to_net
-        return shooting.chase(step, self.dt, ball, aim, _SPRINT) - _JOG
+        return shooting.chase(step, self.dt, ball, aim, speed) - offset
 
-    def reward_on_goal(self, step: Step) -> PerPlayer:
-        """A reward for sending the ball fast toward the goal.
+    def reward_on_goal(self, step: Step, *, speed: PositiveFloat = 6.0) -> PerPlayer:
+        """A reward for sending the ball toward the goal, at up to `speed` m/s.
 
         It goes to the players who touched the ball on this step.
         """
         before, after = (self.ball(now.world.physics) for now in (step.before, step.after))
-        worth = shooting.knock(before, after, self.field(step.before).to_net, _HARD)
+        worth = shooting.knock(before, after, self.field(step.before).to_net, speed)
         return jnp.where(self.touching(step.after), worth, 0.0)
 
     def _sidesteps(self, key: Array) -> tuple[Array, Array]:

@@ -33,8 +33,6 @@ _DRAG = 10.0  # the damping that stops the dummy from rolling
 _NEAREST, _FARTHEST = 0.7, 2.2  # metres from the player to a newly placed ball
 _GONE = 2.8  # metres from the player, beyond which the ball is placed anew
 _SERVE_SPEED = 1.2  # m/s, the top speed of a newly placed ball
-_TOP_PACE = 2.0  # m/s, above which faster running earns no more
-_HARD = 2.5  # m/s, above which a faster shot earns no more
 _IS_KICK = PLAYS.values[:, Move._fields.index("kick")] > 0
 
 
@@ -115,19 +113,22 @@ class Strike(Steer):
             observations.Feature(dict(zip(PLAYS.columns, PLAYS.signs, strict=True)), self._told(now)[None]),
         ]
 
-    def reward_obedience(self, step: Step) -> PerPlayer:
-        """When the command is to kick, a reward for following the run-up.
+    def reward_obedience(self, step: Step, *, speed: PositiveFloat = 2.0) -> PerPlayer:
+        """When the command is to kick, a reward for following the run-up, at up to `speed` m/s.
 
         Otherwise it combines `pace` and `turning`.
         """
-        chase = shooting.chase(step, self.dt, self.ball(step.before.world.physics), self.aim(step.before), _TOP_PACE)
+        chase = shooting.chase(step, self.dt, self.ball(step.before.world.physics), self.aim(step.before), speed)
         steered = 1.2 * self.reward_pace(step) + 0.7 * self.reward_turning(step)
         return jnp.where(self.command(step.before).kick > 0, chase, steered)
 
-    def reward_shot(self, step: Step) -> PerPlayer:
-        """When the command is to kick, the rise in the quality of the ball's velocity. See `shooting.knock`."""
+    def reward_shot(self, step: Step, *, speed: PositiveFloat = 2.5) -> PerPlayer:
+        """When the command is to kick, the rise in the quality of the ball's velocity, up to `speed` m/s.
+
+        See `shooting.knock`.
+        """
         before, after = (self.ball(now.world.physics) for now in (step.before, step.after))
-        return self.command(step.before).kick * shooting.knock(before, after, self.aim(step.before), _HARD)
+        return self.command(step.before).kick * shooting.knock(before, after, self.aim(step.before), speed)
 
     def _told(self, now: Moment) -> Float[Array, " columns"]:
         return jnp.asarray(PLAYS.values)[now.world.memory.row]

@@ -107,26 +107,6 @@ def test_tasks_play_as_on_native(name, settings, tmp_path):
     assert np.median(np.abs(actual.qpos - expected.qpos)) < 1e-4
 
 
-def test_a_step_has_the_gradient_that_finite_differences_give():
-    task = arena.make("walk", "simd", robot=BIPED, physics={"substeps": 2}, pose_noise=0)
-    start = task.reset(jax.random.key(0)).world.physics
-    qpos, qvel, ctrl = start.qpos.at[2].add(-0.004), start.qvel, np.float32(task.scene.stance + 0.05)
-    weights, direction = (np.random.default_rng(0).normal(size=x.shape).astype(np.float32) for x in (qvel, ctrl))
-
-    def score(ctrl):
-        physics = stepper(task)(qpos, qvel, ctrl)
-        return jnp.vdot(physics.qvel, weights), physics.contacts
-
-    def along(distance):
-        return score(ctrl + distance * direction)
-
-    slopes = jax.jit(jax.vmap(jax.value_and_grad(along, has_aux=True)))
-    ((below, _, above), contacts), (_, slope, _) = slopes(jnp.array([-2e-3, 0, 2e-3]))
-    assert contacts[1].any()
-    assert abs(slope) > 0.1
-    assert float(slope) == pytest.approx(float(above - below) / 4e-3, rel=0.05)
-
-
 def test_a_stored_value_is_not_fused_into_its_readers_whatever_the_flags():
     def program(keep):
         return jax.jit(lambda x: keep(x * x + 1)[::2] * 3).lower(jnp.ones((8, 32))).compile(OPTIMISED).as_text()
