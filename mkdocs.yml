@@ -23,6 +23,7 @@ nav:
       - studies.md
       - scaling.md
       - export.md
+      - own-game.md
       - python.md
       - adapters.md
   - Reference:
