@@ -18,6 +18,9 @@ def use_soap(config: ConfigDict, **agent: Any) -> None:
     settings = {"optimizer": "soap", "learning_rate": 1.5e-3, "final_learning_rate_share": 0.05, "unroll": 16} | agent
     config.agent.update(settings)
     config.sizes.cpu.num_envs = 256
+    # These have not been tuned. An accelerator needs its many worlds, so smaller minibatches give it at least as many
+    # gradient steps as a CPU takes, in as many epochs. The learning rate is lower because the layers are wider.
+    config.sizes.accelerator.agent.update(minibatch_size=8192, epochs=2, learning_rate=1e-3)
     mark_as_tuned(config, *(f"agent.{name}" for name in settings))
 
 

@@ -1,5 +1,6 @@
 import json
 
+import jax
 import pytest
 
 import selfplay
@@ -66,3 +67,21 @@ def test_a_rate_in_sizes_prevails_over_the_tuned_one_but_not_over_the_users():
     config.sizes.cpu.agent = {"learning_rate": 1e-4}
     assert resolve(config).agent["learning_rate"] == 1e-4
     assert resolve(overrides.apply(plain(config), {"agent.learning_rate": 1.5e-3})).agent["learning_rate"] == 1.5e-3
+
+
+@pytest.mark.parametrize("name", ["arena", "sumo", "stand", "walk", "steer", "run_to_goal"])
+def test_soap_takes_at_least_as_many_gradient_steps_on_an_accelerator(name, monkeypatch):
+    on_cpu = resolve(selfplay.shipped_config(name))
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    on_gpu = resolve(selfplay.shipped_config(name))
+    assert all(on_gpu.agent[key] == on_cpu.agent[key] for key in ("optimizer", "unroll", "epochs"))
+    assert on_gpu.total_steps / on_gpu.agent["minibatch_size"] >= on_cpu.total_steps / on_cpu.agent["minibatch_size"]
+
+
+def test_a_run_with_the_first_accelerator_sizes_keeps_them(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    old = {"optimizer": "adam", "unroll": 32, "minibatch_size": 16_384, "epochs": 4, "learning_rate": 5e-4}
+    recipe = plain(selfplay.shipped_config("arena"))
+    stored = resolve(overrides.apply(recipe, {f"agent.{key}": value for key, value in old.items()}))
+    recipe = plain(selfplay.shipped_config("arena"))
+    assert resolve(with_stored_tuning(recipe, stored), stored) == stored
