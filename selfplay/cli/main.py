@@ -17,6 +17,7 @@ from selfplay.config.config import Config
 from selfplay.utils import compile_cache, devices, hosts
 
 _SWITCHES = ("--json", "--no_video", "--loop", "--no-loop", "--mirror", "--deterministic")
+_ON_THE_CPU = ("watch", "render", "export")  # These are often used beside a run, which needs the accelerator.
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -29,6 +30,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         options = _parse(arguments, flag_files)
         compile_cache.enable()
+        if options.stays_on_cpu:
+            devices.stay_on_cpu()
         devices.split_cores()
         with _stdout_to_stderr(), _explaining_files():
             if options.command is training.train:
@@ -89,6 +92,7 @@ def _parse(arguments: Sequence[str], flag_files: FlagFiles) -> argparse.Namespac
     if strays:
         subparsers[name].error(f"{name} doesn't take the argument {strays[0]!r}")
     options.overrides = settings
+    options.stays_on_cpu = name in _ON_THE_CPU
     return options
 
 

@@ -17,6 +17,7 @@ from tests.toys import BATCH
 # With one minibatch, shuffling doesn't matter, so every number of devices must take the same steps.
 FLAGS = (TOYS, "--config.agent.minibatch_size=10000", "--json")
 STATED_SECONDS = 60
+SRUN = {"SLURM_NTASKS": "4", "SLURM_STEP_NODELIST": "a[1-4]"}
 
 
 def by_hand(index, address):
@@ -92,6 +93,9 @@ def test_a_host_outlives_no_other_and_the_run_resumes_on_any_devices(two_hosts, 
         ({"SLURM_NTASKS": "1", "SLURM_STEP_NODELIST": "a"}, None),
         ({"SLURM_NTASKS": "4", "SLURM_STEP_NODELIST": "a[1-4]"}, {"cluster_detection_method": "slurm"}),
         ({"SLURM_NTASKS": "4", "SLURM_STEP_NODELIST": "a[1-4]", "JAX_NUM_PROCESSES": "1"}, None),
+        (SRUN | {"CUDA_VISIBLE_DEVICES": "3"}, {"cluster_detection_method": "slurm", "local_device_ids": [0]}),
+        (SRUN | {"CUDA_VISIBLE_DEVICES": "0,1"}, {"cluster_detection_method": "slurm"}),
+        (SRUN | {"CUDA_VISIBLE_DEVICES": "3", "JAX_LOCAL_DEVICE_IDS": "0"}, {"cluster_detection_method": "slurm"}),
         ({"TPU_WORKER_HOSTNAMES": "localhost"}, None),
         ({"TPU_WORKER_HOSTNAMES": "a,b"}, {}),
     ],
