@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import arena
 from agents.io.storage import StoredPolicy
 from agents.policies.beta import Sampling, label, temper
 from agents.policies.policy import Player
+from arena.engines import FEW_WORLDS
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 from selfplay.evaluation.episodes import play_pairings, worlds_for
@@ -108,15 +110,21 @@ def _judge_field(field: list[tuple[Run, StoredPolicy]], judging: Judging, video:
     kind = arena.TASKS[settings["name"]]
     if len(set(kind.teams)) == 1 and not kind.has_scene:
         return  # There are no bouts to play, and there is nothing to draw.
-    task = arena.make(engine=judging.engine, max_worlds=worlds_for(10**6), **settings)
-    task = showing_for(task, [latest.policy for _, latest in field])
+
+    @functools.cache
+    def make(worlds: int) -> arena.Task:
+        task = arena.make(engine=judging.engine, max_worlds=worlds, **settings)
+        return showing_for(task, [latest.policy for _, latest in field])
+
+    task = make(FEW_WORLDS)  # For so few, `auto` picks `native`, so the clips compile no physics.
     count = max(2, judging.snapshots // len(field))
     careers = [
         _career(run, [*_snapshots(run, latest, count, findings), latest], task, judging.beta) for run, latest in field
     ]
     if task.is_game and len(entrants := [entrant for career in careers for entrant in career]) > 1:
         players = {str(index): entrant.player for index, entrant in enumerate(entrants)}
-        figures = tournament(task, players, judging.episodes, judging.seed).report(anchor=str(len(careers[0]) - 1))
+        results = tournament(make(worlds_for(10**6)), players, judging.episodes, judging.seed)
+        figures = results.report(anchor=str(len(careers[0]) - 1))
         findings.ladders.append(Ladder(settings["name"], judging, entrants, figures))
     try:
         if video and task.has_scene:

@@ -18,6 +18,7 @@ from agents.policies.beta import temper
 from agents.policies.policy import Player
 from agents.policies.stacking import stack
 from agents.rl.agent import Metrics
+from arena.engines import UnsupportedError
 from arena.utils.errors import DohyoError
 from selfplay.config.config import Config
 from selfplay.config.recipes import Recipe
@@ -32,6 +33,7 @@ from selfplay.store.folder import RunFolder, require_finite
 from selfplay.store.locks import Claim, locked
 from selfplay.store.logs import Hook, Logs, Row
 from selfplay.store.players import load_player, log_lost_features
+from selfplay.training.engines import engine_for_judging
 from selfplay.training.exploiters import League
 from selfplay.training.metric_sums import require_finite_rewards
 from selfplay.training.state import TrainState
@@ -69,7 +71,7 @@ def train(
         steps = run.finish(hooks)
     config = run.config
     if config.report and hosts.is_first() and (steps or not folder.report.exists()):
-        close_run(folder.path, "auto" if config.engine == "simd" else config.engine)
+        close_run(folder.path, engine_for_judging(config.engine))
     with hosts.explaining_loss():
         hosts.meet()  # JAX gives up on a host that exits long after the others.
     return steps.stop
@@ -301,14 +303,20 @@ class _Run:
 
 
 def _build_trainers(folder: RunFolder, plan: Plan, config: Config) -> list[Trainer]:
-    """Builds a trainer for each stage, all on one engine. If `auto` picks different engines, all use `native`."""
-    trainers = [
-        Trainer(config, stage, plan.seeds, plan.controller, None if plan.is_new else motions.kept(folder, stage))
-        for stage in range(len(config.stages))
-    ]
-    if len({trainer.config.engine for trainer in trainers}) > 1:
-        return _build_trainers(folder, plan, config.model_copy(update={"engine": "native"}))
-    return trainers
+    """Builds a trainer for each stage, all on one engine. `auto` takes the latest stage's pick that runs all."""
+
+    def build(stage: int, engine: str) -> Trainer:
+        motion = None if plan.is_new else motions.kept(folder, stage)
+        return Trainer(config.model_copy(update={"engine": engine}), stage, plan.seeds, plan.controller, motion)
+
+    stages = range(len(config.stages))
+    if config.engine != "auto":
+        return [build(stage, config.engine) for stage in stages]
+    for picking in reversed(stages):
+        picked = build(picking, "auto")
+        with contextlib.suppress(UnsupportedError):
+            return [picked if stage == picking else build(stage, picked.config.engine) for stage in stages]
+    return [build(stage, "native") for stage in stages]
 
 
 @contextlib.contextmanager

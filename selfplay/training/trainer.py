@@ -30,6 +30,7 @@ from selfplay.league.pool import Pool
 from selfplay.store import parents
 from selfplay.store.players import fit, load_trained, warn_of_changes
 from selfplay.training.collector import Collector
+from selfplay.training.engines import engine_for_judging, make_on_all_hosts
 from selfplay.training.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, Rollout, TrainState
 from selfplay.utils import devices
 
@@ -69,7 +70,7 @@ class Trainer:
         self.motion = motion
         self._named = {"motion": task["motion"]} if motion and "motion" in task else {}
         self._task_settings = task | dict.fromkeys(self._named, motion)
-        self.task = arena.make(engine=config.engine, max_worlds=self._most_worlds(config), **self._task_settings)
+        self.task = make_on_all_hosts(config.engine, self._most_worlds(config), self._task_settings)
         engine = self.task.engine_name or resolve_engine(config.engine, FEW_WORLDS)
         self.config = config = config.model_copy(update={"engine": engine})
         self.mesh = Mesh(devices.for_groups(self._groups, self.task.engine_name), (AXIS,))
@@ -105,10 +106,12 @@ class Trainer:
 
     @functools.cached_property
     def evaluation_task(self) -> arena.Task:
-        """The task for evaluations. A run on `simd` uses what `auto` picks, to avoid compiling for a few worlds."""
-        if self.task.engine_name != "simd":
+        """The task for evaluations. As a rule it runs on `native`, to avoid compiling for a few worlds."""
+        episodes = self.config.evaluation.episodes
+        engine = engine_for_judging(self.config.engine, episodes)
+        if self.task.engine_name in (None, engine):
             return self.task
-        return arena.make(engine="auto", max_worlds=worlds_for(self.config.evaluation.episodes), **self._task_settings)
+        return arena.make(engine=engine, max_worlds=worlds_for(episodes), **self._task_settings)
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState:
         """The initial state. Its policy starts from the weights of `parent`, or else of the recipe's `init_from`."""
