@@ -84,6 +84,8 @@ class ActorCriticState(struct.PyTreeNode):
     observations: Normaliser
     returns: Normaliser
     """The critic predicts returns that are standardised by this normaliser, so rewards can have any scale."""
+    critic_observations: Normaliser | None = None
+    """The normaliser of `obs["critic"]`. It is None if the critic reads what the actor does."""
 
 
 class _Samples(struct.PyTreeNode):
@@ -94,6 +96,8 @@ class _Samples(struct.PyTreeNode):
     advantage: Float[Array, "*samples"]
     target: Float[Array, "*samples"]
     valid: Bool[Array, "*samples"]
+    critic_features: Float[Array, "*samples critic_features"] | None
+    """It is None if the critic reads `features`."""
 
 
 S = TypeVar("S", bound=ActorCriticSettings)
@@ -106,6 +110,7 @@ class ActorCritic(Agent[S]):
             raise DohyoError("agent.attention needs a task that shows entities, as soccer does. Set it to 0.")
         has_images = spaces.action_mirror and (spaces.entity_mirror or not settings.attention)
         self._mirror = spaces.feature_mirror if settings.symmetric and has_images else None
+        self._critic_mirror = spaces.critic_mirror if spaces.critic and self._mirror else self._mirror
         self._network = NETWORKS[settings.network]
         self._shape = Shape(settings.hidden, len(spaces.actions), settings.attention)
 
@@ -128,11 +133,12 @@ class ActorCritic(Agent[S]):
     def init(self, key: Array, parent: Policy | None = None) -> ActorCriticState:
         actor_key, critic_key = jax.random.split(key)
         zeros = jnp.zeros(len(self.spaces.features), jnp.float32)
+        critic_zeros = jnp.zeros(len(self.spaces.critic or self.spaces.features), jnp.float32)
         entities = Entities(jnp.zeros((1, len(self.spaces.entities)), jnp.float32), jnp.ones(1, bool))
         critic_shape = self._shape._replace(outputs=1)
         params: Params = {
             "actor": self._network.init(actor_key, self._shape, zeros, entities, output_scale=0.01),
-            "critic": self._network.init(critic_key, critic_shape, zeros, entities, output_scale=0.1),
+            "critic": self._network.init(critic_key, critic_shape, critic_zeros, entities, output_scale=0.1),
             "log_std": jnp.full(len(self.spaces.actions), math.log(self.settings.initial_std), jnp.float32),
         }
         observations = normaliser.create(zeros, zeros + 1)
@@ -145,9 +151,9 @@ class ActorCritic(Agent[S]):
             observations = normaliser.create(heir.obs_mean, heir.obs_std, _INHERITED_SAMPLES)
         params = self._symmetrise(params)
         returns = normaliser.create(jnp.zeros(()), jnp.ones(()))
-        return ActorCriticState(
-            params, self._optimiser(self.settings.learning_rate).init(params), observations, returns
-        )
+        optimiser = self._optimiser(self.settings.learning_rate).init(params)
+        critic_observations = normaliser.create(critic_zeros, critic_zeros + 1) if self.spaces.critic else None
+        return ActorCriticState(params, optimiser, observations, returns, critic_observations)
 
     def policy(self, state: ActorCriticState) -> Policy:
         return self._policy(state.params, state.observations)
@@ -164,11 +170,20 @@ class ActorCritic(Agent[S]):
 
         batches = minibatches(key, len(samples.valid), settings.minibatch_size, settings.epochs, axis_name)
         state, metrics = jax.lax.scan(descend, state, batches)
-        # The normaliser is updated last, so that the loss uses the one with which the actions were sampled.
-        observations = normaliser.update(state.observations, samples.features, samples.valid, axis_name, self._mirror)
+        # The normalisers are updated last, so that the loss uses those with which the actions were sampled.
+        state = self._update_normalisers(state, samples, axis_name)
         metrics = jax.tree.map(jnp.mean, metrics)
         metrics |= {"explained_variance": explained_variance, "learning_rate": learning_rate}
-        return state.replace(observations=observations), metrics
+        return state, metrics
+
+    def _update_normalisers(
+        self, state: ActorCriticState, samples: _Samples, axis_name: str | None
+    ) -> ActorCriticState:
+        actor = normaliser.update(state.observations, samples.features, samples.valid, axis_name, self._mirror)
+        critic = state.critic_observations
+        if critic is not None and samples.critic_features is not None:
+            critic = normaliser.update(critic, samples.critic_features, samples.valid, axis_name, self._critic_mirror)
+        return state.replace(observations=actor, critic_observations=critic)
 
     def _check_parent(self, parent: Policy) -> None:
         if parent.network != self.settings.network:
@@ -191,7 +206,7 @@ class ActorCritic(Agent[S]):
     ) -> tuple[ActorCriticState, _Samples, Array]:
         """Computes standardised advantages and value targets, and the variance that the critic explained."""
         value, next_value = (
-            state.returns.mean + state.returns.std * self._value(state.params, state.observations, *self._read(obs))
+            state.returns.mean + state.returns.std * self._value(state, *self._read_for_critic(obs))
             for obs in (experience.obs, experience.next_obs)
         )
         advantage = advantages(experience, value, next_value, self.settings.discount, self.settings.gae_lambda)
@@ -202,6 +217,7 @@ class ActorCritic(Agent[S]):
             advantage,
             advantage + value,
             experience.valid,
+            experience.obs["critic"] if self.spaces.critic else None,
         )
         raw = trees.merge_axes(raw)
         returns = normaliser.update(state.returns, raw.target, raw.valid, axis_name)
@@ -216,7 +232,7 @@ class ActorCritic(Agent[S]):
     def _descend(
         self, state: ActorCriticState, samples: _Samples, learning_rate: Array, axis_name: str | None
     ) -> tuple[ActorCriticState, Metrics]:
-        sums = jax.grad(self._loss, has_aux=True)(state.params, state.observations, samples)
+        sums = jax.grad(self._loss, has_aux=True)(state.params, state, samples)
         gradient, metrics = per_valid(sums, samples.valid, axis_name)
         gradient = self._symmetrise(gradient)
         with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
@@ -228,16 +244,18 @@ class ActorCritic(Agent[S]):
         clip = optax.clip_by_global_norm(self.settings.max_grad_norm)
         return optax.chain(clip, OPTIMIZERS[self.settings.optimizer](learning_rate))
 
-    def _loss(self, params: Params, observations: Normaliser, samples: _Samples) -> tuple[Array, Metrics]:
+    def _loss(self, params: Params, state: ActorCriticState, samples: _Samples) -> tuple[Array, Metrics]:
         """The loss and the metrics, each summed over the valid samples."""
         settings = self.settings
+        state = state.replace(params=params)
         inputs = samples.features, samples.entities
-        distribution = (policy := self._policy(params, observations)).distribution(*inputs)
+        distribution = (policy := self._policy(params, state.observations)).distribution(*inputs)
         further_loss, further = self.further_loss(policy, *inputs, distribution.mode())
         log_prob = distribution.log_prob(samples.action)
         entropy = distribution.entropy()
         policy_loss, metrics = self.actor_loss(log_prob, samples.log_prob, samples.advantage)
-        value_loss = losses.value_error(self._value(params, observations, *inputs), samples.target)
+        critic_features = samples.features if samples.critic_features is None else samples.critic_features
+        value_loss = losses.value_error(self._value(state, critic_features, samples.entities), samples.target)
         loss = (
             policy_loss
             + further_loss
@@ -256,9 +274,14 @@ class ActorCritic(Agent[S]):
     def _read(self, obs: Observation) -> tuple[Array, Entities | None]:
         return obs["state"], Entities.of(obs) if self.settings.attention else None
 
-    def _value(self, params: Params, observations: Normaliser, features: Array, entities: Entities | None) -> Array:
+    def _read_for_critic(self, obs: Observation) -> tuple[Array, Entities | None]:
+        features, entities = self._read(obs)
+        return obs["critic"] if self.spaces.critic else features, entities
+
+    def _value(self, state: ActorCriticState, features: Array, entities: Entities | None) -> Array:
+        observations = state.critic_observations or state.observations
         inputs = normaliser.normalise(features, observations.mean, observations.std)
-        return self._network.apply(params["critic"], inputs, entities)[..., 0]
+        return self._network.apply(state.params["critic"], inputs, entities)[..., 0]
 
     def _policy(self, params: Params, observations: Normaliser) -> Policy:
         return Policy(
@@ -278,11 +301,13 @@ class ActorCritic(Agent[S]):
         """Weights stay symmetric if they start so and every step is. SOAP's steps are not, even when gradients are."""
         if self._mirror is None or (actions := self.spaces.action_mirror) is None:
             return params
-        return {
-            "actor": self._network.symmetrise(params["actor"], self._mirror, actions, self.spaces.entity_mirror),
-            "critic": self._network.symmetrise(params["critic"], self._mirror, _UNCHANGED, self.spaces.entity_mirror),
-            "log_std": (params["log_std"] + params["log_std"][jnp.array(actions.order)]) / 2,
-        }
+        entities = self.spaces.entity_mirror
+        actor = self._network.symmetrise(params["actor"], self._mirror, actions, entities)
+        critic = params["critic"]
+        if self._critic_mirror is not None:
+            critic = self._network.symmetrise(critic, self._critic_mirror, _UNCHANGED, entities)
+        log_std = (params["log_std"] + params["log_std"][jnp.array(actions.order)]) / 2
+        return {"actor": actor, "critic": critic, "log_std": log_std}
 
 
 def minibatches(key: Array, samples: int, size: int, epochs: int, axis_name: str | None) -> Array:
