@@ -1,5 +1,6 @@
 """The learning algorithms, and the policies that they train."""
 
+from agents.networks.flax_network import FlaxNetwork
 from agents.networks.network import Network, Shape
 from agents.networks.registry import NETWORKS
 from agents.policies.controller import Controller
@@ -18,6 +19,7 @@ __all__ = [
     "AgentSettings",
     "Controller",
     "Experience",
+    "FlaxNetwork",
     "Network",
     "Policy",
     "Shape",

@@ -74,6 +74,7 @@ class Bot:
         self._sensors = np.zeros(self._model.nsensordata)
         self._out = np.zeros(self._count, bool)
         self._choice: np.ndarray | None = None
+        self._memory: np.ndarray | None = None
 
     def control(self, data: mujoco.MjData) -> None:
         """Sets this player's part of `data.ctrl`."""
@@ -93,11 +94,10 @@ class Bot:
         self._ticks += 1
 
     def _act(self, obs: dict[str, np.ndarray], decisions: int) -> np.ndarray:
-        if not self._controller:
-            return self._export.act(obs, self._beta, self._random, self._temperature)
-        if self._choice is None or decisions % self._controller["repeat"] == 0:
-            self._choice = self._export.act(obs, self._beta, self._random, self._temperature)
-        return self._export.follow(obs, self._choice)
+        if self._choice is None or not self._controller or decisions % self._controller["repeat"] == 0:
+            sampling = self._beta, self._random, self._temperature
+            self._choice, self._memory = self._export.step(obs, self._memory, *sampling)
+        return self._export.follow(obs, self._choice) if self._controller else self._choice
 
     def _observe(self, data: mujoco.MjData, players: Players, decisions: int) -> dict[str, np.ndarray]:
         """Returns this player's observation as a batch of one row."""

@@ -38,6 +38,12 @@ class Export:
                 with contextlib.suppress(ValueError):  # Other tools may add entries that aren't JSON.
                     self.metadata[key] = json.loads(value)
             archives.check_header(self.path, self.metadata, "export", FORMAT)
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    @property
+    def memory_size(self) -> int:
+        """The size of the recurrent state, or 0 if the policy is feed-forward."""
+        return int(self.metadata.get("memory_size", 0))
 
     def scene(self) -> mujoco.MjModel:
         """Returns the MuJoCo model of the task that the policy was exported for."""
@@ -66,29 +72,56 @@ class Export:
         At β = 1 it is the most likely action, at 0.5 it is sampled as in training, and at 0 it is uniformly random. A
         `temperature` takes the place of β. It multiplies the trained standard deviation, or divides the logits.
         """
+        if self.memory_size:
+            raise DohyoError(
+                f"{self.path} is recurrent, so it needs its memory. Begin each episode with `memory = None`, and call"
+                " `action, memory = export.step(obs, memory)`."
+            )
+        return self.step(obs, None, beta, random, temperature)[0]
+
+    def step(
+        self,
+        obs: Observation,
+        memory: np.ndarray | None,
+        beta: float = 1.0,
+        random: np.random.Generator | None = None,
+        temperature: float | None = None,
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Like `act`, but it also returns the memory for the next step, which is None unless the policy is recurrent.
+
+        When an episode begins, pass None as the `memory`, or set that episode's row of it to zero.
+        """
         self.check(beta, temperature)
-        best, head, *std = self._run(obs)
+        outputs = self._run(obs, memory=memory)
+        return self._draw(outputs, beta, random, temperature), outputs.get("next_memory")
+
+    def _draw(
+        self, outputs: dict[str, np.ndarray], beta: float, random: np.random.Generator | None, temperature: float | None
+    ) -> np.ndarray:
+        head = outputs["logits" if self.metadata["discrete"] else "mean"]
         if temperature:
             random = random or np.random.default_rng()
             if self.metadata["discrete"]:
                 return np.argmax(head + temperature * random.gumbel(size=head.shape), axis=1)
-            return random.normal(head, temperature * std[0]).clip(-1, 1)
+            return random.normal(head, temperature * outputs["std"]).clip(-1, 1)
         if abs(beta) == 1:
-            return best if beta > 0 else head.argmin(axis=1)
+            return outputs["action"] if beta > 0 else head.argmin(axis=1)
         random = random or np.random.default_rng()
         factor = math.log((1 + beta) / (1 - beta), 3)
         if self.metadata["discrete"]:
             return np.argmax(factor * head + random.gumbel(size=head.shape), axis=1)
         if factor == 0:
             return random.uniform(-1, 1, head.shape)
-        return random.normal(head, std[0] / math.sqrt(factor)).clip(-1, 1)
+        return random.normal(head, outputs["std"] / math.sqrt(factor)).clip(-1, 1)
 
     def follow(self, obs: Observation, action: np.ndarray) -> np.ndarray:
         """For a policy that commands a controller, turns the policy's actions into the controller's joint actions."""
         rows = self.metadata["controller"]["table"]["rows"]
-        return self._run(obs, np.array([values for _, values in rows])[action] if rows else action)[-1]
+        return self._run(obs, np.array([values for _, values in rows])[action] if rows else action)["controller_action"]
 
-    def _run(self, obs: Observation, command: np.ndarray | None = None) -> list[np.ndarray]:
+    def _run(
+        self, obs: Observation, command: np.ndarray | None = None, memory: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
         named = obs if isinstance(obs, Mapping) else {"state": obs}
         inputs = {"obs": np.asarray(named["state"], np.float32)}
         if self.metadata.get("entities"):
@@ -98,4 +131,7 @@ class Export:
         if controller := self.metadata.get("controller"):
             idle = np.zeros((len(inputs["obs"]), len(controller["table"]["columns"])))
             inputs["command"] = np.asarray(idle if command is None else command, np.float32)
-        return self._session.run(None, inputs)
+        if self.memory_size:
+            blank = np.zeros((len(inputs["obs"]), self.memory_size))
+            inputs["memory"] = np.asarray(blank if memory is None else memory, np.float32)
+        return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))

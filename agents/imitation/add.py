@@ -18,9 +18,9 @@ from agents.networks.normaliser import Normaliser
 from agents.networks.reductions import mean_where
 from agents.policies.policy import Policy
 from agents.rl.actor_critic import ActorCriticState
-from agents.rl.agent import Agent, Experience, Metrics
+from agents.rl.agent import Agent, Experience, Memories, Metrics
 from agents.rl.ppo import PPO, PPOSettings
-from arena.mdp.protocol import DIFFERENCE, Spaces
+from arena.mdp.protocol import DIFFERENCE, Observation, Spaces
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 
@@ -61,6 +61,12 @@ class ADD(Agent[ADDSettings]):
 
     def policy(self, state: ADDState) -> Policy:
         return self._ppo.policy(state.ppo)
+
+    def blank_memories(self, players: int) -> Memories | None:
+        return self._ppo.blank_memories(players)
+
+    def remember(self, state: ADDState, memories: Memories, obs: Observation) -> Memories:
+        return self._ppo.remember(state.ppo, memories, obs)
 
     def update(
         self, state: ADDState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None

@@ -18,12 +18,13 @@ from agents.imitation.replay_buffer import ReplayBuffer
 from agents.networks import normaliser
 from agents.networks.normaliser import Normaliser
 from agents.networks.reductions import mean_where
+from agents.networks.registry import NETWORKS
 from agents.policies.policy import Policy
 from agents.rl.actor_critic import ActorCriticState
-from agents.rl.agent import Agent, Experience, Metrics
+from agents.rl.agent import Agent, Experience, Memories, Metrics
 from agents.rl.ppo import PPO, PPOSettings
 from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.protocol import Spaces, Task
+from arena.mdp.protocol import Observation, Spaces, Task
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 from arena.utils.settings import Share
@@ -113,6 +114,12 @@ class AMP(Agent[S]):
     def policy(self, state: AMPState) -> Policy:
         return self.ppo.policy(state.ppo)
 
+    def blank_memories(self, players: int) -> Memories | None:
+        return self.ppo.blank_memories(players)
+
+    def remember(self, state: AMPState, memories: Memories, obs: Observation) -> Memories:
+        return self.ppo.remember(state.ppo, memories, obs)
+
     def for_acting(self, state: AMPState) -> AMPState:
         return state.replace(replay=None)
 
@@ -146,9 +153,15 @@ class AMP(Agent[S]):
         features = self.spaces.feature_mirror
         actions = self.spaces.action_mirror
         mirrors = (features, actions) if self.ppo.is_symmetric and features and actions else None
-        return clone_behaviour(
-            self.ppo.policy(self.ppo.init(key)), self.style.example, self.settings.rehearsal, key, mirrors
-        )
+        ppo = self._feed_forward() if self.settings.memory_size else self.ppo
+        return clone_behaviour(ppo.policy(ppo.init(key)), self.style.example, self.settings.rehearsal, key, mirrors)
+
+    def _feed_forward(self) -> PPO:
+        """The examples are single moments, so they train the network that the recurrent one extends."""
+        name = self.settings.network
+        if (simpler := NETWORKS[name].extends) is None:
+            raise DohyoError(f"Behaviour cloning can't train the recurrent network {name!r}. Set agent.rehearsal=0.")
+        return PPO(self.settings.model_copy(update={"network": simpler, "memory_size": 0}), self.spaces)
 
     def _train_discriminator(
         self, state: AMPState, motions: Samples, key: Array, axis_name: str | None

@@ -45,6 +45,8 @@ class ASE(AMP[ASESettings]):
             raise DohyoError(
                 "The agent 'ase' needs continuous actions, and a task that shows it a latent, as ase does."
             )
+        if settings.memory_size:
+            raise DohyoError("The agent 'ase' trains a controller, which can't be recurrent. Set agent.network=mlp.")
         self.ppo = _DiversePPO(settings, spaces, self._columns)
         mirrors = None
         if self.ppo.is_symmetric and self.style.mirror is not None:

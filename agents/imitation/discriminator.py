@@ -12,8 +12,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from agents.imitation.fitting import Fit, one_pass
 from agents.networks.mlp import MLP, layer_name
 from agents.networks.network import Params
-from agents.rl.actor_critic import Width
 from agents.rl.agent import Metrics
+from agents.rl.settings import Width
 from arena.utils.settings import Settings, split_commas
 
 Samples = Float[Array, "samples features"]

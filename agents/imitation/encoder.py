@@ -13,8 +13,8 @@ from agents.imitation.discriminator import Samples
 from agents.imitation.fitting import Fit, one_pass
 from agents.networks.mlp import MLP, symmetrise
 from agents.networks.network import Params
-from agents.rl.actor_critic import Width
 from agents.rl.agent import Metrics
+from agents.rl.settings import Width
 from arena.mdp.protocol import Mirror
 from arena.utils.settings import Settings, split_commas
 

@@ -27,6 +27,8 @@ def encode(stored: StoredPolicy, extras: dict[str, Any]) -> bytes:
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
     metadata = header | extras | {"kind": "export", "format": FORMAT}
+    if stored.policy.memory_size:
+        metadata["memory_size"] = stored.policy.memory_size
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     onnx.checker.check_model(model, full_check=True)
     return model.SerializeToString()

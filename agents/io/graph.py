@@ -39,7 +39,10 @@ class _NetworkGraph:
         return self._nodes.add(operator, *inputs, **attributes)
 
     def weight(self, path: str) -> str:
-        return self._weight(f"layers/{path}")
+        return self._weight(path)
+
+    def within(self, path: str) -> "_NetworkGraph":
+        return _NetworkGraph(self._nodes, lambda name: self._weight(f"{path}/{name}"))
 
 
 def build(policy: Policy, controller: Controller | None, arrays: dict[str, np.ndarray]) -> onnx.GraphProto:
@@ -50,12 +53,17 @@ def build(policy: Policy, controller: Controller | None, arrays: dict[str, np.nd
     if policy.entities:
         inputs.append(_tensor("entities", TensorProto.FLOAT, ["batch", "count", len(policy.entities)]))
         inputs.append(_tensor("mask", TensorProto.BOOL, ["batch", "count"]))
+    per_memory = ("batch", policy.memory_size)
+    if policy.memory_size:
+        inputs.append(_tensor("memory", TensorProto.FLOAT, per_memory))
     values = _by_role(nodes, policy) if policy.roles else _network(nodes, policy, "obs", lambda name: name)
     head = nodes.add("Identity", values[0], name="logits" if policy.discrete else "mean")
     outputs = [_best(nodes, policy, head, "action"), _tensor(head, TensorProto.FLOAT, per_action)]
     if not policy.discrete:
         std = nodes.add("Exp", values[1], name="std")
         outputs.append(_tensor(std, TensorProto.FLOAT, per_action if policy.roles else per_action[1:]))
+    if policy.memory_size:
+        outputs.append(_tensor(nodes.add("Identity", values[2], name="next_memory"), TensorProto.FLOAT, per_memory))
     if controller is not None:
         inputs.append(_tensor("command", TensorProto.FLOAT, ["batch", len(controller.table.columns)]))
         command = "command"
@@ -76,10 +84,15 @@ def _best(nodes: _Nodes, policy: Policy, head: str, name: str) -> onnx.ValueInfo
 
 
 def _network(nodes: _Nodes, policy: Policy, features: str, weight: _Weight) -> list[str]:
-    """Adds one network. It returns the names of its output and of its log standard deviation."""
+    """Adds one network. It returns the names of its output, its log standard deviation and any new memory."""
     x = nodes.add("Div", nodes.add("Sub", features, weight("obs_mean")), weight("obs_std"))
     x = nodes.add("Clip", x, -normaliser.CLIP, normaliser.CLIP)
-    return [policy.architecture.to_onnx(_NetworkGraph(nodes, weight), policy.shape, x), weight("log_std")]
+    graph = _NetworkGraph(nodes, weight).within("layers")
+    network = policy.architecture
+    if not policy.memory_size:
+        return [network.to_onnx(graph, policy.shape, x), weight("log_std")]
+    memory = network.remember_to_onnx(graph, policy.shape, "memory", x)
+    return [network.to_onnx(graph, policy.shape, nodes.add("Concat", x, memory, axis=1)), weight("log_std"), memory]
 
 
 def _by_role(nodes: _Nodes, policy: Policy) -> list[str]:

@@ -82,5 +82,6 @@ def _join(description: dict[str, Any], arrays: dict[str, Any]) -> Policy:
     if policy.network not in NETWORKS:
         raise DohyoError(
             f"The policy needs the network {policy.network!r}. Add that to agents.NETWORKS before you load the policy."
+            " If a recipe registers it, give that recipe as --config."
         )
     return policy

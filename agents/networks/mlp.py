@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
+from agents.networks import widening
 from agents.networks.attention import ABSENT, HEADS, Attention, Entities
 from agents.networks.layers import dense, elu
 from agents.networks.network import Network, OnnxGraph, Params, Rearrange, Shape
@@ -77,20 +79,26 @@ class MLPNetwork(Network):
         last = layer_name(depth(params) - 1)
         return params | {last: jax.tree.map(outputs, params[last])}
 
-    def add_attention(self, params: Params, fresh: Params) -> Params:
-        """The first layer's weights on the attention start at zero."""
-        first = params[layer_name(0)]
-        new_rows = len(fresh[layer_name(0)]["kernel"]) - len(first["kernel"])
-        kernel = jnp.pad(first["kernel"], ((0, new_rows), (0, 0)))
-        return fresh | params | {layer_name(0): first | {"kernel": kernel}}
+    def grow(self, params: Params, fresh: Params) -> Params:
+        """The old units' weights on new units, and on new attention, start at zero."""
+        old_rows, new_rows = (len(each[layer_name(0)]["kernel"]) for each in (params, fresh))
+        widths = zip(self.shape(params).hidden, self.shape(fresh).hidden, strict=True)
+        places = [
+            np.pad(np.arange(old_rows), (0, new_rows - old_rows), constant_values=-1),
+            *(widening.places(old, new) for old, new in widths),
+            np.arange(self.shape(params).outputs),
+        ]
+        names = map(layer_name, range(depth(params)))
+        layers = {name: widening.widen(params[name], fresh[name], *places[i : i + 2]) for i, name in enumerate(names)}
+        return fresh | params | layers
 
     def to_onnx(self, graph: OnnxGraph, shape: Shape, inputs: str) -> str:
         x = inputs
         if shape.attention:
             x = graph.add("Concat", x, _onnx_attention(graph, shape.attention, x), axis=1)
         for index in range(len(shape.hidden)):
-            x = graph.add("Elu", _onnx_dense(graph, layer_name(index), x))
-        return _onnx_dense(graph, layer_name(len(shape.hidden)), x)
+            x = graph.add("Elu", onnx_dense(graph, layer_name(index), x))
+        return onnx_dense(graph, layer_name(len(shape.hidden)), x)
 
     def _module(self, params: Params) -> MLP:
         shape = self.shape(params)
@@ -114,29 +122,29 @@ def symmetrise(layers: Params, inputs: Mirror, outputs: Mirror, entities: Mirror
 
     def inputs_and_gathered(x: Array) -> Array:
         own, gathered = jnp.split(x, [len(inputs.order)], axis=-1)
-        return jnp.concatenate([inputs(own), _reverse(gathered)], axis=-1)
+        return jnp.concatenate([inputs(own), reverse(gathered)], axis=-1)
 
-    between: list[_Reflection] = [inputs_and_gathered, *[_reverse] * (depth(layers) - 1), outputs]
-    result = {layer_name(i): _balance(layers[layer_name(i)], *between[i : i + 2]) for i in range(depth(layers))}
+    between: list[_Reflection] = [inputs_and_gathered, *[reverse] * (depth(layers) - 1), outputs]
+    result = {layer_name(i): balance(layers[layer_name(i)], *between[i : i + 2]) for i in range(depth(layers))}
     if ATTENTION in layers:
         reads = {"latent": inputs, "token": entities}
         parts = layers[ATTENTION].items()
-        result[ATTENTION] = {name: _balance(layer, reads.get(name) or _reverse, _reverse) for name, layer in parts}
+        result[ATTENTION] = {name: balance(layer, reads.get(name) or reverse, reverse) for name, layer in parts}
     return result
 
 
-def _balance(layer: Params, before: _Reflection, after: _Reflection) -> Params:
+def balance(layer: Params, before: _Reflection, after: _Reflection) -> Params:
     return {
         "kernel": (layer["kernel"] + after(before(layer["kernel"].T).T)) / 2,
         "bias": (layer["bias"] + after(layer["bias"])) / 2,
     }
 
 
-def _reverse(x: Array) -> Array:
+def reverse(x: Array) -> Array:
     return jnp.flip(x, axis=-1)
 
 
-def _onnx_dense(graph: OnnxGraph, layer: str, inputs: str) -> str:
+def onnx_dense(graph: OnnxGraph, layer: str, inputs: str) -> str:
     product = graph.add("MatMul", inputs, graph.weight(f"{layer}/kernel"))
     return graph.add("Add", product, graph.weight(f"{layer}/bias"))
 
@@ -147,7 +155,7 @@ def _onnx_attention(graph: OnnxGraph, width: int, inputs: str) -> str:
     head_size = width // HEADS
 
     def layer(name: str, x: str) -> str:
-        return _onnx_dense(graph, f"{ATTENTION}/{name}", x)
+        return onnx_dense(graph, f"{ATTENTION}/{name}", x)
 
     def heads(name: str, x: str) -> str:
         return add("Reshape", layer(name, x), [0, -1, HEADS, head_size])

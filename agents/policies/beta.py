@@ -16,6 +16,7 @@ from pydantic import Field
 
 from agents.networks.attention import Entities
 from agents.networks.distributions import Distribution, Gaussian
+from agents.networks.network import Memory
 from agents.policies.policy import Player, Policy
 from agents.policies.stacking import Stack
 from arena.mdp.protocol import Observation, Spaces
@@ -94,8 +95,19 @@ class _Tempered(struct.PyTreeNode):
     policy: Policy
     beta: Sampling = struct.field(pytree_node=False)
 
+    @property
+    def memory_size(self) -> int:
+        return self.policy.memory_size
+
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
-        action = draw(self.policy.distribution(self.policy.read(obs, spaces), Entities.of(obs)), key, self.beta)
+        return self._draw(obs, spaces, key, None)
+
+    def step(self, obs: Observation, spaces: Spaces, key: Array, memory: Memory) -> tuple[Array, Memory]:
+        memory = self.policy.remember(memory, self.policy.read(obs, spaces))
+        return self._draw(obs, spaces, key, memory), memory
+
+    def _draw(self, obs: Observation, spaces: Spaces, key: Array, memory: Memory | None) -> Array:
+        action = draw(self.policy.distribution(self.policy.read(obs, spaces), Entities.of(obs), memory), key, self.beta)
         return action if spaces.discrete else jnp.clip(action, -1.0, 1.0)
 
 

@@ -44,6 +44,8 @@ class Controller(struct.PyTreeNode):
             raise DohyoError(f"its commands and the table's differ in {odd}. Set control.table to the one it learned.")
         if policy.entities or policy.roles:
             raise DohyoError("a controller can have neither attention nor roles.")
+        if policy.memory_size:
+            raise DohyoError("a controller can't be recurrent. Train it with agent.network=mlp.")
         return cls(policy, table or Table(columns=commands), repeat)
 
     def spaces(self, below: Spaces) -> Spaces:

@@ -1,8 +1,8 @@
 """A policy: an actor network and its observation normaliser."""
 
 import functools
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from typing import Protocol, TypeVar, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -12,12 +12,14 @@ from jaxtyping import Array, Float
 
 from agents.networks.attention import Entities
 from agents.networks.distributions import Categorical, Distribution, Gaussian
-from agents.networks.network import Network, Params, Shape
+from agents.networks.network import Memory, Network, Params, Shape, with_memory
 from agents.networks.normaliser import normalise
 from agents.networks.registry import NETWORKS
 from arena.mdp.protocol import Observation, Spaces
 from arena.utils import trees
 from arena.utils.errors import DohyoError
+
+T = TypeVar("T")
 
 
 class Player(Protocol):
@@ -25,6 +27,18 @@ class Player(Protocol):
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
         """Returns actions for observations with any leading axes."""
+        ...
+
+
+@runtime_checkable
+class Remembering(Player, Protocol):
+    """A player that may be recurrent. If `memory_size` is above 0, it plays through `step` and not through `act`."""
+
+    @property
+    def memory_size(self) -> int: ...
+
+    def step(self, obs: Observation, spaces: Spaces, key: Array, memory: Memory) -> tuple[Array, Memory]:
+        """Returns the actions, and the memory for the next step."""
         ...
 
 
@@ -79,33 +93,62 @@ class Policy(struct.PyTreeNode):
         """The width of the attention to entities, or 0 if there is none."""
         return self.shape.attention
 
-    def distribution(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Distribution:
-        """The distribution of actions, given raw features in the order of `self.features`."""
+    @property
+    def memory_size(self) -> int:
+        """The size of the recurrent state, or 0 if the policy is feed-forward."""
+        return self.shape.memory_size
+
+    def blank_memory(self, *batch: int) -> Memory:
+        """The memory with which an episode begins."""
+        return jnp.zeros((*batch, self.memory_size), jnp.float32)
+
+    def remember(self, memory: Memory, features: Float[Array, "*batch features"]) -> Memory:
+        """The memory once the policy has seen these raw features."""
+        if not self.memory_size:
+            return memory
         if self.roles:
-            chosen, *others = (self.for_role(role).distribution(features, entities) for role in self.roles)
-            for role, own in zip(self.roles[1:], others, strict=True):
-                chosen = trees.select(features[..., self.features.index(f"role.{role}")] > 0.5, own, chosen)
-            return chosen
-        outputs = self.architecture.apply(self.layers, normalise(features, self.obs_mean, self.obs_std), entities)
+            return self._by_role(features, lambda own: own.remember(memory, features))
+        return self.architecture.remember(self.layers, memory, normalise(features, self.obs_mean, self.obs_std))
+
+    def distribution(
+        self, features: Float[Array, "*batch features"], entities: Entities | None = None, memory: Memory | None = None
+    ) -> Distribution:
+        """The distribution of actions, given raw features in the order of `self.features`.
+
+        A recurrent policy also needs the `memory` that `remember` returned for these features.
+        """
+        if self.roles:
+            return self._by_role(features, lambda own: own.distribution(features, entities, memory))
+        outputs = self.architecture.apply(self.layers, self._inputs(features, memory), entities)
         if self.discrete:
             return Categorical(outputs)
         return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
 
-    def activations(self, features: Float[Array, "*batch features"], entities: Entities | None) -> dict[str, Array]:
+    def activations(
+        self, features: Float[Array, "*batch features"], entities: Entities | None, memory: Memory | None = None
+    ) -> dict[str, Array]:
         """The output of each hidden layer, by name. The policy must have no roles."""
-        return self.architecture.activations(self.layers, normalise(features, self.obs_mean, self.obs_std), entities)
+        return self.architecture.activations(self.layers, self._inputs(features, memory), entities)
 
     def read(self, obs: Observation, spaces: Spaces) -> Float[Array, "*batch features"]:
         """Picks the policy's own features, by name, out of a task's observation."""
         return obs["state"][..., np.array([spaces.features.index(name) for name in self.features])]
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
-        """The most likely action. `key` is not used."""
+        """The most likely action. `key` is not used. A recurrent policy plays through `step`."""
         return self.best(self.read(obs, spaces), Entities.of(obs))
 
-    def best(self, features: Float[Array, "*batch features"], entities: Entities | None = None) -> Array:
+    def step(self, obs: Observation, spaces: Spaces, key: Array, memory: Memory) -> tuple[Array, Memory]:
+        """The most likely action, and the memory for the next step. Begin each episode with `blank_memory`."""
+        features = self.read(obs, spaces)
+        memory = self.remember(memory, features)
+        return self.best(features, Entities.of(obs), memory), memory
+
+    def best(
+        self, features: Float[Array, "*batch features"], entities: Entities | None = None, memory: Memory | None = None
+    ) -> Array:
         """The most likely action, clipped to [-1, 1] if it is continuous."""
-        action = self.distribution(features, entities).mode()
+        action = self.distribution(features, entities, memory).mode()
         return action if self.discrete else jnp.clip(action, -1.0, 1.0)
 
     def check_fits(self, spaces: Spaces) -> None:
@@ -148,6 +191,21 @@ class Policy(struct.PyTreeNode):
             features=spaces.features,
             actions=spaces.actions,
         )
+
+    def _inputs(self, features: Array, memory: Memory | None) -> Array:
+        if self.memory_size and memory is None:
+            raise DohyoError(
+                "The policy is recurrent, so it needs its memory. Begin with `memory = policy.blank_memory(*batch)`,"
+                " and call `action, memory = policy.step(obs, spaces, key, memory)`."
+            )
+        return with_memory(normalise(features, self.obs_mean, self.obs_std), memory)
+
+    def _by_role(self, features: Array, compute: Callable[["Policy"], T]) -> T:
+        """For each row, the result of the policy whose role its features show."""
+        chosen, *others = (compute(self.for_role(role)) for role in self.roles)
+        for role, own in zip(self.roles[1:], others, strict=True):
+            chosen = trees.select(features[..., self.features.index(f"role.{role}")] > 0.5, own, chosen)
+        return chosen
 
 
 def _by_name(old: tuple[str, ...], new: tuple[str, ...], values: Array, default: Array | float = 0.0) -> Array:

@@ -3,12 +3,16 @@
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Int
+from jaxtyping import Array, Float, Int
 
+from agents.networks.network import Memory
 from agents.policies.controller import Command, Controller
-from agents.policies.policy import Player
+from agents.policies.policy import Player, Remembering
 from arena.mdp.protocol import Observation, Spaces, State, Task, Wrapper
 from arena.utils import trees
+
+Held = Float[Array, "*batch held"]
+"""What a player carries from step to step: the command that it is holding, if any, and then its memory, if any."""
 
 
 class Stacked(Wrapper[Task]):
@@ -59,16 +63,39 @@ def stack(top: Player, controller: Controller | None) -> Player:
     return top if controller is None else Stack(top, controller)
 
 
-def nothing_held(player: Player | None, *batch: int) -> Command:
-    """The held commands at the start of an episode. They have no columns for a player without a controller."""
-    return jnp.zeros((*batch, len(player.controller.table.columns) if isinstance(player, Stack) else 0), jnp.float32)
+def nothing_held(player: Player | None, *batch: int) -> Held:
+    """What a player holds at the start of an episode. It is empty for a feed-forward player without a controller."""
+    return jnp.zeros((*batch, _command_size(player) + _memory_size(player)), jnp.float32)
+
+
+def memory_in(player: Player, held: Held, steps: Int[Array, ""]) -> Memory:
+    """The player's memory, `steps` into an episode. Whatever an earlier episode left in `held` is ignored."""
+    return jnp.where(steps == 0, 0.0, held[..., _command_size(player) :])
 
 
 def act_in_turn(
-    player: Player, obs: Observation, spaces: Spaces, key: Array, steps: Int[Array, ""], held: Command
-) -> tuple[Array, Command]:
-    """Returns a player's actions in one world, `steps` into its episode, and the command that it then holds."""
+    player: Player, obs: Observation, spaces: Spaces, key: Array, steps: Int[Array, ""], held: Held
+) -> tuple[Array, Held]:
+    """Returns a player's actions in one world, `steps` into its episode, and what it then holds."""
     if not isinstance(player, Stack):
-        return player.act(obs, spaces, key), held
-    held = jnp.where(steps % player.controller.repeat == 0, player.decide(obs, spaces, key), held)
-    return player.controller.act(obs, spaces, held), held
+        return _step(player, obs, spaces, key, memory_in(player, held, steps))
+    controller = player.controller
+    choice, memory = _step(player.top, obs, controller.spaces(spaces), key, memory_in(player, held, steps))
+    decided = jnp.concatenate([controller.command(choice), memory], axis=-1)
+    held = jnp.where(steps % controller.repeat == 0, decided, held)
+    return controller.act(obs, spaces, held[..., : _command_size(player)]), held
+
+
+def _step(player: Player, obs: Observation, spaces: Spaces, key: Array, memory: Memory) -> tuple[Array, Memory]:
+    if isinstance(player, Remembering) and player.memory_size:
+        return player.step(obs, spaces, key, memory)
+    return player.act(obs, spaces, key), memory
+
+
+def _command_size(player: Player | None) -> int:
+    return len(player.controller.table.columns) if isinstance(player, Stack) else 0
+
+
+def _memory_size(player: Player | None) -> int:
+    top = player.top if isinstance(player, Stack) else player
+    return top.memory_size if isinstance(top, Remembering) else 0

@@ -1,81 +1,37 @@
 """An actor and a critic that learn from each rollout. Agents differ in the actor's loss."""
 
+import functools
 import math
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import optax
-import pydantic
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from agents.networks import normaliser
-from agents.networks.attention import HEADS, Entities
-from agents.networks.network import Params, Shape
+from agents.networks.attention import Entities
+from agents.networks.network import Memory, Params, Shape, with_memory
 from agents.networks.normaliser import Normaliser
 from agents.networks.reductions import mean_where, per_valid, variance_where
 from agents.networks.registry import NETWORKS
+from agents.policies.growing import grow
 from agents.policies.policy import Policy
 from agents.rl import losses
 from agents.rl.advantage import advantages
-from agents.rl.agent import Agent, AgentSettings, Experience, Metrics
+from agents.rl.agent import Agent, Experience, Memories, Metrics
 from agents.rl.losses import PerSample
 from agents.rl.optimizers import OPTIMIZERS
+from agents.rl.sequences import Sequences
+from agents.rl.settings import ActorCriticSettings
 from arena.mdp.protocol import Mirror, Observation, Spaces
 from arena.utils import trees
 from arena.utils.errors import DohyoError
-from arena.utils.settings import Share, split_commas
 
 # A parent's normaliser counts as this many samples, so that new data doesn't jolt the weights that rely on it.
 _INHERITED_SAMPLES = 2_000_000
 _UNCHANGED = Mirror(order=(0,), signs=(1.0,))
-Width = Annotated[PositiveInt, pydantic.Field(le=8192)]
-
-
-def _known_network(name: str) -> str:
-    NETWORKS[name]  # raises an error that lists the known names
-    return name
-
-
-class ActorCriticSettings(AgentSettings):
-    network: Annotated[str, pydantic.AfterValidator(_known_network)] = "mlp"
-    """The architecture of the actor and the critic: the name of an entry of `agents.NETWORKS`."""
-    hidden: Annotated[tuple[Width, ...], pydantic.BeforeValidator(split_commas)] = (128, 128)
-    """The widths of the actor's layers, and of the critic's."""
-    attention: Annotated[int, pydantic.Field(ge=0, le=8192, multiple_of=HEADS)] = 0
-    """The width of each network's attention to the task's entities. At 0 they read `obs["state"]` alone."""
-    symmetric: bool = True
-    """Whether both networks are held to the task's left-right symmetry, if it has one."""
-    initial_std: PositiveFloat = 0.35
-    """The standard deviation of continuous actions at the start of training. It is learned from there."""
-    optimizer: str = "adam"
-    """The name of an entry of `agents.OPTIMIZERS`, which has `adam` and `soap`. It trains the actor and the critic."""
-    learning_rate: PositiveFloat = 8e-4
-    """The learning rate at the start of each stage."""
-    final_learning_rate_share: Share = 0.2
-    """The learning rate falls linearly to this share of its first value over a stage."""
-    epochs: PositiveInt = 2
-    """The number of passes that an update makes over its rollout."""
-    minibatch_size: PositiveInt = 1024
-    """The number of samples in each gradient step."""
-    discount: Share = 0.985
-    """The discount factor of future rewards, for each decision."""
-    gae_lambda: Share = 0.9
-    """The λ of generalised advantage estimation."""
-    entropy_weight: NonNegativeFloat = 0.002
-    """The weight of the entropy bonus in the actor's loss."""
-    overshoot_weight: NonNegativeFloat = 0.1
-    """The weight of the penalty on mean actions outside [-1, 1]."""
-    max_grad_norm: PositiveFloat = 1.0
-    """Gradients are clipped to this global norm."""
-
-    @pydantic.field_validator("optimizer")
-    @classmethod
-    def _check_optimizer(cls, name: str) -> str:
-        OPTIMIZERS[name]
-        return name
 
 
 class ActorCriticState(struct.PyTreeNode):
@@ -112,7 +68,7 @@ class ActorCritic(Agent[S]):
         self._mirror = spaces.feature_mirror if settings.symmetric and has_images else None
         self._critic_mirror = spaces.critic_mirror if spaces.critic and self._mirror else self._mirror
         self._network = NETWORKS[settings.network]
-        self._shape = Shape(settings.hidden, len(spaces.actions), settings.attention)
+        self._shape = Shape(settings.hidden, len(spaces.actions), settings.attention, settings.memory_size)
 
     def actor_loss(
         self, log_prob: PerSample, old_log_prob: PerSample, advantage: PerSample
@@ -143,11 +99,9 @@ class ActorCritic(Agent[S]):
         }
         observations = normaliser.create(zeros, zeros + 1)
         if parent is not None:
-            self._check_parent(parent)
-            heir = parent.adapt(self.spaces)
-            gains_attention = self.settings.attention and not heir.attention
-            actor = self._network.add_attention(heir.layers, params["actor"]) if gains_attention else heir.layers
-            params |= {"actor": actor, "log_std": heir.log_std}
+            heir = grow(parent.adapt(self.spaces), self._policy(params, observations), "The policy to start from")
+            self._check_symmetry(parent)
+            params |= {"actor": heir.layers, "log_std": heir.log_std}
             observations = normaliser.create(heir.obs_mean, heir.obs_std, _INHERITED_SAMPLES)
         params = self._symmetrise(params)
         returns = normaliser.create(jnp.zeros(()), jnp.ones(()))
@@ -158,17 +112,33 @@ class ActorCritic(Agent[S]):
     def policy(self, state: ActorCriticState) -> Policy:
         return self._policy(state.params, state.observations)
 
+    def blank_memories(self, players: int) -> Memories | None:
+        if not (size := self.settings.memory_size):
+            return None
+        return {name: jnp.zeros((players, size), jnp.float32) for name in ("actor", "critic")}
+
+    def remember(self, state: ActorCriticState, memories: Memories, obs: Observation) -> Memories:
+        return {
+            "actor": self.policy(state).remember(memories["actor"], obs["state"]),
+            "critic": self._critic_remembers(state, memories["critic"], self._critic_features(obs)),
+        }
+
     def update(
         self, state: ActorCriticState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None
     ) -> tuple[ActorCriticState, Metrics]:
         settings = self.settings
-        state, samples, explained_variance = self._prepare(state, experience, axis_name)
+        sequences = Sequences.of(experience)
+        state, samples, explained_variance = self._prepare(state, experience, sequences, axis_name)
         learning_rate = settings.learning_rate * (1 - progress * (1 - settings.final_learning_rate_share))
 
         def descend(state: ActorCriticState, rows: Array) -> tuple[ActorCriticState, Metrics]:
-            return self._descend(state, trees.take(samples, rows), learning_rate, axis_name)
+            chosen, rows = (None, rows) if sequences is None else sequences.of_players(rows)
+            return self._descend(state, trees.take(samples, rows), chosen, learning_rate, axis_name)
 
-        batches = minibatches(key, len(samples.valid), settings.minibatch_size, settings.epochs, axis_name)
+        # A recurrent network's minibatch holds the whole rollouts of some players, and not single steps.
+        length = 1 if sequences is None else len(sequences.ended)
+        size = settings.minibatch_size / length
+        batches = minibatches(key, len(samples.valid) // length, size, settings.epochs, axis_name)
         state, metrics = jax.lax.scan(descend, state, batches)
         # The normalisers are updated last, so that the loss uses those with which the actions were sampled.
         state = self._update_normalisers(state, samples, axis_name)
@@ -185,16 +155,7 @@ class ActorCritic(Agent[S]):
             critic = normaliser.update(critic, samples.critic_features, samples.valid, axis_name, self._critic_mirror)
         return state.replace(observations=actor, critic_observations=critic)
 
-    def _check_parent(self, parent: Policy) -> None:
-        if parent.network != self.settings.network:
-            raise DohyoError(f"The policy to start from needs agent.network={parent.network}.")
-        if parent.hidden != self.settings.hidden:
-            raise DohyoError(
-                f"The policy to start from has layers {parent.hidden}, but agent.hidden is {self.settings.hidden}."
-                " Leave agent.hidden out, and it will follow the policy."
-            )
-        if parent.attention not in (0, self.settings.attention):
-            raise DohyoError(f"The policy to start from needs agent.attention={parent.attention}.")
+    def _check_symmetry(self, parent: Policy) -> None:
         if self._mirror is not None and not parent.symmetric:
             raise DohyoError(
                 "The policy to start from isn't symmetric, and making it so would ruin its behaviour."
@@ -202,16 +163,14 @@ class ActorCritic(Agent[S]):
             )
 
     def _prepare(
-        self, state: ActorCriticState, experience: Experience, axis_name: str | None
+        self, state: ActorCriticState, experience: Experience, sequences: Sequences | None, axis_name: str | None
     ) -> tuple[ActorCriticState, _Samples, Array]:
         """Computes standardised advantages and value targets, and the variance that the critic explained."""
-        value, next_value = (
-            state.returns.mean + state.returns.std * self._value(state, *self._read_for_critic(obs))
-            for obs in (experience.obs, experience.next_obs)
-        )
+        value, next_value = self._estimate_returns(state, experience, sequences)
         advantage = advantages(experience, value, next_value, self.settings.discount, self.settings.gae_lambda)
         raw = _Samples(
-            *self._read(experience.obs),
+            experience.obs["state"],
+            self._entities(experience.obs),
             experience.action,
             experience.log_prob,
             advantage,
@@ -229,10 +188,31 @@ class ActorCritic(Agent[S]):
         explained_variance = 1 - variance / (variance_where(raw.target, raw.valid, axis_name) + 1e-8)
         return state.replace(returns=returns), samples, explained_variance
 
+    def _estimate_returns(
+        self, state: ActorCriticState, experience: Experience, sequences: Sequences | None
+    ) -> tuple[Array, Array]:
+        """The critic's values before each step and after it, in the rewards' own units."""
+
+        def estimate(obs: Observation, memory: Memory | None) -> Array:
+            mean, std = state.returns.mean, state.returns.std
+            return mean + std * self._value(state, self._critic_features(obs), self._entities(obs), memory)
+
+        if sequences is None:
+            return estimate(experience.obs, None), estimate(experience.next_obs, None)
+        remember = functools.partial(self._critic_remembers, state)
+        memory = sequences.replay(remember, "critic", self._critic_features(experience.obs))
+        next_memory = remember(memory, self._critic_features(experience.next_obs))
+        return estimate(experience.obs, memory), estimate(experience.next_obs, next_memory)
+
     def _descend(
-        self, state: ActorCriticState, samples: _Samples, learning_rate: Array, axis_name: str | None
+        self,
+        state: ActorCriticState,
+        samples: _Samples,
+        sequences: Sequences | None,
+        learning_rate: Array,
+        axis_name: str | None,
     ) -> tuple[ActorCriticState, Metrics]:
-        sums = jax.grad(self._loss, has_aux=True)(state.params, state, samples)
+        sums = jax.grad(self._loss, has_aux=True)(state.params, state, samples, sequences)
         gradient, metrics = per_valid(sums, samples.valid, axis_name)
         gradient = self._symmetrise(gradient)
         with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
@@ -244,18 +224,28 @@ class ActorCritic(Agent[S]):
         clip = optax.clip_by_global_norm(self.settings.max_grad_norm)
         return optax.chain(clip, OPTIMIZERS[self.settings.optimizer](learning_rate))
 
-    def _loss(self, params: Params, state: ActorCriticState, samples: _Samples) -> tuple[Array, Metrics]:
+    def _loss(
+        self, params: Params, state: ActorCriticState, samples: _Samples, sequences: Sequences | None
+    ) -> tuple[Array, Metrics]:
         """The loss and the metrics, each summed over the valid samples."""
         settings = self.settings
         state = state.replace(params=params)
         inputs = samples.features, samples.entities
-        distribution = (policy := self._policy(params, state.observations)).distribution(*inputs)
+        critic_features = samples.features if samples.critic_features is None else samples.critic_features
+        policy = self.policy(state)
+        actor_memory = critic_memory = None
+        if sequences is not None:
+            actor_memory = sequences.replay(policy.remember, "actor", samples.features)
+            critic_memory = sequences.replay(
+                functools.partial(self._critic_remembers, state), "critic", critic_features
+            )
+        distribution = policy.distribution(*inputs, actor_memory)
         further_loss, further = self.further_loss(policy, *inputs, distribution.mode())
         log_prob = distribution.log_prob(samples.action)
         entropy = distribution.entropy()
         policy_loss, metrics = self.actor_loss(log_prob, samples.log_prob, samples.advantage)
-        critic_features = samples.features if samples.critic_features is None else samples.critic_features
-        value_loss = losses.value_error(self._value(state, critic_features, samples.entities), samples.target)
+        value = self._value(state, critic_features, samples.entities, critic_memory)
+        value_loss = losses.value_error(value, samples.target)
         loss = (
             policy_loss
             + further_loss
@@ -271,16 +261,23 @@ class ActorCritic(Agent[S]):
         }
         return jax.tree.map(lambda x: jnp.sum(x, where=samples.valid), (loss, metrics))
 
-    def _read(self, obs: Observation) -> tuple[Array, Entities | None]:
-        return obs["state"], Entities.of(obs) if self.settings.attention else None
+    def _entities(self, obs: Observation) -> Entities | None:
+        return Entities.of(obs) if self.settings.attention else None
 
-    def _read_for_critic(self, obs: Observation) -> tuple[Array, Entities | None]:
-        features, entities = self._read(obs)
-        return obs["critic"] if self.spaces.critic else features, entities
+    def _critic_features(self, obs: Observation) -> Array:
+        return obs["critic" if self.spaces.critic else "state"]
 
-    def _value(self, state: ActorCriticState, features: Array, entities: Entities | None) -> Array:
+    def _critic_inputs(self, state: ActorCriticState, features: Array) -> Array:
         observations = state.critic_observations or state.observations
-        inputs = normaliser.normalise(features, observations.mean, observations.std)
+        return normaliser.normalise(features, observations.mean, observations.std)
+
+    def _critic_remembers(self, state: ActorCriticState, memory: Memory, features: Array) -> Memory:
+        return self._network.remember(state.params["critic"], memory, self._critic_inputs(state, features))
+
+    def _value(
+        self, state: ActorCriticState, features: Array, entities: Entities | None, memory: Memory | None
+    ) -> Array:
+        inputs = with_memory(self._critic_inputs(state, features), memory)
         return self._network.apply(state.params["critic"], inputs, entities)[..., 0]
 
     def _policy(self, params: Params, observations: Normaliser) -> Policy:
@@ -310,7 +307,7 @@ class ActorCritic(Agent[S]):
         return {"actor": actor, "critic": critic, "log_std": log_std}
 
 
-def minibatches(key: Array, samples: int, size: int, epochs: int, axis_name: str | None) -> Array:
+def minibatches(key: Array, samples: int, size: float, epochs: int, axis_name: str | None) -> Array:
     """Row numbers for all epochs, shaped (minibatches, rows). Each epoch drops the remainder of its samples."""
     devices = 1 if axis_name is None else jax.lax.axis_size(axis_name)
     count = min(samples, max(1, round(samples * devices / size)))

@@ -6,11 +6,14 @@ from flax import struct
 from jaxtyping import Array, Bool, Float
 from pydantic import PositiveInt
 
+from agents.networks.network import Memory
 from agents.policies.policy import Policy
 from arena.mdp.protocol import Observation, Spaces, Task
 from arena.utils.settings import Settings
 
 Metrics = dict[str, Array]
+Memories = dict[str, Memory]
+"""The memory of each of a recurrent agent's networks. The policy's is under `actor`."""
 
 
 class Experience(struct.PyTreeNode):
@@ -26,6 +29,8 @@ class Experience(struct.PyTreeNode):
     truncated: Bool[Array, "*steps"]
     valid: Bool[Array, "*steps"]
     """False where the physics failed. Such a step is also truncated."""
+    memories: Memories | None = None
+    """A recurrent agent's memories before the first step, shaped (1, players, size)."""
 
 
 class AgentSettings(Settings):
@@ -65,8 +70,16 @@ class Agent(Generic[S]):
         """The policy that this state has learned."""
         raise NotImplementedError
 
+    def blank_memories(self, players: int) -> Memories | None:
+        """The memories with which that many players begin an episode, or None if the agent is not recurrent."""
+        return None
+
+    def remember(self, state: Any, memories: Memories, obs: Observation) -> Memories:
+        """A recurrent agent's memories once it has seen `obs`, which has a row for each of its players."""
+        raise NotImplementedError
+
     def for_acting(self, state: Any) -> Any:
-        """The state without any large parts that `policy` doesn't read. A learner sends this to its workers."""
+        """The state without any large parts that acting doesn't need. A learner sends this to its workers."""
         return state
 
     def update(

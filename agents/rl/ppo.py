@@ -3,9 +3,10 @@
 from pydantic import PositiveFloat
 
 from agents.rl import losses
-from agents.rl.actor_critic import ActorCritic, ActorCriticSettings
+from agents.rl.actor_critic import ActorCritic
 from agents.rl.agent import Metrics
 from agents.rl.losses import PerSample
+from agents.rl.settings import ActorCriticSettings
 
 
 class PPOSettings(ActorCriticSettings):

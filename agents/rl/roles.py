@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from agents.policies.policy import Policy
-from agents.rl.agent import Agent, Experience, Metrics
+from agents.rl.agent import Agent, Experience, Memories, Metrics
+from arena.mdp.protocol import Observation
+from arena.utils import trees
 
 
 class EachRole(Agent):
@@ -31,6 +34,16 @@ class EachRole(Agent):
 
     def policy(self, state: dict[str, Any]) -> Policy:
         return Policy.of_roles({role: self._agent.policy(own) for role, own in state.items()})
+
+    def blank_memories(self, players: int) -> Memories | None:
+        return self._agent.blank_memories(players)
+
+    def remember(self, state: dict[str, Any], memories: Memories, obs: Observation) -> Memories:
+        seats = np.resize(self._seats, len(obs["state"]))
+        for role in self._roles:
+            own = self._agent.remember(state[role], memories, obs)
+            memories = trees.select(jnp.asarray(seats == role), own, memories)
+        return memories
 
     def for_acting(self, state: dict[str, Any]) -> dict[str, Any]:
         return {role: self._agent.for_acting(own) for role, own in state.items()}

@@ -37,6 +37,7 @@ _LATER_DEFAULTS = [
     ("observations", ObservationSettings().to_dict()),
     ("optimizer", "adam"),
     ("network", None),
+    ("memory_size", None),
     ("opponent_temperature", None),
     ("forward", "auto"),
     ("preset", ""),

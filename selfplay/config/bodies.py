@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agents.io.storage import StoredPolicy
+from agents.policies import growing
 from agents.policies.policy import Policy
 from arena.bodies.robots import BUILT_IN, RobotSettings
 from arena.mdp.protocol import Task
@@ -70,13 +71,13 @@ def one_for_each_side(pair: Sequence[StoredPolicy], task: Task) -> StoredPolicy:
         )
     if first.controller or second.controller:
         raise DohyoError("Policies that command a controller can't be joined. Start from one.")
-    if first.policy.network != second.policy.network:
-        raise DohyoError(f"The two policies' networks differ: {first.policy.network} and {second.policy.network}.")
-    if (first.policy.hidden, first.policy.attention) != (second.policy.hidden, second.policy.attention):
-        raise DohyoError(f"The two policies' layers differ: {first.policy.hidden} and {second.policy.hidden}.")
     symmetric = first.policy.symmetric and second.policy.symmetric
+    policies = [stored.policy.for_role(role).adapt(task.spaces) for role, stored in zip(roles, pair, strict=True)]
+    holder = growing.smallest_holder(policies)
     parts = {
-        role: stored.policy.for_role(role).adapt(task.spaces).replace(symmetric=symmetric)
-        for role, stored in zip(roles, pair, strict=True)
+        role: growing.grow(policy, holder, f"The two policies' networks differ, and that of the {role}").replace(
+            symmetric=symmetric
+        )
+        for role, policy in zip(roles, policies, strict=True)
     }
     return StoredPolicy(Policy.of_roles(parts), task.settings.to_dict(), 0)

@@ -8,11 +8,13 @@ import jax
 from ml_collections import ConfigDict
 
 from agents.io.storage import StoredPolicy
+from agents.policies import growing
+from agents.policies.policy import Policy
 from agents.registry import agent_settings
 from arena.engines import resolve_engine
 from arena.tasks import override_task, task_settings
 from arena.utils.errors import DohyoError, unknown
-from arena.utils.settings import merge
+from arena.utils.settings import merge, split_commas
 from selfplay.config.bodies import PUSHER, has_robot
 from selfplay.config.config import Config, EvaluationSettings
 
@@ -33,7 +35,7 @@ _ON_A_CONTROLLER: dict[str, Any] = {
     "agent": {"unroll": 16, "discount": 0.96, "entropy_weight": 0.01},
     "sizes": {"cpu": {"num_envs": 256, "agent": {"epochs": 4, "minibatch_size": 512}}},
 }
-_FROM_PARENT = ("network", "hidden", "attention", "symmetric")
+_FROM_PARENT = ("network", "hidden", "attention", "memory_size", "symmetric")
 _SNAPSHOTS_IN_LAST_STAGE = 40
 _GROUPS = 16
 _SMALLEST_GROUP = 4
@@ -53,8 +55,8 @@ def default_config(task: str, agent: str = "ppo", controller: str = "") -> Confi
 def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy | None = None) -> Config:
     """Checks a recipe, and fills in the settings that it leaves open.
 
-    On a resume they come from `stored`. Otherwise they suit this machine, and the network follows that of `parent`.
-    Stages that come before the task that `parent` was trained in are dropped.
+    On a resume they come from `stored`. Otherwise they suit this machine, and the network follows that of `parent`,
+    widened if the machine's sizes ask for more. Stages that come before the parent's task are dropped.
     """
     wanted = _without_blanks(plain(recipe))
     if "phases" in wanted:
@@ -118,8 +120,18 @@ def _choose(sizes: Mapping[str, Any], wanted: Mapping[str, Any], parent: StoredP
         raise unknown("setting", machine, _SIZES, prefix="sizes.")
     chosen = sizes.get("cpu" if jax.default_backend() == "cpu" else "accelerator", {})
     if parent is not None:
-        chosen = merge(chosen, {"agent": {key: getattr(parent.policy, key) for key in _FROM_PARENT}})
+        chosen = merge(chosen, {"agent": _inherited(parent.policy, chosen.get("agent", {}).get("hidden", ()))})
     return _for_agent(chosen, wanted.get("agent", {}).get("name", "ppo"))
+
+
+def _inherited(parent: Policy, hidden: Any) -> dict[str, Any]:
+    """The parent's network. It takes the machine's `hidden` layers instead of its own if it can be widened to them."""
+    inherited = {key: getattr(parent, key) for key in _FROM_PARENT}
+    widths = split_commas(hidden)
+    can_widen = parent.architecture.can_grow and all(str(width).isdecimal() for width in widths)
+    if can_widen and growing.can_widen(parent.hidden, [int(width) for width in widths]):
+        inherited["hidden"] = hidden
+    return inherited
 
 
 def _recall(stored: Config, wanted: Mapping[str, Any]) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Batch(struct.PyTreeNode):
     seated: Int[ArrayLike, "worlds seats"]
     """The index of the player in each seat."""
     held: list[Array]
-    """For each group, the commands that its players are holding, shaped (players, worlds, seats, commands)."""
+    """For each group, the commands and the memory that its players hold, shaped (players, worlds, seats, size)."""
 
     @property
     def is_playing(self) -> Bool[Array, " worlds"]:
@@ -129,7 +129,7 @@ def act(
     action: Array,
     held: Array,
 ) -> tuple[Array, Array]:
-    """Writes the player's actions into its `seats` of `action`. It also returns the commands that it now holds."""
+    """Writes the player's actions into its `seats` of `action`. It also returns what it now holds."""
 
     def in_one_world(obs: Observation, number: Array, length: Array, held: Array) -> tuple[Array, Array]:
         episode_key = jax.random.fold_in(jax.random.fold_in(key, _ACTION_STREAM), number)

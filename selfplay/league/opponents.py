@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
 from agents.networks.attention import Entities
+from agents.networks.distributions import Distribution
 from agents.policies.beta import Sampling, draw
 from arena.mdp.protocol import Observation
 from arena.utils import trees
@@ -32,6 +33,8 @@ class ActiveOpponents(struct.PyTreeNode):
     """The seat of the opponent that each world is playing against."""
     sides_swapped: Bool[Array, "*groups"] | None = None
     """Whether the learner has the second team in the last world. It is None if the number of worlds is even."""
+    memory: Float[Array, "*groups worlds players memory"] | None = None
+    """The memory of each frozen player. It is None if the pool's policies are not recurrent."""
 
     @classmethod
     def create(cls, pool: Pool, groups: int, matchmaking: Matchmaking) -> "ActiveOpponents":
@@ -40,7 +43,9 @@ class ActiveOpponents(struct.PyTreeNode):
         def facing(part: Pool) -> "ActiveOpponents":
             slots = jnp.full(2, jnp.argmax(part.serials))
             seats = jnp.zeros(matchmaking.pool_worlds // matchmaking.opponent_sets, jnp.int32)
-            return cls(trees.take(part.policies, slots), part.serials[slots], jnp.zeros((), jnp.int32), seats)
+            policies = trees.take(part.policies, slots)
+            memory = policies.blank_memory(*matchmaking.frozen[0].shape[1:]) if policies.memory_size else None
+            return cls(policies, part.serials[slots], jnp.zeros((), jnp.int32), seats, memory=memory)
 
         of_one_group = trees.stack([facing(part) for part in pool.parts()])
         opponents = trees.merge_axes(trees.repeat(of_one_group, groups))
@@ -48,10 +53,16 @@ class ActiveOpponents(struct.PyTreeNode):
             opponents.replace(sides_swapped=jnp.arange(groups) % 2 == 1) if matchmaking.pool_worlds % 2 else opponents
         )
 
-    def act(self, obs: Observation, key: Array, beta: Sampling) -> Array:
-        both = jax.vmap(lambda policy: policy.distribution(obs["state"], Entities.of(obs)))(self.policies)
-        distribution = trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1))
-        return draw(distribution, key, beta)
+    def act(self, obs: Observation, key: Array, beta: Sampling) -> tuple[Array, "ActiveOpponents"]:
+        """Returns the frozen players' actions, and these opponents with their new memory."""
+
+        def think(policy: Policy) -> tuple[Distribution, Array | None]:
+            memory = None if self.memory is None else policy.remember(self.memory, obs["state"])
+            return policy.distribution(obs["state"], Entities.of(obs), memory), memory
+
+        both = jax.vmap(think)(self.policies)
+        distribution, memory = trees.select(self.seats == 0, trees.take(both, 0), trees.take(both, 1))
+        return draw(distribution, key, beta), self.replace(memory=memory)
 
     def count(self, outcome: Float[Array, " worlds"], decided: Bool[Array, " worlds"]) -> Int[Array, "2 3"]:
         """The learner's wins, draws and losses against the opponent in each seat."""
@@ -64,6 +75,8 @@ class ActiveOpponents(struct.PyTreeNode):
     def end_bouts(self, ended: Bool[Array, " worlds"]) -> "ActiveOpponents":
         """Gives the `ended` worlds to the incoming opponent. With an odd number of worlds, the last one swaps sides."""
         opponents = self.start_bouts(ended)
+        if self.memory is not None:
+            opponents = opponents.replace(memory=jnp.where(ended[:, None, None], 0.0, self.memory))
         return (
             opponents if self.sides_swapped is None else opponents.replace(sides_swapped=self.sides_swapped ^ ended[-1])
         )

@@ -15,7 +15,7 @@ from jaxtyping import Array
 from agents import SCRIPTED, Policy
 from agents.networks.attention import Entities
 from agents.policies.controller import Controller
-from agents.policies.stacking import nothing_held
+from agents.policies.stacking import memory_in, nothing_held
 from agents.vla import VLA, VLAS, Percept
 from agents.vla.guide import KIND, Guide
 from arena.mdp.commands import MOVES
@@ -164,7 +164,8 @@ class _Playing:
         if self._policy is None:
             return {}
         own = trees.take(turn.obs, (slice(None), self._config.seat))
-        activations = jax.device_get(_activations(self._task, self._policy, own))
+        memory = memory_in(self._player, self._held[:, self._config.seat], jnp.int32(turn.step))
+        activations = jax.device_get(_activations(self._task, self._policy, own, np.asarray(memory)))
         return _chosen(trees.take(activations, turn.live), self._config)
 
     def act(self, turn: Turn, action: np.ndarray) -> np.ndarray:
@@ -225,8 +226,9 @@ def _chosen(activations: Mapping[str, np.ndarray], config: StudyConfig) -> dict[
 
 
 @jax.jit(static_argnums=0)
-def _activations(task: HumanoidTask, policy: Policy, obs: Observation) -> dict[str, Array]:
-    return policy.activations(policy.read(obs, task.spaces), Entities.of(obs))
+def _activations(task: HumanoidTask, policy: Policy, obs: Observation, memory: Array) -> dict[str, Array]:
+    features = policy.read(obs, task.spaces)
+    return policy.activations(features, Entities.of(obs), policy.remember(memory, features))
 
 
 @jax.jit(static_argnums=0)

@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from agents import Experience, Policy
+from agents import Agent, Experience, Policy
 from agents.networks.attention import Entities
 from agents.networks.reductions import across_devices
+from agents.rl.agent import Memories
 from arena import AutoReset
 from arena.utils import trees
 from arena.wrappers.autoreset import AutoResetState
@@ -21,13 +22,15 @@ from selfplay.league.settings import LeagueSettings
 from selfplay.training.metric_sums import Mean, sum_step_metrics
 from selfplay.training.state import Rollout, TrainState
 
+_Carry = tuple[AutoResetState, ActiveOpponents | None, Memories | None]
+
 
 @dataclasses.dataclass(frozen=True)
 class Collector:
     env: AutoReset
     matchmaking: Matchmaking
     league: LeagueSettings
-    unroll: int
+    agent: Agent
     anneal: tuple[str, ...]
     axis_name: str | None
 
@@ -39,16 +42,22 @@ class Collector:
         grouped = functools.partial(trees.split_axis, parts=len(state.group_keys))
 
         def draw_keys(key: Array) -> Array:
-            return jax.random.split(jax.random.fold_in(key, state.iteration), 1 + self.unroll)
+            return jax.random.split(jax.random.fold_in(key, state.iteration), 1 + self.agent.settings.unroll)
 
-        def play(carry: tuple[AutoResetState, ActiveOpponents | None], keys: Array) -> tuple[Any, Rollout]:
-            worlds, opponents = carry
+        def play(carry: _Carry, keys: Array) -> tuple[_Carry, Rollout]:
+            worlds, opponents, memories = carry
             before = grouped(worlds)
-            joint, action, log_prob = jax.vmap(functools.partial(self._act, policy))(before, opponents, keys)
+            if memories is not None:
+                memories = jax.vmap(functools.partial(self._remember, state.agent))(before, opponents, memories)
+            act = functools.partial(self._act, policy)
+            joint, action, log_prob, opponents = jax.vmap(act)(before, opponents, memories, keys)
             worlds = jax.vmap(self.env.step)(worlds, trees.merge_axes(joint))
             record = functools.partial(self._record, shaping)
             opponents, rollout = jax.vmap(record)(before, grouped(worlds), opponents, action, log_prob)
-            return (worlds, opponents), rollout.replace(experience=trees.merge_axes(rollout.experience))
+            if memories is not None:
+                ended = rollout.experience.terminated | rollout.experience.truncated
+                memories = trees.select(ended, jax.tree.map(jnp.zeros_like, memories), memories)
+            return (worlds, opponents, memories), rollout.replace(experience=trees.merge_axes(rollout.experience))
 
         keys = jax.vmap(draw_keys, out_axes=1)(state.group_keys)
         opponents = grouped(state.benches)
@@ -56,7 +65,8 @@ class Collector:
             opponents = jax.vmap(functools.partial(self._rotate, state.pool))(
                 opponents, keys[0], grouped(state.worlds.done)
             )
-        (worlds, opponents), rollout = jax.lax.scan(play, (state.worlds, opponents), keys[1:])
+        first = state.worlds, opponents, grouped(state.memories)
+        (worlds, opponents, memories), rollout = jax.lax.scan(play, first, keys[1:])
         sums = jax.tree.map(lambda leaf: leaf.sum(axis=(0, 1)), rollout.tally)
         results = None
         if opponents is not None and state.pool is not None and rollout.results is not None:
@@ -65,8 +75,10 @@ class Collector:
             in_slot = opponents.serials[..., None] == pool_serials
             by_seat = rollout.results.sum(axis=0)[..., None, :]
             results = trees.merge_axes(jnp.where(in_slot[..., None], by_seat, 0).sum(axis=(0, 2)))
-        rollout = Rollout(rollout.experience, *across_devices((sums, results), self.axis_name))
-        return state.replace(worlds=worlds, benches=trees.merge_axes(opponents)), rollout
+        experience = rollout.experience.replace(memories=trees.repeat(state.memories, 1))
+        rollout = Rollout(experience, *across_devices((sums, results), self.axis_name))
+        opponents, memories = trees.merge_axes((opponents, memories))
+        return state.replace(worlds=worlds, benches=opponents, memories=memories), rollout
 
     def _rotate(self, pool: Pool, opponents: ActiveOpponents, key: Array, starting: Array) -> ActiveOpponents:
         rotate = functools.partial(ActiveOpponents.rotate, settings=self.league)
@@ -83,22 +95,37 @@ class Collector:
             return self.matchmaking
         return self.matchmaking.with_sides(opponents.sides_swapped[0])
 
+    def _remember(
+        self, agent_state: Any, worlds: AutoResetState, opponents: ActiveOpponents | None, memories: Memories
+    ) -> Memories:
+        return self.agent.remember(agent_state, memories, self._matchmaking_for(opponents).of_learners(worlds.obs))
+
     def _act(
-        self, policy: Policy, worlds: AutoResetState, opponents: ActiveOpponents | None, key: Array
-    ) -> tuple[Array, Array, Array]:
-        """Returns one group's actions for all players, then the learner's own actions and their log-probabilities."""
+        self,
+        policy: Policy,
+        worlds: AutoResetState,
+        opponents: ActiveOpponents | None,
+        memories: Memories | None,
+        key: Array,
+    ) -> tuple[Array, Array, Array, ActiveOpponents | None]:
+        """Returns one group's actions for all players, then the learner's own actions and their log-probabilities.
+
+        It also returns the active opponents, with their new memory.
+        """
         learner_key, opponent_key = jax.random.split(key)
         matchmaking = self._matchmaking_for(opponents)
         obs = matchmaking.of_learners(worlds.obs)
         frozen = None
-        distribution = policy.distribution(obs["state"], Entities.of(obs))
+        distribution = policy.distribution(
+            obs["state"], Entities.of(obs), None if memories is None else memories["actor"]
+        )
         action = distribution.sample(learner_key)
         if opponents is not None:
             act = functools.partial(ActiveOpponents.act, beta=self.league.opponent_sampling)
-            frozen = jax.vmap(act)(
+            frozen, opponents = jax.vmap(act)(
                 opponents, trees.take(worlds.obs, matchmaking.frozen), self._opponent_keys(opponent_key)
             )
-        return matchmaking.join(action, frozen), action, distribution.log_prob(action)
+        return matchmaking.join(action, frozen), action, distribution.log_prob(action), opponents
 
     def _record(
         self,

@@ -7,6 +7,7 @@ from jax.sharding import PartitionSpec
 from jaxtyping import Array, Int
 
 from agents import Experience
+from agents.rl.agent import Memories
 from arena.wrappers.autoreset import AutoResetState
 from selfplay.league.opponents import ActiveOpponents
 from selfplay.league.pool import Pool
@@ -27,6 +28,8 @@ class TrainState(struct.PyTreeNode):
     """The number of updates so far in this stage. Steps would overflow 32 bits, so only the host counts those."""
     exploiter: Any = None
     """In league training, the exploiter's own state."""
+    memories: Memories | None = None
+    """A recurrent agent's memories, with a row for each of the learner's players."""
 
 
 class Rollout(struct.PyTreeNode):
@@ -42,5 +45,5 @@ AXIS = "worlds"
 WHOLE: Any = PartitionSpec()
 _SPLIT: Any = PartitionSpec(AXIS)
 _BY_PLAYER: Any = PartitionSpec(None, AXIS)
-STATE_LAYOUT = TrainState(WHOLE, WHOLE, _SPLIT, _SPLIT, _SPLIT, WHOLE, WHOLE)
+STATE_LAYOUT = TrainState(WHOLE, WHOLE, _SPLIT, _SPLIT, _SPLIT, WHOLE, WHOLE, memories=_SPLIT)
 ROLLOUT_LAYOUT = Rollout(_BY_PLAYER, WHOLE, WHOLE)

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 import arena
 from agents import AGENTS, Policy
 from agents.io.storage import StoredPolicy
-from agents.policies import beta
+from agents.policies import beta, growing
 from agents.policies.controller import Controller
 from agents.policies.stacking import Stacked
 from agents.registry import agent_settings
@@ -89,11 +89,12 @@ class Trainer:
         beta.check(config.league.opponent_sampling, self.spaces.discrete)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
         self._matchmaking = Matchmaking(self.task, config.num_envs // self._groups, config.league.self_play_share)
+        self._learners = len(self._matchmaking.learners[0]) * self._groups
         self.agent = AGENTS[agent.name](agent, self.spaces)
         if self._matchmaking.frozen_roles:
             self.agent = EachRole(self.agent, self._matchmaking.learner_roles.tolist())
         self._collector = Collector(
-            self._env, self._matchmaking, config.league, self.agent.settings.unroll, self._stage.anneal, self._axis
+            self._env, self._matchmaking, config.league, self.agent, self._stage.anneal, self._axis
         )
         self._check_memory()
         self._check_periods()
@@ -120,6 +121,7 @@ class Trainer:
         worlds = jax.vmap(self._env.reset)(jax.random.split(worlds_key, self.config.num_envs))
         group_keys = jax.random.split(groups_key, self._groups)
         state = TrainState(agent, None, worlds, None, group_keys, key, jnp.zeros((), jnp.int32))
+        state = state.replace(memories=self.agent.blank_memories(self._learners))
         if not self.has_pool:
             return state
         first = self.policy(state) if self.config.league.snapshots or not self.seeds else None
@@ -165,7 +167,7 @@ class Trainer:
         update = jax.jit(functools.partial(self._update, axis_name=None))
 
         def update_on_one_device(state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
-            learner = state.replace(worlds=None, benches=None, group_keys=None)
+            learner = state.replace(worlds=None, benches=None, group_keys=None, memories=None)
             with jax.default_matmul_precision(self.config.matmul_precision):
                 learner, metrics = update(*jax.device_put((learner, rollout), self.mesh.devices[0]))
             learner = jax.device_put(learner, self.shardings.agent)
@@ -222,22 +224,22 @@ class Trainer:
             if not (ours.is_same(theirs) if ours and theirs else ours is theirs):
                 raise DohyoError(f"A pool's policies share the run's controller, or its lack of one. {name} doesn't.")
         policies = [fit(name, seed, self.task) for name, seed in zip(league.seeds, seeds, strict=True)]
-        own = jax.eval_shape(lambda key: self.agent.policy(self.agent.init(key)), jax.random.PRNGKey(0))
-        shape = own.hidden if league.snapshots or league.exploiters.share else policies[0].hidden
-        for name, policy in zip(league.seeds, policies, strict=True):
-            if policy.hidden != shape:
-                raise DohyoError(
-                    f"A pool holds networks of one shape. This pool's networks have layers {shape}, and {name} has"
-                    f" {policy.hidden}. Change agent.hidden or league.seeds."
-                )
-        return [policy.adapt(self.spaces) for policy in policies]
+        policies = [policy.adapt(self.spaces) for policy in policies]
+        if league.snapshots or league.exploiters.share:
+            own = jax.eval_shape(lambda key: self.agent.policy(self.agent.init(key)), jax.random.PRNGKey(0))
+            holder = jax.tree.map(jnp.zeros_like, own)
+        else:
+            holder = growing.smallest_holder(policies)
+        return [
+            growing.grow(policy, holder, f"A pool holds networks of one shape, and the seed {name}")
+            for name, policy in zip(league.seeds, policies, strict=True)
+        ]
 
     def _check_memory(self) -> None:
         """Refuses a rollout whose observations alone would not fit in memory."""
-        learners = len(self._matchmaking.learners[0]) * self._groups
         obs = jax.eval_shape(self.shown.reset, jax.random.PRNGKey(0)).obs
         per_player = sum(leaf.size * leaf.dtype.itemsize for leaf in obs.values()) / self.task.num_players
-        needed = 2 * learners * self.agent.settings.unroll * per_player
+        needed = 2 * self._learners * self.agent.settings.unroll * per_player
         limit = (self.mesh.local_devices[0].memory_stats() or {}).get("bytes_limit")
         available = limit * self.mesh.size if limit else psutil.virtual_memory().total * jax.process_count()
         if needed > available:

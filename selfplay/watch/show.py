@@ -179,7 +179,7 @@ class Show:
         return jax.device_get(_extras(self.task, self.state.world))
 
     def _step(self) -> tuple[State, list[Array]]:
-        """The state that follows this frame, and the commands that the players then hold."""
+        """The state that follows this frame, and the commands and the memory that the players then hold."""
         state = trees.take(self.state, None)
         batch = self._batch.replace(state=state, lengths=state.world.steps, held=self._held[self.cursor])
         batch = jax.device_get(stepping.advance(self.task, self._groups, self._key, batch))

@@ -36,11 +36,12 @@ class Learner:
         config = trainer.config
         if hosts.are_several() or config.league.exploiters.share:
             raise DohyoError("A learner that workers feed runs on one host, and without league.exploiters.")
-        shape = tuple(config.agent.get("hidden", ())), config.agent.get("attention", 0)
-        if "hidden" in config.agent and any((seed.hidden, seed.attention) != shape for seed in trainer.seeds):
-            raise DohyoError("With workers, league.seeds must have the layers of agent.hidden and agent.attention.")
-        if any(seed.network != config.agent.get("network", seed.network) for seed in trainer.seeds):
-            raise DohyoError("With workers, league.seeds must have the network that agent.network names.")
+        own = jax.eval_shape(lambda key: trainer.agent.policy(trainer.agent.init(key)), jax.random.PRNGKey(0))
+        if any((seed.network, seed.shape) != (own.network, own.shape) for seed in trainer.seeds):
+            raise DohyoError(
+                "With workers, league.seeds must have the layers of agent.hidden, and the agent's network, attention"
+                " and memory_size."
+            )
         if config.control.controller not in ("", *SHIPPED):
             raise DohyoError("With workers, control.controller must be a shipped policy, which each of them has.")
         self._trainer = trainer

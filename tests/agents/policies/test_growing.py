@@ -1,0 +1,101 @@
+"""A policy moves into a wider or a recurrent network, and acts as before."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import agents
+import arena
+import selfplay
+from agents.policies import growing
+from arena import DohyoError
+from selfplay.config.recipes import resolve
+from selfplay.store.players import load_trained
+from tests import toys
+
+KEY = jax.random.PRNGKey(0)
+SPACES = arena.Spaces(
+    ("left", "right", "x"),
+    ("a", "b"),
+    False,
+    arena.Mirror((1, 0, 2), (1.0, 1.0, -1.0)),
+    arena.Mirror((1, 0), (1.0, 1.0)),
+)
+
+
+def start(parent=None, spaces=SPACES, **settings):
+    agent = agents.AGENTS["ppo"](agents.AGENTS["ppo"].Settings(**settings), spaces)
+    return agent.policy(jax.jit(agent.init)(KEY, parent))
+
+
+@jax.jit
+def means(policy, features):
+    """The mean actions on the second of two steps."""
+    memory = policy.remember(policy.remember(policy.blank_memory(len(features)), features[::-1]), features)
+    return policy.distribution(features, None, memory).mean
+
+
+@pytest.mark.parametrize("settings", [{"hidden": (512, 512)}, {"hidden": (128, 256), "network": "gru"}])
+def test_the_champion_keeps_its_actions(settings):
+    task = arena.make("sumo", engine="native")
+    parent = selfplay.load_player("pretrained:sumo", task)
+    heir = start(parent, task.spaces, **settings)
+    features = parent.obs_mean[None] + parent.obs_std[None] * jax.random.normal(KEY, (64, len(parent.features)))
+    assert (heir.hidden, heir.symmetric) == (settings["hidden"], True)
+    np.testing.assert_allclose(means(heir, features), means(parent, features), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("old", "new", "network"), [((3, 4), (6, 7), "mlp"), ((3,), (5,), "gru")])
+def test_odd_widths_stay_symmetric_and_every_new_weight_learns(old, new, network):
+    parent = start(hidden=old, network=network)
+    parent = parent.replace(layers=jax.tree.map(lambda weights: 3 * weights, parent.layers))
+    heir = start(parent, hidden=new, network=network)
+    features = jax.random.normal(KEY, (16, 3))
+    np.testing.assert_allclose(means(heir, features), means(parent, features), atol=1e-5)
+    mirrored = means(heir, SPACES.feature_mirror(features))
+    np.testing.assert_allclose(mirrored, SPACES.action_mirror(means(heir, features)), atol=1e-5)
+
+    gradient = jax.jit(jax.grad(lambda layers: jnp.sum((means(heir.replace(layers=layers), features) - 1) ** 2)))
+    stepped = jax.tree.map(lambda weights, slope: weights - 0.01 * slope, heir.layers, gradient(heir.layers))
+    assert all(np.all(slope) for slope in jax.tree.leaves(jax.device_get(gradient(stepped))))
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"hidden": (8, 3), "network": "gru"}, r"has layers \(4, 4\), which can't become \(8, 3\)"),
+        ({"hidden": (8,), "network": "gru"}, "but not narrowed, added or removed"),
+        ({"hidden": (4, 4), "network": "gru", "memory_size": 8}, "needs agent.memory_size=64"),
+        ({"hidden": (4, 4)}, "needs agent.network=gru"),
+    ],
+)
+def test_a_network_that_cannot_hold_the_parent_is_refused(settings, complaint):
+    parent = jax.eval_shape(lambda: start(hidden=(4, 4), network="gru"))
+    with pytest.raises(DohyoError, match=complaint):
+        start(parent, **settings)
+
+
+def test_policies_of_different_sizes_grow_into_one_shape():
+    policies = [start(hidden=(6, 2)), start(hidden=(2, 4), network="gru")]
+    holder = jax.jit(growing.smallest_holder)(policies)
+    features = jax.random.normal(KEY, (4, 3))
+    for policy in policies:
+        grown = jax.jit(growing.grow, static_argnums=2)(policy, holder, "It")
+        assert grown.shape == agents.Shape((6, 4), 2, memory_size=64)
+        np.testing.assert_allclose(means(grown, features), means(policy, features), atol=1e-6)
+
+
+def test_a_seed_is_widened_to_the_pool():
+    recipe = toys.recipe("sumo", agent={"hidden": [256, 130]}, league={"seeds": ["pretrained:sumo"]})
+    trainer = selfplay.Trainer(recipe)
+    assert jax.eval_shape(trainer.init, KEY).pool.policies.hidden == trainer.seeds[0].hidden == (256, 130)
+    with pytest.raises(DohyoError, match="the seed pretrained:sumo has layers"):
+        selfplay.Trainer(recipe | {"agent": {"hidden": [64, 64]}})
+
+
+@pytest.mark.parametrize(("backend", "hidden"), [("cpu", [128, 128]), ("gpu", [512, 256])])
+def test_an_accelerator_widens_a_shipped_policy(backend, hidden, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    config = resolve(selfplay.shipped_config("steer"), parent=load_trained("pretrained:walk"))
+    assert config.agent["hidden"] == hidden
