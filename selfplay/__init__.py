@@ -7,6 +7,7 @@ from selfplay.evaluation.tournament import tournament
 from selfplay.league.samplers import SAMPLERS
 from selfplay.run.loop import train
 from selfplay.store.players import load_player
+from selfplay.store.saving import save_policy
 from selfplay.training.trainer import Trainer
 from selfplay.utils.devices import split_cores
 
@@ -16,6 +17,7 @@ __all__ = [
     "default_config",
     "load_player",
     "play",
+    "save_policy",
     "shipped_config",
     "split_cores",
     "tournament",

@@ -30,7 +30,10 @@ def config(options: Namespace) -> Report:
 def _of_run(recipe: dict[str, Any]) -> list[Entry]:
     init_from = parents.named_in(recipe)
     parent = parents.load(init_from, recipe) if init_from else None  # The network takes the parent's shape.
-    return [Entry("init_from", {"init_from": init_from}, _INIT_FROM), *describe_run(resolve(recipe, parent=parent))]
+    return [
+        Entry("init_from", {"init_from": parents.name_of(init_from)}, _INIT_FROM),
+        *describe_run(resolve(recipe, parent=parent)),
+    ]
 
 
 def _of_study(recipe: dict[str, Any]) -> list[Entry]:

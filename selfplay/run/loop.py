@@ -32,6 +32,7 @@ from selfplay.store.checkpoints import checkpoints_in
 from selfplay.store.folder import RunFolder, require_finite
 from selfplay.store.locks import Claim, locked
 from selfplay.store.logs import Hook, Logs, Row
+from selfplay.store.parents import Parent
 from selfplay.store.players import load_player, log_lost_features
 from selfplay.training.engines import engine_for_judging
 from selfplay.training.exploiters import League
@@ -51,14 +52,14 @@ _log = logging.getLogger("dohyo")
 def train(
     recipe: Recipe,
     workdir: PathLike,
-    init_from: str | None = None,
+    init_from: Parent | None = None,
     hooks: Sequence[Hook] = (),
     redis: str | None = None,
 ) -> int:
     """Trains a recipe in `workdir`, or resumes the run that is there, and returns the last step.
 
-    `init_from` names a policy to start from. Each hook is called with every row of `metrics.jsonl`. If `redis` is the
-    URL of a Redis server, workers collect the rollouts.
+    `init_from` is a `Policy` to start from, or the name of one. Each hook is called with every row of `metrics.jsonl`.
+    If `redis` is the URL of a Redis server, workers collect the rollouts.
 
     On Ctrl-C or SIGTERM, this saves the run and raises `KeyboardInterrupt`. If a hook raises an exception, this saves
     the run and then raises that exception.

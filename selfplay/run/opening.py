@@ -35,7 +35,7 @@ class Plan(NamedTuple):
     is_new: bool
 
 
-def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
+def plan_run(folder: RunFolder, recipe: Recipe, init_from: parents.Parent | None) -> Plan:
     """Reads the folder and checks the recipe. It writes nothing."""
     if problem := devices.find_idle_plugin():  # A new run would get a CPU's sizes, and keep them for good.
         raise DohyoError(problem)
@@ -52,10 +52,14 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: str | None) -> Plan:
         controller = load_trained(config.control.controller) if config.control.controller else None
         if parent is not None:
             parents.check_controllers(
-                str(init_from), parent.controller, config.control.build(controller) if controller else None
+                str(parents.name_of(init_from)),
+                parent.controller,
+                config.control.build(controller) if controller else None,
             )
-        return Plan(Record(config, init_from, platform), parent, seeds, controller, is_new=True)
-    if init_from and (not stored.init_from or absolute(init_from) != absolute(stored.init_from)):
+        # A policy that a program gave has no name, so the record names the run's copy of it.
+        name = str(folder.parent_policy) if isinstance(init_from, parents.Trained) else init_from
+        return Plan(Record(config, name, platform), parent, seeds, controller, is_new=True)
+    if init_from and not _started_from(folder, stored, init_from):
         raise DohyoError(
             f"{folder.path} already holds a run, which started from {stored.init_from or 'scratch'}."
             " Give --init_from another --workdir."
@@ -94,6 +98,14 @@ def _engine_to_resume(stored: Record, platform: str) -> str:
         _log.warning("The run can't keep its engine %s, so `auto` picks again. %s", stored.config.engine, obstacle)
         return "auto"
     return stored.config.engine
+
+
+def _started_from(folder: RunFolder, record: Record, parent: parents.Parent) -> bool:
+    if not record.init_from:
+        return False
+    if isinstance(parent, str):
+        return absolute(parent) == absolute(record.init_from)
+    return parents.has_weights_of(parent, storage.load(folder.parent_policy))
 
 
 def _warn_of_edits(config: Config) -> None:

@@ -2,20 +2,31 @@
 
 import logging
 
+import jax
+import numpy as np
+
 import arena
 from agents.io.storage import StoredPolicy
 from agents.policies.controller import Controller
+from agents.policies.policy import Policy
+from agents.policies.stacking import Stack
 from arena.utils.errors import DohyoError
 from selfplay.config import bodies
 from selfplay.config.recipes import Recipe, plain, resolve
+from selfplay.store.folder import require_finite
 from selfplay.store.players import SHIPPED, load_trained
 from selfplay.utils.files import absolute
 
+Trained = Policy | Stack
+"""A trained policy that a program holds, with its controller if it has one."""
+Parent = str | Trained
 _log = logging.getLogger("dohyo")
 
 
-def named_in(recipe: Recipe) -> str | None:
+def named_in(recipe: Recipe) -> Parent | None:
     """The recipe's `init_from`. It is None if that names a shipped policy and the recipe uses a robot."""
+    if isinstance(given := recipe.get("init_from"), Trained):
+        return given
     name = str(recipe.get("init_from") or "")
     task = plain(recipe).get("task")
     if name in SHIPPED and isinstance(task, dict) and bodies.robot_of(task).is_robot:
@@ -28,12 +39,44 @@ def named_in(recipe: Recipe) -> str | None:
     return name or None
 
 
-def load(name: str, recipe: Recipe) -> StoredPolicy:
+def name_of(parent: Parent | None) -> str | None:
+    return "the given policy" if isinstance(parent, Trained) else parent
+
+
+def load(name: Parent, recipe: Recipe) -> StoredPolicy:
     """Loads the parent. A name of the form `A,B` gives one policy for each side."""
+    if not isinstance(name, str):
+        return _given(name, recipe)
     if name.count(",") != 1 or absolute(name.partition("@")[0]).exists():
         return load_trained(name)
     pair = [load_trained(each.strip()) for each in name.split(",")]
     return bodies.one_for_each_side(pair, arena.make(engine="native", **resolve(recipe).stage_task(-1)))
+
+
+def as_stored(player: Trained) -> StoredPolicy:
+    """The policy and any controller. Nothing says which task it was trained in, so it skips no stage of a recipe."""
+    policy, controller = (player.top, player.controller) if isinstance(player, Stack) else (player, None)
+    if not isinstance(policy, Policy):
+        raise DohyoError(
+            f"This needs a trained Policy, and got a {type(policy).__name__}. `load_player` returns one for the name of"
+            " a trained policy, if it is given no β or temperature."
+        )
+    return StoredPolicy(jax.device_get(policy), {"name": ""}, 0, controller)
+
+
+def has_weights_of(player: Trained, stored: StoredPolicy) -> bool:
+    ours = jax.tree.leaves(as_stored(player).policy)
+    theirs = jax.tree.leaves(stored.policy)
+    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+
+
+def _given(player: Trained, recipe: Recipe) -> StoredPolicy:
+    """A bare policy is taken to command the run's controller, if the run has one."""
+    stored = require_finite(as_stored(player))
+    control = resolve(recipe, parent=stored).control
+    if stored.controller is None and control.controller:
+        return stored._replace(controller=control.build(load_trained(control.controller)))
+    return stored
 
 
 def check_controllers(parent: str, old: Controller | None, new: Controller | None) -> None:

@@ -82,7 +82,7 @@ class Trainer:
         self._check_motion()
         self.controller = self._fit_controller(controller) if config.control.controller else None
         if init_from and parent:
-            parents.check_controllers(init_from, parent.controller, self.controller)
+            parents.check_controllers(str(parents.name_of(init_from)), parent.controller, self.controller)
         self._env = arena.AutoReset(Stacked(self.shown, self.controller) if self.controller else self.shown)
         self.spaces = self._env.task.spaces
         """The spaces that the learner sees. With a controller, its actions are commands and not the task's actions."""

@@ -14,9 +14,10 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import arena
+from agents import SCRIPTED
 from arena import DohyoError
 from arena.utils.settings import merge
-from selfplay import Trainer, train
+from selfplay import Trainer, save_policy, train
 from selfplay.store.checkpoints import Checkpoints
 from selfplay.store.folder import RunFolder
 from selfplay.store.players import load_trained
@@ -123,6 +124,32 @@ def test_a_run_passes_two_to_the_31_steps(finished):
     assert train(two_stages(total_steps=2**31 + BATCH), finished) == 2**31 + BATCH
     assert rows(finished)[-1]["step"] == load_trained(str(finished)).step == 2**31 + BATCH
     assert last_checkpoint(finished).arrays["agent:observations:count"] == pytest.approx(2**31 + 768, abs=512)
+
+
+def test_a_run_starts_from_a_policy_object_and_resumes(unbroken, tmp_path):
+    parent = load_trained(str(unbroken)).policy
+    recipe = toys.recipe(iterations=1, agent={"hidden": None})
+    train(recipe, tmp_path, init_from=parent)
+    assert_same(load_trained(str(RunFolder(tmp_path).parent_policy)).policy, parent)
+    assert train(recipe | {"total_steps": 2 * BATCH}, tmp_path, init_from=parent) == 2 * BATCH
+    assert train(recipe | {"total_steps": 2 * BATCH}, tmp_path) == 2 * BATCH
+    with pytest.raises(DohyoError, match="already holds a run"):
+        train(recipe, tmp_path, init_from=parent.replace(log_std=parent.log_std + 1))
+    with pytest.raises(DohyoError, match="needs a trained Policy, and got a Still"):
+        train(recipe, tmp_path / "other", init_from=SCRIPTED["still"])
+
+
+@pytest.mark.parametrize("name", ["mine.npz", "mine.onnx"])
+def test_a_program_saves_a_policy(unbroken, tmp_path, name):
+    policy = load_trained(str(unbroken)).policy
+    save_policy(policy, tmp_path / name, arena.make("duel"), step=7)
+    stored = load_trained(str(tmp_path / name))
+    assert_same(stored.policy, policy)
+    assert (stored.task["name"], stored.step) == ("duel", 7)
+    with pytest.raises(DohyoError, match="can't play quiz"):
+        save_policy(policy, tmp_path / name, arena.make("quiz"))
+    with pytest.raises(DohyoError, match=r"must end with \.npz"):
+        save_policy(policy, tmp_path / "mine.pkl", arena.make("duel"))
 
 
 def test_init_from_starts_a_new_run_from_a_policy(unbroken, tmp_path):
