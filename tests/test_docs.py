@@ -1,10 +1,13 @@
 import re
 import runpy
 
+import jax
 import numpy as np
 import pytest
 
+import agents
 from agents.vla import Percept
+from dohyo_bot import Export
 from selfplay.cli.main import run
 from selfplay.config.recipes import resolve
 from tests.helpers import ROOT
@@ -19,6 +22,14 @@ def run_examples(page):
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_examples("python.md")["policy"].hidden == (128, 128)
+
+
+def test_the_networks_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(agents.NETWORKS, "_entries", dict(agents.NETWORKS._entries))
+    policy = run_examples("networks.md")["gated"]
+    obs = np.random.default_rng(0).standard_normal((2, len(policy.features)), np.float32)
+    np.testing.assert_allclose(Export("gated.onnx").act(obs), jax.jit(agents.Policy.best)(policy, obs), atol=1e-6)
 
 
 def test_the_adapters_examples_run():

@@ -13,7 +13,6 @@ from agents.policies.stacking import Stack
 from arena.utils.errors import DohyoError
 from selfplay.config import bodies
 from selfplay.config.recipes import Recipe, plain, resolve
-from selfplay.store.folder import require_finite
 from selfplay.store.players import SHIPPED, load_trained
 from selfplay.utils.files import absolute
 
@@ -61,6 +60,8 @@ def as_stored(player: Trained) -> StoredPolicy:
             f"This needs a trained Policy, and got a {type(policy).__name__}. `load_player` returns one for the name of"
             " a trained policy, if it is given no β or temperature."
         )
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(policy)):
+        raise DohyoError("The given policy's weights aren't finite.")
     return StoredPolicy(jax.device_get(policy), {"name": ""}, 0, controller)
 
 
@@ -72,7 +73,7 @@ def has_weights_of(player: Trained, stored: StoredPolicy) -> bool:
 
 def _given(player: Trained, recipe: Recipe) -> StoredPolicy:
     """A bare policy is taken to command the run's controller, if the run has one."""
-    stored = require_finite(as_stored(player))
+    stored = as_stored(player)
     control = resolve(recipe, parent=stored).control
     if stored.controller is None and control.controller:
         return stored._replace(controller=control.build(load_trained(control.controller)))

@@ -3,7 +3,6 @@
 from agents.io import storage
 from arena.mdp.protocol import Task
 from arena.utils.errors import DohyoError
-from selfplay.store.folder import require_finite
 from selfplay.store.parents import Trained, as_stored
 from selfplay.store.players import EXPORT_SUFFIX, fit
 from selfplay.utils.files import PathLike, absolute, write_whole
@@ -19,7 +18,7 @@ def save_policy(policy: Trained, path: PathLike, task: Task, step: int = 0) -> N
     if target.suffix.lower() not in (".npz", EXPORT_SUFFIX):
         raise DohyoError(f"A policy's file name must end with .npz or {EXPORT_SUFFIX}, and {target.name} doesn't.")
     settings = {key: value for key, value in task.settings.to_dict().items() if key != "bank"}
-    stored = require_finite(as_stored(policy)._replace(task=settings, step=step))
+    stored = as_stored(policy)._replace(task=settings, step=step)
     fit("The policy", stored, task)
     if target.suffix.lower() == EXPORT_SUFFIX:
         from selfplay.store import export  # ONNX is slow to import.
