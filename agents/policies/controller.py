@@ -67,8 +67,8 @@ class Controller(struct.PyTreeNode):
         return frames.direction(clipped) if self.table.unit else clipped
 
     def act(self, obs: Observation, spaces: Spaces, command: Command) -> Array:
-        known = jnp.concatenate([obs["state"], command, jnp.zeros_like(command[..., :1])], axis=-1)
-        return self.policy.best(known[..., np.array(self.sources(spaces.features))])
+        known = jnp.concatenate([spaces.read(obs), command, jnp.zeros_like(command[..., :1])], axis=-1)
+        return self.policy.best(known[..., np.array(self.sources(spaces.shown))])
 
     def sources(self, features: tuple[str, ...]) -> list[int]:
         """The index of each of the controller's features in a row that holds `features`, the command and a zero."""

@@ -132,7 +132,7 @@ class Policy(struct.PyTreeNode):
 
     def read(self, obs: Observation, spaces: Spaces) -> Float[Array, "*batch features"]:
         """Picks the policy's own features, by name, out of a task's observation."""
-        return obs["state"][..., np.array([spaces.features.index(name) for name in self.features])]
+        return spaces.read(obs, self.features)
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
         """The most likely action. `key` is not used. A recurrent policy plays through `step`."""
@@ -159,7 +159,7 @@ class Policy(struct.PyTreeNode):
                 f"it has {len(self.actions)} actions and the task has {len(spaces.actions)}, which differ"
                 f" in {_some(odd) or 'order or kind'}. Use the body that it was trained with."
             )
-        if missing := [name for name in self.features if name not in spaces.features]:
+        if missing := [name for name in self.features if name not in spaces.shown]:
             raise DohyoError(
                 f"it reads {_some(missing)}, which this task doesn't show. Use the task it was trained in."
             )

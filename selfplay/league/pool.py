@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
+from arena.mdp.protocol import Spaces
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 
@@ -55,6 +56,8 @@ class Pool(struct.PyTreeNode):
                 cls.create(slots, [s.for_role(role) for s in seeds], first and first.for_role(role)) for role in roles
             ]
             return _join(parts, roles)
+        if seeds and first is not None:
+            first = _reading_as(seeds[0], first)
         members = [(seed, Kind.SEED) for seed in seeds] + ([] if first is None else [(first, Kind.SNAPSHOT)])
         whole = jnp.zeros(slots, jnp.int32)
         real = jnp.zeros(slots)
@@ -107,6 +110,7 @@ class Pool(struct.PyTreeNode):
         return _join([part._put(slot, own, iteration, kind, part.ratings[newest]) for part, own in pairs], self.roles)
 
     def _put(self, slot: Array, policy: Policy, iteration: Array | int, kind: Kind, rating: Array) -> "Pool":
+        policy = _reading_as(self.policies, policy)
         policy = policy.replace(symmetric=self.policies.symmetric)  # The flag matters only in training.
         own, new = jax.eval_shape(lambda policies: (trees.take(policies, 0), policy), self.policies)
         if own != new:
@@ -148,6 +152,13 @@ class Pool(struct.PyTreeNode):
         oldest = jnp.min(self.serials, where=self.is_snapshot & ~expired, initial=jnp.iinfo(jnp.int32).max)
         cases = [~self.filled, expired, self.kinds == Kind.SEED.value, self.serials == oldest]
         return jnp.select(cases, [-jnp.inf, -age, jnp.inf, jnp.finfo(jnp.float32).max], worth)
+
+
+def _reading_as(member: Policy, policy: Policy) -> Policy:
+    """The policy, with zero weights on the features that only the pool's seeds read."""
+    if not set(policy.features) < set(member.features):
+        return policy
+    return policy.adapt(Spaces(member.features, policy.actions, policy.discrete, entities=policy.entities))
 
 
 def _join(parts: list[Pool], roles: tuple[str, ...]) -> Pool:

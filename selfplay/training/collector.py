@@ -122,9 +122,10 @@ class Collector:
         action = distribution.sample(learner_key)
         if opponents is not None:
             act = functools.partial(ActiveOpponents.act, beta=self.league.opponent_sampling)
-            frozen, opponents = jax.vmap(act)(
-                opponents, trees.take(worlds.obs, matchmaking.frozen), self._opponent_keys(opponent_key)
-            )
+            seen = trees.take(worlds.obs, matchmaking.frozen)
+            if self.env.spaces.extra:  # Seeds may read other features than the learner does.
+                seen |= {"state": opponents.policies.read(seen, self.env.spaces)}
+            frozen, opponents = jax.vmap(act)(opponents, seen, self._opponent_keys(opponent_key))
         return matchmaking.join(action, frozen), action, distribution.log_prob(action), opponents
 
     def _record(

@@ -28,7 +28,7 @@ from selfplay.league.matchmaking import Matchmaking
 from selfplay.league.opponents import ActiveOpponents
 from selfplay.league.pool import Pool
 from selfplay.store import parents
-from selfplay.store.players import fit, load_trained, warn_of_changes
+from selfplay.store.players import fit, load_trained, showing_for, warn_of_changes
 from selfplay.training.collector import Collector
 from selfplay.training.engines import engine_for_judging, make_on_all_hosts
 from selfplay.training.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, Rollout, TrainState
@@ -83,12 +83,14 @@ class Trainer:
         self.controller = self._fit_controller(controller) if config.control.controller else None
         if init_from and parent:
             parents.check_controllers(str(parents.name_of(init_from)), parent.controller, self.controller)
+        self._matchmaking = Matchmaking(self.task, config.num_envs // self._groups, config.league.self_play_share)
+        seeds = [load_trained(name) for name in config.league.seeds] if seeds is None else seeds
+        self.shown = showing_for(self.shown, self.controller, [seed.policy for seed in seeds if self.has_pool])
         self._env = arena.AutoReset(Stacked(self.shown, self.controller) if self.controller else self.shown)
         self.spaces = self._env.task.spaces
         """The spaces that the learner sees. With a controller, its actions are commands and not the task's actions."""
         beta.check(config.league.opponent_sampling, self.spaces.discrete)
         self.snapshot_period = config.iterations(config.league.snapshot_every)
-        self._matchmaking = Matchmaking(self.task, config.num_envs // self._groups, config.league.self_play_share)
         self._learners = len(self._matchmaking.learners[0]) * self._groups
         self.agent = AGENTS[agent.name](agent, self.spaces)
         if self._matchmaking.frozen_roles:
@@ -98,7 +100,6 @@ class Trainer:
         )
         self._check_memory()
         self._check_periods()
-        seeds = [load_trained(name) for name in config.league.seeds] if seeds is None else seeds
         self.seeds = self._fit_seeds(seeds) if self.has_pool and seeds else []
 
     @property
@@ -210,7 +211,7 @@ class Trainer:
         named = named or load_trained(name)
         controller = self.config.control.build(named)
         try:
-            controller.spaces(self.task.spaces)
+            controller.spaces(showing_for(self.task, controller).spaces)
         except DohyoError as error:
             raise DohyoError(f"{name} can't be the controller in {self.task.settings.name}: {error}") from None
         warn_of_changes(name, named, self.task)
@@ -224,10 +225,11 @@ class Trainer:
             if not (ours.is_same(theirs) if ours and theirs else ours is theirs):
                 raise DohyoError(f"A pool's policies share the run's controller, or its lack of one. {name} doesn't.")
         policies = [fit(name, seed, self.task) for name, seed in zip(league.seeds, seeds, strict=True)]
-        policies = [policy.adapt(self.spaces) for policy in policies]
+        spaces = self.spaces.merged()
+        policies = [policy.adapt(spaces) for policy in policies]
         if league.snapshots or league.exploiters.share:
             own = jax.eval_shape(lambda key: self.agent.policy(self.agent.init(key)), jax.random.PRNGKey(0))
-            holder = jax.tree.map(jnp.zeros_like, own)
+            holder = jax.tree.map(jnp.zeros_like, own).adapt(spaces)
         else:
             holder = growing.smallest_holder(policies)
         return [

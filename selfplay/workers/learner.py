@@ -42,6 +42,8 @@ class Learner:
                 "With workers, league.seeds must have the layers of agent.hidden, and the agent's network, attention"
                 " and memory_size."
             )
+        if any(seed.features != own.features for seed in trainer.seeds):
+            raise DohyoError("With workers, league.seeds can read only the features that task.observations gives.")
         if config.control.controller not in ("", *SHIPPED):
             raise DohyoError("With workers, control.controller must be a shipped policy, which each of them has.")
         self._trainer = trainer

@@ -94,6 +94,18 @@ def test_a_seed_is_widened_to_the_pool():
         selfplay.Trainer(recipe | {"agent": {"hidden": [64, 64]}})
 
 
+def test_a_seed_keeps_the_features_that_the_learner_drops():
+    recipe = toys.recipe("sumo", agent={"hidden": [128, 130]}, league={"seeds": ["pretrained:sumo"]})
+    recipe["task"]["observations"]["drop"] = ["time_left"]
+    trainer = selfplay.Trainer(recipe)
+    state, _ = jax.eval_shape(lambda: trainer.iterate(trainer.init(KEY)))
+    assert state.pool.policies.features == (*trainer.spaces.features, "time_left")
+    champion, (seed,) = load_trained("pretrained:sumo").policy, trainer.seeds
+    features = jax.random.normal(KEY, (4, len(seed.features)))
+    own = features[:, [seed.features.index(name) for name in champion.features]]
+    np.testing.assert_allclose(means(seed, features), means(champion, own), atol=1e-4)
+
+
 @pytest.mark.parametrize(("backend", "hidden"), [("cpu", [128, 128]), ("gpu", [512, 256])])
 def test_an_accelerator_widens_a_shipped_policy(backend, hidden, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
