@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from agents.policies.policy import Policy
 from arena.mdp.commands import LATENT, PREFIX, Table, latents
 from arena.mdp.protocol import Mirror, Observation, Spaces
+from arena.observations.selection import Entry
 from arena.utils import frames
 from arena.utils.errors import DohyoError
 
@@ -50,7 +51,7 @@ class Controller(struct.PyTreeNode):
 
     def spaces(self, below: Spaces) -> Spaces:
         """The spaces of the high-level policy, in a task whose own spaces are `below`."""
-        absent = tuple(name for name in self.policy.features if name.startswith(_NEARBY))
+        absent = tuple(name for name in self.policy.features if Entry.parse(name).source.startswith(_NEARBY))
         self.policy.check_fits(dataclasses.replace(below, features=below.features + self.table.columns + absent))
         actions = tuple(name for name, _ in self.table.rows) or self.table.columns
         # The examples' actions are not commands.

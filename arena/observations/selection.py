@@ -15,7 +15,8 @@ from arena.utils.errors import DohyoError, unknown
 
 _CLEAN = "clean"
 _ENTRY = re.compile(rf"(?:past([1-9]\d?)\.)?({_CLEAN}\.)?(.*)", re.DOTALL)
-_UNSTACKED = ("command.", "role.")  # A role never changes, and a controller is given only its current command.
+# Learners and controllers find commands and roles by their names, so these keep them, and have no history.
+_GIVEN = ("command.", "role.")
 
 
 class Entry(NamedTuple):
@@ -80,7 +81,7 @@ class Catalogue:
         now = [entry for entry in chosen if entry.source not in dropped]
         if not now:
             raise DohyoError("The actor would observe nothing. Name more in task.observations.actor, or drop less.")
-        stacked = [entry for entry in now if not entry.source.startswith(_UNSTACKED)]
+        stacked = [entry for entry in now if not entry.source.startswith(_GIVEN)]
         return now + [entry._replace(age=age) for age in range(1, self.settings.history) for entry in stacked]
 
     def critic(self) -> list[Entry]:
@@ -91,6 +92,8 @@ class Catalogue:
         """The standard deviation of each noisy entry. A longer name prevails over the group that holds it."""
         named = sorted(self.settings.deviations.items())
         found = {source: value for name, value in named for source in self._match("noise", name, self.sources)}
+        if given := [source for source, value in found.items() if value and source.startswith(_GIVEN)]:
+            raise DohyoError(f"{given[0]} is no sensor's reading, so take it out of task.observations.noise.")
         return {source: value for source, value in found.items() if value}
 
     def _choose(self, setting: str, names: Sequence[str], more_sets: dict[str, list[Entry]]) -> list[Entry]:
@@ -106,7 +109,7 @@ class Catalogue:
                 continue
             clean = name.startswith(f"{_CLEAN}.")
             chosen += [Entry(source, clean) for source in self._match(setting, name, self.sources, sets)]
-        return list(dict.fromkeys(chosen))
+        return list(dict.fromkeys(Entry(each.source) if each.source.startswith(_GIVEN) else each for each in chosen))
 
     def _match(self, setting: str, name: str, sources: Sequence[str], sets: Iterable[str] = ()) -> list[str]:
         """The `sources` that a name chooses. The error for an unknown name also offers the names of the `sets`."""

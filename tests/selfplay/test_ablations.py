@@ -1,5 +1,7 @@
 """`task.observations` in recipes, commands and adapters, and matches between policies that observe different things."""
 
+import logging
+
 import jax
 import numpy as np
 import pytest
@@ -7,23 +9,18 @@ import pytest
 import arena
 import selfplay
 from agents.io.storage import StoredPolicy
+from agents.policies.controller import Controller
+from agents.policies.stacking import Stacked
+from agents.rl.ppo import PPO, PPOSettings
+from arena.mdp.commands import MOVES
 from dohyo_bot import Export
 from selfplay.adapters.solo import Solo
-from selfplay.cli import overrides
-from selfplay.config.recipes import plain
 from selfplay.report.bouts import _usual_features
 from selfplay.store.export import encode
-from selfplay.store.players import load_trained
-from selfplay.training.trainer import Trainer
+from selfplay.store.players import load_trained, log_lost_features, showing_for
 
 KEY = jax.random.PRNGKey(0)
 BLIND = {"actor": "up,last_action", "history": 2}
-SMALL = {"engine": "native", "num_envs": 4, "agent.unroll": 2, "evaluation.every": 0, "league.groups": 1}
-
-
-def trainer_for(recipe, **settings):
-    changes = SMALL | {f"task.observations.{key}": value for key, value in BLIND.items()} | settings
-    return Trainer(overrides.apply(plain(selfplay.shipped_config(recipe)), changes))
 
 
 def test_a_feature_is_dropped_in_the_stages_that_have_it(dohyo):
@@ -52,25 +49,30 @@ def test_an_adapter_shows_the_chosen_features_and_its_opponent_sees_its_own():
     assert "opponent.height" in task.task.spaces.extra
 
 
-def test_a_seed_keeps_the_features_that_the_learner_lacks():
-    trainer = trainer_for("sumo", **{"league.seeds": "pretrained:sumo"})
-    champion = load_trained("pretrained:sumo").policy
-    assert len(trainer.spaces.features) == 2 * (3 + 21)
-    obs, spaces = jax.jit(trainer.task.reset)(KEY).obs, trainer.task.spaces
-    np.testing.assert_allclose(trainer.seeds[0].act(obs, spaces, KEY), champion.act(obs, spaces, KEY), atol=1e-5)
-    state, _ = jax.eval_shape(trainer.iterate, jax.eval_shape(trainer.init, KEY))
-    assert jax.eval_shape(trainer.policy, state).features == trainer.spaces.features
+def test_a_controller_reads_its_own_features_and_its_export_asks_for_them(tmp_path, monkeypatch):
+    steering = arena.make("steer", engine="native", observations={"history": 2})
+    controller = Controller.of(load_trained("pretrained:steer").policy.adapt(steering.spaces), MOVES, repeat=3)
+    task = arena.make("stand", engine="native", observations=BLIND)
+    stacked = Stacked(showing_for(task, controller), controller)
+    state = jax.eval_shape(stacked.step, jax.eval_shape(stacked.reset, KEY), np.zeros(1, np.int32))
+    assert state.obs["state"].shape == (1, 2 * (3 + 21))
+
+    agent = PPO(PPOSettings(hidden=(4,)), stacked.spaces)
+    policy = jax.tree.map(
+        lambda leaf: np.ones(leaf.shape, leaf.dtype), jax.eval_shape(lambda: agent.policy(agent.init(KEY)))
+    )
+    monkeypatch.setattr(task, "export_data", dict)  # Drawing an export's starts takes a while.
+    (tmp_path / "bot.onnx").write_bytes(encode(StoredPolicy(policy, {}, 0, controller), task))
+    needed = {name for name in controller.policy.features if "command." not in name and "nearby." not in name}
+    assert {*needed, *policy.features} == set(Export(tmp_path / "bot.onnx").metadata["features"])
 
 
-def test_a_controller_keeps_the_features_that_its_commander_lacks(tmp_path):
-    trainer = trainer_for("soccer_plays", init_from="")
-    state, _ = jax.eval_shape(trainer.iterate, jax.eval_shape(trainer.init, KEY))
-    policy = jax.tree.map(lambda leaf: np.ones(leaf.shape, leaf.dtype), jax.eval_shape(trainer.policy, state))
-    assert len(policy.features) == 2 * (3 + 21)
-    task = arena.make(engine="native", **trainer.task.settings.to_dict())
-    (tmp_path / "bot.onnx").write_bytes(encode(StoredPolicy(policy, {}, 0, trainer.controller), task))
-    needed = {name for name in trainer.controller.policy.features if not name.startswith("command.")}
-    assert needed <= set(Export(tmp_path / "bot.onnx").metadata["features"])
+def test_a_run_names_the_features_that_its_first_policy_loses(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("dohyo"), "propagate", True)
+    caplog.set_level(logging.INFO, "dohyo")
+    task = arena.make("walk", engine="native", observations={"drop": "velocity,up.z", "history": 2})
+    log_lost_features(load_trained("pretrained:walk").policy, task.spaces)
+    assert "4 inputs that it doesn't observe (up, velocity)" in caplog.text
 
 
 @pytest.mark.parametrize("observations", [{}, BLIND])

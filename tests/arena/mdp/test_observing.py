@@ -115,6 +115,14 @@ def test_an_entry_has_the_same_value_whichever_others_are_chosen(episode):
     np.testing.assert_allclose(wider.spaces.read(jax.jit(wider.reset)(KEY).obs, usual.spaces.features), expected, 1e-5)
 
 
+def test_commands_keep_their_names_and_have_neither_a_history_nor_noise():
+    features = make("steer", actor="clean", history=2).spaces.features
+    commands = [name for name in features if "command." in name]
+    assert commands == [name for name in make("steer").spaces.features if name.startswith("command.")] != []
+    with pytest.raises(arena.DohyoError, match="no sensor's reading"):
+        make("steer", noise={"command": 0.1})
+
+
 def test_each_feature_gets_its_own_noise():
     task = make(noise={"spin": 0.5, "spin.z": 0, "up": {"x": 0.1}}, critic="clean")
     obs = jax.jit(jax.vmap(task.reset))(jax.random.split(KEY, 400)).obs
