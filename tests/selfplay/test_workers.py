@@ -94,7 +94,7 @@ def test_workers_teach_through_a_death_and_a_restart_of_redis(server, tmp_path):
 
 
 def test_bad_rollouts_are_dropped_and_counted(server):
-    trainer, broker = Trainer(toys.recipe("quiz")), Broker(server.url)
+    trainer, broker = Trainer(toys.recipe("quiz", agent={"network": "gru"})), Broker(server.url)
     answers = iter([False, True])
     learner = Learner(trainer, broker, interrupted=lambda: next(answers, False))
     iterate, state = learner.compile(), jax.jit(trainer.init)(jax.random.PRNGKey(0))
