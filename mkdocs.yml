@@ -16,6 +16,7 @@ nav:
       - watching.md
       - robots.md
       - observations.md
+      - networks.md
       - randomisation.md
       - motion.md
       - style.md

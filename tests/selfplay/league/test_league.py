@@ -47,7 +47,7 @@ def test_a_seed_is_copied_played_and_kept(unbroken, tmp_path):
     ("changes", "message"),
     [
         ({"league": {"seeds": "pusher"}}, "pusher can't play duel: it has 21 actions"),
-        ({"agent": {"hidden": [5]}}, r"have layers \(5,\), and .* has \(16,\)"),
+        ({"agent": {"hidden": [5]}}, r"one shape, and the seed .* has layers \(16,\), which can't become \(5,\)"),
         ({"league": {"seeds": "still"}}, "no weights"),
         ({"league": {"pool_size": 1}}, "pool_size must be at least 2"),
         ({"league": {"self_play_share": 1}}, "no pool"),
