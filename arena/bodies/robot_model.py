@@ -75,6 +75,8 @@ class RobotModel:
         self.feet = feet
         self.rest = rest
         self.body_names = body_names
+        self.foot_contacts = 4 * len(feet)
+        """The contacts with the floor that an engine must have room for. A box that lies flat has four."""
         grounded = spec.copy()
         grounded.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), pos=(0, 0, -_DEEP))
         self.model = model = grounded.compile()

@@ -1,4 +1,4 @@
-"""Support for users' own robots, read from MJCF files."""
+"""Support for users' own robots, read from MJCF or URDF files."""
 
 from arena.bodies.robots.settings import BUILT_IN, RobotSettings
 

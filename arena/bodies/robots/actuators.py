@@ -47,6 +47,24 @@ def take(
     return _implied_drives(model, inside, servos)
 
 
+def drop_dynamics(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray) -> None:
+    """Keeps the delay and the filter of the file's default actuator from reaching Dohyo's, which have no state."""
+    has_state = (model.actuator_delay > 0) | (model.actuator_dyntype != mujoco.mjtDyn.mjDYN_NONE)
+    if len(slow := np.flatnonzero(has_state & _moves(model, inside))):
+        _log.warning(
+            "The delay or filter of the actuator %r%s is left out. The setting randomise.delay delays all actions.",
+            _name(model, slow[0]),
+            f" and of {len(slow) - 1} more" * (len(slow) > 1),
+        )
+    default = spec.default.actuator
+    default.delay = 0
+    default.nsample = 0
+    default.dyntype = mujoco.mjtDyn.mjDYN_NONE
+    default.actlimited = False
+    default.actdim = -1
+    default.ctrlspec = 0
+
+
 def _implied_drives(model: mujoco.MjModel, inside: np.ndarray, servos: dict[str, Servo]) -> dict[str, Drive | Servo]:
     """For a robot without actuators, such as any URDF, gives a motor to each joint that states a torque limit."""
     drives: dict[str, Drive | Servo] = {}
@@ -109,28 +127,36 @@ def _moves(model: mujoco.MjModel, inside: np.ndarray) -> np.ndarray:
         stage(model, data)  # Collisions are left out, since thousands of overlapping geoms would fill MuJoCo's memory.
     pattern = np.ones_like(data.actuator_moment)
     mujoco.mju_sparse2dense(moments, pattern, data.moment_rownnz, data.moment_rowadr, data.moment_colind)
-    return np.asarray(moments[:, inside[model.dof_bodyid]].any(axis=1))
+    return np.asarray(moments[:, inside[model.dof_bodyid]].any(axis=1)[model.actuator_outadr])
+
+
+def _name(model: mujoco.MjModel, index: int) -> str:
+    return mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_ACTUATOR, index) or f"number {index}"
 
 
 def _target(model: mujoco.MjModel, index: int) -> int:
     target = int(model.actuator_trnid[index, 0])
-    is_plain = model.actuator_gaintype[index] == mujoco.mjtGain.mjGAIN_FIXED
+    name = _name(model, index)
+    is_pid = model.actuator_gaintype[index] == mujoco.mjtGain.mjGAIN_PID
+    if is_pid and (model.actuator_actnum[index] or not model.actuator_biasprm[index, 1]):
+        raise DohyoError(f"The <pid> actuator {name!r} isn't a PD servo. Give it a kp, and no ki or slewmax.")
+    is_plain = is_pid or model.actuator_gaintype[index] == mujoco.mjtGain.mjGAIN_FIXED
     if not (is_plain and model.actuator_trntype[index] in _ON_JOINT and model.jnt_type[target] in DRIVABLE):
-        name = model.actuator(index).name or f"number {index}"
         raise DohyoError(f"The actuator {name!r} is not a motor or servo of one hinge or slide, which Dohyo requires.")
     return target
 
 
 def _drive(model: mujoco.MjModel, joint: int, own: list[int]) -> Drive:
     """Combines the actuators of one joint, taking their gears into account."""
-    gears = np.abs(model.actuator_gear[own, 0])
+    gears = np.abs(model.actuator_gear[model.actuator_outadr[own], 0])
+    inputs = model.actuator_ctrladr[own]  # A <pid> has several.
     is_affine = model.actuator_biastype[own] == _AFFINE
     _, gains, dampings = -model.actuator_biasprm[own, :3].T * gears**2 * is_affine
-    controls = np.where(model.actuator_ctrllimited[own], np.abs(model.actuator_ctrlrange[own]).max(axis=1), 1.0)
+    controls = np.where(model.actuator_ctrllimited[inputs], np.abs(model.actuator_ctrlrange[inputs]).max(axis=1), 1.0)
     travel = np.ptp(model.jnt_range[joint]) if model.jnt_limited[joint] else np.pi
     most = np.where(gains > 0, gains * travel, gears * np.abs(model.actuator_gainprm[own, 0]) * controls)
     stated = gears * np.abs(model.actuator_forcerange[own]).max(axis=1)
-    is_motor = (gains <= 0) & model.actuator_ctrllimited[own].astype(bool)
+    is_motor = (gains <= 0) & model.actuator_ctrllimited[inputs].astype(bool)
     limits = np.where(model.actuator_forcelimited[own], np.where(is_motor, np.minimum(most, stated), stated), most)
     is_damper = (gains <= 0) & (dampings > 0)  # Beside another actuator, a velocity servo only adds damping.
     limit = limits.sum() if is_damper.all() else limits[~is_damper].sum()

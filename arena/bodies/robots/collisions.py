@@ -84,6 +84,13 @@ def exclude_overlaps(robot_model: RobotModel) -> None:
             robot_model.spec.add_exclude(bodyname1=one, bodyname2=other)
 
 
+def count_foot_contacts(robot_model: RobotModel) -> int:
+    """Returns how many contacts the feet can have when they stand flat, up to 8 for each foot."""
+    kinds = robot_model.model.geom_type[robot_model.solids[robot_model.soles[robot_model.solids]]]
+    each = np.select([kinds == mujoco.mjtGeom.mjGEOM_SPHERE, kinds == mujoco.mjtGeom.mjGEOM_CAPSULE], [1, 2], 4)
+    return min(int(each.sum()), 8 * len(robot_model.feet))
+
+
 def make_feet_solid(robot_model: RobotModel) -> None:
     """Makes the feet collide, for a file that leaves all contacts with the floor to the `<pair>`s of a scene file."""
     for foot in robot_model.feet:

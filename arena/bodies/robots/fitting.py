@@ -37,12 +37,14 @@ def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Robot
         robot, servos = _with_preset(robot, preset, model)
     if not robot.root:
         robot = robot.model_copy(update={"root": inference.root(model)})
-        _log.info("The root of %s is taken to be %s. The setting robot.root overrides that.", robot.mjcf, robot.root)
+        _log.info("The robot's root is taken to be %r. The setting robot.root overrides that.", robot.root)
     inside = model.body_rootid == _root(model, robot.root)
     stance = _stance(model, robot.stance, robot.angles)
     columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
     masked = collisions.masked_geoms(model)
     collisions.reduce_masks(spec, model, inside, robot.self_collision and not preset)
+    if stored_format >= 3:
+        actuators.drop_dynamics(spec, model, inside)
     drives = actuators.take(spec, model, inside, servos)
     _cut_out(spec, robot.root)
     forward = "x" if stored_format == 1 and robot.forward == "auto" else robot.forward
@@ -55,7 +57,10 @@ def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Robot
     joints = actuators.add(limp, drives, robot)
     robot_model = RobotModel(limp.spec, joints, limp.feet, limp.rest, preset.body_names if preset else None)
     _check_feet(robot_model)
-    return symmetry.with_twins(robot_model, by_anchors=stored_format == 1)
+    robot_model = symmetry.with_twins(robot_model, by_anchors=stored_format == 1)
+    if stored_format >= 3:
+        robot_model.foot_contacts = max(robot_model.foot_contacts, collisions.count_foot_contacts(robot_model))
+    return robot_model
 
 
 def _drop_spares(spec: mujoco.MjSpec, preset: Preset) -> None:
@@ -101,8 +106,8 @@ def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, for
 
     feet = robot.feet or inference.feet(RobotModel(_upright(spec, robot.root, stance[3:7]), (), (), stance[7:]))
     if not robot.feet:
-        listed = ", ".join(feet)
-        _log.info("The feet of %s are taken to be %s. The setting robot.feet overrides that.", robot.mjcf, listed)
+        listed = ", ".join(map(repr, feet))
+        _log.info("The robot's feet are taken to be %s. The setting robot.feet overrides that.", listed)
 
     def turned(yaw: float) -> RobotModel:
         turn = np.empty(4)

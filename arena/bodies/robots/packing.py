@@ -1,4 +1,4 @@
-"""Packs an MJCF file, with its includes and meshes, into one text that needs no other file."""
+"""Packs an MJCF or URDF file, with its includes and meshes, into one text that needs no other file."""
 
 import base64
 import contextlib
@@ -12,30 +12,31 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
+from arena.bodies.robots import meshes, urdf
 from arena.utils.errors import FileError
 
+FORMAT = 3
+"""The version of a stored robot. An older one is fitted by its own format's rules, so its body doesn't change."""
 MAX_BYTES = 2**20
 """The size limit of a packed robot. It is small because every snapshot of a run holds a copy."""
 _MAX_TEXT = 2**25
 _MAX_PARTS = 10_000
-_MAX_FACES = 20_000  # With more faces, only the meshes' convex hulls are kept. Collisions use nothing else.
 _PACKAGE = "package://"
 _LOOKS = ("visual", "statistic", "light", "camera", "texture", "material", "skin", "hfield")
 _NOT_KEPT = ("option", "size", "custom", "extension", *_LOOKS)
-_AS_IS = {"scale": (1, 1, 1), "refpos": (0, 0, 0), "refquat": (1, 0, 0, 0)}  # These override the file's defaults.
 PAIRED = 1 << 29
 """A bit of `conaffinity` that marks each geom in one of the file's `<pair>`s. No geom has it in its `contype`."""
 _SCENERY = 9173  # a geom group that no file uses
 
 
-def pack(name: str) -> str:
-    """Returns the moving parts of the file as text, without their appearance, sensors and surroundings."""
+def pack(name: str, stored_format: int = FORMAT) -> str:
+    """Returns the moving parts of the file as text, without their colours, sensors and surroundings."""
     with _explaining(name):
         spec, model = _compiled(locate(name))
         _refuse_the_soft(spec, name)
         _state_inertias(spec, model)
         _drop_scenery(spec, model)
-        _inline_meshes(spec, model)
+        meshes.inline(spec, model, stored_format)
         spec.compile()
         packed = zlib.compress(_plain(spec.to_xml()))
     if len(packed) > MAX_BYTES:
@@ -57,11 +58,13 @@ def locate(name: str) -> Path:
             raise FileError(f"{name} is in the Python package {package!r}, which isn't installed.")
         path = Path(found.submodule_search_locations[0], inside)
     if not path.is_file():
-        raise FileError(f"There is no MJCF file at {path}.")
+        raise FileError(f"There is no MJCF file at {path}, and no URDF file.")
     return path
 
 
 def _parse(path: Path) -> mujoco.MjSpec:
+    if urdf.recognises(path):
+        return urdf.parse(path)
     if path.suffix == ".xml":
         return mujoco.MjSpec.from_file(str(path))
     return _from_text(path.read_bytes(), path.parent)  # MuJoCo picks a file's reader by its suffix.
@@ -123,29 +126,6 @@ def _state_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
         body.inertia = own.inertia * np.where(np.arange(3) == own.inertia.argmax(), 1 - 2e-5, 1.0)
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
     spec.compiler.settotalmass = -1
-
-
-def _inline_meshes(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    from scipy.spatial import ConvexHull
-
-    used = {geom.meshname for geom in spec.geoms}
-    whole = sum(model.mesh(name).facenum[0] for name in used if name) <= _MAX_FACES
-    for mesh in spec.meshes:
-        own = model.mesh(mesh.name)
-        turn = np.empty(9)
-        mujoco.mju_quat2Mat(turn, model.mesh_quat[own.id])  # The compiler has centred and aligned it.
-        points = model.mesh_vert[own.vertadr[0] :][: own.vertnum[0]] @ turn.reshape(3, 3).T + model.mesh_pos[own.id]
-        faces = model.mesh_face[own.faceadr[0] :][: own.facenum[0]]
-        if not whole:
-            points = points[ConvexHull(points, qhull_options="QJ").vertices]
-            faces = faces[:0]
-        name = mesh.name
-        inertia = mesh.inertia
-        spec.delete(mesh)
-        if name in used:
-            spec.add_mesh(
-                name=name, inertia=inertia, uservert=points.round(5).ravel(), userface=faces.ravel(), **_AS_IS
-            )
 
 
 def _drop_scenery(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:

@@ -1,7 +1,9 @@
-"""The settings of a robot: its MJCF file, and what Dohyo can't infer from that file."""
+"""The settings of a robot: its MJCF or URDF file, and what Dohyo can't infer from that file."""
 
+import contextlib
 import functools
 from typing import Annotated, Any, Literal
+from xml.etree import ElementTree
 
 import pydantic
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -9,18 +11,17 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from arena.bodies.robot_model import RobotModel
 from arena.bodies.robots import packing
 from arena.bodies.robots.presets import PRESETS
+from arena.utils.errors import FileError
 from arena.utils.settings import Names, Settings
 
 BUILT_IN = "built-in"
 """The value of `mjcf` that stands for the built-in humanoid."""
-_FORMAT = 2
-"""Both formats hold the same text. A robot in format 1 is fitted by that format's rules, so its body doesn't change."""
 Text = Annotated[str, pydantic.BeforeValidator(lambda value: str(value) if hasattr(value, "__fspath__") else value)]
 
 
 def _readable(version: int) -> int:
-    if version > _FORMAT:
-        raise ValueError(f"this Dohyo reads stored robots up to format {_FORMAT}. Upgrade it")
+    if version > packing.FORMAT:
+        raise ValueError(f"this Dohyo reads stored robots up to format {packing.FORMAT}. Upgrade it")
     return version
 
 
@@ -42,10 +43,22 @@ class Copy(Settings):
     packed: str = pydantic.Field(repr=False)
     """The robot's MJCF and meshes, compressed and encoded as base64 text."""
 
+    def is_outdated(self) -> bool:
+        """Whether the file has changed since it was copied. If it can't be read, this raises a `FileError`."""
+        return packing.pack(self.of, self.format) != self.packed
+
+    def has_same_source(self, other: "Copy") -> bool:
+        """Whether both were made from the same model. From format 3 on, meshes are packed differently."""
+        older, newer = sorted((self, other), key=lambda each: each.format)
+        if older.packed != newer.packed and older.format < 3 <= newer.format:
+            with contextlib.suppress(FileError):
+                return _repacked(newer.of, newer.packed, older.format) == older.packed
+        return older.packed == newer.packed
+
 
 class RobotSettings(Settings):
     mjcf: Text = ""
-    """The path of the robot's MJCF file, or `package://NAME/PATH` for a file in a Python package."""
+    """The path of the robot's MJCF or URDF file, or `package://NAME/PATH` for a file in a Python package."""
     preset: Literal["", "g1", "h1", "t1"] = ""
     """A known robot, whose gains, default pose, body names and self-collisions replace those of the file."""
     root: str = ""
@@ -90,7 +103,7 @@ class RobotSettings(Settings):
         if changed and not self.is_robot:
             raise ValueError(f"{changed[0]} is a setting of a robot, and mjcf names no file")
         if not self.is_robot or self.stored is None or self.stored.of != self.mjcf:
-            copy = Copy(format=_FORMAT, of=self.mjcf, packed=packing.pack(self.mjcf)) if self.is_robot else None
+            copy = Copy(format=packing.FORMAT, of=self.mjcf, packed=packing.pack(self.mjcf)) if self.is_robot else None
             object.__setattr__(self, "stored", copy)  # The settings are frozen, but they are still being built.
         return self
 
@@ -105,18 +118,34 @@ class RobotSettings(Settings):
 
     def is_same(self, other: "RobotSettings") -> bool:
         """Whether both describe the same robot, wherever their files were read from."""
-        ours, theirs = (each.stored and each.stored.packed for each in (self, other))
+        if not (self.stored and other.stored):
+            return self.stored == other.stored
         differing = {key for key, value in self.essence.items() if value != other.essence[key]}
-        if ours != theirs or differing - {"root", "feet"}:  # Those two may be named in one and inferred in the other.
+        # The root and the feet may be named in one and inferred in the other.
+        if differing - {"root", "feet"} or not self.stored.has_same_source(other.stored):
             return False
-        if self.stored and other.stored and (differing or self.stored.format != other.stored.format):
+        if differing or self.stored.format != other.stored.format:
             one = self.robot_model()
             another = other.robot_model()
-            return (one.joints, one.feet, one.spec.to_xml()) == (another.joints, another.feet, another.spec.to_xml())
+            return (one.joints, one.feet, _without_meshes(one)) == (another.joints, another.feet, _without_meshes(another))
         return True
 
     def robot_model(self) -> RobotModel:
         return _fitted(self.model_dump_json())
+
+
+def _without_meshes(robot_model: RobotModel) -> list[str]:
+    """Lists the elements of the robot's MJCF, but for those whose figures depend on how its meshes were packed."""
+    elements = ElementTree.fromstring(robot_model.spec.to_xml()).iter()
+    return [f"{each.tag} {each.attrib}" for each in elements if each.tag != "mesh" and "mesh" not in each.attrib] + [
+        robot_model.model.geom(geom).name for geom in robot_model.solids
+    ]
+
+
+@functools.lru_cache(maxsize=8)
+def _repacked(file: str, packed: str, stored_format: int) -> str | None:
+    """Returns the file's copy in an older format, provided that `packed` is still its copy in today's."""
+    return packing.pack(file, stored_format) if packing.pack(file) == packed else None
 
 
 @functools.lru_cache(maxsize=8)
