@@ -46,7 +46,7 @@ _LEG = """
     </body>
   </body>
 """
-_CUBE = "".join(f"v {x} {y} {z}\n" for x in (0, 1) for y in (0, 1) for z in (0, 1)) + "".join(
+CUBE = "".join(f"v {x} {y} {z}\n" for x in (0, 1) for y in (0, 1) for z in (0, 1)) + "".join(
     f"f {a} {b} {c} {d}\n" for a, b, c, d in ("1243", "5786", "1562", "3487", "1375", "2684")
 )
 
@@ -61,7 +61,7 @@ def stool(folder, *edits):
     """The settings of a mesh on two legs, with an include, passive ball joints, a servo, a motor and a stray crate."""
     legs = f"<mujocoinclude>{_LEG.format('L', 0.15, 1)}{_LEG.format('R', -0.15, -1)}</mujocoinclude>"
     Path(folder, "parts").mkdir(parents=True, exist_ok=True)
-    for name, text in {"stool.xml": _MAIN, "parts/legs.xml": legs, "parts/shell.obj": _CUBE}.items():
+    for name, text in {"stool.xml": _MAIN, "parts/legs.xml": legs, "parts/shell.obj": CUBE}.items():
         for old, new in edits:
             text = text.replace(old, new)
         Path(folder, name).write_text(text)

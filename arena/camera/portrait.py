@@ -9,7 +9,7 @@ from arena.scene import scenery
 
 _SIZE = (1280, 800)
 _HEIGHT = 1.6  # metres. The camera frames a person, so a robot of any size is scaled to this.
-_SPACING = 1.25  # metres between the figures
+_SPACING = 1.15  # metres between the figures
 _DRAWN_GROUPS = 3  # MuJoCo draws only the geom groups below this one.
 _GREY = (0.8, 0.8, 0.82)
 

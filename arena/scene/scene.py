@@ -17,7 +17,7 @@ FLOOR_BIT = 1
 # These are the `intprm` of contact sensors: the data to report, the reduction and the number of slots.
 COUNT = (1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1)
 NET_FORCE = (1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 3, 1)
-_PER_FOOT = 4  # contacts, which is what a box on the floor has
+_SPARE_CONTACTS = 4
 _LEAST_RATE = 60  # Hz
 
 
@@ -75,10 +75,8 @@ class Scene:
 
         A robot gets at least enough to stand on the corners of its feet, and four more.
         """
-        needs = [
-            _PER_FOOT * (len(robot_model.feet) + 1) for robot_model in self.joint_layout.robot_models
-        ] * self.joint_layout.is_robot
-        return int(np.maximum(each, needs).sum())
+        needs = [robot_model.foot_contacts + _SPARE_CONTACTS for robot_model in self.joint_layout.robot_models]
+        return int(np.maximum(each, needs * self.joint_layout.is_robot).sum())
 
     def _add_contact_sensors(self) -> None:
         floor = (mujoco.mjtObj.mjOBJ_GEOM, "floor")

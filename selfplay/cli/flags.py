@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from agents.policies.beta import MAX_TEMPERATURE, Temperature
 from arena.utils.errors import DohyoError
-from selfplay.cli import describing, importing, listing, playing, showing, studying, sweeping, training
+from selfplay.cli import describing, importing, inspecting, listing, playing, showing, studying, sweeping, training
 from selfplay.cli.reports import Report, table
 from selfplay.config import recipe_files
 from selfplay.config.config import MAX_EPISODES, MAX_SEED
@@ -215,6 +215,9 @@ def _add_importing(add: Add) -> None:
             f"--{name}", type=_whole_number(0, MAX_EPISODES), help=f"the {name} to take from a replay (default: 0)"
         )
     motion.set_defaults(engine=None, seed=None)
+    robot = add(inspecting.robot)
+    robot.add_argument("file", metavar="FILE", help="an MJCF or URDF file, or package://NAME/PATH")
+    robot.add_argument("--out", metavar="FILE.png", help="the picture to write (default: NAME_robot.png)")
 
 
 def _add_studying(add: Add) -> None:

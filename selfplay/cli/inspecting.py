@@ -111,7 +111,9 @@ def _as_text(figures: dict[str, Any]) -> str:
         "collides by": ", ".join(f"{count} × {shape}" for shape, count in figures["solids"].items()),
         "passive joints": ", ".join(figures["passive_joints"]),
     }
-    facts |= {f"runs on {name}": "yes" if own["runs"] else f"no. {own['reason']}" for name, own in figures["engines"].items()}
+    facts |= {
+        f"runs on {name}": "yes" if own["runs"] else f"no. {own['reason']}" for name, own in figures["engines"].items()
+    }
     joints = [
         [joint["name"], joint["twin"] or "-", *("-" if joint[key] is None else joint[key] for key in _COLUMNS)]
         for joint in figures["joints"]

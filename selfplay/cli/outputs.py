@@ -59,9 +59,9 @@ STANDINGS = Kind("a tournament's table", _begins(rb"name,rating,"), (".csv", ".t
 SWEEP = Kind("a sweep's results", _begins(rb'\{"format": \d+,.*"cells"'), (".json",))
 _MP4 = Kind("an MP4 video", _begins(rb"....ftyp"), (".mp4",))
 _GIF = Kind("a GIF", _begins(rb"GIF8"), (".gif",))
-_PNG = Kind("a PNG picture", _begins(rb"\x89PNG"), (".png",))
-RENDERINGS = (_MP4, _GIF, _PNG)
-PLOTS = (_PNG, Kind("an SVG picture", _begins(rb".*<svg"), (".svg",)), Kind("a PDF", _begins(rb"%PDF"), (".pdf",)))
+PICTURE = Kind("a PNG picture", _begins(rb"\x89PNG"), (".png",))
+RENDERINGS = (_MP4, _GIF, PICTURE)
+PLOTS = (PICTURE, Kind("an SVG picture", _begins(rb".*<svg"), (".svg",)), Kind("a PDF", _begins(rb"%PDF"), (".pdf",)))
 
 
 class _Owner(NamedTuple):

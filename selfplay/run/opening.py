@@ -9,7 +9,6 @@ import jax
 
 from agents.io import storage
 from agents.io.storage import StoredPolicy
-from arena.bodies.robots import packing
 from arena.engines import find_obstacle
 from arena.mdp.protocol import Task
 from arena.utils.errors import DohyoError
@@ -111,7 +110,7 @@ def _started_from(folder: RunFolder, record: Record, parent: parents.Parent) -> 
 def _warn_of_edits(config: Config) -> None:
     for robot in (bodies.robot_of(config.task, side) for side in ("robot", "rival")):
         with contextlib.suppress(DohyoError):  # The file needn't be there.
-            if robot.stored and packing.pack(robot.mjcf) != robot.stored.packed:
+            if robot.stored and robot.stored.is_outdated():
                 _log.warning("%s has changed since the run began. The run goes on with its own copy.", robot.mjcf)
 
 

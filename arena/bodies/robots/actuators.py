@@ -60,7 +60,8 @@ def drop_dynamics(spec: mujoco.MjSpec, model: mujoco.MjModel, inside: np.ndarray
     default.delay = 0
     default.nsample = 0
     default.dyntype = mujoco.mjtDyn.mjDYN_NONE
-    default.actlimited = False
+    default.actlimited = mujoco.mjtLimited.mjLIMITED_AUTO
+    default.actrange = (0, 0)
     default.actdim = -1
     default.ctrlspec = 0
 
@@ -195,8 +196,12 @@ def _add(limp: RobotModel, name: str, drive: Drive, robot: RobotSettings) -> Joi
 
 
 def _add_servo(limp: RobotModel, name: str, servo: Servo, robot: RobotSettings) -> Joint:
-    """The damping is the actuator's, so the torque limit caps the whole PD torque, as it does in a real motor."""
+    """The damping is the actuator's, so the torque limit caps the whole PD torque, as it does in a real motor.
+
+    A preset's joints have no dry friction, as BeyondMimic's have none. It would halve the speed of `simd`.
+    """
     limit = servo.torque_limit
+    limp.spec.joint(name).frictionloss = 0
     limp.spec.joint(name).actfrclimited = False
     actuator = _new_actuator(limp.spec, name, limit)
     if robot.control == "torque":

@@ -77,7 +77,7 @@ class RobotSettings(Settings):
     angles: dict[str, float] = {}
     """Angles in radians, by joint name, that replace those of the stance."""
     action_scale: PositiveFloat = 1.0
-    """The most radians that an action of 1 adds to a servo's target. With a preset, it multiplies the preset's scales."""
+    """The most radians that an action of 1 adds to a servo's target. With a preset, it multiplies its scales."""
     stiffness: PositiveFloat = 2.5
     """The gain of a servo that replaces a motor, in torque limits per radian.
 
@@ -127,7 +127,11 @@ class RobotSettings(Settings):
         if differing or self.stored.format != other.stored.format:
             one = self.robot_model()
             another = other.robot_model()
-            return (one.joints, one.feet, _without_meshes(one)) == (another.joints, another.feet, _without_meshes(another))
+            return (one.joints, one.feet, _without_meshes(one)) == (
+                another.joints,
+                another.feet,
+                _without_meshes(another),
+            )
         return True
 
     def robot_model(self) -> RobotModel:

@@ -99,7 +99,9 @@ def _find_meshes(robot: ElementTree.Element, path: Path, meshdir: str) -> None:
 def _explain_absence(name: str) -> str:
     if not name.lower().endswith(_MESH_SUFFIXES):
         return f"{name!r}, whose format MuJoCo can't read. Save it beside itself as STL or OBJ."
-    cure = "Keep the URDF in its package's folder, or set ROS_PACKAGE_PATH." if "package://" in name else "Correct that."
+    cure = (
+        "Keep the URDF in its package's folder, or set ROS_PACKAGE_PATH." if "package://" in name else "Correct that."
+    )
     return f"{name!r}, which wasn't found. {cure}"
 
 

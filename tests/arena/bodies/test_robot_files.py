@@ -1,5 +1,6 @@
 """Robots as people really write them, and the bodies that stored robots keep."""
 
+import logging
 import re
 import shutil
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import arena
-from arena.bodies.robots import RobotSettings, packing
+from arena.bodies.robots import RobotSettings, meshes, packing
 from tests.robots import biped, stool
 
 NO_MASKS = ("<default>", '<default><geom contype="0" conaffinity="0"/>')
@@ -33,6 +34,21 @@ def robot_model(settings):
 
 def place_of(robot, body):
     return robot.posed(robot.rest).body(body).xpos[:2].tolist()
+
+
+def in_format_2(settings):
+    stored = {"format": 2, "of": settings["mjcf"], "packed": packing.pack(settings["mjcf"], 2)}
+    return RobotSettings.parse(settings | {"stored": stored})
+
+
+def with_globe(folder, attributes=""):
+    """The biped, with a mesh of several hundred vertices for its head."""
+    asset = f'<asset><mesh name="globe" builtin="sphere" params="3" scale=".06 .06 .06" {attributes}/></asset>'
+    return biped(folder, ('type="sphere" size="0.06"', 'type="mesh" mesh="globe"'), ("<default>", asset + "<default>"))
+
+
+def hull_vertices(robot):
+    return robot.model.mesh_graph[robot.model.mesh_graphadr[0]]
 
 
 def in_format_1(settings):
@@ -174,3 +190,83 @@ def test_scenery_of_any_shape_is_left_out(tmp_path):
 def test_a_file_with_too_many_parts_is_refused(tmp_path):
     with pytest.raises(arena.DohyoError, match=re.escape("over 10,000 bodies or geoms")):
         robot_model(biped(tmp_path, ("<worldbody>", "<worldbody>" + 10_000 * "<body/>")))
+
+
+def test_a_file_without_actuators_gets_a_motor_for_each_joints_torque_limit(tmp_path):
+    limits = [
+        ('range="0 2.2"', 'range="0 2.2" actuatorfrcrange="-60 60"'),
+        ('"nod" axis', '"nod" actuatorfrcrange="-5 5" axis'),
+    ]
+    robot = robot_model(biped(tmp_path, *limits, ("<actuator>", "<!--"), ("</actuator>", "-->")))
+    assert {joint.name: joint.torque_limit for joint in robot.joints} == {"nod": 5, "left_knee": 60, "right_knee": 60}
+
+
+TOE = '<body name="{}_toe" pos="0.14 0 -0.03"><joint axis="0 1 0"/><geom size="0.01" mass="0.01"/></body>'
+TOES = [(f'<geom name="{side}_foot', TOE.format(side) + f'<geom name="{side}_foot') for side in ("left", "right")]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [],
+        TOES,
+        [('size="0.03 0.08"', 'size="0.03 0.14"')],
+        [("<worldbody>", '<worldbody><body><freejoint/><geom size="1"/></body>')],
+    ],
+    ids=["plain", "toes", "shins near the floor", "a ball"],
+)
+def test_the_root_and_the_feet_are_inferred_and_announced(tmp_path, warnings, edits):
+    named = biped(tmp_path, *edits)
+    warnings.set_level(logging.INFO, "dohyo")
+    inferred = RobotSettings.parse({"mjcf": named["mjcf"]})
+    assert [foot.name for foot in inferred.robot_model().feet] == ["left_foot", "right_foot"]
+    assert "root is taken to be 'trunk'" in warnings.text
+    assert "feet are taken to be 'left_foot', 'right_foot'" in warnings.text
+    assert inferred.is_same(RobotSettings.parse(named))
+    assert not inferred.is_same(RobotSettings.parse(named | {"feet": "left_shin,right_shin"}))
+
+
+def test_a_hull_has_the_files_most_vertices_or_else_64(tmp_path):
+    assert hull_vertices(robot_model(with_globe(tmp_path))) == 64
+    assert hull_vertices(robot_model(with_globe(tmp_path, 'maxhullvert="20"'))) == 20
+    assert hull_vertices(in_format_2(with_globe(tmp_path, 'maxhullvert="20"')).robot_model()) > 600
+
+
+def test_a_fine_mesh_is_coarsened_and_keeps_its_size_and_inertia(tmp_path, monkeypatch):
+    whole = robot_model(settings := with_globe(tmp_path))
+    monkeypatch.setattr(meshes, "_MAX_FACES", 200)
+    coarse = robot_model(settings)
+    assert 50 < coarse.model.nmeshface <= 200 < whole.model.nmeshface
+    np.testing.assert_allclose(coarse.model.body_inertia, whole.model.body_inertia)
+    np.testing.assert_allclose(
+        *(each.depths(each.posed(each.rest), each.solids) for each in (coarse, whole)), atol=4e-3
+    )
+    older = in_format_2(settings)
+    assert not len(older.robot_model().spec.meshes[0].userface)
+    assert older.is_same(RobotSettings.parse(settings))
+    assert not older.stored.is_outdated()
+    assert not older.is_same(RobotSettings.parse(with_globe(tmp_path, 'refpos="0.1 0 0"')))
+
+
+NOD = '<motor joint="nod" gear="5" ctrlrange="-1 1"/>'
+PID = '<pid name="neck" joint="nod" kp="12" kv="0.3" forcerange="-4 4"/>'
+
+
+@pytest.mark.parametrize("defaults", ["<default>", '<default><pid kp="3"/>'])
+def test_a_pid_is_a_position_servo_unless_it_integrates(tmp_path, defaults):
+    robot = robot_model(biped(tmp_path, (NOD, PID), ("<default>", defaults)))
+    assert (robot.joints[0].gain, robot.joints[0].damping, robot.model.nu) == (12, 0.8, 9)
+    assert [joint.torque_limit for joint in robot.joints] == [4, 40, 60, 60, 30, 40, 60, 60, 30]
+    with pytest.raises(arena.DohyoError, match="<pid> actuator 'neck'"):
+        robot_model(biped(tmp_path, (NOD, PID.replace("kp=", 'ki="1" kp='))))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [("<default>", '<default><motor delay="0.02" nsample="4"/>'), ('gear="5"', 'gear="5" delay="0.02" nsample="4"')],
+    ids=["in the defaults", "on one actuator"],
+)
+def test_an_actuators_delay_is_left_out_with_a_warning(tmp_path, warnings, edit):
+    model = robot_model(biped(tmp_path, edit)).model
+    assert (model.nhistory, model.actuator_delay.max()) == (0, 0)
+    assert "randomise.delay" in warnings.text

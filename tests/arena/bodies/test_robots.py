@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import arena
-from arena.bodies.robots import RobotSettings, packing
+from arena.bodies.robots import RobotSettings
 from arena.utils import frames
 from tests.robots import HUMANOID, stool
 
@@ -153,15 +153,6 @@ def test_settings_carry_the_robot_until_they_name_another_file(tmp_path):
     assert robot_model(stored | stool(tmp_path / "b", ('gear="8"', 'gear="9"'))).joints[0].torque_limit == 9
 
 
-def test_a_fine_mesh_is_kept_as_its_hull_with_its_own_inertia(tmp_path, monkeypatch):
-    whole = robot_model(stool(tmp_path))
-    monkeypatch.setattr(packing, "_MAX_FACES", 5)
-    hull = robot_model(stool(tmp_path))
-    assert [len(each.spec.meshes[0].userface) for each in (whole, hull)] == [36, 0]
-    np.testing.assert_allclose(hull.model.body_inertia, whole.model.body_inertia)
-    np.testing.assert_allclose(*(each.depths(each.posed(each.rest), each.solids) for each in (hull, whole)), atol=1e-5)
-
-
 TENDON = '<tendon><fixed name="t"><joint joint="L" coef="1"/></fixed></tendon><actuator><motor name="pull" tendon="t"/>'
 ACTUATORS = '<motor joint="L" gear="8"/><position joint="R" kp="20" kv="0.8" forcerange="-8 8"/>'
 
@@ -176,7 +167,7 @@ ACTUATORS = '<motor joint="L" gear="8"/><position joint="R" kp="20" kv="0.8" for
         (("</worldbody>", ""), {}, "MuJoCo can't read .*stool.xml"),
         (("", ""), {"root": "trunc"}, "Did you mean 'trunk'"),
         (("<freejoint/>", ""), {"root": ""}, "No body has a free joint"),
-        (("0 0 -0.", "0 0 0."), {"feet": ""}, "its feet can't be found"),
+        (("-0.15 -0.1 0", "-0.15 -0.1 -0.6"), {"feet": ""}, "its feet can't be found"),
         (("", ""), {"feet": "sole_L,sole_r"}, "Did you mean 'sole_R'"),
         (("", ""), {"feet": "leg_L,sole_L"}, "'sole_L' is in two feet"),
         (("", ""), {"feet": "shell"}, "would stand on the geom 'sole_L'"),
