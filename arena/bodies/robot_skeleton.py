@@ -158,10 +158,12 @@ AnySkeleton = Skeleton | RobotSkeleton
 
 def skeleton_of(body: HumanoidSpec, robot: RobotSettings | None) -> AnySkeleton:
     """Returns the skeleton of the robot if there is one, and otherwise that of the built-in body."""
-    return _of_robot(robot.robot_model()) if robot and robot.is_robot else Skeleton(body)
+    return of_robot(robot.robot_model()) if robot and robot.is_robot else Skeleton(body)
 
 
-_of_robot = functools.lru_cache(maxsize=8)(RobotSkeleton)
+@functools.lru_cache(maxsize=8)
+def of_robot(robot_model: RobotModel) -> RobotSkeleton:
+    return RobotSkeleton(robot_model)
 
 
 def _scattered(rows: Array, columns: np.ndarray, rest: np.ndarray) -> Array:

@@ -4,12 +4,13 @@ import codecs
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from arena.motion.clip import MAX_FRAMES, RATES
@@ -77,6 +78,22 @@ class Bvh(NamedTuple):
                 vector = np.radians(self.values[:, column, None], dtype=float) * np.eye(3)["xyz".index(name[0])]
                 rotation = rotation * Rotation.from_rotvec(vector)
         return rotation
+
+
+def assemble(
+    joints: Sequence[tuple[str, int, ArrayLike]], fps: float, root: np.ndarray, turns: Sequence[Rotation]
+) -> Bvh:
+    """Puts a motion from another format into this form.
+
+    Each joint has a name, a parent, an offset and its rotations relative to that parent. `root` is the first's path.
+    """
+    built = []
+    for index, (name, parent, offset) in enumerate(joints):
+        channels = {} if index else {f"{axis}position": column for column, axis in enumerate("xyz")}
+        channels |= {f"{axis}rotation": 3 * index + column for column, axis in enumerate("zxy", start=3)}
+        built.append(Joint(name, parent, np.array(offset, float), channels))
+    angles = [turn.as_euler("ZXY", degrees=True, suppress_warnings=True) for turn in turns]
+    return Bvh(built, fps, np.hstack([root, *angles]))
 
 
 def read(path: Path) -> Bvh:

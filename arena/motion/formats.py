@@ -3,10 +3,12 @@
 To add a format, write a reader that returns a `Capture`, and list it under its file suffix in `READERS`.
 """
 
-from collections.abc import Callable
+import logging
+import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from arena.motion import bvh, keyframes, numbers, performer, pickles, replays, robot_files
+from arena.motion import acclaim, amass, bvh, keyframes, numbers, performer, pickles, replays, robot_files
 from arena.motion import clip as clip_files
 from arena.motion.capture import Capture
 from arena.motion.clip import Clip
@@ -26,6 +28,7 @@ _ONLY_FOR = {
     "episode": "a replay file",
     "player": "a replay file",
 } | dict.fromkeys(_ROBOT_OPTIONS, "a robot's .csv, .pkl or .npz file")
+_log = logging.getLogger("dohyo")
 
 
 def check_options(name: str | Path, options: Options, *used: str) -> None:
@@ -37,12 +40,21 @@ def check_options(name: str | Path, options: Options, *used: str) -> None:
 
 def _read_bvh(path: Path, options: Options) -> Content:
     check_options(path, options, "up", "joints")
-    return _performed(path, bvh.read(path), options)
+    return _performed(path, bvh.read(path), options.joints, options.up)
 
 
-def _performed(path: Path, content: bvh.Bvh, options: Options) -> Capture:
+def _read_amc(path: Path, options: Options) -> Content:
+    check_options(path, options, "up", "joints", "skeleton", "fps")
+    skeleton = Path(os.path.expanduser(options.skeleton)) if options.skeleton else acclaim.skeleton_beside(path)
+    content = acclaim.read(path, skeleton, options.fps)
+    _log.info("%s is read at %g frames a second, with the skeleton %s.", path.name, content.fps, skeleton.name)
+    capture = _performed(path, content, acclaim.wrists(content) | options.joints, options.up)
+    return capture._replace(found=capture.found | {"skeleton": str(skeleton)})
+
+
+def _performed(path: Path, content: bvh.Bvh, joints: Mapping[str, str], up: str | None) -> Capture:
     try:
-        return performer.capture(content, options.joints, options.up)
+        return performer.capture(content, joints, up)
     except DohyoError as error:
         raise DohyoError(f"In {path}: {error}") from None
 
@@ -71,6 +83,10 @@ def _read_npz(path: Path, options: Options) -> Content:
     if "joint_pos" in keys:
         check_options(path, options, *_ROBOT_OPTIONS)
         return robot_files.read_npz(path)
+    if amass.is_one(keys):
+        check_options(path, options, "up")
+        up = options.up or "z"
+        return _performed(path, amass.read(path, performer.UP_AXES[up]), {}, up)
     if archives.kind_of(path, "clip") == "replay":
         check_options(path, options, "episode", "player")
         return replays.read(path, options.episode, options.player)
@@ -80,6 +96,7 @@ def _read_npz(path: Path, options: Options) -> Content:
 
 READERS: dict[str, Callable[[Path, Options], Content]] = {
     ".bvh": _read_bvh,
+    ".amc": _read_amc,
     ".txt": _read_json,
     ".json": _read_json,
     ".pkl": _read_pickle,

@@ -15,7 +15,7 @@ from arena.bodies.body import ROOT, SIDES, HumanoidSpec
 from arena.motion import numbers
 from arena.motion.bvh import END_OF_FILE
 from arena.motion.capture import Capture, X, Y, tidy_rate
-from arena.motion.clip import MAX_FRAMES, RATES
+from arena.motion.clip import MAX_FRAMES, RATES, Clip
 from arena.utils.errors import DohyoError
 
 _ARM, _LEG = ("upper_arm", "forearm"), ("thigh", "shin", "foot")
@@ -86,6 +86,15 @@ def _split(
 ) -> dict[str, Rotation]:
     widths = [1 if part.endswith(("forearm", "shin")) else width for part in parts]
     return {part: turn(part, own) for part, own in zip(parts, np.hsplit(rows, np.cumsum(widths)[:-1]), strict=True)}
+
+
+def of_clip(clip: Clip) -> Capture:
+    """Returns a clip of the built-in body as a capture, so that it can be retargeted to a robot."""
+    names = clip.skeleton.names
+    positions, orientations = clip.skeleton.pose(clip.qpos)
+    rotations = {name: Rotation.from_quat(orientations[:, i], scalar_first=True) for i, name in enumerate(names)}
+    places = {name: positions[:, i] / clip.lengths.leg for i, name in enumerate(names)}
+    return Capture(clip.fps, rotations, places, clip.loop, {})
 
 
 def _capture(fps: float, root: np.ndarray, local: Mapping[str, Rotation], loop: bool) -> Capture:

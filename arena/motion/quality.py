@@ -56,6 +56,13 @@ def _heels_and_toes(clip: Clip, feet: list[int]) -> np.ndarray:
     return np.stack([skeleton.heel_and_toe(foot) for foot in feet], axis=1)
 
 
+def misfit(here: np.ndarray, there: np.ndarray) -> dict[str, np.ndarray]:
+    """Compares the joints of a body's limbs with a performer's. Both have the shape (limbs, 3, frames, 3)."""
+    cosines = np.sum(frames.direction(np.diff(here, axis=1)) * frames.direction(np.diff(there, axis=1)), axis=-1)
+    degrees = np.degrees(np.arccos(np.clip(cosines, -1, 1)))
+    return {"error": frames.length(here - there).mean(axis=(0, 1)), "limb_degrees": degrees.mean(axis=(0, 1))}
+
+
 def seam(clip: Clip) -> float:
     """Returns the mean distance in metres between the parts in the first and last frames, relative to the root."""
     first, last = clip.skeleton.pose(clip.qpos[[0, -1]]).from_root

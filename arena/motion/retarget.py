@@ -6,10 +6,9 @@ from scipy.spatial.transform import Rotation
 
 from arena.bodies.body import ROOT, Lengths
 from arena.bodies.kinematics import HINGES
-from arena.motion import rigs
+from arena.motion import quality, rigs
 from arena.motion.capture import Capture, Z
 from arena.motion.clip import AXES, Clip
-from arena.utils import frames
 
 _LIMITS = np.array([(axis.low, axis.high) for axis in AXES])
 _STEADYING = 0.015  # seconds of smoothing of the first hinge at 45 degrees from gimbal lock, and more when nearer
@@ -105,6 +104,4 @@ def _misfit(clip: Clip, capture: Capture) -> dict[str, np.ndarray]:
     ours = dict(zip(clip.skeleton.names, clip.skeleton.pose(clip.qpos).positions.swapaxes(0, 1), strict=True))
     here = np.array([[ours[part] for part in limb] for limb in rigs.LIMBS])
     there = np.array([[capture.positions[part] for part in limb] for limb in rigs.LIMBS]) * clip.lengths.leg
-    cosines = np.sum(frames.direction(np.diff(here, axis=1)) * frames.direction(np.diff(there, axis=1)), axis=-1)
-    degrees = np.degrees(np.arccos(np.clip(cosines, -1, 1)))
-    return {"error": frames.length(here - there).mean(axis=(0, 1)), "limb_degrees": degrees.mean(axis=(0, 1))}
+    return quality.misfit(here, there)

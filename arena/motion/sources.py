@@ -10,7 +10,7 @@ import numpy as np
 from arena.bodies.body import Lengths
 from arena.bodies.robots import RobotSettings
 from arena.motion import clip as clip_files
-from arena.motion import data_sets, edits, formats, orders, quality
+from arena.motion import data_sets, edits, formats, keyframes, orders, quality, robot_retarget
 from arena.motion.capture import Capture
 from arena.motion.clip import Clip
 from arena.motion.generated import ALL, GENERATED, PREFIX
@@ -70,7 +70,9 @@ def _read(name: str, lengths: Lengths, wanted: RobotSettings | None, options: Op
     if name.startswith(PREFIX):
         formats.check_options(name, options)
         clips = [GENERATED[each](lengths) for each in (GENERATED if name == ALL else [name])]
-        return [_Raw(clip_files.for_body(clip, robot), is_finished=True) for clip in clips]
+        if robot:
+            return [_retargeted(clip.name, keyframes.of_clip(clip), lengths, robot) for clip in clips]
+        return [_Raw(clip, is_finished=True) for clip in clips]
     path = data_sets.path_of(name)
     if path.suffix.lower() not in formats.READERS:
         suffixes = ", ".join([*formats.READERS, *data_sets.SUFFIXES])
@@ -90,8 +92,8 @@ def _read(name: str, lengths: Lengths, wanted: RobotSettings | None, options: Op
 
 
 def _retargeted(name: str, capture: Capture, lengths: Lengths, robot: RobotSettings | None) -> _Raw:
-    clip, misfit = retarget(name, capture, lengths)
-    return _Raw(clip_files.for_body(clip, robot), found=capture.found, misfit=misfit)
+    clip, misfit = robot_retarget.retarget(name, capture, robot) if robot else retarget(name, capture, lengths)
+    return _Raw(clip, found=capture.found, misfit=misfit)
 
 
 def _finish(raw: _Raw, lengths: Lengths, options: Options) -> Imported:

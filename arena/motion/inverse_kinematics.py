@@ -1,0 +1,129 @@
+"""Inverse kinematics for a robot, frame by frame, by damped least squares within its joints' limits."""
+
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from jaxtyping import Float
+
+from arena.bodies.robot_skeleton import RobotSkeleton
+
+_POSTURE = 0.06  # the weight of a radian from the stance, which settles the joints that no goal determines
+_STEADINESS = 0.004  # the weight of a joint's speed, in seconds per radian
+_DAMPING = 0.02
+_TOP_SPEED = 20.0  # rad/s
+_LONGEST_STEP = 0.4  # radians in one iteration
+_CONVERGED = 2e-3  # radians
+_ITERATIONS = 8
+_FIRST_ITERATIONS = 100
+_GAP = 0.02  # the distance that is kept between parts that can collide, in heights of the centre of mass
+_SEPARATION = 15.0  # the weight of a shortfall in that distance, in the same unit
+
+
+class Goal(NamedTuple):
+    """A point or a direction that is fixed in a part, and where it should be in the world in each frame."""
+
+    part: int
+    local: Float[np.ndarray, "3"]
+    targets: Float[np.ndarray, "frames 3"]
+    weight: float | tuple[float, float, float]
+    """The weight of its error, or one for each of the world's axes."""
+    is_point: bool = False
+
+
+def solve(
+    skeleton: RobotSkeleton, goals: Sequence[Goal], root: Float[np.ndarray, "7"], fps: float
+) -> Float[np.ndarray, "frames nq"]:
+    """Returns a row of `qpos` for each frame. The search starts from the stance, with its root at `root`."""
+    solver = _Solver(skeleton, goals, root)
+    targets = np.stack([goal.targets for goal in goals], axis=1)
+    rows = [solver.reach(targets[0], 0.0, _FIRST_ITERATIONS)]
+    rows += [solver.reach(each, fps, _ITERATIONS) for each in targets[1:]]
+    return skeleton.from_model(np.array(rows))
+
+
+class _Solver:
+    """Its unknowns are the root's six degrees of freedom, followed by the actuated joints."""
+
+    def __init__(self, skeleton: RobotSkeleton, goals: Sequence[Goal], root: np.ndarray) -> None:
+        robot = skeleton.robot_model
+        self._size = robot.centre[2]
+        self._model = model = copy.copy(robot.model)
+        self._data = data = mujoco.MjData(model)
+        self._angles = robot.angle_columns
+        self._dofs = np.r_[:6, robot.speed_columns]
+        self._moved_by = np.pad(skeleton.moved_by, ((1, 0), (6, 0)), constant_values=True)  # It has the world's row.
+        self._low, self._stance, self._high = np.transpose([(j.low, j.stance, j.high) for j in robot.joints])
+        self._bodies = np.array([goal.part + 1 for goal in goals])
+        self._locals = np.array([goal.local for goal in goals])[..., None]
+        self._is_point = np.array([goal.is_point for goal in goals], float)[:, None]
+        self._weights = np.array([np.broadcast_to(goal.weight, 3) for goal in goals])
+        # A contact's margin is the sum of its two geoms' margins.
+        model.geom_margin[:] = _GAP * self._size / 2
+        model.pair_margin[:] = _GAP * self._size
+        data.qpos = np.r_[root, robot.rest]
+        self._place()
+        self._always_near = {tuple(pair) for pair in data.contact.geom.tolist()}
+
+    def reach(self, targets: np.ndarray, fps: float, iterations: int) -> np.ndarray:
+        """Moves toward the targets, and returns MuJoCo's `qpos`. With an `fps` of 0, the joints' speeds don't count."""
+        qpos = self._data.qpos
+        before = qpos[self._angles]
+        furthest = _TOP_SPEED / fps if fps else np.inf
+        low, high = np.maximum(self._low, before - furthest), np.minimum(self._high, before + furthest)
+        posture, steadiness = _POSTURE**2, (_STEADINESS * fps) ** 2
+        diagonal = np.diag(_DAMPING + np.r_[np.zeros(6), np.full(len(before), posture + steadiness)])
+        velocity = np.zeros(self._model.nv)
+        for _ in range(iterations):
+            angles = qpos[self._angles]
+            jacobian, errors = self._linearised(targets)
+            descent = jacobian.T @ errors
+            descent[6:] += posture * (self._stance - angles) + steadiness * (before - angles)
+            step = _bounded(jacobian.T @ jacobian + diagonal, descent, low - angles, high - angles)
+            longest = np.abs(step).max()
+            velocity[self._dofs] = step
+            mujoco.mj_integratePos(self._model, qpos, velocity, _LONGEST_STEP / max(longest, _LONGEST_STEP))
+            self._place()
+            if longest < _CONVERGED:
+                break
+        return qpos.copy()
+
+    def _place(self) -> None:
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_collision):
+            stage(self._model, self._data)
+
+    def _linearised(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the weighted Jacobian and errors of the goals, and of any parts that are too near each other."""
+        data = self._data
+        # `cdof` has each degree of freedom's angular and linear motion, at the robot's centre of mass.
+        angular, linear = np.hsplit(data.cdof[self._dofs], 2)
+        centre = data.subtree_com[1]
+        reached = (data.xmat[self._bodies].reshape(-1, 3, 3) @ self._locals)[..., 0]
+        reached += self._is_point * data.xpos[self._bodies]
+        rates = np.cross(angular, (reached - self._is_point * centre)[:, None]) + self._is_point[..., None] * linear
+        rates *= self._moved_by[self._bodies, :, None] * self._weights[:, None]
+        rows = [rates.swapaxes(1, 2).reshape(-1, len(linear))]
+        errors = [(self._weights * (targets - reached)).reshape(-1)]
+        weight = _SEPARATION / self._size
+        for index, pair in enumerate(data.contact.geom.tolist()):
+            if tuple(pair) not in self._always_near:
+                contact = data.contact[index]
+                first, second = self._moved_by[self._model.geom_bodyid[pair]].astype(float)
+                parting = (np.cross(angular, contact.pos - centre) + linear) @ contact.frame[:3]
+                rows.append(weight * (parting * (second - first))[None])
+                errors.append(weight * np.array([_GAP * self._size - contact.dist]))
+        return np.concatenate(rows), np.concatenate(errors)
+
+
+def _bounded(hessian: np.ndarray, descent: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Returns Newton's step. A joint that would pass its bound is held there, and the rest are solved for again."""
+    step = np.linalg.solve(hessian, descent)
+    held = np.zeros(len(step), bool)
+    while (outside := (step[6:] < low) | (step[6:] > high)).any():
+        step[6:] = np.clip(step[6:], low, high)
+        held[6:] |= outside
+        free = hessian[~held]
+        step[~held] = np.linalg.solve(free[:, ~held], descent[~held] - free[:, held] @ step[held])
+    return step
