@@ -1,7 +1,7 @@
-"""Inverse kinematics for a robot, frame by frame, by damped least squares within its joints' limits."""
+"""Inverse kinematics for a robot, frame by frame, by Levenberg-Marquardt steps within its joints' limits."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import mujoco
@@ -13,10 +13,11 @@ from arena.bodies.robot_skeleton import RobotSkeleton
 _POSTURE = 0.06  # the weight of a radian from the stance, which settles the joints that no goal determines
 _STEADINESS = 0.004  # the weight of a joint's speed, in seconds per radian
 _DAMPING = 0.02
+_BACKING_OFF = 10.0  # the factor by which the damping grows after a step that made things worse
 _TOP_SPEED = 20.0  # rad/s
 _LONGEST_STEP = 0.4  # radians in one iteration
 _CONVERGED = 2e-3  # radians
-_ITERATIONS = 8
+_ITERATIONS = 12
 _FIRST_ITERATIONS = 100
 _GAP = 0.02  # the distance that is kept between parts that can collide, in heights of the centre of mass
 _SEPARATION = 15.0  # the weight of a shortfall in that distance, in the same unit
@@ -34,10 +35,22 @@ class Goal(NamedTuple):
 
 
 def solve(
-    skeleton: RobotSkeleton, goals: Sequence[Goal], root: Float[np.ndarray, "7"], fps: float
+    skeleton: RobotSkeleton,
+    goals: Sequence[Goal],
+    ranges: Mapping[int, tuple[float, float]],
+    root: Float[np.ndarray, "7"],
+    fps: float,
 ) -> Float[np.ndarray, "frames nq"]:
-    """Returns a row of `qpos` for each frame. The search starts from the stance, with its root at `root`."""
-    solver = _Solver(skeleton, goals, root)
+    """Returns a row of `qpos` for each frame. The search starts from the stance, with its root at `root`.
+
+    `ranges` replaces the limits of some joints. A joint that moves no goal's part stays as it is in the stance.
+    """
+    is_used = skeleton.moved_by[[goal.part for goal in goals]].any(axis=0)
+    limits = [
+        ranges.get(index, (joint.low, joint.high) if is_used[index] else (joint.stance, joint.stance))
+        for index, joint in enumerate(skeleton.joints)
+    ]
+    solver = _Solver(skeleton, goals, np.array(limits), root)
     targets = np.stack([goal.targets for goal in goals], axis=1)
     rows = [solver.reach(targets[0], 0.0, _FIRST_ITERATIONS)]
     rows += [solver.reach(each, fps, _ITERATIONS) for each in targets[1:]]
@@ -47,7 +60,7 @@ def solve(
 class _Solver:
     """Its unknowns are the root's six degrees of freedom, followed by the actuated joints."""
 
-    def __init__(self, skeleton: RobotSkeleton, goals: Sequence[Goal], root: np.ndarray) -> None:
+    def __init__(self, skeleton: RobotSkeleton, goals: Sequence[Goal], limits: np.ndarray, root: np.ndarray) -> None:
         robot = skeleton.robot_model
         self._size = robot.centre[2]
         self._model = model = copy.copy(robot.model)
@@ -55,7 +68,8 @@ class _Solver:
         self._angles = robot.angle_columns
         self._dofs = np.r_[:6, robot.speed_columns]
         self._moved_by = np.pad(skeleton.moved_by, ((1, 0), (6, 0)), constant_values=True)  # It has the world's row.
-        self._low, self._stance, self._high = np.transpose([(j.low, j.stance, j.high) for j in robot.joints])
+        self._low, self._high = limits.T
+        self._stance = np.array([joint.stance for joint in robot.joints])
         self._bodies = np.array([goal.part + 1 for goal in goals])
         self._locals = np.array([goal.local for goal in goals])[..., None]
         self._is_point = np.array([goal.is_point for goal in goals], float)[:, None]
@@ -66,6 +80,7 @@ class _Solver:
         data.qpos = np.r_[root, robot.rest]
         self._place()
         self._always_near = {tuple(pair) for pair in data.contact.geom.tolist()}
+        data.qpos[self._angles] = np.clip(self._stance, self._low, self._high)
 
     def reach(self, targets: np.ndarray, fps: float, iterations: int) -> np.ndarray:
         """Moves toward the targets, and returns MuJoCo's `qpos`. With an `fps` of 0, the joints' speeds don't count."""
@@ -73,21 +88,34 @@ class _Solver:
         before = qpos[self._angles]
         furthest = _TOP_SPEED / fps if fps else np.inf
         low, high = np.maximum(self._low, before - furthest), np.minimum(self._high, before + furthest)
-        posture, steadiness = _POSTURE**2, (_STEADINESS * fps) ** 2
-        diagonal = np.diag(_DAMPING + np.r_[np.zeros(6), np.full(len(before), posture + steadiness)])
+        pulls = np.array([_POSTURE, _STEADINESS * fps])[:, None] ** 2
+        diagonal = np.r_[np.zeros(6), np.full(len(before), pulls.sum())]
+
+        def linearised() -> tuple[float, np.ndarray, np.ndarray]:
+            self._place()
+            jacobian, errors = self._linearised(targets)
+            offsets = np.array([self._stance, before]) - qpos[self._angles]
+            descent = jacobian.T @ errors + np.r_[np.zeros(6), np.sum(pulls * offsets, axis=0)]
+            return errors @ errors + np.sum(pulls * offsets**2), jacobian.T @ jacobian, descent
+
+        cost, hessian, descent = linearised()
+        damping = _DAMPING
         velocity = np.zeros(self._model.nv)
         for _ in range(iterations):
+            start = qpos.copy()
             angles = qpos[self._angles]
-            jacobian, errors = self._linearised(targets)
-            descent = jacobian.T @ errors
-            descent[6:] += posture * (self._stance - angles) + steadiness * (before - angles)
-            step = _bounded(jacobian.T @ jacobian + diagonal, descent, low - angles, high - angles)
+            step = _bounded(hessian + np.diag(diagonal + damping), descent, low - angles, high - angles)
             longest = np.abs(step).max()
             velocity[self._dofs] = step
             mujoco.mj_integratePos(self._model, qpos, velocity, _LONGEST_STEP / max(longest, _LONGEST_STEP))
-            self._place()
             if longest < _CONVERGED:
                 break
+            if (after := linearised())[0] < cost:
+                cost, hessian, descent = after
+                damping = max(damping / 2, _DAMPING)
+            else:
+                qpos[:] = start
+                damping *= _BACKING_OFF
         return qpos.copy()
 
     def _place(self) -> None:

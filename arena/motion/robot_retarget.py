@@ -29,7 +29,7 @@ _TOES = 0.7
 _ARM_BONE = 1.0
 _LEG_BONE = 0.4
 _HINGE = 0.3
-_CROUCH = 0.01  # leg lengths by which the hips are lowered, since a knee that locks straight snaps
+_CROUCH = 0.01  # leg lengths by which the hips are lowered, so that the legs have some reach to spare
 _BLUR = 0.015  # seconds over which a capture's noise is smoothed
 
 
@@ -44,7 +44,7 @@ def retarget(name: str, capture: Capture, robot: RobotSettings) -> tuple[Clip, d
     fit = _Fit(skeleton, capture)
 
     def solved() -> Clip:
-        qpos = inverse_kinematics.solve(skeleton, fit.goals(), fit.first_root(), capture.fps)
+        qpos = inverse_kinematics.solve(skeleton, fit.goals(), fit.ranges, fit.first_root(), capture.fps)
         return Clip(name, capture.fps, qpos, Lengths(), capture.loop, robot=robot).moving(qpos)
 
     fit.plant(solved())
@@ -69,6 +69,7 @@ class _Fit:
             for names, limbs in zip(rigs.LIMBS, (self._arms, self._arms, self._legs, self._legs), strict=True)
             if (side := names[0].partition("_")[0]) in limbs
         }
+        self.ranges = {joint: bent for limb in self._limbs.values() for joint, bent in limb.ranges.items()}
         self._leg = float(np.mean([frames.length(leg.bones).sum() for leg in self._legs.values()]))
         self._between_hips = np.mean([leg.points[0] for leg in self._legs.values()], axis=0)
         at = {part: self._leg * rows for part, rows in capture.positions.items()}
@@ -104,7 +105,9 @@ class _Fit:
             ankle = self._local(leg.tip, leg.points[-1])
             goals.append(Goal(leg.tip, ankle, self._ankles[side], _ANKLE / self._leg, True))
             for axis, weight in ((Z, _SOLE), (X, _TOES)):
-                goals.append(Goal(leg.tip, self._turns[leg.tip].inv().apply(axis), self._feet[side].apply(axis), weight))
+                goals.append(
+                    Goal(leg.tip, self._turns[leg.tip].inv().apply(axis), self._feet[side].apply(axis), weight)
+                )
         return goals
 
     def plant(self, clip: Clip) -> None:
