@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import agents
+import arena
 from agents.vla import Percept
 from dohyo_bot import Export
 from selfplay.cli.main import run
@@ -30,6 +31,13 @@ def test_the_networks_examples_run(tmp_path, monkeypatch):
     policy = run_examples("networks.md")["gated"]
     obs = np.random.default_rng(0).standard_normal((2, len(policy.features)), np.float32)
     np.testing.assert_allclose(Export("gated.onnx").act(obs), jax.jit(agents.Policy.best)(policy, obs), atol=1e-6)
+
+
+def test_the_observations_examples_run(monkeypatch):
+    monkeypatch.setattr(arena.TASKS, "_entries", dict(arena.TASKS._entries))
+    names = run_examples("observations.md")
+    assert names["action"].shape == (2, 21)
+    assert resolve(names["get_config"]()).task["observations"]["noise"] == {"spin": 0.02, "speed": 0.1}
 
 
 def test_the_adapters_examples_run():

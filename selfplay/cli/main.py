@@ -40,7 +40,9 @@ def run(arguments: Sequence[str]) -> int:
             options.recipe = recipe_files.load(recipe_files.find(options.config)) if options.config else None
             report = options.command(options)
     except DohyoError as error:
-        message = "\n".join([str(error), *getattr(error, "__notes__", ())])
+        # JAX adds a note about tracebacks to an error that is raised while it traces, and none is printed here.
+        notes = [note for note in getattr(error, "__notes__", ()) if "JAX_TRACEBACK_FILTERING" not in note]
+        message = "\n".join([str(error), *notes])
         print(f"error: {message}{flag_files.hint(message)}", file=sys.stderr, flush=True)
         hosts.desert(2)
         return 2

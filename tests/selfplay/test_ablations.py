@@ -13,11 +13,15 @@ from agents.policies.controller import Controller
 from agents.policies.stacking import Stacked
 from agents.rl.ppo import PPO, PPOSettings
 from arena.mdp.commands import MOVES
+from benchmarks.ablations import ABLATIONS
 from dohyo_bot import Export
 from selfplay.adapters.solo import Solo
+from selfplay.cli import overrides
+from selfplay.config.recipes import plain, resolve
 from selfplay.report.bouts import _usual_features
 from selfplay.store.export import encode
 from selfplay.store.players import load_trained, log_lost_features, showing_for
+from selfplay.watch.show import Cast, Show
 
 KEY = jax.random.PRNGKey(0)
 BLIND = {"actor": "up,last_action", "history": 2}
@@ -30,7 +34,24 @@ def test_a_feature_is_dropped_in_the_stages_that_have_it(dohyo):
     assert set(walk["default"]) - set(walk["actor"]) == velocity
     assert set(sumo["default"]) - set(sumo["actor"]) == velocity | {"time_left"}
     assert sumo["critic"] == [*sumo["actor"], "randomised.mass"]
-    assert "'time_left'?" in dohyo("features", "--config=arena", "--config.task.observations.drop=timeleft", status=2)
+    refusal = dohyo("--config=arena", "--config.task.observations.drop=timeleft", status=2)
+    assert refusal.endswith("Did you mean 'time_left'?\n")
+
+
+@pytest.mark.parametrize("setting", filter(None, ABLATIONS.values()))
+def test_each_ablation_of_the_benchmark_changes_every_stage_of_its_recipe(setting):
+    def stages(*flags):
+        config = resolve(overrides.apply(plain(selfplay.shipped_config("robust")), overrides.extract(flags)[1]))
+        return [(config.agent, config.stage_task(index)["observations"]) for index in range(2)]
+
+    assert all(usual != changed for usual, changed in zip(stages(), stages(f"--config.{setting}"), strict=True))
+
+
+def test_the_live_page_shows_each_player_its_own_features():
+    cast = Cast("sumo", ("pretrained:sumo", "pusher"), (1.0, 1.0), seed=0)
+    show = Show(lambda game, trained: {"name": game, "observations": BLIND}, "native", cast)
+    assert set(load_trained("pretrained:sumo").policy.features) <= set(show.task.spaces.shown)
+    assert show.state.obs["extra"].shape == (2, len(show.task.spaces.extra))
 
 
 def test_players_observe_what_they_were_trained_on_whatever_the_task_s_actor_does():
