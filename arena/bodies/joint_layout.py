@@ -19,6 +19,7 @@ from arena.utils.errors import DohyoError
 TEAM_NAMES = ("red", "blue")
 
 NO_ROBOT = RobotSettings()
+_PRESET_RATE = 150  # Hz. A preset's joints have no more armature than they need at this rate.
 
 
 class JointLayout:
@@ -87,6 +88,14 @@ class JointLayout:
         if self.is_robot.any():
             raise DohyoError(f"{user} needs the parts of Dohyo's own body, so it can't be used with a robot's MJCF.")
         return self._body
+
+    def check_rate(self, rate: float) -> None:
+        """Refuses a rate of physics steps, in Hz, at which a preset's servos would be unstable."""
+        if rate < _PRESET_RATE and any(each.body_names for each in self.robot_models):
+            raise DohyoError(
+                f"A robot's preset needs at least {_PRESET_RATE} physics steps a second, and this task has {rate:g}."
+                " Raise task.physics.substeps."
+            )
 
     def table(self, field: str) -> Float[np.ndarray, "players joints"]:
         """Returns one field of `Joint` for every player and joint."""

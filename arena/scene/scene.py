@@ -57,6 +57,7 @@ class Scene:
         physics: PhysicsSettings,
         decorate: Callable[[mujoco.MjSpec], None] = lambda spec: None,
     ) -> None:
+        joint_layout.check_rate(physics.control_rate * physics.substeps)
         self.joint_layout = joint_layout
         self.physics = physics
         self.num_players = len(joint_layout.teams)

@@ -107,6 +107,11 @@ def test_a_real_robot_is_symmetric_stands_on_its_feet_and_fits_simd(name, file, 
     assert np.abs(data.qvel[6:]).max() < 0.5
 
 
+def test_a_preset_refuses_a_time_step_at_which_it_is_unstable(g1):
+    with pytest.raises(arena.DohyoError, match="at least 150 physics steps a second, and this task has 100"):
+        at_rest(g1, PhysicsSettings(control_rate=50, substeps=2))
+
+
 def test_a_preset_needs_its_own_robot(tmp_path):
     with pytest.raises(arena.DohyoError, match=r"unitree_g1/g1_mjx\.xml of MuJoCo Menagerie"):
         RobotSettings.parse({"preset": "g1"})
