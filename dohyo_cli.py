@@ -36,3 +36,7 @@ def _find_impostor() -> Path | None:
         if spec and spec.origin and not Path(spec.origin).samefile(home / name / "__init__.py"):
             return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
     return None
+
+
+if __name__ == "__main__":
+    sys.exit(main())
