@@ -22,6 +22,7 @@ nav:
       - style.md
       - stacking.md
       - studies.md
+      - check.md
       - scaling.md
       - export.md
       - own-game.md

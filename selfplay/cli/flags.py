@@ -9,7 +9,18 @@ from typing import Any, NoReturn
 
 from agents.policies.beta import MAX_TEMPERATURE, Temperature
 from arena.utils.errors import DohyoError
-from selfplay.cli import describing, importing, inspecting, listing, playing, showing, studying, sweeping, training
+from selfplay.cli import (
+    checking,
+    describing,
+    importing,
+    inspecting,
+    listing,
+    playing,
+    showing,
+    studying,
+    sweeping,
+    training,
+)
 from selfplay.cli.reports import Report, table
 from selfplay.config import recipe_files
 from selfplay.config.config import MAX_EPISODES, MAX_SEED
@@ -45,6 +56,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
     for add_commands in (_add_training, _add_sweeping, _add_playing, _add_showing, _add_importing, _add_studying):
         add_commands(add)
+    _add_checking(add)
     return parser, dict(subparsers.choices)
 
 
@@ -233,6 +245,22 @@ def _add_studying(add: Add) -> None:
     for command in (study, teach):
         command.add_argument("--seed", type=_whole_number(0, MAX_SEED), help="the random seed (default: 0)")
         _add_engine_flag(command)
+
+
+def _add_checking(add: Add) -> None:
+    check = add(checking.check)
+    check.add_argument("--engines", metavar="NAME,…", help="check only these of simd, warp, mjx and native")
+    check.add_argument(
+        "--worlds",
+        type=_whole_number(1, 2**18),
+        help="the worlds to time each engine with (default: 4,096 on an accelerator, 128 on a CPU)",
+    )
+    check.add_argument(
+        "--minutes",
+        type=_whole_number(1, 24 * 60),
+        help="the most time to take (default: 8 on an accelerator, 3 on a CPU)",
+    )
+    check.add_argument("--no_training", action="store_true", help="leave out training, saving and resuming")
 
 
 def _add_play_flags(command: argparse.ArgumentParser, episodes: int | None = None) -> None:

@@ -16,7 +16,7 @@ from selfplay.config import recipe_files
 from selfplay.config.config import Config
 from selfplay.utils import compile_cache, devices, hosts
 
-_SWITCHES = ("--json", "--no_video", "--loop", "--no-loop", "--mirror", "--deterministic")
+_SWITCHES = ("--json", "--no_video", "--no_training", "--loop", "--no-loop", "--mirror", "--deterministic")
 _ON_THE_CPU = ("watch", "render", "export")  # These are often used beside a run, which needs the accelerator.
 
 

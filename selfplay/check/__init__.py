@@ -1,0 +1,1 @@
+"""Finds out whether Dohyo works on this machine."""
