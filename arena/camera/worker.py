@@ -15,6 +15,7 @@ _EYE_HEIGHT = 2.1  # metres above the floor
 _FLOOR = (40, 40, 40)  # the floor's half length, half width and grid spacing, in metres
 _WIDE_FLOOR = (100, 100, 20)  # the same for a following camera. An infinite floor takes twice as long to draw.
 _PATTERN = 2.0  # metres after which the floor's tiles repeat
+_FLAT = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CYLINDER)  # floor and paint
 _EYE_PITCH = -28  # degrees from the horizontal to the centre of the view
 _EYE_ANGLE = 90  # degrees of vertical field of view
 
@@ -118,7 +119,7 @@ class Follower:
         data.geom("floor").xpos[:2] = _PATTERN * np.round(self._camera.lookat[:2] / _PATTERN)
         self._renderer.update_scene(data, self._view.name or self._camera)
         for geom in self._renderer.scene.geoms[: self._renderer.scene.ngeom]:
-            if geom.type in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX) and geom.pos[2] == 0:
+            if geom.type in _FLAT and geom.pos[2] == 0:
                 geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # Otherwise it is speckled by its own shadow.
         if ghost:
             self._add_ghost(*ghost)
