@@ -1,5 +1,6 @@
 """Finds the usual mistakes in a task, first from the shapes of its states and then by playing it."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -122,12 +123,12 @@ def _play(task: Task, episodes: int, key: Array) -> _Episodes:
     is_live = np.ones(episodes, bool)
     lengths = np.zeros(episodes, int)
     faulty = _not_finite(task, state, is_live)
-    mistakes = []
-    last = jax.tree.map(np.array, state.replace(world=None, obs={}, **_without_keys(state)))
+    mistakes: list[str] = []
+    last = _results(state)
     totals = {name: np.zeros(term.shape) for name, term in _terms(last).items()}
     while is_live.any() and lengths.max() < getattr(task, "max_steps", _LONGEST):
         state, keys = step(state, keys, is_still)
-        seen = jax.device_get(state.replace(world=None, obs={}, **_without_keys(state)))
+        seen = _results(state)
         faulty |= _not_finite(task, state, is_live & ~seen.broken)
         mistakes += _in_step(task, trees.take(seen, is_live))
         for name, term in _terms(seen).items():
@@ -142,15 +143,15 @@ def _play(task: Task, episodes: int, key: Array) -> _Episodes:
     return _Episodes(mistakes, last, lengths, totals)
 
 
-def _without_keys(state: State) -> dict[str, None]:
-    """Blanks for the fields that a wrapper has added to the state, which may hold random keys."""
-    return dict.fromkeys(vars(state).keys() - State.__dataclass_fields__.keys())
+def _results(state: State) -> State:
+    """A NumPy copy of the state, without its world, its observation and any fields that a wrapper has added."""
+    fields = {field.name: getattr(state, field.name) for field in dataclasses.fields(State)}
+    return jax.tree.map(np.array, State(**fields).replace(world=None, obs={}))
 
 
 def _terms(state: State) -> dict[str, Any]:
-    return {f"the reward term {name!r}": term for name, term in state.reward_terms.items()} or {
-        "the reward": state.reward
-    }
+    terms = {f"the reward term {name!r}": term for name, term in state.reward_terms.items()}
+    return terms or {"the reward": state.reward}
 
 
 def _not_finite(task: Task, state: State, worlds: np.ndarray) -> dict[str, None]:

@@ -14,7 +14,7 @@ from typing_extensions import TypeVar
 from arena.bodies.joint_layout import JointLayout
 from arena.bodies.kinematics import Capsules
 from arena.engines import Physics, choose_engine, make_engine
-from arena.mdp import contact_sensors, diagnosis, export_data, parameters, parts
+from arena.mdp import contact_sensors, diagnosis, export_data, parts
 from arena.mdp.body_states import BodyState, body_states
 from arena.mdp.contact_sensors import Contact, ContactSensor
 from arena.mdp.endings import ENDINGS, Ending
@@ -90,7 +90,7 @@ class HumanoidTask(Task[S], Generic[S, M]):
         for terms, weights in ((REWARDS, settings.rewards), (STARTS, settings.starts), (ENDINGS, endings)):
             for name, weight in weights.items():
                 if weight or settings.parameters_of(terms.key, name):
-                    _bind(cls, settings, terms, name)
+                    terms.bind(cls, name, settings)
                 else:
                     terms.check_name(cls, name)
 
@@ -309,7 +309,7 @@ class HumanoidTask(Task[S], Generic[S, M]):
         return self.settings.safety.measured or bool(self.settings.rewards.get("safety"))
 
     def _term(self, terms: Terms[Argument, Result], name: str) -> Callable[[Argument], Result]:
-        return functools.partial(_bind(type(self), self.settings, terms, name), self)
+        return functools.partial(terms.bind(type(self), name, self.settings), self)
 
     def _furnish(self, spec: mujoco.MjSpec) -> None:
         self.decorate(spec)
@@ -387,12 +387,3 @@ class HumanoidTask(Task[S], Generic[S, M]):
                 raise mistakes_in(self.settings.name, mistakes) from error
             raise
         return self.observer.spaces, shapes
-
-
-def _bind(
-    task_class: type, settings: HumanoidSettings, terms: Terms[Argument, Result], name: str
-) -> Callable[[Any, Argument], Result]:
-    """Returns the term of that name, with the parameters that the settings give it."""
-    term = terms.find(task_class, name, settings.name)
-    given = settings.parameters_of(terms.key, name)
-    return functools.partial(term, **parameters.check(term, given, f"task.{terms.key}.{name}"))

@@ -88,8 +88,9 @@ def check(term: Callable[..., Any], given: Mapping[str, Any], setting: str) -> d
         if not known:
             raise DohyoError(f"{setting} takes no parameters, so {setting}.{name} would have no effect.")
         raise unknown("parameter", str(name), known, prefix=f"{setting}.")
+    outer = inspect.signature(term, follow_wrapped=False).parameters  # A decorator may supply an argument itself.
     for name, argument in known.items():
-        if argument.default is argument.empty and name not in given:
+        if argument.default is argument.empty and name in outer and name not in given:
             raise DohyoError(f"The parameter {setting}.{name} has no default. Give it a value.")
     return {name: _convert(value, _type_of(term, known[name]), f"{setting}.{name}") for name, value in given.items()}
 

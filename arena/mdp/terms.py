@@ -2,10 +2,14 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from arena.mdp import parameters
 from arena.utils.errors import DohyoError, unknown
 from arena.utils.registry import Registry
+
+if TYPE_CHECKING:
+    from arena.mdp.settings import HumanoidSettings
 
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
@@ -36,6 +40,12 @@ class Terms(Registry[Callable[..., Result]], Generic[Argument, Result]):
             return self._entries[name]
         return self._find_built_in(task_class, name, task_name)
 
+    def bind(self, task_class: type, name: str, settings: "HumanoidSettings") -> Callable[[Any, Argument], Result]:
+        """Returns the term that a name means in a task, with the parameters that the task's settings give it."""
+        term = self.find(task_class, name, settings.name)
+        given = settings.parameters_of(self.key, name)
+        return functools.partial(term, **parameters.check(term, given, f"task.{self.key}.{name}"))
+
     def check_name(self, task_class: type, name: str) -> None:
         """Raises an error if neither this task nor any registered task has a term of that name."""
         known = {*self, *self._owned_by(task_class)}
@@ -58,8 +68,8 @@ class Terms(Registry[Callable[..., Result]], Generic[Argument, Result]):
         methods = [name for name in dir(task_class) if name.startswith(self._prefix)]
         return [name.removeprefix(self._prefix) for name in methods if callable(getattr(task_class, name))]
 
-    def _call_built_in(self, name: str, task: Any, argument: Argument, **parameters: Any) -> Result:
-        return self._find_built_in(type(task), name, task.settings.name)(task, argument, **parameters)
+    def _call_built_in(self, name: str, task: Any, argument: Argument, **given: Any) -> Result:
+        return self._find_built_in(type(task), name, task.settings.name)(task, argument, **given)
 
     def _find_built_in(self, task_class: type, name: str, task_name: str) -> Callable[..., Result]:
         if name in self._owned_by(task_class):

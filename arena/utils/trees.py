@@ -58,5 +58,6 @@ def changes(before: Any, after: Any, name: str) -> Iterator[str]:
         was, now = (f"{jnp.result_type(leaf).name}{list(jnp.shape(leaf))}" for leaf in (old[path], new[path]))
         if was != now:
             yield f"{path} changes from {was} to {now}"
-    if old.keys() == new.keys() and jax.tree.structure(before) != jax.tree.structure(after):
-        yield f"{name} changes from {jax.tree.structure(before)} to {jax.tree.structure(after)}"
+    structures: list[object] = [jax.tree.structure(before), jax.tree.structure(after)]
+    if old.keys() == new.keys() and structures[0] != structures[1]:
+        yield f"{name} changes from {structures[0]} to {structures[1]}"
