@@ -94,7 +94,7 @@ class Follower:
         # This quality is high enough for the ring to look round, and low enough for a CPU.
         quality = model.vis.quality
         quality.numslices = 40
-        quality.numstacks = 8
+        quality.numstacks = 4
         quality.numquads = 1
         quality.shadowsize = 1024
         model.geom("floor").size = _WIDE_FLOOR

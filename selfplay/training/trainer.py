@@ -161,11 +161,14 @@ class Trainer:
 
         They are two programs, because JAX won't cache a program with a callback, which `collect` has on `native`.
         """
-        jit = functools.partial(jax.jit, donate_argnums=0, out_shardings=(self.shardings, None))
+        options = devices.run_often() if self.task.engine_name == "simd" else None
+        jit = functools.partial(
+            jax.jit, donate_argnums=0, out_shardings=(self.shardings, None), compiler_options=options
+        )
         if self._axis is None or not devices.are_cores_of_one_host():
             return jit(self.collect), jit(self.update)
         # Devices that share a CPU would each repeat the optimiser's work. One device's threads share it instead.
-        update = jax.jit(functools.partial(self._update, axis_name=None))
+        update = jax.jit(functools.partial(self._update, axis_name=None), compiler_options=options)
 
         def update_on_one_device(state: TrainState, rollout: Rollout) -> tuple[TrainState, Metrics]:
             learner = state.replace(worlds=None, benches=None, group_keys=None, memories=None)

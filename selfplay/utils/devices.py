@@ -23,7 +23,8 @@ _FLAGS = [
     "--xla_cpu_prefer_vector_width=512",
     "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling,xla_cpu_disable_slp_vectorizer",
 ]
-if jax.__version_info__ < (0, 11):  # XLA's older code generator compiles in two thirds of the time.
+_HAS_OLDER_EMITTERS = jax.__version_info__ < (0, 11)
+if _HAS_OLDER_EMITTERS:  # XLA's older code generator compiles in two thirds of the time.
     _FLAGS.append("--xla_cpu_use_fusion_emitters=false")
 _has_split_cores = False
 
@@ -33,6 +34,7 @@ def split_cores() -> None:
 
     The loops of `simd` are too short for XLA to share between threads, so it needs a device for each core. Call this
     before JAX first computes anything, or it has no effect. Your own number of devices and your own flags prevail.
+    It also limits NumPy's and SciPy's BLAS to one thread.
     """
     global _has_split_cores
     set_xla_flags()
@@ -118,3 +120,8 @@ def for_groups(groups: int, engine: str | None) -> list[Any]:
 def run_once() -> dict[str, Any]:
     """Compiler options for a program that runs once, which a CPU would take longer to optimise than to run."""
     return {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else {}
+
+
+def run_often() -> dict[str, Any]:
+    """Compiler options for the programs that train. XLA's older code generator doesn't vectorise in-place loops."""
+    return {"xla_cpu_use_fusion_emitters": True} if _HAS_OLDER_EMITTERS and are_cores_of_one_host() else {}
