@@ -9,7 +9,7 @@ from selfplay.config.tuning import mark_as_tuned, use_soap
 def get_config() -> ConfigDict:
     config = default_config("sumo")
     use_soap(config, learning_rate=3e-3, entropy_weight=0.004)
-    config.sizes.cpu.total_steps = 6_000_000
+    config.sizes.cpu.total_steps = 5_400_000
     config.sizes.accelerator.total_steps = 250_000_000
     config.stages = [
         {"share": 0.2, "task": {"name": "walk"}},
