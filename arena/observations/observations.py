@@ -86,7 +86,8 @@ def twins(joint_layout: JointLayout, others: Sequence[str] = ()) -> dict[str, st
     }
     prefixes = {f"{whose}{kind}.": parts for whose in ("", "opponent.") for kind, parts in kinds.items()}
     found = {prefix + part.name: prefix + part.twin for prefix, parts in prefixes.items() for part in parts}
-    for part in (*joint_layout.feet, *joint_layout.joints):
+    named: list[Joint | Foot] = [*joint_layout.feet, *joint_layout.joints]
+    for part in named:
         found |= {name: name.removesuffix(part.name) + part.twin for name in others if name.endswith(f".{part.name}")}
     return found
 

@@ -38,7 +38,7 @@ def test_a_feature_is_dropped_in_the_stages_that_have_it(dohyo):
     assert refusal.endswith("Did you mean 'time_left'?\n")
 
 
-@pytest.mark.parametrize("setting", filter(None, ABLATIONS.values()))
+@pytest.mark.parametrize("setting", [setting for setting in ABLATIONS.values() if setting])
 def test_each_ablation_of_the_benchmark_changes_every_stage_of_its_recipe(setting):
     def stages(*flags):
         config = resolve(overrides.apply(plain(selfplay.shipped_config("robust")), overrides.extract(flags)[1]))
