@@ -10,6 +10,8 @@ from arena.bodies.body import FEET, HumanoidSpec, twin_of
 
 SOLID, SELF = 1, 2
 """Bits of `contype`. A geom with `SELF` also collides with geoms of its own robot with `SELF` in `conaffinity`."""
+UNDRAWN = 3
+"""The first geom group that MuJoCo doesn't draw. By convention it holds the shapes that only collide."""
 _DEEP = 100.0  # metres down to a plane from which heights are measured
 
 

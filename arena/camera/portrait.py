@@ -3,14 +3,13 @@
 import mujoco
 import numpy as np
 
-from arena.bodies.robot_model import RobotModel
+from arena.bodies.robot_model import UNDRAWN, RobotModel
 from arena.camera import Camera
 from arena.scene import scenery
 
 _SIZE = (1280, 800)
 _HEIGHT = 1.6  # metres. The camera frames a person, so a robot of any size is scaled to this.
 _SPACING = 1.15  # metres between the figures
-_DRAWN_GROUPS = 3  # MuJoCo draws only the geom groups below this one.
 _GREY = (0.8, 0.8, 0.82)
 
 
@@ -22,7 +21,7 @@ def draw(robot_model: RobotModel) -> np.ndarray:
     tall = robot_model.corners(data, geoms)[..., 2].max() + robot_model.height
     scale = min(_HEIGHT / tall, _SPACING / 2 / robot_model.reach)
     spec = _stage(robot_model, scale)
-    drawn = geoms[model.geom_group[geoms] < _DRAWN_GROUPS]
+    drawn = geoms[model.geom_group[geoms] < UNDRAWN]
     # The camera looks along +Y, so a robot that is turned by -90° faces it.
     for place, (shown, yaw) in enumerate([(drawn, -45), (robot_model.solids, -90), (robot_model.solids, 20)]):
         position = ((place - 1) * _SPACING, 0, scale * robot_model.height)

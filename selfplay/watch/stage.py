@@ -5,9 +5,10 @@ import copy
 import mjviser
 import mujoco
 import numpy as np
-import trimesh
 import viser
+from mjviser import conversions
 
+from arena.bodies.robot_model import UNDRAWN
 from arena.scene.scenery import GHOST
 from selfplay.watch import framing
 from selfplay.watch.show import Show
@@ -67,7 +68,8 @@ class Stage:
             )
             for site in discs
         }
-        geoms = np.flatnonzero(model.geom_bodyid).tolist() if show.extras()[1] is not None else ()
+        drawn = (model.geom_bodyid > 0) & (model.geom_group < UNDRAWN)
+        geoms = np.flatnonzero(drawn).tolist() if show.extras()[1] is not None else ()
         self._ghost = {geom: self._add_ghost(server, geom) for geom in geoms}
 
     def draw(self) -> None:
@@ -101,9 +103,10 @@ class Stage:
         mujoco.mj_kinematics(self._model, self._data)
 
     def _add_ghost(self, server: viser.ViserServer, geom: int) -> viser.MeshHandle:
-        """Adds one part of the ghost. Every part is a capsule or a sphere, which is a capsule of no length."""
-        radius, half_length, _ = self._model.geom_size[geom]
-        shape = trimesh.creation.capsule(2 * half_length, radius, (12, 12))
+        """Adds one part of the ghost."""
+        is_mesh = self._model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH
+        convert = conversions.mujoco_mesh_to_trimesh if is_mesh else conversions.create_primitive_mesh
+        shape = convert(self._model, geom)
         red, green, blue, opacity = GHOST
         name = f"{self._scene.fixed_bodies_frame.name}/ghost/{geom}"
         colour = round(255 * red), round(255 * green), round(255 * blue)

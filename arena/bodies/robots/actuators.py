@@ -198,7 +198,7 @@ def _add(limp: RobotModel, name: str, drive: Drive, robot: RobotSettings) -> Joi
 def _add_servo(limp: RobotModel, name: str, servo: Servo, robot: RobotSettings) -> Joint:
     """The damping is the actuator's, so the torque limit caps the whole PD torque, as it does in a real motor.
 
-    A preset's joints have no dry friction, as BeyondMimic's have none. It would halve the speed of `simd`.
+    A preset's joints have no dry friction, as BeyondMimic's have none. On `simd` it is costly.
     """
     limit = servo.torque_limit
     limp.spec.joint(name).frictionloss = 0

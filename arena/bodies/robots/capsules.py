@@ -7,11 +7,10 @@ import mujoco
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from arena.bodies.robot_model import Foot, RobotModel
+from arena.bodies.robot_model import UNDRAWN, Foot, RobotModel
 
 _GEOM = mujoco.mjtGeom
-ROUND = (_GEOM.mjGEOM_SPHERE.value, _GEOM.mjGEOM_CAPSULE.value)
-_HIDDEN = 3  # MuJoCo draws only the geom groups below this one.
+_ROUND = (_GEOM.mjGEOM_SPHERE.value, _GEOM.mjGEOM_CAPSULE.value)
 _WIDE = 1.7  # A shape that is this many times as wide as it is thick gets two capsules, side by side.
 _SOLE_TILT = np.radians(30)  # the most that a sole may be tilted in the stance
 _SOLE_SHARE = 0.25  # A foot is flat if one face covers this share of its outline.
@@ -34,7 +33,7 @@ def fit(limp: RobotModel) -> RobotModel:
     """Returns the robot with only round shapes that collide. Its inertias and its appearance don't change."""
     model = limp.model
     data = limp.posed(limp.rest)
-    angular = limp.solids[~np.isin(model.geom_type[limp.solids], ROUND)]
+    angular = limp.solids[~np.isin(model.geom_type[limp.solids], _ROUND)]
     fitted: dict[int, list[Capsule]] = {}
     for foot in limp.feet:
         fitted |= _fit_foot(limp, data, angular[limp.sole(foot)[angular]])
@@ -157,7 +156,7 @@ def _replace(limp: RobotModel, data: mujoco.MjData, geom: int, capsules: list[Ca
     for name, capsule in zip(names, capsules, strict=True):
         one, other = (capsule.ends - body.xpos) @ body.xmat.reshape(3, 3)
         # The file's default class applies to a new geom, so everything that matters is stated.
-        new = holder.add_geom(name=name, group=_HIDDEN, mass=0, condim=3, priority=0, margin=0, gap=0, meshname="")
+        new = holder.add_geom(name=name, group=UNDRAWN, mass=0, condim=3, priority=0, margin=0, gap=0, meshname="")
         new.contype = old.contype
         new.conaffinity = old.conaffinity
         is_sphere = np.linalg.norm(one - other) < 0.1 * capsule.radius
@@ -172,5 +171,5 @@ def _replace(limp: RobotModel, data: mujoco.MjData, geom: int, capsules: list[Ca
                 spec.add_pair(geomname1=name, geomname2=partner, condim=3, margin=0, gap=0, solref=pair.solref)
             spec.delete(pair)
     old.contype = old.conaffinity = 0
-    if old.group >= _HIDDEN:
+    if old.group >= UNDRAWN:
         spec.delete(old)

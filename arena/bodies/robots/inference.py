@@ -7,6 +7,7 @@ from arena.bodies.robot_model import RobotModel
 from arena.utils.errors import DohyoError
 
 _NEAR_FLOOR = 0.05  # as a share of the robot's whole height
+_LEVEL = 0.005  # the share of that height within which two parts are level
 
 
 def root(model: mujoco.MjModel) -> str:
@@ -30,12 +31,12 @@ def feet(footless: RobotModel) -> tuple[str, ...]:
         raise DohyoError("The robot has no geoms, so it has nothing to stand on. Give its bodies shapes.")
     depths = footless.depths(data, geoms)
     height = depths.max() + footless.corners(data, geoms)[..., 2].max()
-    low = geoms[depths > depths.max() - _NEAR_FLOOR * height]
-    parts = set(model.body_weldid[model.geom_bodyid[low]].tolist())
+    owners = model.body_weldid[model.geom_bodyid[geoms]]
+    parts = set(owners[depths > depths.max() - _NEAR_FLOOR * height].tolist())
     for part in sorted(parts):  # A shin or an ankle may come near the floor too, but the foot below it is lower.
-        own = depths[model.body_weldid[model.geom_bodyid[geoms]] == part].max()
-        below = [part in _ancestors(model, body) for body in model.body_weldid[model.geom_bodyid[geoms]]]
-        if own < depths[below].max(initial=-np.inf) - 0.1 * _NEAR_FLOOR * height:
+        own = depths[owners == part].max()
+        below = [part in _ancestors(model, body) for body in owners]
+        if own < depths[below].max(initial=-np.inf) - _LEVEL * height:
             parts.remove(part)
     highest = [part for part in sorted(parts) if parts.isdisjoint(_ancestors(model, part))]
     if highest == [1]:

@@ -48,15 +48,14 @@ def matches(joint: str, pattern: str) -> bool:
     return fnmatch.fnmatchcase(joint.removesuffix("_joint"), pattern)
 
 
-def _servo(gain: float, damping: float, torque_limit: float, armature: float) -> Servo:
-    """An action of 1 asks for a quarter of the torque limit, which is BeyondMimic's rule."""
-    return Servo(gain, damping, torque_limit, armature, 0.25 * torque_limit / gain)
-
-
 def _beyondmimic(armature: float, torque_limit: float) -> Servo:
-    """The gains give the rotor alone a natural frequency of 10 Hz and a damping ratio of 2."""
+    """The gains give the rotor alone a natural frequency of 10 Hz and a damping ratio of 2.
+
+    An action of 1 asks for a quarter of the torque limit.
+    """
     frequency = 2 * math.pi * 10
-    return _servo(armature * frequency**2, 4 * armature * frequency, torque_limit, armature)
+    gain = armature * frequency**2
+    return Servo(gain, 4 * armature * frequency, torque_limit, armature, 0.25 * torque_limit / gain)
 
 
 class _Limbs(NamedTuple):

@@ -139,11 +139,10 @@ class RobotSettings(Settings):
 
 
 def _without_meshes(robot_model: RobotModel) -> list[str]:
-    """Lists the elements of the robot's MJCF, but for those whose figures depend on how its meshes were packed."""
+    """Lists the robot's solid geoms, and the elements of its MJCF that don't depend on how its meshes were packed."""
     elements = ElementTree.fromstring(robot_model.spec.to_xml()).iter()
-    return [f"{each.tag} {each.attrib}" for each in elements if each.tag != "mesh" and "mesh" not in each.attrib] + [
-        robot_model.model.geom(geom).name for geom in robot_model.solids
-    ]
+    kept = [f"{each.tag} {each.attrib}" for each in elements if each.tag != "mesh" and "mesh" not in each.attrib]
+    return kept + [robot_model.model.geom(geom).name for geom in robot_model.solids]
 
 
 @functools.lru_cache(maxsize=8)

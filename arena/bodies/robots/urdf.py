@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 
 import mujoco
 
+from arena.bodies.robot_model import UNDRAWN
 from arena.utils.errors import FileError
 
 _MESH_SUFFIXES = (".stl", ".obj", ".msh")
-_HIDDEN = 3  # MuJoCo draws only the geom groups below this one.
 _SUBSTITUTION = re.compile(r"\$[{(]")
 _log = logging.getLogger("dohyo")
 
@@ -48,7 +48,7 @@ def parse(path: Path) -> mujoco.MjSpec:
     has_masses = robot.find("link/inertial") is not None
     for geom in spec.geoms:
         if geom.contype and not all(each.contype for each in geom.parent.geoms):  # The link's <visual> is drawn.
-            geom.group = _HIDDEN
+            geom.group = UNDRAWN
         if has_masses:  # A link without <inertial> has no mass, where MuJoCo would weigh its shapes.
             geom.density = 0
     return spec
