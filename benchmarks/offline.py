@@ -162,7 +162,7 @@ def _summary(results: dict[str, Figures]) -> str:
         if name == "recipe":
             outcome = f"trained to step {figures['step']:,} in {figures['workdir']}"
         elif name == "check":
-            outcome = "ok" if figures["ok"] else "FAILED"
+            outcome = "ok" if figures["ok"] else "FAILED. The figures have each error, with its likely cure."
         else:
             timed = figures["engines"][name.partition(",")[0]]
             outcome = timed.get("error") or timed.get("skipped") or f"{timed['steps_per_second']:,.0f} steps/s"

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import arena
+from benchmarks import offline
 from benchmarks.contenders.blueprints import blueprint
 from benchmarks.contenders.gym_tasks import Humanoids
 from selfplay import load_player
@@ -24,3 +25,24 @@ def test_the_gymnasium_tasks_that_peers_are_timed_on_are_dohyo_s(name):
         np.testing.assert_allclose(obs, state.obs["state"][0], atol=5e-3)
         assert (reward, terminated) == (pytest.approx(state.reward[0].item(), abs=5e-3), state.terminated)
     assert name == "walk" or state.summary["contact"]
+
+
+def test_the_offline_script_goes_on_where_its_time_ran_out(tmp_path, monkeypatch):
+    now, commands = [0.0], []
+
+    def dohyo(arguments, environment, seconds):
+        commands.append(" ".join(arguments[:3]))
+        if arguments[0] == "check":
+            now[0] += 240
+            return {"ok": True, "engines": {"simd": {"steps_per_second": 1.0}, "warp": {"skipped": "It is missing."}}}
+        now[0] += seconds
+        return {"finished": commands.count(commands[-1]) == 2, "step": 1, "workdir": "run"}
+
+    monkeypatch.setattr(offline, "_dohyo", dohyo)
+    monkeypatch.setattr(offline, "_install", lambda workdir: workdir)
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    monkeypatch.setattr("sys.argv", ["offline.py", "run", f"--workdir={tmp_path}", "--worlds=8,16"])
+    assert [offline.main() for _ in range(4)] == [75, 75, 0, 0]
+    timings = ["check --engines=simd --worlds=8", "check --engines=simd --worlds=16"]
+    assert commands == ["check --minutes=9", *timings, *["train --config=arena --config.report=False"] * 2]
+    assert now[0] < 3 * 600

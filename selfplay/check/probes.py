@@ -3,9 +3,9 @@
 import functools
 import shutil
 import subprocess
-from typing import Any
 
 import jax
+import jax.numpy as jnp
 import mujoco
 import numpy as np
 
@@ -14,12 +14,12 @@ from arena.engines import Physics, find_obstacle, make_engine
 from arena.engines.timing import standing, time_engine
 from arena.scene.scene import Scene
 from arena.utils.errors import DohyoError
+from selfplay.check.isolation import Figures
 from selfplay.config.recipe_files import shipped_config
 from selfplay.run import loop
 from selfplay.store.logs import Row
 from selfplay.utils import devices
 
-Figures = dict[str, Any]
 _STATES = 32  # control steps, in which the players stagger and fall
 _TOLERANCE = 1e-3  # metres or radians, in the median state. In a few, a contact begins a substep sooner or later.
 _MOST_BROKEN = 0.01  # of the steps of training
@@ -54,7 +54,7 @@ def engine(name: str, worlds: int) -> Figures:
 def difference_from_mujoco(name: str, scene: Scene, worlds: int) -> float:
     """The largest difference in a position after one control step, as the median over the worlds."""
     qpos, qvel, ctrl, expected = (rows[np.arange(worlds) % _STATES] for rows in _mujocos_steps(scene))
-    physics = jax.vmap(functools.partial(Physics.at, scene))(qpos, qvel)
+    physics = jax.vmap(functools.partial(Physics.at, scene))(jnp.asarray(qpos), jnp.asarray(qvel))
     # `time_engine` has compiled the same program, so it comes from the compile cache.
     stepped = jax.jit(jax.vmap(make_engine(name, scene, worlds).step))(physics, ctrl)
     return float(np.median(np.abs(np.asarray(stepped.qpos) - expected).max(axis=1)))

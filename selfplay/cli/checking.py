@@ -1,6 +1,8 @@
 """The command that checks a machine. It takes the parsed options, and its docstring is its help."""
 
 import collections
+import signal
+import sys
 import textwrap
 from argparse import Namespace
 from typing import Any
@@ -19,7 +21,12 @@ def check(options: Namespace) -> Report:
     for name in engines:
         if name not in ENGINE_NAMES:
             raise unknown("engine", name, ENGINE_NAMES)
-    figures = check_machine(engines, options.worlds, options.minutes, trains=not options.no_training)
+    # As an exception, SIGTERM also ends the step's process, which would otherwise go on holding the accelerator.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        figures = check_machine(engines, options.worlds, options.minutes, trains=not options.no_training)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     return Report(figures, _describe(figures), status=0 if figures["ok"] else 1)
 
 

@@ -159,3 +159,14 @@ def test_an_accelerators_form_steps_as_the_cpus_form_and_mujoco_do(backend, plat
         assert np.percentile(errors, 95) < 5e-3
         assert np.mean(actual.contacts == expected.contacts) > 0.98
     assert not (actual.overflow | actual.broken).any()
+
+
+def test_an_accelerators_form_can_be_randomised_sharded_and_differentiated(monkeypatch):
+    task = arena.make("walk", "simd", robot=BIPED, randomise={"mass": (0.7, 1.3), "friction": (0.4, 1)})
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    mesh, split = jax.sharding.Mesh(jax.devices()[:1], ("worlds",)), jax.sharding.PartitionSpec("worlds")
+    step = jax.shard_map(jax.vmap(task.step), mesh=mesh, in_specs=split, out_specs=split)
+    state = jax.eval_shape(jax.vmap(task.reset), jax.random.split(jax.random.key(0), 3))
+    action = jnp.zeros((3, 1, task.action_size))
+    slope = jax.grad(lambda action, state: step(state, action).world.physics.qvel.sum())
+    assert jax.eval_shape(slope, action, state).shape == action.shape
