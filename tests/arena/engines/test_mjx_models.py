@@ -13,6 +13,8 @@ from arena.bodies.body import HumanoidSpec
 from arena.bodies.joint_layout import JointLayout
 from arena.bodies.robots import RobotSettings
 from arena.engines import Physics, make_engine, polytopes
+from arena.engines._mjx import mjx
+from arena.engines.timing import standing
 from arena.scene.scene import NET_FORCE, PhysicsSettings, Scene, sense_contacts
 from tests.robots import biped, stool
 
@@ -35,9 +37,9 @@ def add_sensor(spec, kind, where=(OBJECT.mjOBJ_UNKNOWN, ""), **fields):
     spec.add_sensor(name=f"my {kind}", type=sensor, objtype=where[0], objname=where[1], **fields)
 
 
-def stool_scene(folder, decorate):
+def stool_scene(folder, decorate=lambda spec: None, **physics):
     settings = stool(folder, ('type="mesh" mesh="shell"', 'size="0.1"')) | {"self_collision": False}
-    return Scene(JointLayout([0], HumanoidSpec(), RobotSettings.parse(settings)), PhysicsSettings(), decorate)
+    return Scene(JointLayout([0], HumanoidSpec(), RobotSettings.parse(settings)), PhysicsSettings(**physics), decorate)
 
 
 def one_step(engine, scene, qpos):
@@ -145,3 +147,61 @@ def test_a_box_lands_on_a_cylinder_on_mjx_as_it_does_in_mujoco(tmp_path):
     assert abs(expected.qvel[-4]) < 0.1  # With nothing under it, the crate would gain 0.33 m/s.
     assert actual.qvel[-4] == pytest.approx(float(expected.qvel[-4]), abs=0.05)
     np.testing.assert_allclose(actual.qpos[-7:-4], expected.qpos[-7:-4], atol=2e-3)
+
+
+def test_mjx_flags_a_full_group_of_contacts_while_another_condim_has_room(tmp_path):
+    def add_tray_and_wall(spec):
+        tray = spec.worldbody.add_body(name="tray", pos=(-3, 0, 0.049))
+        tray.add_freejoint()
+        for index in range(16):  # The scene has 12 slots.
+            tray.add_geom(size=(0.05, 0, 0), pos=(index // 4 / 5, index % 4 / 5, 0), contype=0, conaffinity=1)
+        spec.worldbody.add_geom(size=(0.1, 0, 0), pos=(0, 9, 0), conaffinity=0, condim=1, priority=1)
+
+    scene = stool_scene(tmp_path, add_tray_and_wall)
+    step, rest = jax.jit(make_engine("mjx", scene, 1).step), jnp.zeros(scene.model.nv)
+    for height, expected in ((0.049, True), (1.0, False)):
+        qpos = jnp.array(scene.model.qpos0, jnp.float32).at[-5].set(height)
+        assert step(Physics.at(scene, qpos, rest), jnp.zeros(scene.model.nu)).overflow == expected
+
+
+def test_mjx_with_a_tpu_s_sparse_matrices_and_conjugate_gradients_agrees_with_mujoco(tmp_path):
+    scene = stool_scene(tmp_path, jacobian="sparse", solver="cg", solver_iterations=50)
+    model = make_engine("mjx", scene, 1).model
+    assert (mjx.is_sparse(model), model.opt.solver) == (True, mujoco.mjtSolver.mjSOL_CG)
+    qpos = np.r_[0, 0, 0.329, scene.model.qpos0[3:]]
+    expected, actual = one_step("native", stool_scene(tmp_path), qpos), one_step("mjx", scene, qpos)
+    assert expected.contacts.any()
+    np.testing.assert_allclose(actual.qpos, expected.qpos, atol=2e-3)
+
+
+def test_soccer_can_be_dense_and_simd_refuses_another_solver():
+    assert mjx.is_sparse(arena.make("soccer", "native").scene.model)
+    assert not mjx.is_sparse(arena.make("soccer", "native", physics={"jacobian": "dense"}).scene.model)
+    with pytest.raises(arena.DohyoError, match="simd can't run the option solver"):
+        arena.make("stand", "simd", physics={"solver": "cg"})
+
+
+@needs_warp
+def test_warp_takes_its_graph_mode_and_refuses_what_it_can_t_do(tmp_path, monkeypatch):
+    staged = stool_scene(tmp_path, graph_mode="warp_staged")
+    with pytest.raises(arena.DohyoError, match="CUDA graphs, which a CPU lacks"):
+        make_engine("warp", staged, 1)
+    with pytest.raises(arena.DohyoError, match=r"dense Jacobian with .* degrees of freedom"):
+        arena.make("sumo", "warp", body="full", physics={"jacobian": "dense"})
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert make_engine("warp", staged, 1).model.opt._impl.graph_mode.name == "WARP_STAGED"
+
+
+@needs_warp
+def test_warp_makes_its_buffers_once_for_each_control_step(tmp_path):
+    scene = stool_scene(tmp_path)
+    engine = make_engine("warp", scene, 1000)
+    slots = len(engine._blank()._impl.contact__dist)
+    traced = jax.make_jaxpr(engine.step)(standing(scene), jnp.zeros(scene.model.nu))
+    (substeps,) = (equation.params["jaxpr"] for equation in traced.eqns if equation.primitive.name == "scan")
+
+    def fills(program):
+        filled = [each.params["shape"] for each in program.eqns if each.primitive.name == "broadcast_in_dim"]
+        return sum(slots in shape for shape in filled)
+
+    assert fills(traced) > fills(substeps) == 0
