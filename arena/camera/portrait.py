@@ -26,7 +26,7 @@ def draw(robot_model: RobotModel) -> np.ndarray:
     for place, (shown, yaw) in enumerate([(drawn, -45), (robot_model.solids, -90), (robot_model.solids, 20)]):
         position = ((place - 1) * _SPACING, 0, scale * robot_model.height)
         figure = spec.body("figures").add_body(pos=position, euler=(0, 0, yaw))
-        for geom in shown:
+        for geom in shown.tolist():
             solid_colour = scenery.GOLD if robot_model.soles[geom] else scenery.TEAM_COLOURS[1]
             _copy_geom(model, data, geom, scale, figure).rgba = (*(solid_colour if place else _GREY), 1)
     qpos = spec.compile().qpos0

@@ -10,7 +10,7 @@ from PIL import Image
 
 from arena.bodies.body import HumanoidSpec
 from arena.bodies.joint_layout import JointLayout
-from arena.bodies.robot_model import Joint, RobotModel
+from arena.bodies.robot_model import Foot, Joint, RobotModel
 from arena.bodies.robots import RobotSettings, packing
 from arena.camera import portrait
 from arena.engines import ENGINE_NAMES, UnsupportedError, find_obstacle, make_engine
@@ -56,6 +56,7 @@ def _settings(options: Namespace) -> tuple[RobotSettings, PhysicsSettings]:
 def _describe(robot_model: RobotModel) -> dict[str, Any]:
     model = robot_model.model
     driven = {joint.name for joint in robot_model.joints}
+    parts: list[Joint | Foot] = [*robot_model.joints, *robot_model.feet]
     names = [model.joint(index).name for index in range(1, model.njnt)]
     shapes = [mujoco.mjtGeom(kind).name.removeprefix("mjGEOM_").lower() for kind in model.geom_type[robot_model.solids]]
     return {
@@ -64,7 +65,7 @@ def _describe(robot_model: RobotModel) -> dict[str, Any]:
         "mass": float(model.body_mass.sum()),
         "height": robot_model.height,
         "is_symmetric": robot_model.is_symmetric,
-        "without_twin": [part.name for part in (*robot_model.joints, *robot_model.feet) if not part.twin],
+        "without_twin": [part.name for part in parts if not part.twin],
         "solids": {shape: shapes.count(shape) for shape in sorted(set(shapes))},
         "joints": [_describe_joint(model, joint) for joint in robot_model.joints],
         "passive_joints": [name for name in names if name not in driven],

@@ -128,7 +128,7 @@ def _moves(model: mujoco.MjModel, inside: np.ndarray) -> np.ndarray:
         stage(model, data)  # Collisions are left out, since thousands of overlapping geoms would fill MuJoCo's memory.
     pattern = np.ones_like(data.actuator_moment)
     mujoco.mju_sparse2dense(moments, pattern, data.moment_rownnz, data.moment_rowadr, data.moment_colind)
-    return np.asarray(moments[:, inside[model.dof_bodyid]].any(axis=1)[model.actuator_outadr])
+    return np.asarray(moments[np.ix_(model.actuator_outadr, inside[model.dof_bodyid])].any(axis=1))
 
 
 def _name(model: mujoco.MjModel, index: int) -> str:
