@@ -16,13 +16,15 @@ from arena.utils.errors import DohyoError
 REPLAY_FORMAT = 1
 REPLAY_BYTES = 2**32
 _HEADER_BYTES = 2**24
+_LONG_HEADER = 2**16  # characters. NumPy takes four bytes for each, and a header may hold a robot's meshes.
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 def encode(header: dict[str, Any], arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
     """Returns the bytes of an archive. The `header` must give its `kind` and its `format` number."""
-    save = np.savez_compressed if compressed else np.savez
-    save(buffer := io.BytesIO(), allow_pickle=False, header=json.dumps(header), **arrays)
+    text = json.dumps(header)
+    save = np.savez_compressed if compressed or len(text) > _LONG_HEADER else np.savez
+    save(buffer := io.BytesIO(), allow_pickle=False, header=text, **arrays)
     return buffer.getvalue()
 
 

@@ -10,6 +10,7 @@ from arena.bodies.joint_layout import JointLayout
 from arena.bodies.robots import RobotSettings
 from arena.engines.simd.support import find_unsupported
 from arena.scene.scene import PhysicsSettings, Scene
+from arena.utils import archives
 from tests.robots import biped, menagerie
 
 AT_50_HZ = PhysicsSettings(control_rate=50, substeps=4)
@@ -74,7 +75,7 @@ def test_settings_change_what_a_preset_gives(g1):
 
 def test_the_g1_is_stored_small_and_is_still_drawn(g1):
     model = g1.robot_model().model
-    assert len(g1.stored.packed) < 300_000
+    assert len(archives.encode({"kind": "policy", "format": 1, "robot": g1.to_dict()}, {})) < 350_000
     assert (model.geom_group[model.geom_type == mujoco.mjtGeom.mjGEOM_MESH] == 2).sum() == 35
     assert 10_000 < model.nmeshface < 30_000
 
