@@ -1,6 +1,8 @@
 """Inverse kinematics for a robot, frame by frame, by Levenberg-Marquardt steps within its joints' limits."""
 
 import copy
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,8 +21,10 @@ _LONGEST_STEP = 0.4  # radians in one iteration
 _CONVERGED = 2e-3  # radians
 _ITERATIONS = 12
 _FIRST_ITERATIONS = 100
+_RETRY_SECONDS = 0.1
+_WORTH_UNWINDING = 0.15  # squared radians of error
 _GAP = 0.02  # the distance that is kept between parts that can collide, in heights of the centre of mass
-_SEPARATION = 15.0  # the weight of a shortfall in that distance, in the same unit
+_SEPARATION = 5.0  # the weight of a shortfall in that distance, in the same unit
 
 
 class Goal(NamedTuple):
@@ -52,9 +56,23 @@ def solve(
     ]
     solver = _Solver(skeleton, goals, np.array(limits), root)
     targets = np.stack([goal.targets for goal in goals], axis=1)
-    rows = [solver.reach(targets[0], 0.0, _FIRST_ITERATIONS)]
-    rows += [solver.reach(each, fps, _ITERATIONS) for each in targets[1:]]
-    return skeleton.from_model(np.array(rows))
+    solver.reach(targets[0], 0.0, _FIRST_ITERATIONS)
+    rows = []
+    for frame, each in enumerate(targets):
+        solver.reach(each, fps, _ITERATIONS)
+        if frame % math.ceil(_RETRY_SECONDS * fps) == 0:
+            for arm in skeleton.anatomy.arms.values():
+                solver.unwind(each, arm)
+        rows.append(solver.qpos.copy())
+    qpos = skeleton.from_model(np.array(rows))
+    forward = _no_faster(qpos[:, 7:], _TOP_SPEED / fps)
+    backward = _no_faster(qpos[::-1, 7:], _TOP_SPEED / fps)[::-1]
+    return np.hstack([qpos[:, :7], (forward + backward) / 2])
+
+
+def _no_faster(angles: np.ndarray, most: float) -> np.ndarray:
+    """Spreads each jump over the frames after it."""
+    return np.array(list(itertools.accumulate(angles, lambda last, new: np.clip(new, last - most, last + most))))
 
 
 class _Solver:
@@ -65,6 +83,7 @@ class _Solver:
         self._size = robot.centre[2]
         self._model = model = copy.copy(robot.model)
         self._data = data = mujoco.MjData(model)
+        self.qpos = data.qpos
         self._angles = robot.angle_columns
         self._dofs = np.r_[:6, robot.speed_columns]
         self._moved_by = np.pad(skeleton.moved_by, ((1, 0), (6, 0)), constant_values=True)  # It has the world's row.
@@ -82,9 +101,9 @@ class _Solver:
         self._always_near = {tuple(pair) for pair in data.contact.geom.tolist()}
         data.qpos[self._angles] = np.clip(self._stance, self._low, self._high)
 
-    def reach(self, targets: np.ndarray, fps: float, iterations: int) -> np.ndarray:
-        """Moves toward the targets, and returns MuJoCo's `qpos`. With an `fps` of 0, the joints' speeds don't count."""
-        qpos = self._data.qpos
+    def reach(self, targets: np.ndarray, fps: float, iterations: int) -> float:
+        """Moves toward the targets, and returns the cost that is left. With an `fps` of 0, speeds don't count."""
+        qpos = self.qpos
         before = qpos[self._angles]
         furthest = _TOP_SPEED / fps if fps else np.inf
         low, high = np.maximum(self._low, before - furthest), np.minimum(self._high, before + furthest)
@@ -116,7 +135,22 @@ class _Solver:
             else:
                 qpos[:] = start
                 damping *= _BACKING_OFF
-        return qpos.copy()
+        return cost
+
+    def unwind(self, targets: np.ndarray, limb: list[int]) -> None:
+        """Solves again from the stance for a limb that is at a limit, and keeps the result if it is much better.
+
+        Two sets of angles give each pose of a shoulder. An arm that was raised in one may not come down in it.
+        """
+        joints = [joint for joint in limb if self._low[joint] < self._high[joint]]
+        angles = self.qpos[self._angles[joints]]
+        if np.minimum(angles - self._low[joints], self._high[joints] - angles).min() > _CONVERGED:
+            return
+        wound = self.qpos.copy()
+        cost = self.reach(targets, 0.0, 0)
+        self.qpos[self._angles[joints]] = np.clip(self._stance, self._low, self._high)[joints]
+        if cost < _WORTH_UNWINDING or self.reach(targets, 0.0, 2 * _ITERATIONS) > cost - _WORTH_UNWINDING:
+            self.qpos[:] = wound
 
     def _place(self) -> None:
         for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_collision):

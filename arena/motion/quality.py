@@ -13,6 +13,7 @@ from arena.utils import frames
 _TOUCHING = 0.015  # metres
 _AT_LIMIT = 1e-3  # radians
 _ODD_ERROR = 0.2  # metres of retargeting error, above which there is a warning
+_ODD_ROBOT_ERROR = 0.3  # It is larger, since a robot's build is further from a person's.
 _ODD_SEAM = 0.15  # metres between a loop's first and last poses, above which there is a warning
 _JUMP_SPEED = 40.0  # rad/s, above which a joint jumps. People reach about 30 rad/s.
 _JUMP_ANGLE = 2.0  # radians in one frame, above which a joint jumps at any frame rate
@@ -81,8 +82,8 @@ def warn_of_jumps(clip: Clip) -> None:
         )
 
 
-def warn(figures: Mapping[str, Any]) -> None:
-    if figures.get("error", 0) > _ODD_ERROR:
+def warn(figures: Mapping[str, Any], is_robot: bool) -> None:
+    if figures.get("error", 0) > (_ODD_ROBOT_ERROR if is_robot else _ODD_ERROR):
         cure = "If these are the wrong joints, name the right ones with --joints"
         _log.warning("%r fits the body badly. %s: %s", figures["name"], cure, figures.get("joints"))
     if figures.get("seam", 0) > _ODD_SEAM:

@@ -30,7 +30,7 @@ _ARM_BONE = 1.0
 _LEG_BONE = 0.4
 _HINGE = 0.3
 _CROUCH = 0.01  # leg lengths by which the hips are lowered, so that the legs have some reach to spare
-_BLUR = 0.015  # seconds over which a capture's noise is smoothed
+_BLUR = 0.015  # seconds over which the capture and the solution are smoothed
 
 
 def retarget(name: str, capture: Capture, robot: RobotSettings) -> tuple[Clip, dict[str, np.ndarray]]:
@@ -49,6 +49,7 @@ def retarget(name: str, capture: Capture, robot: RobotSettings) -> tuple[Clip, d
 
     fit.plant(solved())
     clip = solved()
+    clip = edits.within_limits(clip.moving(fit.blurred(clip.qpos)))
     return clip, fit.misfit(clip)
 
 
@@ -78,7 +79,7 @@ class _Fit:
         left = capture.rotations[ROOT].apply(Y)
         wider = (self._legs["left"].points[0] - self._between_hips)[1]
         wider -= np.median(frames.length(at["left_thigh"] - at["right_thigh"])) / 2
-        self._ankles = {side: self._blurred(at[f"{side}_foot"] + sign * wider * left) for side, sign in SIDES.items()}
+        self._ankles = {side: self.blurred(at[f"{side}_foot"] + sign * wider * left) for side, sign in SIDES.items()}
         self._feet = {side: capture.rotations[f"{side}_foot"] for side in SIDES}
 
     def first_root(self) -> np.ndarray:
@@ -90,7 +91,7 @@ class _Fit:
         pelvis = self._legs["left"].base
         torso = next((arm.base for arm in self._arms.values()), pelvis)
         weights = (_HIPS[0] / self._leg, _HIPS[1] / self._leg, _HIPS[2] / self._leg)
-        goals = [Goal(pelvis, self._local(pelvis, self._between_hips), self._blurred(self._hips), weights, True)]
+        goals = [Goal(pelvis, self._local(pelvis, self._between_hips), self.blurred(self._hips), weights, True)]
         oriented = [(pelvis, ROOT, _TRUNK), (torso, "torso", _TRUNK)]
         if neck := self._skeleton.anatomy.neck:
             oriented.append((anatomy.joint_bodies(self._skeleton.robot_model)[neck[-1]] - 1, "head", _HEAD))
@@ -142,7 +143,7 @@ class _Fit:
         return quality.misfit(*(each - each[-2:, 0].mean(axis=0) for each in (here, there)))
 
     def _pointing(self, part: int, direction: np.ndarray, targets: np.ndarray, weight: float) -> Goal:
-        return Goal(part, self._turns[part].inv().apply(direction), frames.direction(self._blurred(targets)), weight)
+        return Goal(part, self._turns[part].inv().apply(direction), frames.direction(self.blurred(targets)), weight)
 
     def _local(self, part: int, point: np.ndarray) -> np.ndarray:
         return self._turns[part].inv().apply(point - self._places[part])
@@ -150,7 +151,7 @@ class _Fit:
     def _world(self, part: int, points: np.ndarray) -> np.ndarray:
         return self._places[part] + self._turns[part].apply(points)
 
-    def _blurred(self, rows: np.ndarray) -> np.ndarray:
+    def blurred(self, rows: np.ndarray) -> np.ndarray:
         """Smooths rows over time. Their ends are continued in a straight line, which keeps the speed there."""
         sigma = _BLUR * self._capture.fps
         margin = int(4 * sigma) + 1

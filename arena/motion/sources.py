@@ -114,7 +114,7 @@ def _finish(raw: _Raw, lengths: Lengths, options: Options) -> Imported:
     clip = edits.close_loop(clip) if loops and is_open else dataclasses.replace(clip, loop=loops)
     clip = edits.mirror(clip) if options.mirror else clip
     figures |= quality.measure(clip)
-    quality.warn(figures)
+    quality.warn(figures, is_robot=clip.robot is not None)
     quality.warn_of_jumps(clip)
     if raw.is_finished and not needs_floor and options == Options():
         return Imported(clip, figures)
