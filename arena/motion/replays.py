@@ -17,7 +17,7 @@ from arena.utils.errors import DohyoError
 def read(path: Path, episode: int, player: int) -> Clip:
     with archives.explaining_damage(path, "replay"):
         header, arrays = archives.read(path, "replay", archives.REPLAY_FORMAT, archives.REPLAY_BYTES)
-        body = HumanoidSpec.parse(header["task"]["body"])
+        body = HumanoidSpec.parse(header["task"].get("body", {}))
         model = mujoco.MjModel.from_xml_string(str(arrays["mjcf"]))
         rows = arrays["qpos"][arrays["episode"] == episode]
         players = len({model.actuator(index).name.partition("/")[0] for index in range(model.nu)})
