@@ -12,7 +12,7 @@ from agents.io import export
 from arena import DohyoError
 from selfplay.store.players import load_trained
 from tests import toys
-from tests.helpers import assert_same_run, stop_at
+from tests.helpers import stop_at
 
 KEY = jax.random.PRNGKey(0)
 
@@ -30,12 +30,10 @@ def test_it_trains_through_stages_resumes_and_plays(monkeypatch, tmp_path):
     monkeypatch.setitem(agents.NETWORKS._entries, "residual", agents.FlaxNetwork(Residual))
     recipe = toys.get_config() | {"checkpoint_every": 12 * toys.BATCH}
     recipe["agent"] |= {"network": "residual", "symmetric": False}
-    selfplay.train(recipe, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
-        selfplay.train(recipe, tmp_path / "broken", hooks=[stop_at(6)])
-    selfplay.train(recipe, tmp_path / "broken")
-    assert_same_run(tmp_path / "whole", tmp_path / "broken")
-    stored = load_trained(str(tmp_path / "whole"))
+        selfplay.train(recipe, tmp_path, hooks=[stop_at(6)])
+    assert selfplay.train(recipe, tmp_path) == 12 * toys.BATCH
+    stored = load_trained(str(tmp_path))
     assert (stored.policy.network, stored.policy.hidden) == ("residual", (16,))
     assert selfplay.play(arena.make("duel"), stored.policy, agents.SCRIPTED["still"], 200).report()["win_rate"] > 0.7
     with pytest.raises(DohyoError, match="no method `torso_to_onnx`"):

@@ -129,7 +129,7 @@ def test_a_run_passes_two_to_the_31_steps(finished):
 def test_a_run_starts_from_a_policy_object_and_resumes(unbroken, tmp_path):
     parent = load_trained(str(unbroken)).policy
     recipe = toys.recipe(iterations=1, agent={"hidden": None})
-    train(recipe, tmp_path, init_from=parent)
+    train(recipe | {"init_from": parent}, tmp_path)
     assert_same(load_trained(str(RunFolder(tmp_path).parent_policy)).policy, parent)
     assert train(recipe | {"total_steps": 2 * BATCH}, tmp_path, init_from=parent) == 2 * BATCH
     assert train(recipe | {"total_steps": 2 * BATCH}, tmp_path) == 2 * BATCH

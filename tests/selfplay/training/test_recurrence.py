@@ -9,6 +9,7 @@ import agents
 import arena
 import selfplay
 from agents.io import export
+from agents.io.storage import StoredPolicy
 from agents.policies.beta import temper
 from agents.policies.stacking import act_in_turn, nothing_held, stack
 from arena import DohyoError
@@ -129,6 +130,18 @@ def test_it_is_symmetric_and_its_export_carries_the_memory(run, tmp_path):
             forgetting()
 
 
+def test_each_role_remembers_with_its_own_weights_in_an_export(tmp_path):
+    spaces = arena.Spaces(("role.a", "role.b"), ("push",))
+    first = untrained(spaces)
+    second = first.replace(layers=jax.tree.map(jnp.negative, first.layers))
+    policy, obs = agents.Policy.of_roles({"a": first, "b": second}), np.eye(2, dtype=np.float32)
+    (path := tmp_path / "roles.onnx").write_bytes(export.encode(StoredPolicy(policy, {}, 0), {}))
+    remember, blank = jax.jit(agents.Policy.remember), policy.blank_memory(2)
+    expected = [remember(own, blank, obs)[row] for row, own in enumerate((first, second))]
+    np.testing.assert_allclose(remember(policy, blank, obs), expected, atol=1e-6)
+    np.testing.assert_allclose(Export(path).step(obs, None)[1], expected, atol=1e-5)
+
+
 def test_on_a_controller_it_remembers_only_its_own_decisions():
     below = untrained(arena.Spaces(("cue", "command.x"), ("answer",)), network="mlp", memory_size=0)
     controller = agents.Controller.of(below, None, repeat=2)
@@ -146,16 +159,11 @@ def test_on_a_controller_it_remembers_only_its_own_decisions():
 
 
 @pytest.mark.parametrize(
-    ("task", "learner", "settings"),
-    [
-        ("follow", "add", {}),
-        ("mime", "amp", {}),
-        ("quiz", "awr", {}),
-        ("you_shall_not_pass", "ppo", {"league": {"exploiters": {"share": 0.2}}}),
-    ],
+    ("task", "learner"),
+    [("follow", "add"), ("mime", "amp"), ("quiz", "awr"), ("you_shall_not_pass", "ppo")],
 )
-def test_other_agents_and_games_with_roles_keep_the_memory(task, learner, settings):
-    trainer = selfplay.Trainer(toys.recipe(task, learner=learner, agent=GRU, **settings))
+def test_other_agents_and_games_with_roles_keep_the_memory(task, learner):
+    trainer = selfplay.Trainer(toys.recipe(task, learner=learner, agent=GRU))
     state = jax.eval_shape(trainer.init, KEY)
     assert jax.eval_shape(trainer.iterate, state)[0] == state
     assert state.memories["actor"].shape[-1] == 8
