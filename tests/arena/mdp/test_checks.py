@@ -3,7 +3,6 @@ import jax.numpy as jnp
 import pytest
 
 import arena
-from arena.mdp import checks
 
 
 class Duel(arena.Task):
@@ -66,9 +65,9 @@ def test_a_sound_task_passes_with_or_without_a_wrapper_and_sides_with_roles_may_
     assert arena.check_task(Roles(lambda state: paying(state, jnp.array([1.0, 0.0])))) is None
 
 
-@pytest.mark.parametrize("name", ["walk", "sumo", "soccer", "deepmimic"])
-def test_shipped_tasks_have_the_right_shapes(name):
-    assert list(checks._in_shapes(arena.make(name, "native"))) == []
+@pytest.mark.parametrize("name", ["walk", "you_shall_not_pass"])
+def test_shipped_tasks_raise_no_false_alarm(name):
+    assert arena.check_task(arena.make(name, "native", seconds=0.2), episodes=32) is None
 
 
 @pytest.mark.parametrize(
