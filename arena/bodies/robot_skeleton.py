@@ -87,7 +87,8 @@ class RobotSkeleton:
         model = self.robot_model.model
         solids = self.robot_model.solids
         starts, ends, radii = (
-            np.array(each, np.float32) for each in zip(*(_capsule(model, geom) for geom in solids), strict=True)
+            np.array(each, np.float32)
+            for each in zip(*(_capsule(model, geom) for geom in solids.tolist()), strict=True)
         )
         places, turns = (each[:, model.geom_bodyid[solids] - 1] for each in pose)
         start, end = (places + frames.rotate(turns, xp.broadcast_to(each, places.shape)) for each in (starts, ends))
@@ -132,7 +133,7 @@ class RobotSkeleton:
         shifts = anchors - frames.rotate(turns, anchors) + (moves - angles) * self._axes[None]
         still = xp.zeros_like(turns[:, :1])
         shifts = xp.concatenate([still[..., :3], shifts], axis=1)
-        turns = xp.concatenate([still + np.float32([[[1, 0, 0, 0]]]), turns], axis=1)
+        turns = xp.concatenate([still + np.array([[[1, 0, 0, 0]]], np.float32), turns], axis=1)
         # Each round doubles the number of links that are composed, which keeps the compiled program short.
         above = self._above
         while above.any():

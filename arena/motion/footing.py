@@ -49,7 +49,7 @@ def plant(
     fading = np.full(len(ankle), (_FADING * fps) ** -2)
     pulls = np.diff(np.pad(grip[:, None] * slips, ((1, 1), (0, 0))), axis=0)
     shift = _smoothest(fading, 1 + grip, pulls)
-    pressing = _GRIP * planted**2 * fading * _GRIP
+    pressing = (_GRIP * planted) ** 2 * fading
     rise = _smoothest(fading + pressing, np.ones(len(grip)), -pressing * heights(turn))
     least = np.interp(speed, _SWINGING_SPEED, (0, _SWING_HEIGHT))
     rise += blurred(np.maximum(least - heights(turn) - rise, 0))

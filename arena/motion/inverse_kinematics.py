@@ -33,7 +33,7 @@ class Goal(NamedTuple):
     part: int
     local: Float[np.ndarray, "3"]
     targets: Float[np.ndarray, "frames 3"]
-    weight: float | tuple[float, float, float]
+    weight: float | np.ndarray
     """The weight of its error, or one for each of the world's axes."""
     is_point: bool = False
 
@@ -49,7 +49,7 @@ def solve(
 
     `ranges` replaces the limits of some joints. A joint that moves no goal's part stays as it is in the stance.
     """
-    is_used = skeleton.moved_by[[goal.part for goal in goals]].any(axis=0)
+    is_used = skeleton.moved_by[[goal.part for goal in goals]].sum(axis=0) > 0
     limits = [
         ranges.get(index, (joint.low, joint.high) if is_used[index] else (joint.stance, joint.stance))
         for index, joint in enumerate(skeleton.joints)

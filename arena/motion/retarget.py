@@ -4,8 +4,8 @@ import numpy as np
 import scipy.linalg
 from scipy.spatial.transform import Rotation
 
-from arena.bodies.body import ROOT, Lengths
-from arena.bodies.kinematics import HINGES
+from arena.bodies.body import ROOT, HumanoidSpec, Lengths
+from arena.bodies.kinematics import HINGES, Skeleton
 from arena.motion import quality, rigs
 from arena.motion.capture import Capture, Z
 from arena.motion.clip import AXES, Clip
@@ -21,7 +21,7 @@ def retarget(name: str, capture: Capture, lengths: Lengths) -> tuple[Clip, dict[
     root = capture.positions[ROOT] * lengths.leg
     qpos = np.hstack([root, capture.rotations[ROOT].as_quat(scalar_first=True), np.zeros((len(root), len(AXES)))])
     clip = Clip(name, capture.fps, qpos, lengths, capture.loop)
-    skeleton = clip.skeleton
+    skeleton = Skeleton(HumanoidSpec(lengths=lengths))
     reached = {ROOT: capture.rotations[ROOT]}
     for index, part in enumerate(skeleton.names):
         if (free := skeleton.signs[index] != 0).any():

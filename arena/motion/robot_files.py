@@ -17,6 +17,7 @@ from arena.utils.errors import DohyoError
 CSV_RATE = 30.0
 """The frame rate of Unitree's CSV files, which don't state one."""
 _SEPARATORS = "\t;,"
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # A spreadsheet's error, such as #DIV/0!, is not one.
 
 
 class Recording(NamedTuple):
@@ -32,9 +33,9 @@ class Recording(NamedTuple):
 
 
 def read_csv(path: Path, fps: float | None) -> Recording:
-    text = numbers.read_text(path).replace(END_OF_FILE, "")
+    text = numbers.read_text(path).replace(END_OF_FILE, "").replace("\N{MINUS SIGN}", "-")
     lines = [(number, line) for number, line in enumerate(text.splitlines(), start=1) if line.strip(f' "{_SEPARATORS}')]
-    lines = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
+    lines = [(number, line) for number, line in lines if not _COMMENT.match(line)]
     if not 2 <= len(lines) <= MAX_FRAMES:
         raise DohyoError(f"{path} needs from 2 to {MAX_FRAMES:,} rows, one for each frame.")
     separator = next((each for each in _SEPARATORS if each in lines[1][1].strip()), " ")

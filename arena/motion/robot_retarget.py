@@ -90,7 +90,7 @@ class _Fit:
         rotations = self._capture.rotations
         pelvis = self._legs["left"].base
         torso = next((arm.base for arm in self._arms.values()), pelvis)
-        weights = (_HIPS[0] / self._leg, _HIPS[1] / self._leg, _HIPS[2] / self._leg)
+        weights = np.array(_HIPS) / self._leg
         goals = [Goal(pelvis, self._local(pelvis, self._between_hips), self.blurred(self._hips), weights, True)]
         oriented = [(pelvis, ROOT, _TRUNK), (torso, "torso", _TRUNK)]
         if neck := self._skeleton.anatomy.neck:
@@ -117,9 +117,9 @@ class _Fit:
         rise = (edits.find_floor(clip).qpos - clip.qpos)[:, :3]
         self._hips = self._hips + rise
         orientations = skeleton.pose(clip.qpos).orientations
-        for (side, leg), last in zip(self._legs.items(), skeleton.anatomy.legs.values(), strict=True):
+        for side, leg in self._legs.items():
             parts = [skeleton.names.index(foot) for foot in skeleton.feet]
-            parts = [part for part in parts if skeleton.moved_by[part, last[0]]]
+            parts = [part for part in parts if skeleton.moved_by[part, skeleton.anatomy.legs[side][0]]]
             shapes = [np.c_[self._world(p, skeleton.spheres[p][:, :3]), skeleton.spheres[p][:, 3]] for p in parts]
             spheres = (np.concatenate(shapes) - np.r_[leg.points[-1], 0]) / self._leg
             ends = np.concatenate([self._world(part, skeleton.heel_and_toe(part)) for part in parts])

@@ -84,7 +84,10 @@ def _read(name: str, lengths: Lengths, wanted: RobotSettings | None, options: Op
         return [_retargeted(path.name, content, lengths, robot)]
     if isinstance(content, Recording):
         if not robot:
-            raise DohyoError(f"{path} is a robot's motion. Name the robot with --config.task.robot.mjcf=FILE.")
+            raise DohyoError(
+                f"{path} is a robot's motion, so it needs that robot's model, as in"
+                " `dohyo motion FILE --config.task.robot.mjcf=ROBOT.xml`."
+            )
         clip, found = orders.to_clip(path, content, robot, options.quaternion, options.joint_order)
         return [_Raw(clip, found=found)]
     clips = content if isinstance(content, list) else [content]

@@ -126,6 +126,19 @@ def test_a_bad_csv_is_refused(rows, message):
         read(as_csv(rows))
 
 
+def test_a_spreadsheets_error_is_not_taken_for_a_comment():
+    Path("a.csv").write_text(CSV.replace("0.013333,", "#DIV/0!,", 1))
+    with pytest.raises(DohyoError, match="line 2: expected a number"):
+        read("a.csv")
+
+
+def test_a_motion_follows_a_robot_that_is_turned_to_face_ahead():
+    robot = RobotSettings(mjcf=str(DATA / "faces_minus_y.xml"))
+    rows = ROWS.copy()
+    rows[:, 3:7] = (0, 0, np.sqrt(0.5), np.sqrt(0.5))
+    np.testing.assert_allclose(read(as_csv(rows), robot).clip.qpos, QPOS, atol=1e-5)
+
+
 def test_a_robots_motion_needs_a_robot_and_runs_no_code():
     with pytest.raises(DohyoError, match=r"task\.robot\.mjcf"):
         read(DATA / "biped_motion.csv", robot=None)
