@@ -76,6 +76,8 @@ class Trainer:
         self.mesh = Mesh(devices.for_groups(self._groups, self.task.engine_name), (AXIS,))
         if engine == "simd":
             devices.warn_of_idle_cores()
+        if self.mesh.size > 1:
+            devices.choose_partitioner()
         self._axis = AXIS if self.mesh.size > 1 else None
         self.shown = AGENTS[agent.name].wrap(self.task, agent, motion)
         """The task, wrapped with anything more that the agent needs to observe."""
