@@ -53,7 +53,9 @@ def body_states(
     model: mujoco.MjModel, bodies: Int[np.ndarray, "*bodies"], qpos: Float[Array, " nq"], qvel: Float[Array, " nv"]
 ) -> BodyState:
     """Returns the states of the bodies with those ids. Only they and their ancestors are computed."""
-    chains = [_chain(model, body) for body in np.ravel(bodies)]
+    ends = _ends(model, np.ravel(bodies))
+    followed = list(dict.fromkeys(ends))
+    chains = [_chain(model, body) for body in followed]
     depth = max(map(len, chains))
     levels = [[chain[level] if level < len(chain) else _Link() for chain in chains] for level in range(depth)]
     links = jax.tree.map(_table, *(link for level in levels for link in level))
@@ -61,8 +63,20 @@ def body_states(
     zeros = jnp.zeros_like(qpos, shape=(len(chains), 3))
     world = BodyState(zeros, jnp.zeros_like(qpos, shape=(len(chains), 4)).at[:, 0].set(1.0), zeros, zeros)
     # A loop compiles much faster than the unrolled chain does.
-    states, _ = jax.lax.scan(_descend, world, (links, _motions(model, links, qpos, qvel)))
-    return BodyState(*(values.reshape(*np.shape(bodies), -1) for values in states))
+    _, states = jax.lax.scan(_descend, world, (links, _motions(model, links, qpos, qvel)))
+    rows = np.array([len(_chain(model, body)) - 1 for body in np.ravel(bodies)])
+    columns = np.array([followed.index(end) for end in ends])
+    return BodyState(*(values[rows, columns].reshape(*np.shape(bodies), -1) for values in states))
+
+
+def _ends(model: mujoco.MjModel, bodies: np.ndarray) -> list[int]:
+    """For each body, the last of `bodies` in its subtree. The chain to that one passes through it."""
+    ends = {body: body for body in bodies.tolist()}
+    for end in sorted(ends):
+        body = end
+        while body := int(model.body_parentid[body]):
+            ends[body] = end
+    return [ends[body] for body in bodies.tolist()]
 
 
 def _table(*rows: np.ndarray | int) -> np.ndarray:
@@ -111,7 +125,7 @@ def _motions(model: mujoco.MjModel, links: _Link, qpos: Array, qvel: Array) -> _
     )
 
 
-def _descend(parent: BodyState, level: tuple[_Link, _Motion]) -> tuple[BodyState, None]:
+def _descend(parent: BodyState, level: tuple[_Link, _Motion]) -> tuple[BodyState, BodyState]:
     link, motion = level
     unturned = frames.compose(parent.orientation, jnp.asarray(link.turn))
     orientation = frames.compose(unturned, motion.turn)
@@ -120,4 +134,5 @@ def _descend(parent: BodyState, level: tuple[_Link, _Motion]) -> tuple[BodyState
     from_anchor = -frames.rotate(orientation, link.anchor)
     velocity = parent.velocity + frames.rotate(unturned, motion.velocity)
     velocity += jnp.cross(parent.angular_velocity, to_anchor) + jnp.cross(angular_velocity, from_anchor)
-    return BodyState(parent.position + to_anchor + from_anchor, orientation, velocity, angular_velocity), None
+    state = BodyState(parent.position + to_anchor + from_anchor, orientation, velocity, angular_velocity)
+    return state, state
