@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, Literal, TypeVar, cast
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -147,6 +147,10 @@ class TaskSettings(Settings):
     name: str = ""
     """The name of the task."""
 
+    def for_evaluation(self) -> Self:
+        """Returns the settings with which a trained policy is played."""
+        return self
+
 
 S = TypeVar("S", bound=TaskSettings)
 
@@ -173,6 +177,8 @@ class Task(Generic[S]):
     """Whether a player should track its clip frame by frame, or only move in the style of the clips."""
     resets_itself: bool = False
     """Whether `step` begins a new episode when one ends, as it does under `AutoReset`."""
+    adapts_starts: bool = False
+    """Whether `AutoReset` begins episodes with `restart`. A wrapper that forwards that method sets this too."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.settings = settings
@@ -183,6 +189,10 @@ class Task(Generic[S]):
 
     def reset(self, key: jax.Array) -> State:
         raise NotImplementedError
+
+    def restart(self, key: jax.Array, ended: State) -> State:
+        """Like `reset`, but the start may depend on the last state of the episode before."""
+        return self.reset(key)
 
     def step(self, state: State, action: Array) -> State:
         """Plays one action for each player. It doesn't reset at the end of an episode, but `AutoReset` does."""

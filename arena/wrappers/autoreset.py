@@ -49,6 +49,8 @@ class AutoReset(Wrapper[Task]):
         # The task gets only `world` and `obs` from the last step, so an ended episode can't leak into the next one.
         fresh = self.task.reset(start_key)
         stepped = self.task.step(fresh.replace(world=state.world, obs=state.obs), action)
+        if self.task.adapts_starts:
+            fresh = self.task.restart(start_key, stepped)
         world, obs = trees.select(stepped.done, (fresh.world, fresh.obs), (stepped.world, stepped.obs))
         return AutoResetState(
             **vars(stepped.replace(world=world, obs=obs)),

@@ -46,6 +46,7 @@ def choose_evaluation_config(
     if needs_game and not is_game(config.task["name"]):
         raise DohyoError(f"The task {config.task['name']!r} has no opponent, so there are no bouts. Use `test`.")
     flags = {"engine": options.engine, "seed": options.seed}
+    config = config.model_copy(update={"task": task_settings(config.task).for_evaluation().to_dict()})
     return config.model_copy(update={key: value for key, value in flags.items() if value is not None})
 
 

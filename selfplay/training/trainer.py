@@ -113,9 +113,10 @@ class Trainer:
         """The task for evaluations. As a rule it runs on `native`, to avoid compiling for a few worlds."""
         episodes = self.config.evaluation.episodes
         engine = engine_for_judging(self.config.engine, episodes)
-        if self.task.engine_name in (None, engine):
+        settings = self.task.settings.for_evaluation()
+        if self.task.engine_name in (None, engine) and settings == self.task.settings:
             return self.task
-        return arena.make(engine=engine, max_worlds=worlds_for(episodes), **self._task_settings)
+        return arena.make(engine=engine, max_worlds=worlds_for(episodes), **settings.to_dict())
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState:
         """The initial state. Its policy starts from the weights of `parent`, or else of the recipe's `init_from`."""
