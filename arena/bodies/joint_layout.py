@@ -34,7 +34,6 @@ class JointLayout:
     ) -> None:
         robots = [rival if team and rival.mjcf else robot for team in teams]
         self.teams = tuple(teams)
-        self._body = body
         self.is_robot = np.array([each.is_robot for each in robots])
         self.robot_models = [each.robot_model() if each.is_robot else robot_model.of_humanoid(body) for each in robots]
         self.is_mixed = not robots[0].is_same(robots[-1])
@@ -83,12 +82,6 @@ class JointLayout:
         usual = robot_model.of_humanoid(HumanoidSpec())
         return np.where(self.is_robot, heights / usual.centre[2], 1).astype(np.float32)
 
-    def humanoid(self, user: str) -> HumanoidSpec:
-        """Returns the built-in humanoid's settings. If a player is a robot, it raises an error that names `user`."""
-        if self.is_robot.any():
-            raise DohyoError(f"{user} needs the parts of Dohyo's own body, so it can't be used with a robot's MJCF.")
-        return self._body
-
     def check_rate(self, rate: float) -> None:
         """Refuses a rate of physics steps, in Hz, at which a preset's servos would be unstable."""
         if rate < _PRESET_RATE and any(each.body_names for each in self.robot_models):
@@ -96,6 +89,11 @@ class JointLayout:
                 f"A robot's preset needs at least {_PRESET_RATE} physics steps a second, and this task has {rate:g}."
                 " Raise task.physics.substeps."
             )
+
+    @property
+    def servo_dampings(self) -> Float[np.ndarray, "players joints"]:
+        """The damping that is part of each servo's torque, as in a preset. Other joints are damped passively."""
+        return self._spread([-own.model.actuator_biasprm[:, 2].astype(np.float32) for own in self.robot_models])
 
     def table(self, field: str) -> Float[np.ndarray, "players joints"]:
         """Returns one field of `Joint` for every player and joint."""

@@ -1,6 +1,7 @@
 """Forward kinematics of a robot, with the interface of `Skeleton`. It works on NumPy's arrays and on JAX's."""
 
 import functools
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
@@ -94,11 +95,12 @@ class RobotSkeleton:
         start, end = (places + frames.rotate(turns, xp.broadcast_to(each, places.shape)) for each in (starts, ends))
         return Capsules(start, end, xp.broadcast_to(radii, places.shape[:2]))
 
-    def clearance(self, pose: Pose) -> Float[Array, "rows parts"]:
-        """Returns the height of each part's lowest point, in metres."""
+    def clearance(self, pose: Pose, names: Sequence[str] = ()) -> Float[Array, "rows parts"]:
+        """Returns the height of each part's lowest point, in metres. If the pose has only some parts, give `names`."""
+        spheres = [self.spheres[self.names.index(name)] for name in names or self.names]
         xp = library(pose.positions)
         ups = xp.unstack(frames.up_in_body(pose.orientations), axis=1)
-        lowest = [(up @ own[:, :3].T - own[None, :, 3]).min(axis=1) for up, own in zip(ups, self.spheres, strict=True)]
+        lowest = [(up @ own[:, :3].T - own[None, :, 3]).min(axis=1) for up, own in zip(ups, spheres, strict=True)]
         return pose.positions[..., 2] + xp.stack(lowest, axis=1)
 
     def heel_and_toe(self, part: int) -> Float[np.ndarray, "2 3"]:

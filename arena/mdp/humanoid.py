@@ -151,6 +151,10 @@ class HumanoidTask(Task[S], Generic[S, M]):
         """Returns the task's own state after a step. It runs after rewards and endings, and before the observation."""
         return now.memory
 
+    def derive(self, world: World) -> World:
+        """Puts into the memory what several terms need of new physics, so that it is computed only once."""
+        return world
+
     def advance(self, key: Array, now: Moment[M]) -> World[M]:
         """Returns the world with its `next_memory`. Override it to change the physics too, as a random shove does."""
         return now.world.replace(memory=self.next_memory(key, now))
@@ -218,7 +222,10 @@ class HumanoidTask(Task[S], Generic[S, M]):
         return {name: self._term(ENDINGS, name)(now) for name in self.settings.endings}
 
     def reset(self, key: Array) -> State:
-        now = self.first_moment(key)
+        return self.start_from(key, self.first_moment(key))
+
+    def start_from(self, key: Array, now: Moment) -> State:
+        """Returns the first state of an episode that starts at this moment."""
         conditions = DomainRandomisation.draw(
             jax.random.fold_in(key, _CONDITIONS), self.settings.randomise, self.joint_layout
         )
@@ -232,7 +239,7 @@ class HumanoidTask(Task[S], Generic[S, M]):
         action = jnp.clip(action, -1.0, 1.0).astype(jnp.float32)
         coming = world.replace(steps=world.steps + 1, action=action, conditions=world.conditions.given(action))
         physics = self.simulate(world, coming.conditions.in_effect(action))
-        after = self._moment(coming.replace(physics=physics))
+        after = self._moment(self.derive(coming.replace(physics=physics)))
         stepped = self._judge(self._moment(world), after)
         # A step whose physics failed has no reward, result or metrics, and keeps the last valid observation.
         void = self._blank().replace(world=world, obs=state.obs, truncated=physics.broken, broken=physics.broken)
@@ -252,7 +259,7 @@ class HumanoidTask(Task[S], Generic[S, M]):
         physics = Physics(**{name: jnp.asarray(vars(physics)[name], leaf.dtype) for name, leaf in vars(old).items()})
         for change in trees.changes(old, physics, "physics"):
             raise DohyoError(f"set_physics must keep the shapes of the physics, but {change}.")
-        world, obs = self.observer.start(self._moment(state.world.replace(physics=physics)))
+        world, obs = self.observer.start(self._moment(self.derive(state.world.replace(physics=physics))))
         return state.replace(world=world, obs=obs)
 
     def safety(self, before: State, after: State) -> dict[str, Reading]:
@@ -275,6 +282,7 @@ class HumanoidTask(Task[S], Generic[S, M]):
         conditions = step.after.world.conditions
         controls = self.servo_targets(step.before.world, conditions.in_effect(step.after.world.action))
         asked = jnp.where(gains > 0, gains * (controls - now.players.joint_angles), controls)
+        asked -= self.joint_layout.servo_dampings * now.players.joint_speeds
         return asked * (conditions.dynamics.gains[:, None] if conditions.dynamics else 1), self.joint_layout.table(
             "torque_limit"
         )
@@ -315,7 +323,6 @@ class HumanoidTask(Task[S], Generic[S, M]):
         self.decorate(spec)
         contact_sensors.add_sensors(spec, self.teams, self.contact_sensors)
         if self._senses_forces:
-            self.joint_layout.humanoid("Measuring safety")
             contacts.sense_forces(spec, self.num_players, self.props)
 
     def _judge(self, before: Moment, after: Moment) -> State:

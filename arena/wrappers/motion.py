@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arena.bodies.kinematics import Skeleton
+from arena.bodies.robot_skeleton import skeleton_of
 from arena.engines import Physics
 from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import Mirror, State, Style, Task, Wrapper
 from arena.mdp.world import World
 from arena.motion import sources
 from arena.motion.library import ClipTime, Library
-from arena.observations.observations import PER_RADIAN_PER_SECOND, Feature, per_joint, scalar, vector
+from arena.observations.observations import PER_RADIAN_PER_SECOND, Feature, per_joint, scalar, twins, vector
 from arena.tasks.imitation.imitation import Imitation
 from arena.utils import frames
 from arena.utils.errors import DohyoError
@@ -68,9 +68,13 @@ class MotionObservations(Wrapper[Task]):
         super().__init__(task)
         self._window = window
         self._humanoid = humanoid = _find_humanoid(task)
-        self._skeleton = Skeleton(body := humanoid.joint_layout.humanoid("Imitating a style"))
+        if humanoid.joint_layout.is_mixed:
+            raise DohyoError("Imitating a style needs all players to have the same body. Leave task.rival out.")
+        body, robot = humanoid.settings.body, humanoid.settings.robot
+        self._skeleton = skeleton_of(body, robot)
+        self.adapts_starts = task.adapts_starts
         if motion:
-            self.clips = [each.clip for each in sources.load(motion, body.lengths)]
+            self.clips = [each.clip for each in sources.load(motion, body.lengths, robot=robot)]
             self._library = Library(self.clips, self._skeleton)
         elif isinstance(humanoid, Imitation):
             self.clips = humanoid.clips
@@ -85,22 +89,20 @@ class MotionObservations(Wrapper[Task]):
                 signs.update({f"{age}.{name}": sign for each in features for name, sign in each.signs.items()})
 
         jax.eval_shape(name_features, jax.random.key(0))
+        layout = humanoid.joint_layout
         style = Style(
             tuple(signs),
-            Mirror.from_names(signs),
+            Mirror.from_names(signs, twins(layout, list(signs))) if layout.is_symmetric else None,
             self._demonstrate,
             functools.partial(self._example, humanoid) if isinstance(humanoid, Imitation) else None,
         )
         self.spaces = dataclasses.replace(task.spaces, style=style)
 
     def reset(self, key: Array) -> State:
-        """If a body starts within a clip, its history comes from that clip. Otherwise its first state is repeated."""
-        state = self.task.reset(key)
-        if isinstance(self._humanoid, Imitation):
-            history = jax.tree.map(lambda rows: rows[None], self._before(self._humanoid.library, state.world.memory))
-        else:
-            history = self._repeated(state.world)
-        return self._with(state, history)
+        return self._begin(self.task.reset(key))
+
+    def restart(self, key: Array, ended: State) -> State:
+        return self._begin(self.task.restart(key, ended))
 
     def step(self, state: State, action: Array) -> State:
         world: WorldWithHistory = state.world
@@ -118,6 +120,14 @@ class MotionObservations(Wrapper[Task]):
         """Returns what `obs["motion"]` would be for the motion in the clips at that time."""
         return self._describe(self._before(self._library, cue))
 
+    def _begin(self, state: State) -> State:
+        """If a body starts within a clip, its history comes from that clip. Otherwise its first state is repeated."""
+        if isinstance(self._humanoid, Imitation):
+            history = jax.tree.map(lambda rows: rows[None], self._before(self._humanoid.library, state.world.memory))
+        else:
+            history = self._repeated(state.world)
+        return self._with(state, history)
+
     def _demonstrate(self, key: Array) -> Float[Array, " features"]:
         return self.demonstration(self._library.draw(key, to_the_end=True))
 
@@ -125,7 +135,7 @@ class MotionObservations(Wrapper[Task]):
         """Returns an observation, and an action that aims two steps ahead in the clip, since servos lag by one."""
         state = task.reset(key)
         angles = task.reference(state.world, ahead=(2,)).qpos[:, 7:] - task.neutral_targets(state.world)
-        return state.obs["state"][0], jnp.clip(angles[0] / task.settings.body.action_scale, -1.0, 1.0)
+        return state.obs["state"][0], jnp.clip(angles / task.joint_layout.table("action_scale"), -1.0, 1.0)[0]
 
     def _with(self, state: State, history: MotionHistory) -> State:
         world = WorldWithHistory(**vars(state.world), history=history)
@@ -153,11 +163,11 @@ class MotionObservations(Wrapper[Task]):
     def _features(self, history: MotionHistory) -> list[Feature]:
         """Returns features with one row for each step, in the heading frame of the newest step."""
         qpos, qvel, key_points = history
-        axes = self._skeleton.body.axes
+        axes = self._skeleton.joints
         headings = frames.heading(qpos[:, 3:7])
         newest = jnp.broadcast_to(headings[-1], headings.shape)
         vectors = {"place": qpos[:, :2] - qpos[-1:, :2], "heading": headings, "velocity": qvel[:, :3]}
-        vectors |= dict(zip(Skeleton.KEY_PARTS, jnp.unstack(key_points, axis=1), strict=True))
+        vectors |= dict(zip(self._skeleton.KEY_PARTS, jnp.unstack(key_points, axis=1), strict=True))
         return [
             *(vector(name, frames.to_heading(newest, each)) for name, each in vectors.items()),
             scalar("height", qpos[:, 2]),

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from arena.bodies.body import HumanoidSpec
-from arena.bodies.kinematics import Skeleton
+from arena.bodies.robot_skeleton import AnySkeleton, skeleton_of
 from arena.mdp.protocol import State, Task
 from arena.motion.clip import Clip
 from arena.utils import frames
@@ -83,14 +83,15 @@ class PoseError(_Judge):
 
     def __init__(self, task: Task) -> None:
         super().__init__(_WINDOW)
-        self._skeleton = Skeleton(task.settings.body)
+        self._skeleton = skeleton_of(task.settings.body, task.settings.robot)
         self._ghosts = jax.jit(jax.vmap(task.ghost))
 
     def _read(self, worlds: State) -> Float[np.ndarray, "worlds 2 nq"]:
         return np.stack([worlds.world.physics.qpos, self._ghosts(worlds.world)], axis=1)
 
     def _measure(self, rows: Float[np.ndarray, "frames 2 nq"]) -> float:
-        return warped_distance(*(self._skeleton.pose(qpos).from_root for qpos in rows.swapaxes(0, 1)))
+        skeleton = self._skeleton
+        return warped_distance(*(skeleton.pose(skeleton.from_model(qpos)).from_root for qpos in rows.swapaxes(0, 1)))
 
 
 class StyleError(_Judge):
@@ -102,10 +103,10 @@ class StyleError(_Judge):
     def __init__(self, task: Task, clips: Sequence[Clip]) -> None:
         super().__init__(max(1, round(_STRETCH / task.dt)))
         self._task = task
-        self._skeleton = Skeleton(task.settings.body)
+        self._skeleton = skeleton_of(task.settings.body, task.settings.robot)
         poses = []
         before: list[int] = []
-        whole = Skeleton(HumanoidSpec(lengths=task.settings.body.lengths))
+        whole = skeleton_of(HumanoidSpec(lengths=task.settings.body.lengths), task.settings.robot)
         for clip in clips:
             ticks = np.arange(max(1, round(clip.seconds / task.dt)))
             poses.append(_facing_ahead(whole, clip.qpos[np.round(ticks * task.dt * clip.fps).astype(int)]))
@@ -114,7 +115,7 @@ class StyleError(_Judge):
         self._before = np.array(before)
 
     def _read(self, worlds: State) -> Float[np.ndarray, "worlds nq"]:
-        return np.asarray(worlds.world.physics.qpos)[:, : 7 + self._task.action_size]
+        return self._skeleton.from_model(np.asarray(worlds.world.physics.qpos))[:, : 7 + self._task.action_size]
 
     def _measure(self, rows: Float[np.ndarray, "frames nq"]) -> float:
         return nearest_distance(_facing_ahead(self._skeleton, rows), self._clips, self._before)
@@ -127,6 +128,6 @@ def judge_for(task: Task) -> PoseError | StyleError | None:
     return PoseError(task) if task.imitates == "reference" else None
 
 
-def _facing_ahead(skeleton: Skeleton, qpos: Float[np.ndarray, "frames nq"]) -> Poses:
+def _facing_ahead(skeleton: AnySkeleton, qpos: Float[np.ndarray, "frames nq"]) -> Poses:
     parts = skeleton.pose(qpos).from_root
     return frames.to_heading(np.repeat(frames.heading(qpos[:, 3:7])[:, None], parts.shape[1], axis=1), parts)

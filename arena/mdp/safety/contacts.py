@@ -8,11 +8,12 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Float
 
-from arena.bodies.body import ROOT
-from arena.bodies.kinematics import Capsules, Skeleton
+from arena.bodies.kinematics import Capsules
+from arena.bodies.robot_model import RobotModel
+from arena.bodies.robot_skeleton import RobotSkeleton
 from arena.engines import Physics
-from arena.scene.scene import NET_FORCE, Scene, sense_contacts
-from arena.utils import frames
+from arena.scene.scene import NET_FORCE, Scene, player_trees, sense_contacts
+from arena.utils import frames, trees
 
 FAR = 10.0
 """The largest gap that is reported, in metres. It is also the gap of a player who is alone."""
@@ -20,7 +21,7 @@ FAR = 10.0
 
 def sense_forces(spec: mujoco.MjSpec, players: int, props: Sequence[str]) -> None:
     tree = mujoco.mjtObj.mjOBJ_XBODY
-    for one, other in _pairs(players, props):
+    for one, other in _pairs(_roots(spec, players), props):
         sense_contacts(spec, f"{one}/force/{other}", (tree, one), (tree, other), NET_FORCE)
 
 
@@ -29,10 +30,11 @@ def forces(scene: Scene, props: Sequence[str], physics: Physics) -> Float[Array,
 
     Forces are averaged over the last control step.
     """
-    pairs = list(_pairs(scene.num_players, props))
+    roots = _roots(scene.spec, scene.num_players)
+    pairs = list(_pairs(roots, props))
     starts = np.array([scene.model.sensor(f"{one}/force/{other}").adr[0] for one, other in pairs], int)
     newtons = frames.length(physics.contacts[starts[:, None] + np.arange(3)[None]]) / scene.physics.substeps
-    involved = np.array([[root in pair for pair in pairs] for root in _roots(scene.num_players)], bool)
+    involved = np.array([[root in pair for pair in pairs] for root in roots], bool)
     return jnp.where(involved, newtons[None], 0.0).max(axis=1, initial=0.0)
 
 
@@ -41,16 +43,16 @@ def gaps(scene: Scene, props: Capsules, physics: Physics) -> Float[Array, " play
 
     An overlap is negative.
     """
-    skeleton = Skeleton(scene.joint_layout.humanoid("Measuring a gap"))
-    count = scene.num_players
-    bodies = skeleton.capsules(skeleton.pose(physics.qpos[: count * (7 + len(scene.stance))].reshape(count, -1)))
-    shapes = bodies.radius.shape[1]
-    own = Capsules(*(part.reshape(count * shapes, *part.shape[2:]) for part in bodies))
-    every = Capsules(*map(jnp.concatenate, zip(own, props, strict=True)))
-    owners = np.r_[np.repeat(np.arange(count), shapes), np.full(len(props.radius), -1)]
-    apart = _between(Capsules(*(part[:, None] for part in own)), Capsules(*(part[None] for part in every)))
-    apart = jnp.where(owners[: count * shapes, None] == owners[None], FAR, apart)
-    return apart.reshape(count, -1).min(axis=1, initial=FAR)
+    layout = scene.joint_layout
+    players = zip(layout.robot_models, layout.qpos_roots, strict=True)
+    bodies = [_capsules(robot, physics.qpos[root:]) for robot, root in players]
+    every = Capsules(*map(jnp.concatenate, zip(*bodies, props, strict=True)))
+    owners = np.repeat(np.arange(len(bodies) + 1), [len(shapes.radius) for shapes in (*bodies, props)])
+    nearest = []
+    for player, own in enumerate(bodies):
+        others = trees.take(every, (None, np.flatnonzero(owners != player)))
+        nearest.append(_between(trees.take(own, (slice(None), None)), others).min(initial=FAR))
+    return jnp.stack(nearest)
 
 
 def _between(a: Capsules, b: Capsules) -> Array:
@@ -72,10 +74,16 @@ def _between(a: Capsules, b: Capsules) -> Array:
     return frames.length(w + along_a[..., None] * u - along_b[..., None] * v) - a.radius - b.radius
 
 
-def _roots(players: int) -> list[str]:
-    return [f"{player}/{ROOT}" for player in range(players)]
+def _capsules(robot: RobotModel, qpos: Float[Array, " nq"]) -> Capsules:
+    """Returns a player's shapes. `qpos` is the scene's, from that player's root on."""
+    skeleton = RobotSkeleton(robot)
+    return trees.take(skeleton.capsules(skeleton.pose(skeleton.from_model(qpos[None]))), 0)
 
 
-def _pairs(players: int, props: Sequence[str]) -> Iterator[tuple[str, str]]:
-    yield from itertools.combinations(_roots(players), 2)
-    yield from itertools.product(_roots(players), props)
+def _roots(spec: mujoco.MjSpec, players: int) -> list[str]:
+    return [name for _, name in player_trees(spec, players)]
+
+
+def _pairs(roots: Sequence[str], props: Sequence[str]) -> Iterator[tuple[str, str]]:
+    yield from itertools.combinations(roots, 2)
+    yield from itertools.product(roots, props)

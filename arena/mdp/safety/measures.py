@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 import pydantic
 from jaxtyping import Array, Bool, Float
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -99,16 +98,17 @@ def speed(task: "HumanoidTask", step: Step) -> Reading:
 
 def joint(task: "HumanoidTask", step: Step) -> Reading:
     """Reads how far the worst joint is past its range, in radians."""
-    low, high = np.array([[(axis.low, axis.high) for axis in task.settings.body.axes]], np.float32).transpose(2, 0, 1)
+    layout = task.joint_layout
     angles = step.after.players.joint_angles
-    excess = jnp.maximum(low - angles, angles - high).max(axis=1)
+    excesses = jnp.maximum(layout.table("low") - angles, angles - layout.table("high"))
+    excess = excesses.max(axis=1, where=layout.present > 0, initial=-jnp.inf)
     return Reading(excess, excess > task.settings.safety.joint_slack)
 
 
 def torque(task: "HumanoidTask", step: Step) -> Reading:
     """Reads the largest torque demand at the start of the step, as a multiple of that servo's limit."""
     asked, limits = task.servo_torques(step, step.before)
-    share = (jnp.abs(asked) / limits).max(axis=1)
+    share = (jnp.abs(asked) / limits).max(axis=1, where=limits > 0, initial=0.0)
     return Reading(share, share > task.settings.safety.torque_share)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import pydantic
 from jaxtyping import Array, Bool, Float
 
-from arena.bodies.body import BODIES, FEET, HumanoidSpec, by_name
-from arena.bodies.kinematics import Pose, Skeleton
+from arena.bodies.body import BODIES, HumanoidSpec, by_name
+from arena.bodies.kinematics import Pose
+from arena.bodies.robot_skeleton import skeleton_of
 from arena.engines import Physics
 from arena.mdp.endings import Ending
 from arena.mdp.humanoid import HumanoidTask
@@ -21,6 +22,8 @@ from arena.scene.players import Players
 from arena.scene.scene import PhysicsSettings
 from arena.utils.settings import Names
 
+_POSE = 100  # This is folded into a random key. It is large enough to give another key than `split` does.
+
 
 class ImitationSettings(HumanoidSettings):
     body: Annotated[HumanoidSpec, pydantic.BeforeValidator(by_name)] = BODIES["agile"]
@@ -30,8 +33,6 @@ class ImitationSettings(HumanoidSettings):
 
     @pydantic.model_validator(mode="after")
     def _check_starts(self) -> "ImitationSettings":
-        if self.robot.is_robot:
-            raise ValueError("motion is fitted to Dohyo's own body, so it takes no robot")
         if self.bank or self.starts != HumanoidSettings().starts:
             raise ValueError("its episodes start from its motion, so it takes no bank and no other starts")
         return self
@@ -44,8 +45,8 @@ class Imitation(HumanoidTask[S]):
     """An episode starts in the pose and at the velocity of a clip. The task's memory is the clip time of that start."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
-        self.clips = [each.clip for each in sources.load(settings.motion, settings.body.lengths)]
-        self.skeleton = Skeleton(settings.body)
+        self.clips = [each.clip for each in sources.load(settings.motion, settings.body.lengths, robot=settings.robot)]
+        self.skeleton = skeleton_of(settings.body, settings.robot)
         self.library = Library(self.clips, self.skeleton)
         super().__init__(settings, engine, max_worlds)
 
@@ -61,12 +62,21 @@ class Imitation(HumanoidTask[S]):
     def first_cue(self, key: Array) -> ClipTime:
         return self.library.draw(key)
 
+    def first_physics(self, key: Array, cue: ClipTime) -> Physics:
+        qpos, qvel, _, lift = self.library.at(cue.clip, cue.seconds[None])
+        return self.physics_at(qpos.at[:, 2].add(lift), qvel)
+
+    def physics_at(self, qpos: Float[Array, "1 nq"], qvel: Float[Array, "1 nv"]) -> Physics:
+        """Returns the world in which the body has the pose and the velocity of one frame of a clip."""
+        qpos, qvel = self.skeleton.to_model(qpos, qvel)
+        return Physics.at(self.scene, qpos[0], qvel[0])
+
     def remember(self, key: Array, cue: ClipTime, players: Players) -> ClipTime:
         """Returns the task's first memory. A task that has more to remember returns a subclass of `ClipTime`."""
         return cue
 
     def pose(self, now: Moment) -> Pose:
-        return self.skeleton.pose(now.world.physics.qpos[None])
+        return self.skeleton.pose(self.skeleton.from_model(now.world.physics.qpos[None]))
 
     def may_touch(self, world: World) -> Bool[Array, " parts"]:
         return self.library.may_touch(world.memory.clip)
@@ -75,10 +85,12 @@ class Imitation(HumanoidTask[S]):
         return jnp.array([ending.terminated for ending in self.endings(now).values()]).any()
 
     def first_moment(self, key: Array) -> Moment:
+        return self.moment_at(key, self.first_cue(jax.random.split(key, 3)[1]))
+
+    def moment_at(self, key: Array, cue: ClipTime) -> Moment:
+        """Returns the first moment of an episode that starts at that clip time."""
         key, cue_key, memory_key = jax.random.split(key, 3)
-        cue = self.first_cue(cue_key)
-        qpos, qvel, _, lift = self.library.at(cue.clip, cue.seconds[None])
-        physics = Physics.at(self.scene, qpos[0].at[2].add(lift[0]), qvel[0])
+        physics = self.first_physics(jax.random.fold_in(cue_key, _POSE), cue)
         players = self.players(physics)
         action = jnp.zeros_like(players.joint_angles)
         memory = self.remember(memory_key, cue, players)
@@ -87,7 +99,8 @@ class Imitation(HumanoidTask[S]):
     def ending_stumble(self, now: Moment) -> Ending:
         """Ends the episode when a part touches the floor that the clip doesn't allow to touch it."""
         # The contact sensors say only that a part other than a foot is down, so the lowest such part is assumed.
-        heights = jnp.where(np.isin(self.skeleton.names, FEET), jnp.inf, self.skeleton.clearance(self.pose(now))[0])
+        is_foot = np.isin(self.skeleton.names, self.skeleton.feet)
+        heights = jnp.where(is_foot, jnp.inf, self.skeleton.clearance(self.pose(now))[0])
         return Ending(terminated=now.players.fallen[0] & ~self.may_touch(now.world)[heights.argmin()])
 
     def ending_clip_end(self, now: Moment) -> Ending:
@@ -111,4 +124,4 @@ class ViewMotion(Imitation[ViewMotionSettings]):
 
     def simulate(self, world: World, action: Float[Array, "players joints"]) -> Physics:
         coming = self.reference(world, ahead=(1,))
-        return Physics.at(self.scene, coming.qpos[0], coming.qvel[0])
+        return self.physics_at(coming.qpos, coming.qvel)

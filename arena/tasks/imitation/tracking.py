@@ -64,10 +64,10 @@ class DeepMimic(Imitation[DeepMimicSettings]):
 
     def neutral_targets(self, world: World) -> Float[Array, "1 joints"]:
         """Returns the reference's next pose, so that a policy only has to learn a correction to it."""
-        return self.reference(world, ahead=(1,)).qpos[:, 7:]
+        return jnp.where(self.joint_layout.table("gain") > 0, self.reference(world, ahead=(1,)).qpos[:, 7:], 0.0)
 
     def ghost(self, world: World) -> Float[Array, " nq"]:
-        return self.reference(world).qpos[0]
+        return self.physics_at(*self.reference(world)[:2]).qpos
 
     def features(self, now: Moment) -> list[observations.Feature]:
         return [*super().features(now), *self._differences(now), *self._previews(now)]
@@ -104,7 +104,7 @@ class DeepMimic(Imitation[DeepMimicSettings]):
     def _differences(self, now: Moment) -> list[Feature]:
         gap = self.difference(now)
         facing = now.players.heading
-        axes = self.settings.body.axes
+        axes = self.joint_layout.joints
         keys = zip(self.skeleton.KEY_PARTS, jnp.unstack(self.skeleton.at_key_parts(gap.from_root), axis=1), strict=True)
         vectors = {"position": gap.position, "velocity": gap.velocity, **dict(keys)}
         return [
@@ -125,7 +125,7 @@ class DeepMimic(Imitation[DeepMimicSettings]):
             features += [
                 vector(f"{name}position", frames.to_heading(now.players.heading, move[:, :3])),
                 vector(f"{name}turn", frames.turn_between(present[:, 3:7], qpos[:, 3:7]), axial=True),
-                per_joint(f"{name}angle", self.settings.body.axes, move[:, 7:]),
+                per_joint(f"{name}angle", self.joint_layout.joints, move[:, 7:]),
             ]
         return features
 

@@ -181,9 +181,3 @@ ACTUATORS = '<motor joint="L" gear="8"/><position joint="R" kp="20" kv="0.8" for
 def test_a_robot_that_cannot_be_used_is_refused_with_the_element_named(tmp_path, edit, settings, message):
     with pytest.raises(arena.DohyoError, match=message):
         arena.make("walk", robot=stool(tmp_path, edit) | settings)
-
-
-@pytest.mark.parametrize("task", ["deepmimic", "errand"])
-def test_what_needs_dohyos_own_body_says_so(tmp_path, task):
-    with pytest.raises(arena.DohyoError, match="Dohyo's own body"):
-        arena.make(task, robot=stool(tmp_path))
