@@ -144,7 +144,7 @@ class Observer:
         )
 
     def _mirror(self, entries: Sequence[Entry]) -> Mirror | None:
-        twins = observations.twins(self._task.joint_layout, self.catalogue.optional)
+        twins = observations.twins(self._task.joint_layout, self.catalogue.sources)
         images = {entry: entry._replace(source=twins.get(entry.source, twin_of(entry.source))) for entry in entries}
         unpaired = [entry.name for entry, image in images.items() if image not in images]
         if unpaired and all(image.source in self._signs for image in images.values()):

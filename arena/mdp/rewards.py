@@ -60,6 +60,14 @@ def smoothness(task: "HumanoidTask", step: Step) -> PerPlayer:
     return -task.joint_layout.mean((step.after.world.action - step.before.world.action) ** 2)
 
 
+def joint_limits(task: "HumanoidTask", step: Step, *, share: float = 0.9) -> PerPlayer:
+    """Minus the summed radians by which the joints are outside the middle `share` of their ranges."""
+    low = task.joint_layout.table("low")
+    high = task.joint_layout.table("high")
+    excess = jnp.abs(step.after.players.joint_angles - (low + high) / 2) - share * (high - low) / 2
+    return -jnp.maximum(excess, 0.0).sum(axis=1)
+
+
 def grounded(task: "HumanoidTask", step: Step) -> PerPlayer:
     """-1 when no foot touches the floor, and otherwise 0."""
     return step.after.players.feet_down.any(axis=1).astype(jnp.float32) - 1.0
@@ -137,6 +145,7 @@ _SHARED = (
     upright,
     posture,
     smoothness,
+    joint_limits,
     grounded,
     collision,
     energy,

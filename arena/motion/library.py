@@ -9,6 +9,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
+from arena.bodies.kinematics import Pose
 from arena.bodies.robot_skeleton import AnySkeleton
 from arena.motion.clip import Clip
 from arena.utils import frames
@@ -69,26 +70,32 @@ class Library:
         spans = np.where(self._loops | to_the_end, self._seconds, np.maximum(self._seconds - _LEAST_LEFT, 0))
         return ClipTime(clip, share * jnp.asarray(spans)[clip])
 
+    @property
+    def qpos(self) -> Float[np.ndarray, "frames nq"]:
+        """The frames of all the clips, one clip after another."""
+        return self._table[:, : self._nq]
+
     def at(self, clip: Int[Array, ""], seconds: Float[Array, " rows"]) -> Frames:
         """Interpolates a clip at those times.
 
         A loop continues across the floor, and any other clip holds its last frame.
         """
-        first, intervals, length, loops, stride = (
-            jnp.asarray(each)[clip]
-            for each in (self._firsts, self._intervals, self._seconds, self._loops, self._strides)
-        )
-        cycles = jnp.where(loops, jnp.floor(seconds / length), 0.0)
-        place = jnp.clip(seconds / length - cycles, 0.0, 1.0) * intervals.astype(jnp.float32)
-        frame = jnp.minimum(place.astype(jnp.int32), intervals - 1)
+        frame, share, shift = self._locate(clip, seconds)
         table = jnp.asarray(self._table)
-        share = (place - frame.astype(jnp.float32))[:, None]
-        before, after = table[first + frame], table[first + frame + 1]
+        before, after = table[frame], table[frame + 1]
         xy, z, turn, angles, qvel, from_root = jnp.split(
-            (before + share * (after - before))[:, :-1], [2, 3, 7, self._nq, 2 * self._nq - 1], axis=1
+            (before + share[:, None] * (after - before))[:, :-1], [2, 3, 7, self._nq, 2 * self._nq - 1], axis=1
         )
-        qpos = jnp.concatenate([xy + cycles[:, None] * stride[None], z, frames.direction(turn), angles], axis=1)
+        qpos = jnp.concatenate([xy + shift, z, frames.direction(turn), angles], axis=1)
         return Frames(qpos, qvel, from_root.reshape(len(seconds), -1, 3), before[:, -1])
+
+    def pose_at(self, poses: Pose, clip: Int[Array, ""], seconds: Float[Array, " rows"]) -> Pose:
+        """Like `at`, for `poses` that have a row for each row of `qpos`. It costs less than forward kinematics."""
+        frame, share, shift = self._locate(clip, seconds)
+        positions, orientations = (
+            table[frame] + share[:, None, None] * (table[frame + 1] - table[frame]) for table in map(jnp.asarray, poses)
+        )
+        return Pose(positions + jnp.pad(shift, ((0, 0), (0, 1)))[:, None], frames.direction(orientations))
 
     def is_over(self, cue: ClipTime) -> Bool[Array, ""]:
         return cue.seconds >= jnp.asarray(np.where(self._loops, np.inf, self._seconds - 1e-4))[cue.clip]
@@ -99,6 +106,17 @@ class Library:
         The feet always may. If the clip has any other part on the floor, so may every part that comes near the floor.
         """
         return jnp.asarray(self._touching)[clip]
+
+    def _locate(self, clip: Int[Array, ""], seconds: Float[Array, " rows"]) -> tuple[Array, Array, Array]:
+        """Returns the frame before each time, the share of the way to the next, and how far earlier loops have gone."""
+        first, intervals, length, loops, stride = (
+            jnp.asarray(each)[clip]
+            for each in (self._firsts, self._intervals, self._seconds, self._loops, self._strides)
+        )
+        cycles = jnp.where(loops, jnp.floor(seconds / length), 0.0)
+        place = jnp.clip(seconds / length - cycles, 0.0, 1.0) * intervals.astype(jnp.float32)
+        frame = jnp.minimum(place.astype(jnp.int32), intervals - 1)
+        return first + frame, place - frame.astype(jnp.float32), cycles[:, None] * stride[None]
 
 
 def _tabulate(clip: Clip, skeleton: AnySkeleton) -> tuple[np.ndarray, np.ndarray]:

@@ -18,9 +18,11 @@ from arena.tasks.games.sumo import Sumo
 from arena.tasks.imitation.imitation import ViewMotion
 from arena.tasks.imitation.roaming import AMPTask, ASETask, Location
 from arena.tasks.imitation.tracking import DeepMimic
+from arena.tasks.imitation.whole_body import Track
 from arena.tasks.locomotion.errand import Errand
 from arena.tasks.locomotion.stand import Stand
 from arena.tasks.locomotion.steer import Steer
+from arena.tasks.locomotion.velocity import Velocity
 from arena.tasks.locomotion.walk import Walk
 from arena.utils.registry import Registry
 from arena.utils.settings import merge
@@ -31,6 +33,7 @@ TASKS: Registry[type[Task]] = Registry(
         "stand": Stand,
         "walk": Walk,
         "steer": Steer,
+        "velocity": Velocity,
         "strike": Strike,
         "sumo": Sumo,
         "run_to_goal": RunToGoal,
@@ -40,6 +43,7 @@ TASKS: Registry[type[Task]] = Registry(
         "errand": Errand,
         "view_motion": ViewMotion,
         "deepmimic": DeepMimic,
+        "track": Track,
         "amp": AMPTask,
         "ase": ASETask,
         "location": Location,

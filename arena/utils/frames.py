@@ -27,10 +27,14 @@ def compose(outer: Quaternion, inner: Quaternion) -> Quaternion:
     return xp.stack([*parts, a * z + b * y - c * x + d * w], axis=-1)
 
 
+def inverse(quaternion: Quaternion) -> Quaternion:
+    return library(quaternion).concatenate([quaternion[..., :1], -quaternion[..., 1:]], axis=-1)
+
+
 def turn_between(start: Quaternion, end: Quaternion) -> Float[Array, "*batch 3"]:
     """Returns the shortest rotation from `start` to `end`, as a rotation vector in radians, in the frame of `start`."""
     xp = library(start)
-    turn = compose(xp.concatenate([start[..., :1], -start[..., 1:]], axis=-1), end)
+    turn = compose(inverse(start), end)
     scalar = turn[..., :1]
     axis = xp.where(turn[..., :1] < 0, -turn[..., 1:], turn[..., 1:])
     return 2 * xp.arctan2(length(axis)[..., None], xp.abs(scalar)) * direction(axis)

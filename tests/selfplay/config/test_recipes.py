@@ -23,9 +23,10 @@ def shipped(name="arena", **settings):
         *sorted(path.stem for path in ROOT.glob("configs/[!_]*.py") if path.stem != "study"),
     ],
 )
-def test_shipped_recipes_are_found_from_anywhere_and_resolve(name, tmp_path, monkeypatch):
+def test_shipped_recipes_are_found_from_anywhere_and_resolve(name, tmp_path, monkeypatch, menagerie):
     monkeypatch.chdir(tmp_path)
-    config = resolve(shipped(name))
+    model = {"task.robot.mjcf": menagerie("g1")["mjcf"]} if name.startswith("g1_") else {}
+    config = resolve(shipped(name, **model))
     assert 0 <= config.boundaries[-1] - config.total_steps < config.batch_steps
 
 
