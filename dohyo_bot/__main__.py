@@ -1,4 +1,4 @@
-"""Plays sumo between exported policies, without JAX, and prints the first one's results as JSON."""
+"""Plays sumo between exported policies, or a robot's policy on its own MJCF, and prints the results as JSON."""
 
 import argparse
 import json
@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from arena.utils.errors import DohyoError
-from dohyo_bot import Export, play_bouts
+from dohyo_bot import Export, RobotPolicy, play_bouts, play_episodes
 
 
 def main() -> None:
@@ -15,6 +15,7 @@ def main() -> None:
     parser.add_argument(
         "opponent", metavar="B.onnx", nargs="?", default="still", help="the opponent's export, or still (the default)"
     )
+    parser.add_argument("--mjcf", metavar="SCENE.xml", help="play a tracker or a walker in this scene of its robot")
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     sampling = parser.add_mutually_exclusive_group()
@@ -29,16 +30,28 @@ def main() -> None:
     options = parser.parse_args()
     if options.episodes < 1 or options.seed < 0:
         parser.error("--episodes must be at least 1, and --seed at least 0")
+    for name in ("opponent", "temperature", "beta", "opening"):
+        if options.mjcf and getattr(options, name) != parser.get_default(name):
+            parser.error(f"with --mjcf, one policy plays its most likely actions, so leave out the {name}")
     try:
-        player = Export(options.player)
-        opponent = None if options.opponent == "still" else Export(options.opponent)
-        counts = play_bouts(
-            player, opponent, options.episodes, options.seed, options.beta, options.opening, options.temperature
-        )
+        results = _play_alone(options) if options.mjcf else _play_sumo(options)
     except DohyoError as error:
         parser.exit(2, f"error: {error}\n")
-    json.dump(counts | {"win_rate": counts["wins"] / options.episodes}, sys.stdout)
+    json.dump(results, sys.stdout)
     print()
+
+
+def _play_alone(options: argparse.Namespace) -> dict[str, float]:
+    return play_episodes(RobotPolicy.load(options.player), options.mjcf, options.episodes, options.seed)
+
+
+def _play_sumo(options: argparse.Namespace) -> dict[str, float]:
+    player = Export(options.player)
+    opponent = None if options.opponent == "still" else Export(options.opponent)
+    counts = play_bouts(
+        player, opponent, options.episodes, options.seed, options.beta, options.opening, options.temperature
+    )
+    return {**counts, "win_rate": counts["wins"] / options.episodes}
 
 
 def _pair(text: str) -> tuple[float, float]:

@@ -20,20 +20,26 @@ Observation = np.ndarray | Mapping[str, np.ndarray]
 """Either rows of features or, for a policy with attention, a mapping with `state`, `entities` and `mask`."""
 
 
+def open_model(path: Path) -> Any:
+    """Returns an onnxruntime session for the file."""
+    with needing_extra("bot"):
+        import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # More threads don't speed up a single row.
+    options.log_severity_level = 3
+    with archives.explaining_damage(path, "export", Exception):  # onnxruntime's errors have no other base.
+        return onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+
+
 class Export:
     """A policy that was exported as an ONNX file, with the JSON values of its metadata in `metadata`."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        with needing_extra("bot"):
-            import onnxruntime
-
         self.path = Path(path).expanduser()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # More threads don't speed up a single row.
-        options.log_severity_level = 3
+        self._session = open_model(self.path)
         self.metadata: dict[str, Any] = {}
-        with archives.explaining_damage(self.path, "export", Exception):  # onnxruntime's errors have no other base.
-            self._session = onnxruntime.InferenceSession(self.path.read_bytes(), options, ["CPUExecutionProvider"])
+        with archives.explaining_damage(self.path, "export"):
             for key, value in self._session.get_modelmeta().custom_metadata_map.items():
                 with contextlib.suppress(ValueError):  # Other tools may add entries that aren't JSON.
                     self.metadata[key] = json.loads(value)

@@ -197,6 +197,13 @@ def _add_showing(add: Add) -> None:
     _add_play_flags(watch)
     export.add_argument("player", metavar="POLICY", help="a trained policy")
     export.add_argument("--out", metavar="FILE.onnx", default="policy.onnx", help=f"the file to write {_DEFAULT}")
+    export.add_argument(
+        "--format",
+        type=str.lower,
+        choices=("dohyo", "beyondmimic"),
+        default="dohyo",
+        help=f"beyondmimic is for a robot's deployment code {_DEFAULT}",
+    )
     export.set_defaults(engine=None, seed=None)
 
 

@@ -91,6 +91,7 @@ def watch(options: Namespace) -> Report:
 
 def export(options: Namespace) -> Report:
     """Writes a policy as an ONNX file, which can be run without JAX."""
+    from selfplay.store import beyondmimic
     from selfplay.store.export import encode
 
     out = outputs.check("--out", options.out, outputs.EXPORT, inputs=[options.player])
@@ -99,7 +100,9 @@ def export(options: Namespace) -> Report:
     task = arena.make(engine="native", **config.task)
     is_own = "motion" in stored.task and stored.task["motion"] == task.settings.to_dict().get("motion")
     motion = load_trained(options.player, portable=True).task["motion"] if is_own else None
-    write_whole(out, encode(stored._replace(policy=fit(options.player, stored, task)), task, motion))
+    fitted = stored._replace(policy=fit(options.player, stored, task))
+    is_default = options.format == "dohyo"
+    write_whole(out, encode(fitted, task, motion) if is_default else beyondmimic.encode(fitted, task, options.player))
     figures = {"out": str(out), "task": task.settings.name, "step": stored.step}
     return Report(figures, f"Exported {options.player} for {task.settings.name} to {out}")
 
