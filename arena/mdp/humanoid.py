@@ -222,9 +222,9 @@ class HumanoidTask(Task[S], Generic[S, M]):
         return {name: self._term(ENDINGS, name)(now) for name in self.settings.endings}
 
     def reset(self, key: Array) -> State:
-        return self.start_from(key, self.first_moment(key))
+        return self.first_state(key, self.first_moment(key))
 
-    def start_from(self, key: Array, now: Moment) -> State:
+    def first_state(self, key: Array, now: Moment) -> State:
         """Returns the first state of an episode that starts at this moment."""
         conditions = DomainRandomisation.draw(
             jax.random.fold_in(key, _CONDITIONS), self.settings.randomise, self.joint_layout

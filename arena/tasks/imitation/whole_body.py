@@ -171,7 +171,7 @@ class Track(Imitation[TrackSettings]):
         run_up = _RUN_UP[0] + share * (_RUN_UP[1] - _RUN_UP[0])
         retry = ClipTime(failure.clip, jnp.maximum(failure.seconds - run_up, 0.0))
         cue = trees.select(ended.terminated & (lot < self.settings.retry_share), retry, self.first_cue(cue_key))
-        return self.start_from(key, self.moment_at(key, cue))
+        return self.first_state(key, self.moment_at(key, cue))
 
     def neutral_targets(self, world: World) -> Float[Array, "1 joints"]:
         """Returns targets that would make unloaded joints follow the reference, so a policy only learns corrections."""
