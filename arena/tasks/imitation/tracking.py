@@ -46,6 +46,8 @@ class Difference(NamedTuple):
 
 
 class DeepMimic(Imitation[DeepMimicSettings]):
+    """Each of its reward terms is exp(-k * a sum of squared errors), where `k` is a parameter."""
+
     Settings = DeepMimicSettings
     imitates = "reference"
 
@@ -84,22 +86,22 @@ class DeepMimic(Imitation[DeepMimicSettings]):
         distances = frames.length(gap.position[:, None] + gap.from_root)
         return Ending(terminated=distances.max() > self.settings.stray_distance)
 
-    def reward_joint_angles(self, step: Step) -> PerPlayer:
-        return jnp.exp(-0.25 * _squares(self.difference(step.after).angles))
+    def reward_joint_angles(self, step: Step, *, k: PositiveFloat = 0.25) -> PerPlayer:
+        return jnp.exp(-k * _squares(self.difference(step.after).angles))
 
-    def reward_joint_speeds(self, step: Step) -> PerPlayer:
-        return jnp.exp(-0.01 * _squares(self.difference(step.after).speeds))
+    def reward_joint_speeds(self, step: Step, *, k: PositiveFloat = 0.01) -> PerPlayer:
+        return jnp.exp(-k * _squares(self.difference(step.after).speeds))
 
-    def reward_root_pose(self, step: Step) -> PerPlayer:
+    def reward_root_pose(self, step: Step, *, k: PositiveFloat = 5.0) -> PerPlayer:
         gap = self.difference(step.after)
-        return jnp.exp(-5 * (_squares(gap.position) + _TURN_WEIGHT * _squares(gap.turn)))
+        return jnp.exp(-k * (_squares(gap.position) + _TURN_WEIGHT * _squares(gap.turn)))
 
-    def reward_root_velocity(self, step: Step) -> PerPlayer:
+    def reward_root_velocity(self, step: Step, *, k: PositiveFloat = 1.0) -> PerPlayer:
         gap = self.difference(step.after)
-        return jnp.exp(-(_squares(gap.velocity) + _TURN_WEIGHT * _squares(gap.spin)))
+        return jnp.exp(-k * (_squares(gap.velocity) + _TURN_WEIGHT * _squares(gap.spin)))
 
-    def reward_key_points(self, step: Step) -> PerPlayer:
-        return jnp.exp(-10 * _squares(self.skeleton.at_key_parts(self.difference(step.after).from_root)))
+    def reward_key_points(self, step: Step, *, k: PositiveFloat = 10.0) -> PerPlayer:
+        return jnp.exp(-k * _squares(self.skeleton.at_key_parts(self.difference(step.after).from_root)))
 
     def _differences(self, now: Moment) -> list[Feature]:
         gap = self.difference(now)

@@ -106,3 +106,24 @@ def test_terms_are_called_with_their_parameters():
     assert state.summary["ended_by/fall"]
     with pytest.raises(arena.DohyoError, match=r"task\.rewards\.needy\.amount has no default"):
         Own(Own.Settings.parse({"rewards": {"needy": 1}}), "native")
+
+
+def test_the_base_classes_have_no_method_that_would_be_taken_for_a_term():
+    assert not [name for name in dir(arena.Game) if name.startswith(("reward_", "ending_", "start_"))]
+
+
+def test_the_exponents_of_deepmimic_are_parameters():
+    usual = {"joint_angles": 0.25, "joint_speeds": 0.01, "root_pose": 5, "root_velocity": 1, "key_points": 10}
+    doubled = {name: {"weight": 1, "k": 2 * k} for name, k in usual.items()}
+    tasks = [arena.make("deepmimic", "native", rewards=terms) for terms in (dict.fromkeys(usual, 1), doubled)]
+
+    @jax.jit
+    def terms(key):
+        now = tasks[0].first_moment(key)
+        late = now.replace(world=now.world.replace(steps=now.world.steps + 1))  # The reference has moved on.
+        step = arena.Step(now, late, jnp.zeros(1), jnp.zeros((), bool))
+        return [[task._term(rewards.REWARDS, name)(step)[0] for name in usual] for task in tasks]
+
+    plain_terms, sharper = np.array(terms(jax.random.key(0)))
+    assert (plain_terms < 0.9999).all()
+    np.testing.assert_allclose(sharper, plain_terms**2, rtol=1e-5)
