@@ -14,7 +14,7 @@ import numpy as np
 from arena.utils import archives
 from arena.utils.errors import DohyoError, needing_extra
 
-FORMAT = 1
+FORMAT = 2
 MAX_TEMPERATURE = 1000
 Observation = np.ndarray | Mapping[str, np.ndarray]
 """Either rows of features or, for a policy with attention, a mapping with `state`, `entities` and `mask`."""

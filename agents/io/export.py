@@ -13,7 +13,8 @@ from agents.io.storage import StoredPolicy
 from arena.utils import archives
 from arena.utils.errors import DohyoError
 
-FORMAT = 1
+FORMAT = 2
+"""A recurrent policy's export has this format. Any other has format 1, so that earlier releases can still play it."""
 _OPSET, _IR_VERSION = 13, 7  # These versions are old enough for most runtimes.
 
 
@@ -26,9 +27,9 @@ def encode(stored: StoredPolicy, extras: dict[str, Any]) -> bytes:
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
-    metadata = header | extras | {"kind": "export", "format": FORMAT}
+    metadata = header | extras | {"kind": "export", "format": 1}
     if stored.policy.memory_size:
-        metadata["memory_size"] = stored.policy.memory_size
+        metadata |= {"format": FORMAT, "memory_size": stored.policy.memory_size}
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     onnx.checker.check_model(model, full_check=True)
     return model.SerializeToString()

@@ -68,7 +68,7 @@ def test_files_that_are_no_exports_are_explained(exported, tmp_path, reader):
     path.write_bytes(model.SerializeToString()[:5000])
     with pytest.raises(arena.DohyoError, match="damaged"):
         reader(path)
-    for metadata, message in [({"kind": '"export"', "format": "2"}, "Upgrade"), ({}, "not a Dohyo export")]:
+    for metadata, message in [({"kind": '"export"', "format": "3"}, "Upgrade"), ({}, "not a Dohyo export")]:
         onnx.helper.set_model_props(model, metadata)
         onnx.save(model, path)
         with pytest.raises(arena.DohyoError, match=message):

@@ -117,6 +117,7 @@ def test_it_is_symmetric_and_its_export_carries_the_memory(run, tmp_path):
     stored = load_trained(str(run))
     (path := tmp_path / "recall.onnx").write_bytes(export.encode(stored, {}))
     policy, exported = export.load(path).policy, Export(path)
+    assert exported.metadata["format"] == 2  # Earlier bots would not pass the memory.
     ours, theirs = policy.blank_memory(2), None
     for cue in (0.6, 0.0, 0.0):
         obs = np.array([[cue], [-cue]], np.float32)
