@@ -6,7 +6,6 @@ rewarded for errors that it mistakes for zero.
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array
 from pydantic import NonNegativeFloat
@@ -20,7 +19,8 @@ from agents.policies.policy import Policy
 from agents.rl.actor_critic import ActorCriticState
 from agents.rl.agent import Agent, Experience, Memories, Metrics
 from agents.rl.ppo import PPO, PPOSettings
-from arena.mdp.protocol import DIFFERENCE, Observation, Spaces
+from arena.mdp.humanoid import HumanoidTask
+from arena.mdp.protocol import DIFFERENCE, Observation, Spaces, Task
 from arena.utils import trees
 from arena.utils.errors import DohyoError
 
@@ -46,17 +46,24 @@ class ADD(Agent[ADDSettings]):
 
     def __init__(self, settings: ADDSettings, spaces: Spaces) -> None:
         super().__init__(settings, spaces)
-        self._columns = np.flatnonzero([name.startswith(DIFFERENCE) for name in spaces.features])
-        if not len(self._columns):
+        self._differences = [name for name in spaces.shown if name.startswith(DIFFERENCE)]
+        if not self._differences:
             raise DohyoError(
                 "The agent 'add' needs a task that shows its difference from a reference, as deepmimic does."
             )
         self._ppo = PPO(settings, spaces)
-        self.discriminator = Discriminator(settings.discriminator, len(self._columns), slope_at="fakes")
+        self.discriminator = Discriminator(settings.discriminator, len(self._differences), slope_at="fakes")
+
+    @classmethod
+    def wrap(cls, task: Task, settings: ADDSettings, motion: str | None = None) -> Task:
+        """Shows the differences that the actor doesn't observe, so that an ablation leaves the reward as it is."""
+        if not isinstance(humanoid := task.unwrapped, HumanoidTask):
+            return task
+        return task.showing(name for name in humanoid.observer.catalogue.default if name.startswith(DIFFERENCE))
 
     def init(self, key: Array, parent: Policy | None = None) -> ADDState:
         ppo_key, key = jax.random.split(key)
-        ones = jnp.ones(len(self._columns), jnp.float32)
+        ones = jnp.ones(len(self._differences), jnp.float32)
         return ADDState(self._ppo.init(ppo_key, parent), self.discriminator.init(key), normaliser.create(ones, ones))
 
     def policy(self, state: ADDState) -> Policy:
@@ -72,7 +79,8 @@ class ADD(Agent[ADDSettings]):
         self, state: ADDState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None
     ) -> tuple[ADDState, Metrics]:
         ppo_key, key = jax.random.split(key)
-        differences, valid = trees.merge_axes((experience.next_obs["state"][..., self._columns], experience.valid))
+        differences = self.spaces.read(experience.next_obs, self._differences)
+        differences, valid = trees.merge_axes((differences, experience.valid))
         magnitudes = normaliser.update(state.magnitudes, jnp.abs(differences), valid, axis_name)
         fake = differences / jnp.maximum(magnitudes.mean, _LEAST_MAGNITUDE)[None]
         learned = self.discriminator.reward(state.discriminator.params, fake)

@@ -39,7 +39,8 @@ class Entry(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"past{self.age}." * bool(self.age) + f"{_CLEAN}." * self.clean + self.source
+        name = f"{_CLEAN}.{self.source}" if self.clean else self.source
+        return f"past{self.age}.{name}" if self.age else name
 
 
 def is_in(source: str, group: str) -> bool:

@@ -9,6 +9,8 @@ from pydantic import Field
 from arena.utils.settings import Names, Settings, flatten
 
 MAX_HISTORY = 64
+FIXED_BY_TRAINING = ("actor", "critic", "drop", "history")
+"""The settings that have no effect on a trained policy, which always observes the features that it was trained on."""
 _DEVIATIONS = pydantic.TypeAdapter(dict[str, Annotated[float, Field(ge=0, le=20)]])
 
 

@@ -8,8 +8,10 @@ from typing import Any
 import arena
 from agents.io.storage import StoredPolicy
 from agents.policies.beta import Sampling
+from arena.observations.settings import FIXED_BY_TRAINING
 from arena.tasks import override_task, task_settings
 from arena.utils.errors import DohyoError, unknown
+from arena.utils.settings import flatten
 from selfplay.cli import overrides
 from selfplay.config import bodies
 from selfplay.config.config import Config
@@ -18,7 +20,6 @@ from selfplay.store.folder import REGISTER_HINT
 from selfplay.store.players import PUSHER
 
 _PLAY_SETTINGS = ("task", "engine", "seed")
-_FIXED_BY_TRAINING = tuple(f"task.observations.{key}" for key in ("actor", "critic", "drop", "history"))
 _log = logging.getLogger("dohyo")
 
 
@@ -31,6 +32,13 @@ def sampling_for(options: Namespace, policies: int) -> list[Sampling]:
     return given * (policies // len(given))
 
 
+def warn_of_fixed_observations(options: Namespace) -> None:
+    given = flatten(options.overrides)
+    for name in FIXED_BY_TRAINING:
+        if (key := f"task.observations.{name}") in given:
+            _log.warning("%s has no effect on playing, since a policy observes what it was trained on.", key)
+
+
 def choose_evaluation_config(
     options: Namespace, trained: Mapping[str, StoredPolicy], needs_game: bool, changes: Mapping[str, Any] | None = None
 ) -> Config:
@@ -40,8 +48,8 @@ def choose_evaluation_config(
     """
     if changes is not None:
         options = Namespace(**vars(options) | {"overrides": changes})
-    elif fixed := [key for key in options.overrides if key in _FIXED_BY_TRAINING]:
-        _log.warning("%s has no effect on playing, since a policy observes what it was trained on.", fixed[0])
+    else:
+        warn_of_fixed_observations(options)
     config = _from_recipe(options, trained) if options.config else _from_policies(options, trained, needs_game)
     if needs_game and not is_game(config.task["name"]):
         raise DohyoError(f"The task {config.task['name']!r} has no opponent, so there are no bouts. Use `test`.")

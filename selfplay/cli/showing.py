@@ -17,7 +17,7 @@ from arena.motion import sources
 from arena.utils import archives
 from arena.utils.errors import DohyoError, needing_extra
 from selfplay.cli import outputs
-from selfplay.cli.evaluation_config import choose_evaluation_config, is_game, sampling_for
+from selfplay.cli.evaluation_config import choose_evaluation_config, is_game, sampling_for, warn_of_fixed_observations
 from selfplay.cli.reports import Report
 from selfplay.evaluation.replay import Replay
 from selfplay.report import Judging, write_report
@@ -71,14 +71,14 @@ def watch(options: Namespace) -> Report:
         needs_game = (len(options.players) > 1 or has_fighter) and "task.name" not in settings
         return choose_evaluation_config(options, trained, needs_game, settings).task
 
+    warn_of_fixed_observations(options)
     is_clip = (options.config or options.overrides) and choose_task(None, {})["name"] == "view_motion"
     names = (options.players or ["still" if is_clip else "pretrained:sumo"])[:2]
     for name in names:
         wait_for_policy(name)
     others = {key: value for key, value in options.overrides.items() if key.partition(".")[0] != "task"}
-    config = choose_evaluation_config(
-        options, {}, needs_game=False, changes=others
-    )  # Only its engine and seed are used.
+    # Only the engine and the seed of this config are used.
+    config = choose_evaluation_config(options, {}, needs_game=False, changes=others)
     red, blue = sampling_for(options, 2)
     show = Show(choose_task, config.engine, Cast(None, (names[0], names[-1]), (red, blue), config.seed))
     # Signals are deferred, because exiting in the middle of a compilation would crash.

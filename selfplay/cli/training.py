@@ -17,6 +17,7 @@ import jax
 from agents.io.storage import StoredPolicy
 from arena.observations.settings import ObservationSettings
 from arena.utils.errors import DohyoError
+from arena.utils.settings import flatten
 from selfplay.adapters.wandb import wandb_hook
 from selfplay.cli import overrides
 from selfplay.cli.evaluation_config import choose_evaluation_config, sampling_for
@@ -24,7 +25,7 @@ from selfplay.cli.reports import Report, table
 from selfplay.config import bodies, recipe_files
 from selfplay.config.config import Config
 from selfplay.evaluation import ratings
-from selfplay.evaluation.exploit import WALKER, exploit_recipe
+from selfplay.evaluation.exploit import WALKER, exploit_recipe, with_usual_features
 from selfplay.run import loop
 from selfplay.store.folder import RunFolder
 from selfplay.store.logs import Hook, Row, read_rows
@@ -88,7 +89,9 @@ def exploit(options: Namespace) -> Report:
     start = {"walker": walker, "victim": name}.get(options.start, options.start)
     parent = victim if start == name else (load_trained(start) if start else None)
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps
-    recipe = exploit_recipe(name, victim, sampling, parent, config.task, steps, options.episodes)
+    chooses_features = flatten(on_task).keys() & {"task.observations.actor", "task.observations.drop"}
+    task = config.task if chooses_features else with_usual_features(config.task)
+    recipe = exploit_recipe(name, victim, sampling, parent, task, steps, options.episodes)
     recipe |= {"seed": config.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
     # The folder's name includes the weights, so the same command resumes only while the victim is unchanged.

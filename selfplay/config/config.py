@@ -21,7 +21,7 @@ class Stage(Settings):
     share: PositiveFloat = 1.0
     """The stage's share of `total_steps`, relative to the shares of the other stages."""
     task: dict[str, Any] = {}
-    """Task settings that override the recipe's. Another task keeps only the bodies, physics and randomisation."""
+    """Overrides of the recipe's task. Another task keeps only the bodies, physics, randomisation and observations."""
     anneal: Names = ()
     """The reward terms whose weights fall linearly to zero during the stage."""
     anneal_share: Share = 0.5

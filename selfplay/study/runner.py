@@ -16,6 +16,7 @@ from arena.mdp.humanoid import HumanoidTask
 from arena.mdp.protocol import State
 from arena.mdp.safety import verdict
 from arena.mdp.settings import HumanoidSettings
+from arena.observations.settings import FIXED_BY_TRAINING
 from arena.scene.cues import with_cues
 from arena.tasks import override_task, task_settings
 from arena.utils import trees
@@ -56,14 +57,27 @@ def _make_task(config: StudyConfig, subject: Subject, index: int, made: dict[str
     """Phases with the same settings share a task, which then compiles once."""
     own = config.phases[index].task
     wanted = override_task(override_task(subject.task, config.task), own)
-    if not isinstance(task_settings(wanted, f"phases.{index}.task" if own else "task"), HumanoidSettings):
+    checked = task_settings(wanted, f"phases.{index}.task" if own else "task")
+    if not isinstance(checked, HumanoidSettings):
         raise DohyoError(f"The task {wanted['name']!r} has no humanoid, so there is nothing to measure.")
+    _check_observations(checked, override_task(subject.task, {"name": wanted["name"]}))
     settings = merge(wanted, {"safety": {"measured": True}})
     if (key := json.dumps(settings, sort_keys=True)) not in made:
         task = arena.make(engine=config.engine, max_worlds=config.num_envs, **settings)
         assert isinstance(task, HumanoidTask)
         made[key] = subject.showing(task)
     return made[key]
+
+
+def _check_observations(wanted: HumanoidSettings, trained_in: dict[str, Any]) -> None:
+    """Refuses settings that the subject would ignore, since phases that differ in them would seem to be alike."""
+    trained = type(wanted).parse({"observations": trained_in.get("observations", {})}).observations
+    for name in FIXED_BY_TRAINING:
+        if getattr(wanted.observations, name) != getattr(trained, name):
+            raise DohyoError(
+                f"A study can't change task.observations.{name}, since a policy observes what it was trained on. Train"
+                " another policy with it, or degrade a feature with task.observations.noise."
+            )
 
 
 def _play_missing(config: StudyConfig, folder: StudyFolder, stages: Sequence["_Stage"]) -> None:

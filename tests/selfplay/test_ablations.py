@@ -8,6 +8,7 @@ import pytest
 
 import arena
 import selfplay
+from agents.io import storage
 from agents.io.storage import StoredPolicy
 from agents.policies.controller import Controller
 from agents.policies.stacking import Stacked
@@ -16,11 +17,14 @@ from arena.mdp.commands import MOVES
 from benchmarks.ablations import ABLATIONS
 from dohyo_bot import Export
 from selfplay.adapters.solo import Solo
-from selfplay.cli import overrides
+from selfplay.cli import overrides, training
+from selfplay.cli.main import run
+from selfplay.cli.reports import Report
 from selfplay.config.recipes import plain, resolve
 from selfplay.report.bouts import _usual_features
 from selfplay.store.export import encode
 from selfplay.store.players import load_trained, log_lost_features, showing_for
+from selfplay.study import run_study
 from selfplay.watch.show import Cast, Show
 
 KEY = jax.random.PRNGKey(0)
@@ -85,7 +89,8 @@ def test_a_controller_reads_its_own_features_and_its_export_asks_for_them(tmp_pa
     monkeypatch.setattr(task, "export_data", dict)  # Drawing an export's starts takes a while.
     (tmp_path / "bot.onnx").write_bytes(encode(StoredPolicy(policy, {}, 0, controller), task))
     needed = {name for name in controller.policy.features if "command." not in name and "nearby." not in name}
-    assert {*needed, *policy.features} == set(Export(tmp_path / "bot.onnx").metadata["features"])
+    metadata = Export(tmp_path / "bot.onnx").metadata
+    assert ({*needed, *policy.features}, 1) == (set(metadata["features"]), metadata["format"])
 
 
 def test_a_run_names_the_features_that_its_first_policy_loses(caplog, monkeypatch):
@@ -101,3 +106,46 @@ def test_a_report_compares_ablations_in_one_tournament(observations):
     task = arena.make("sumo", engine="native", observations=observations)
     champion = load_trained("pretrained:sumo").policy
     assert _usual_features(StoredPolicy(champion.adapt(task.spaces), task.settings.to_dict(), 0)) == champion.features
+
+
+@pytest.mark.parametrize(
+    ("flags", "actor", "drop"),
+    [
+        ([], ["default", "up", "last_action"], []),
+        (["--config.task.observations.drop=up"], ["up", "last_action"], ["up"]),
+    ],
+)
+def test_an_adversary_is_no_blinder_than_it_is_asked_to_be(flags, actor, drop, tmp_path, monkeypatch):
+    champion = load_trained("pretrained:sumo")
+    ablated = champion.task | {"observations": BLIND | {"drop": "up.z"}}
+    (path := tmp_path / "blind.npz").write_bytes(storage.encode(champion._replace(task=ablated)))
+    recipes = []
+    monkeypatch.setattr(training, "_run", lambda recipe, *_: recipes.append(recipe) or Report({}, "", status=1))
+    run(["exploit", str(path), *flags])
+    observations = resolve(recipes[0]).task["observations"]
+    assert (observations["actor"], observations["drop"], observations["history"]) == (actor, drop, 2)
+
+
+def test_a_study_refuses_to_compare_observations_that_its_policy_would_ignore(tmp_path):
+    phases = [{"name": "noisy", "task": {"observations": {"noise": {"up": 0.1}}}}]
+    phases.append({"name": "blind", "task": {"observations": {"drop": "velocity"}}})
+    with pytest.raises(arena.DohyoError, match=r"can't change task\.observations\.drop"):
+        run_study({"policy": "pretrained:walk", "engine": "native", "phases": phases}, tmp_path)
+
+
+@pytest.mark.parametrize("flag", ["observations.history=2", "observations={'history': 2}"])
+def test_the_live_page_warns_of_observations_that_its_policies_ignore(flag, capsys):
+    run(["watch", "no-such-policy", f"--config.task.{flag}"])
+    assert capsys.readouterr().err.count("task.observations.history has no effect on playing") == 1
+
+
+@pytest.mark.parametrize("observations", [{"drop": "difference.position"}, {"actor": "clean", "history": 2}])
+def test_an_ablation_leaves_the_reward_of_add_as_it_is(observations):
+    config = selfplay.default_config("deepmimic", agent="add")
+    config.engine, config.task.observations = "native", observations
+    trainer = selfplay.Trainer(config)
+    state = jax.eval_shape(trainer.init, KEY)
+    differences = [name for name in trainer.task.observer.catalogue.default if name.startswith("difference.")]
+    assert state.agent.magnitudes.mean.shape == (len(differences),)
+    assert "difference.position.x" not in trainer.spaces.features
+    assert jax.eval_shape(trainer.iterate, state)[0] == state
