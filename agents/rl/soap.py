@@ -35,9 +35,13 @@ class SoapState(NamedTuple):
 
 
 def scale_by_soap(
-    b1: float = 0.9, b2: float = 0.99, eps: float = 1e-8, refresh: int = 20
+    b1: float = 0.9, b2: float = 0.99, eps: float = 1e-8, refresh: int = 20, warmup: int = 200
 ) -> optax.GradientTransformation:
-    """The bases start as the identity, and take one step of orthogonal iteration every `refresh` updates."""
+    """The bases start as the identity, and take one step of orthogonal iteration every `refresh` updates.
+
+    The steps grow linearly to their full size over `warmup` updates. Until the bases are known, all weights move
+    together, and full steps would ruin a policy that is already trained.
+    """
 
     def init(params: Any) -> SoapState:
         return SoapState(jnp.zeros((), jnp.int32), jax.tree.map(_first_moments, params))
@@ -45,6 +49,7 @@ def scale_by_soap(
     def update(gradients: Any, state: SoapState, params: Any = None) -> tuple[Any, SoapState]:
         updates = optax.safe_increment(state.updates)
         first_share, second_share = (1 - beta ** updates.astype(jnp.float32) for beta in (b1, b2))
+        size = jnp.minimum(updates.astype(jnp.float32) / warmup, 1.0)
 
         def accumulate(gradient: Array, own: Moments) -> Moments:
             rotated = _rotate(gradient, own)
@@ -56,7 +61,7 @@ def scale_by_soap(
             )
 
         def direction(_: Array, own: Moments) -> Array:
-            return _rotate_back(own.mean / first_share / (jnp.sqrt(own.square / second_share) + eps), own)
+            return _rotate_back(size * own.mean / first_share / (jnp.sqrt(own.square / second_share) + eps), own)
 
         def refresh_all(moments: Any) -> Any:
             return jax.tree.map(lambda _, own: _refresh(own), gradients, moments)
