@@ -35,13 +35,12 @@ def sweep(options: Namespace) -> Report:
         found = runs.sweep(cells, range(first, first + options.seeds), root, options.init_from, options.metric)
     except Stopped as stop:
         return Report({"workdir": str(root), "finished": False}, str(stop), status=128 + stop.signal_number)
-    rows = [
-        ["", found["metric"], "low", "high"],
-        *([cell[key] for key in ("label", "iqm", "low", "high")] for cell in found["cells"]),
-    ]
-    warning = f" {page.caveat(options.seeds)}".rstrip()
-    text = f"{table(rows)}\n\nInterquartile means over {options.seeds} seeds.{warning} See {root / 'sweep.html'}"
-    return Report(found | {"workdir": str(root), "finished": True}, text)
+    bounds = ["low", "high"] if options.seeds > 1 else []
+    rows = [["", found["metric"], *bounds]]
+    rows += [[cell[key] for key in ("label", "iqm", *bounds)] for cell in found["cells"]]
+    means = f"Interquartile means over {options.seeds} seeds." if bounds else ""
+    notes = filter(None, [means, page.caveat(options.seeds), f"See {root / 'sweep.html'}"])
+    return Report(found | {"workdir": str(root), "finished": True}, f"{table(rows)}\n\n{' '.join(notes)}")
 
 
 def _grid(axes: list[str]) -> dict[str, list[Any]]:

@@ -153,6 +153,8 @@ def _in_run(folder: RunFolder, stored: StoredPolicy) -> StoredPolicy:
 
 def _latest(folder: RunFolder) -> StoredPolicy:
     if not folder.latest_policy.exists():
+        if (folder.path / "sweep.json").exists():
+            raise DohyoError(f"{folder.path} holds a sweep. Name its runs, which match {folder.path}/*/seed_*.")
         reason = "has saved no policy yet" if folder.record_file.exists() else "is not a run folder"
         raise DohyoError(f"{folder.path} {reason}.")
     return storage.load(folder.latest_policy)

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+import arena
 from arena.utils.errors import DohyoError, unknown
 from arena.utils.settings import differences
 from selfplay.config.bodies import robot_of
+from selfplay.config.config import Config
 from selfplay.config.recipes import complete
 from selfplay.config.tuning import with_stored_tuning
 from selfplay.report.runs import read_runs
@@ -56,8 +58,8 @@ def sweep(
 ) -> dict[str, Any]:
     """Trains one seed of every cell before the next seed. It writes `sweep.html`, and returns `sweep.json`'s data."""
     cells = _with_one_copy_of_each_robot(_with_one_tuning(cells, root, seeds), root, seeds)
-    for cell in cells:  # Every cell is checked now, so that a mistake in the last is found before training starts.
-        _check(cell, root, seeds, init_from)
+    # Every cell is checked now, so that a mistake in the last is found before training starts.
+    _check_tasks([config for cell in cells if (config := _next_new_run(cell, root, seeds, init_from))])
     series: dict[Path, np.ndarray] = {}
     for index, (seed, cell) in enumerate((seed, cell) for seed in seeds for cell in cells):
         _log.info("Run %d of %d: %s, seed %d.", index + 1, len(cells) * len(seeds), cell.label, seed)
@@ -103,10 +105,11 @@ def _with_one_copy_of_each_robot(cells: Sequence[Cell], root: Path, seeds: Seque
     return [pinned(cell) for cell in cells]
 
 
-def _check(cell: Cell, root: Path, seeds: Sequence[int], init_from: str | None) -> None:
-    """Refuses a cell whose seeds would differ in other settings.
+def _next_new_run(cell: Cell, root: Path, seeds: Sequence[int], init_from: str | None) -> Config | None:
+    """Returns the config of the cell's first run that hasn't begun, if there is one.
 
-    That can happen because an existing run keeps its own values for settings that the command leaves open.
+    It refuses a cell whose seeds would differ in other settings. That can happen because an existing run keeps its own
+    values for settings that the command leaves open.
     """
     first: dict[str, Any] = {}
     for seed in seeds:
@@ -118,10 +121,18 @@ def _check(cell: Cell, root: Path, seeds: Sequence[int], init_from: str | None) 
                 " Give the settings that it had, or choose another --workdir."
             )
         if plan.is_new:
-            break
-    for robot in (robot_of(first["task"], side) for side in _SIDES):
-        if robot.is_robot:
-            robot.robot_model()
+            return plan.record.config
+    return None
+
+
+def _check_tasks(configs: Sequence[Config]) -> None:
+    """Builds each distinct task once, since only that reveals an unknown feature or a robot that doesn't fit."""
+    built: list[dict[str, Any]] = []
+    for config in configs:
+        for stage in range(len(config.stages)):
+            if (settings := config.stage_task(stage) | {"engine": config.engine}) not in built:
+                arena.make(max_worlds=1, **settings)
+                built.append(settings)
 
 
 def _row(cell: Cell, seeds: Sequence[int], points: np.ndarray) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from selfplay.cli import overrides
+from selfplay.cli.main import run
 from selfplay.run import loop
 from selfplay.sweep import page, runs
 from selfplay.sweep.estimates import curve
@@ -76,3 +77,21 @@ def test_a_robot_that_does_not_fit_stops_a_sweep_before_any_run(dohyo, tmp_path)
 def test_a_mistake_anywhere_in_the_grid_stops_it_before_any_run(dohyo, tmp_path, grid, words):
     assert words in dohyo("sweep", TOYS, f"--grid={grid}", status=2)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_unknown_feature_in_the_last_point_stops_a_sweep_before_any_run(dohyo, tmp_path):
+    grid = "--grid=task.observations.drop=[],[hieght]"
+    assert "Did you mean 'height'" in dohyo("sweep", "--config=stand", "--config.engine=native", grid, status=2)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_table_of_one_seed_has_no_columns_for_an_interval(tmp_path, monkeypatch, capsys):
+    cell = runs._row(runs.Cell({}, {}), [0], curve([np.array([[1, 0], [2, 5]])]))
+    monkeypatch.setattr(runs, "sweep", lambda *_: {"metric": "episode/return", "cells": [cell]})
+    assert run(["sweep", "--config=stand", "--seeds=1", f"--workdir={tmp_path}"]) == 0
+    assert capsys.readouterr().out.split()[:6] == ["episode/return", "the", "recipe", "5", "One", "seed"]
+
+
+def test_naming_a_sweep_as_a_policy_says_where_its_runs_are(dohyo, tmp_path):
+    (tmp_path / "sweep.json").write_text("{}")
+    assert f"{tmp_path}/*/seed_*" in dohyo("match", str(tmp_path), "still", status=2)
