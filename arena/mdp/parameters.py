@@ -80,10 +80,15 @@ def as_json(parameters: Parameters) -> Parameters:
     return json.loads(json.dumps(parameters, default=lambda value: np.asarray(value).tolist()))
 
 
+def declared(term: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """Returns the parameters that a term takes, by name."""
+    arguments = list(inspect.signature(term).parameters.values())[2:]
+    return {each.name: each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+
+
 def check(term: Callable[..., Any], given: Mapping[str, Any], setting: str) -> dict[str, Any]:
     """Returns the `given` parameters, converted to the types that `term` declares. `setting` is used in errors."""
-    arguments = list(inspect.signature(term).parameters.values())[2:]
-    known = {each.name: each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+    known = declared(term)
     for name in given.keys() - known.keys():
         if not known:
             raise DohyoError(f"{setting} takes no parameters, so {setting}.{name} would have no effect.")

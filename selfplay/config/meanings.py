@@ -1,10 +1,16 @@
 """Each setting's value and meaning, for `dohyo config` and for the manual. The meaning is the field's docstring."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agents.registry import agent_settings
-from arena.tasks import task_settings
+from arena.mdp import parameters
+from arena.mdp.endings import ENDINGS
+from arena.mdp.rewards import REWARDS
+from arena.mdp.settings import HumanoidSettings
+from arena.mdp.starts import STARTS
+from arena.mdp.terms import Terms
+from arena.tasks import TASKS, task_settings
 from arena.utils.settings import Settings, flatten
 from selfplay.config.config import Config
 
@@ -37,7 +43,7 @@ def describe_run(config: Config) -> Iterator[Entry]:
     stages = {f"stages.{index}.task": index for index in range(len(config.stages))}
     for entry in describe(config):
         if entry.key == "task":
-            yield from describe(task_settings(config.task), "task.")
+            yield from _describe_task(config.task, "task.")
         elif entry.key == "agent":
             yield from describe(agent_settings(config.agent), "agent.")
         elif entry.key in stages:
@@ -46,10 +52,31 @@ def describe_run(config: Config) -> Iterator[Entry]:
             yield entry
 
 
+def _describe_task(task: Mapping[str, Any], prefix: str) -> Iterator[Entry]:
+    """Lists a task's settings. The meanings of its rewards, starts and endings also list their terms' parameters."""
+    settings = task_settings(task)
+    notes = {}
+    if isinstance(settings, HumanoidSettings):
+        notes = {prefix + terms.key: _parameters_note(terms, settings) for terms in (REWARDS, STARTS, ENDINGS)}
+    for entry in describe(settings, prefix):
+        yield entry._replace(meaning=entry.meaning + notes.get(entry.key, ""))
+
+
+def _parameters_note(terms: Terms[Any, Any], settings: HumanoidSettings) -> str:
+    chosen = getattr(settings, terms.key)
+    names = [name for name in chosen if not isinstance(chosen, Mapping) or chosen[name]]
+    listed = [
+        f"{name}.{each.name}" + ("" if each.default is each.empty else f"={each.default!r}")
+        for name in names
+        for each in parameters.declared(terms.find(TASKS[settings.name], name, settings.name)).values()
+    ]
+    return f" The parameters, with their defaults, are: {', '.join(listed)}." if listed else ""
+
+
 def _describe_stage_task(config: Config, stage: int) -> Iterator[Entry]:
     prefix = f"stages.{stage}.task."
-    inherited = list(describe(task_settings(config.task), prefix))
-    for entry in describe(task_settings(config.stage_task(stage)), prefix):
+    inherited = list(_describe_task(config.task, prefix))
+    for entry in _describe_task(config.stage_task(stage), prefix):
         if entry.key == f"{prefix}name" or entry not in inherited:
             yield entry
 

@@ -61,6 +61,12 @@ def test_it_applies_overrides_and_shows_what_each_stage_changes(dohyo):
     assert [key for key in printed if key.startswith("stages.1.task")] == ["stages.1.task.name"]
 
 
+def test_it_lists_the_parameters_of_the_terms_in_use(dohyo):
+    settings = dohyo("config", "--config=walk", "--config.task.rewards.near_target=0")["settings"]
+    assert settings["task.rewards.approach"]["meaning"].endswith("defaults, are: approach.speed=1.5.")
+    assert "fall.min_height=0.0" in settings["task.endings"]["meaning"]
+
+
 def test_the_network_has_the_shape_of_the_policy_that_a_run_starts_from(dohyo):
     printed = values(dohyo("config", "--config=soccer", "--config.sizes.cpu.agent.hidden=7,7"))
     assert (printed["init_from"], printed["agent.hidden"]) == ("pretrained:strike", [128, 128])
