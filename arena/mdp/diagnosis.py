@@ -14,6 +14,7 @@ from arena.mdp.rewards import REWARDS
 from arena.mdp.starts import STARTS
 from arena.mdp.world import Moment, Step, World
 from arena.observations.observations import Feature
+from arena.utils.errors import DohyoError
 
 if TYPE_CHECKING:
     from arena.mdp.humanoid import HumanoidTask
@@ -34,6 +35,8 @@ def _find(task: "HumanoidTask", key: Array) -> Iterator[str]:
         return
     now = task.first_moment(key)
     each = (task.num_players,)
+    with contextlib.suppress(DohyoError):  # A task needn't have a target.
+        yield from _in_shape("The target", task.target(now), (*each, 2), (2,))
     yield from _in_features(task, now)
     for name, ending in task.endings(now).items():
         if not isinstance(ending, Ending):
@@ -47,8 +50,10 @@ def _find(task: "HumanoidTask", key: Array) -> Iterator[str]:
     step = Step(now, now, jnp.zeros(each), jnp.zeros((), bool))
     for name in (name for name, weight in task.settings.rewards.items() if weight):
         yield from _in_shape(f"The reward term {name!r}", task._term(REWARDS, name)(step), each)
-    if not isinstance(task.advance(key, now), World):
+    if not isinstance(world := task.advance(key, now), World):
         yield "advance must return the whole world. To return only the memory, override next_memory."
+    elif world.memory is None and now.memory is not None:
+        yield "next_memory returns None. It must return the new memory."
 
 
 def _in_features(task: "HumanoidTask", now: Moment) -> Iterator[str]:

@@ -159,6 +159,12 @@ class HumanoidTask(Task[S], Generic[S, M]):
         """Returns the world with its `next_memory`. Override it to change the physics too, as a random shove does."""
         return now.world.replace(memory=self.next_memory(key, now))
 
+    def moment(self, state: State) -> Moment[M]:
+        """Returns one world's state as the `now` that the task's methods take, such as `body_state` and `contact`."""
+        if state.world.physics.qpos.ndim != 1:
+            raise DohyoError("moment takes one world. For a batch, call it within jax.vmap.")
+        return self._moment(state.world)
+
     def body_state(self, now: Moment[M], names: str | Sequence[str]) -> BodyState:
         """Returns the pose and velocity of each player's body of that name, with a row for each player.
 
@@ -295,7 +301,17 @@ class HumanoidTask(Task[S], Generic[S, M]):
         return Players.read(self.scene.model, self.joint_layout, physics.qpos, physics.qvel, physics.contacts)
 
     def stand_at(self, key: Array, xy: Float[Array, "players 2"], yaw: Float[Array, " players"]) -> Physics:
-        """Places the players at rest, close to their stance, with their lowest points just above the floor."""
+        """Places the players at rest, close to their stance, with their lowest points just above the floor.
+
+        `xy` is each player's place in metres, and `yaw` is its heading in radians, anticlockwise from +X.
+        """
+        xy = jnp.asarray(xy, jnp.float32)
+        yaw = jnp.asarray(yaw, jnp.float32)
+        if xy.shape != (self.num_players, 2) or yaw.shape != (self.num_players,):
+            raise DohyoError(
+                f"stand_at takes a place and a yaw for each player, with the shapes {(self.num_players, 2)} and"
+                f" {(self.num_players,)}, not {xy.shape} and {yaw.shape}."
+            )
         return self._stances.at(key, xy, yaw)
 
     def first_moment(self, key: Array) -> Moment:

@@ -121,4 +121,8 @@ class Catalogue:
         if any(is_in(source, group) for source in self.sources):
             raise DohyoError(f"task.observations.drop names {name!r}, which the actor doesn't observe. Leave it out.")
         known = groups(sources)
-        raise unknown(f"feature in task.observations.{setting}:", name, known.get(group.split(".")[0], [*known, *sets]))
+        choices = known.get(group.split(".")[0], [*known, *sets])
+        dotted = group.replace("_", ".", 1)
+        if any(is_in(source, dotted) for source in sources):
+            choices = [name.removesuffix(group) + dotted]
+        raise unknown(f"feature in task.observations.{setting}:", name, choices)

@@ -21,7 +21,8 @@ class FileError(DohyoError):
 def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> DohyoError:
     """Returns the error for a name that is not among `known`. It suggests the most similar name."""
     choices = sorted(known)
-    nearest = difflib.get_close_matches(name.lower(), choices, n=1)
+    sided = [choice for choice in choices if choice in (f"left_{name}", f"right_{name}")]
+    nearest = sided or difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f"Did you mean {prefix + nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
     return DohyoError(f"Unknown {kind} {prefix + name!r}. {hint}")
 

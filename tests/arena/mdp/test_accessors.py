@@ -6,7 +6,6 @@ import pytest
 
 import arena
 from arena.mdp.body_states import body_states
-from arena.mdp.world import Moment
 from arena.tasks.games.kicking import KickAndDefend
 from arena.tasks.games.sumo import Sumo
 from arena.tasks.locomotion.stand import Stand
@@ -42,10 +41,6 @@ def make(base, sensors, engine="native", **settings):
     return task_class(base.Settings.parse(settings), engine)
 
 
-def moment(task, state):
-    return Moment(state.world, task.players(state.world.physics))
-
-
 def test_bodies_have_the_poses_and_velocities_that_mujoco_gives_them():
     model = mujoco.MjModel.from_xml_string(EVERY_JOINT)
     qpos, qvel = (np.random.default_rng(0).normal(size=size).astype(np.float32) for size in (model.nq, model.nv))
@@ -59,7 +54,7 @@ def test_each_player_reads_its_own_bodies_and_joints_and_the_shared_ball():
     model = task.scene.model
 
     def read(key):
-        now = moment(task, task.reset(key))
+        now = task.moment(task.reset(key))
         states = task.body_state(now, "head"), task.body_state(now, ["left_hand", "ball"])
         return now.world.physics.qpos, states, task.joint_state(now, "left_knee")
 
@@ -81,7 +76,7 @@ def test_the_floor_pushes_a_robot_s_feet_up_with_the_force_that_changes_its_mome
 
     def step(state, _):
         state = task.step(state, jnp.zeros((1, task.action_size)))
-        return state, [task.contact(moment(task, state), name) for name in sensors]
+        return state, [task.contact(task.moment(state), name) for name in sensors]
 
     last, (feet, trunk) = jax.jit(lambda key: jax.lax.scan(step, task.reset(key), length=6))(jax.random.key(0))
     data = mujoco.MjData(model)
@@ -113,7 +108,7 @@ def test_a_fist_on_the_opponent_is_felt_equally_by_both_and_by_no_other_sensor()
 
         def step(state, _):
             state = task.step(state, reach)
-            return state, [task.contact(moment(task, state), name) for name in sensors]
+            return state, [task.contact(task.moment(state), name) for name in sensors]
 
         return jax.lax.scan(step, state, length=8)[1]
 
@@ -128,6 +123,7 @@ def test_a_fist_on_the_opponent_is_felt_equally_by_both_and_by_no_other_sensor()
     ("sensor", "message"),
     [
         (arena.ContactSensor("left_hnd"), "contact sensor 'hit'.*Did you mean 'left_hand'"),
+        (arena.ContactSensor("hand"), "Did you mean 'left_hand'"),
         (arena.ContactSensor(against="opponent/hed"), "Did you mean 'head'"),
         (arena.ContactSensor(against="bal"), "Did you mean 'ball'"),
         (arena.ContactSensor(against=()), "nothing to touch"),
@@ -153,3 +149,12 @@ def test_an_unknown_name_is_explained(accessor, name, message):
     task = arena.make("stand", "native")
     with pytest.raises(arena.DohyoError, match=message):
         jax.eval_shape(lambda key: getattr(task, accessor)(task.first_moment(key), name), jax.random.key(0))
+
+
+def test_players_can_be_placed_with_plain_lists_and_a_batch_is_no_moment():
+    task = arena.make("stand", "native")
+    np.testing.assert_array_equal(
+        jax.jit(lambda key: task.stand_at(key, [[3, 4]], [0]))(jax.random.key(0)).qpos[:2], [3, 4]
+    )
+    with pytest.raises(arena.DohyoError, match="one world"):
+        task.moment(jax.eval_shape(jax.vmap(task.reset), jax.random.split(jax.random.key(0), 2)))

@@ -79,6 +79,12 @@ def test_shipped_tasks_raise_no_false_alarm(name):
         ({"ending_fall": lambda self, now: arena.Ending(now.players.fallen)}, "`terminated` of the ending 'fall'"),
         ({"features": lambda self, now: [arena.Feature({"x": 1}, jnp.ones(2))]}, r"feature 'x' has the shape \(2,\)"),
         ({"start_centre": lambda self, key: jnp.zeros(3)}, "must return an arena.Physics"),
+        ({"start_centre": lambda self, key: self.stand_at(key, [[-1, 0], [1, 0]], 0)}, "a yaw for each player"),
+        ({"target": lambda self, now: now.players.position}, r"target has the shape \(2, 3\)"),
+        (
+            {"next_memory": lambda self, key, now: None, "summary": lambda self, now: {"size": len(now.memory)}},
+            "next_memory returns None",
+        ),
         ({"advance": lambda self, key, now: now.memory}, "override next_memory"),
         ({"next_memory": lambda self, key, now: {"hits": jnp.ones(2)}}, r"state.world.memory\['hits'\] appears"),
     ],

@@ -63,6 +63,7 @@ def test_names_choose_entries_and_groups_in_their_order(plain):
     [
         ({"drop": "time_left"}, "Unknown feature in task.observations.drop: 'time_left'. .*angle, down, height"),
         ({"actor": "velocty"}, "Did you mean 'velocity'"),
+        ({"drop": "velocity_x"}, r"Did you mean 'velocity\.x'"),
         ({"critic": "up.w"}, "critic: 'up.w'.*'up.z'"),
         ({"noise": {"gyro": 0.1}}, "noise: 'gyro'"),
         ({"noise": {"spin": -1}}, "task.observations.noise"),
