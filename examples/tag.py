@@ -75,4 +75,5 @@ arena.TASKS["tag"] = Tag
 def get_config() -> ConfigDict:
     config = selfplay.default_config("tag")
     config.init_from = "pretrained:walk"
+    config.evaluation.opponent = "pretrained:walk"
     return config
