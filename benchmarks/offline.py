@@ -98,14 +98,16 @@ def run(options: argparse.Namespace) -> int:
         if has_worked and left < 60 * minutes:
             status = UNFINISHED
             break
+        had_all_the_time = not has_worked
         has_worked = True
         print(f"Step: {name}", file=sys.stderr)
         if arguments[0] == "check":  # It keeps to its time by itself.
             figures = _dohyo([*arguments, f"--minutes={max(1, int(left // 60))}"], environment, left)
         else:
             figures = _dohyo([*arguments, f"--workdir={workdir / 'run'}"], environment, left - _SECONDS_TO_SAVE)
-        if "ok" not in figures and not figures.get("finished"):
-            print(f"{name} stopped with {figures}.", file=sys.stderr)
+        # A check that ran out of a whole command's time is kept as it is, so that the later steps get their turn.
+        if not figures.get("finished") and not ("ok" in figures and had_all_the_time):
+            print(f"{name} {'failed' if 'status' in figures else 'ran out of time'}.", file=sys.stderr)
             status = 1 if "status" in figures else UNFINISHED
             break
         results[name] = figures
@@ -132,7 +134,8 @@ def _install(workdir: Path) -> Path:
 def _steps(results: dict[str, Figures], options: argparse.Namespace) -> Iterator[tuple[str, int, list[str]]]:
     """Each step's name, the minutes that it needs, and its arguments. `results` has the check's before the second."""
     yield "check", _CHECK_MINUTES, ["check"]
-    working = [name for name, figures in results["check"]["engines"].items() if "steps_per_second" in figures]
+    checked = results["check"]["engines"]
+    working = [name for name, figures in checked.items() if figures.keys() & {"steps_per_second", "out_of_time"}]
     for engine in [name for name in options.engines if name in working]:
         for worlds in options.worlds:
             flags = [f"--engines={engine}", f"--worlds={worlds}", "--no_training"]
@@ -162,7 +165,8 @@ def _summary(results: dict[str, Figures]) -> str:
         if name == "recipe":
             outcome = f"trained to step {figures['step']:,} in {figures['workdir']}"
         elif name == "check":
-            outcome = "ok" if figures["ok"] else "FAILED. The figures have each error, with its likely cure."
+            passed = "ok" if figures["finished"] else "Nothing failed, but some steps ran out of time."
+            outcome = passed if figures["ok"] else "FAILED. The figures have each error, with its likely cure."
         else:
             timed = figures["engines"][name.partition(",")[0]]
             outcome = timed.get("error") or timed.get("skipped") or f"{timed['steps_per_second']:,.0f} steps/s"

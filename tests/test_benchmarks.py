@@ -1,3 +1,5 @@
+import json
+
 import jax
 import numpy as np
 import pytest
@@ -34,7 +36,8 @@ def test_the_offline_script_goes_on_where_its_time_ran_out(tmp_path, monkeypatch
         commands.append(" ".join(arguments[:3]))
         if arguments[0] == "check":
             now[0] += 240
-            return {"ok": True, "engines": {"simd": {"steps_per_second": 1.0}, "warp": {"skipped": "It is missing."}}}
+            engines = {"simd": {"steps_per_second": 1.0}, "warp": {"skipped": "It is missing."}}
+            return {"ok": True, "finished": True, "engines": engines}
         now[0] += seconds
         return {"finished": commands.count(commands[-1]) == 2, "step": 1, "workdir": "run"}
 
@@ -46,3 +49,21 @@ def test_the_offline_script_goes_on_where_its_time_ran_out(tmp_path, monkeypatch
     timings = ["check --engines=simd --worlds=8", "check --engines=simd --worlds=16"]
     assert commands == ["check --minutes=9", *timings, *["train --config=arena --config.report=False"] * 2]
     assert now[0] < 3 * 600
+
+
+def test_the_offline_script_times_an_engine_for_which_the_check_had_no_time(tmp_path, monkeypatch):
+    replies = iter([False, False, True])  # The check and the first timing run out of time.
+
+    def dohyo(arguments, environment, seconds):
+        if arguments[0] == "train":
+            return {"finished": True, "step": 1, "workdir": "run"}
+        finished = next(replies)
+        simd = {"steps_per_second": 7.0} if finished else {"skipped": "It was still working.", "out_of_time": True}
+        return {"ok": True, "finished": finished, "engines": {"simd": simd}}
+
+    monkeypatch.setattr(offline, "_dohyo", dohyo)
+    monkeypatch.setattr(offline, "_install", lambda workdir: workdir)
+    monkeypatch.setattr("sys.argv", ["offline.py", "run", f"--workdir={tmp_path}", "--worlds=8"])
+    assert [offline.main(), offline.main()] == [75, 0]
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert results["simd, 8 worlds"]["engines"]["simd"] == {"steps_per_second": 7.0}

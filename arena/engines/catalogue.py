@@ -60,7 +60,14 @@ def _check_for_warp() -> None:
     warp = _import_warp()
     if device.platform == "cpu":
         return
-    if not warp.is_cuda_available():
+    try:
+        has_cuda = warp.is_cuda_available()
+    except (OSError, RuntimeError) as error:  # This call starts Warp, which loads its library and makes its cache.
+        raise DohyoError(
+            f"Warp can't start ({error}). Set WARP_CACHE_PATH to a folder that can be written, install Warp again, or"
+            " use another engine."
+        ) from error
+    if not has_cuda:
         raise DohyoError(
             "Warp can't use this GPU. Its wheel needs NVIDIA's driver R580 or newer. Upgrade the driver, install"
             " Warp's build for CUDA 12, or use another engine."

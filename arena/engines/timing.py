@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from arena.engines.catalogue import build_engine
 from arena.scene.scene import Scene
 from arena.utils.errors import DohyoError
 
+Step = Callable[[Physics, Any], Physics]
 _EPISODE = 30  # control steps, after which the worlds start again. Tasks end at a fall, so few bodies lie on the floor.
 _ACTION_NOISE = 0.3
 _CLEARANCE = 0.001  # metres
@@ -23,15 +25,23 @@ class Timing(NamedTuple):
     steps_per_second: float
     """The control steps per second, summed over the worlds."""
     compile_seconds: float
-    """The time that it took to build the engine, compile it and take the first step."""
+    """The time that it took to compile the engine and take the first step."""
+
+
+def batched_step(name: str, scene: Scene, worlds: int) -> Step:
+    """The engine's jitted step for that many worlds."""
+    return jax.jit(jax.vmap(build_engine(name, scene, worlds).step))
 
 
 def time_engine(name: str, scene: Scene, worlds: int, seconds: float = 1.0) -> Timing:
+    return time_step(batched_step(name, scene, worlds), scene, worlds, seconds)
+
+
+def time_step(step: Step, scene: Scene, worlds: int, seconds: float = 1.0) -> Timing:
     """Steps that many worlds with random controls for about `seconds`, on this host's first device."""
     controls = _random_controls(scene, worlds)
     start = jax.tree.map(lambda leaf: jnp.asarray(np.repeat(np.asarray(leaf)[None], worlds, axis=0)), standing(scene))
     began = time.perf_counter()
-    step = jax.jit(jax.vmap(build_engine(name, scene, worlds).step))
     physics = jax.block_until_ready(step(start, controls[0]))
     compile_seconds = time.perf_counter() - began
     # A step's results may be placed otherwise than `start` is, which would compile it again.
@@ -44,7 +54,7 @@ def time_engine(name: str, scene: Scene, worlds: int, seconds: float = 1.0) -> T
         if elapsed >= seconds:
             break
     if np.mean(np.asarray(physics.broken)) > 0.5:
-        raise DohyoError(f"The physics of most worlds failed on the engine {name}. Use another engine.")
+        raise DohyoError("The physics of most worlds failed on this engine. Use another engine.")
     return Timing(count * worlds / elapsed, compile_seconds)
 
 

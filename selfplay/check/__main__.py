@@ -3,6 +3,7 @@
 import faulthandler
 import json
 import pkgutil
+import signal
 import sys
 import time
 import traceback
@@ -13,7 +14,8 @@ from selfplay.utils import compile_cache, devices
 
 if __name__ == "__main__":
     function, arguments, deadline, result = json.loads(sys.argv[1])
-    # This shows where a step hangs, and ends it even if the check itself is gone by then.
+    faulthandler.register(signal.SIGUSR1, chain=True)
+    # This shows how far a step got, and ends it even if the check itself is gone by then.
     faulthandler.dump_traceback_later(max(deadline - time.time(), 0.001), exit=True)
     compile_cache.enable()
     devices.split_cores()

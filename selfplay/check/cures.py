@@ -2,9 +2,9 @@
 
 import re
 
-MORE_TIME = (
-    "Run the check again, since what has been compiled is kept, and give it more --minutes on a slow or busy machine."
-    " If it stops at the same place, avoid that engine with --config.engine."
+HANG = (
+    "It may be waiting for a device that another process holds, for a slow disk, or for the other hosts of a TPU pod."
+    " If only one engine hangs, avoid it with --config.engine."
 )
 _REPORT = "Try the versions in constraints.txt, or another --config.engine, and put this output in a bug report."
 _CURES = {  # The first that matches is given.

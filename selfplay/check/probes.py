@@ -10,8 +10,8 @@ import mujoco
 import numpy as np
 
 import arena
-from arena.engines import Physics, find_obstacle, make_engine
-from arena.engines.timing import standing, time_engine
+from arena.engines import Physics, find_obstacle
+from arena.engines.timing import Step, batched_step, standing, time_step
 from arena.scene.scene import Scene
 from arena.utils.errors import DohyoError
 from selfplay.check.isolation import Figures
@@ -41,8 +41,9 @@ def engine(name: str, worlds: int) -> Figures:
     if obstacle := find_obstacle(name):
         return {"skipped": obstacle}
     scene = arena.make("sumo", "native").scene
-    timing = time_engine(name, scene, worlds)
-    difference = difference_from_mujoco(name, scene, worlds)
+    step = batched_step(name, scene, worlds)
+    timing = time_step(step, scene, worlds)
+    difference = _difference_from_mujoco(step, scene, worlds)
     if not difference < _TOLERANCE:
         raise DohyoError(
             f"After one control step, its positions differ from C MuJoCo's by {difference:.2g}, and the limit is"
@@ -51,12 +52,11 @@ def engine(name: str, worlds: int) -> Figures:
     return timing._asdict() | {"worlds": worlds, "difference": difference}
 
 
-def difference_from_mujoco(name: str, scene: Scene, worlds: int) -> float:
+def _difference_from_mujoco(step: Step, scene: Scene, worlds: int) -> float:
     """The largest difference in a position after one control step, as the median over the worlds."""
     qpos, qvel, ctrl, expected = (rows[np.arange(worlds) % _STATES] for rows in _mujocos_steps(scene))
     physics = jax.vmap(functools.partial(Physics.at, scene))(jnp.asarray(qpos), jnp.asarray(qvel))
-    # `time_engine` has compiled the same program, so it comes from the compile cache.
-    stepped = jax.jit(jax.vmap(make_engine(name, scene, worlds).step))(physics, ctrl)
+    stepped = step(physics, jnp.asarray(ctrl))
     return float(np.median(np.abs(np.asarray(stepped.qpos) - expected).max(axis=1)))
 
 

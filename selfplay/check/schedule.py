@@ -1,13 +1,14 @@
 """Runs the steps of a check in turn, within its time. This process never starts JAX, which would hold the device."""
 
 import contextlib
+import functools
 import importlib.metadata
 import logging
 import os
 import platform
 import tempfile
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import psutil
@@ -23,60 +24,80 @@ _PACKAGES = (
 _VARIABLES = ("JAX_", "XLA_", "LIBTPU_", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "NVIDIA_TF32_OVERRIDE")
 _SPARE = 0.07  # of the time, for this process to start and for a step to be stopped
 _TO_START = 0.25  # of the time, for listing the devices. If JAX doesn't start, no later step can use the time.
-# The share of the time that is kept for each step, whatever the steps before it do.
-_SHARES = {"simd": 0.15, "warp": 0.2, "mjx": 0.2, "native": 0.05, "training": 0.2, "resuming": 0.1}
+_TRAINING_COST = 2  # Training on simd and resuming take about this many times as long as its timing.
 _log = logging.getLogger("dohyo")
 
 
-class _Sizes(NamedTuple):
+class _Plan(NamedTuple):
     minutes: float
     worlds: int
     training_steps: int
+    shares: dict[str, float]
+    """The steps in their order, each with the share of the time that the earlier steps must leave for it."""
 
 
-_ON_A_CPU, _ON_AN_ACCELERATOR = _Sizes(3, 128, 20_000), _Sizes(8, 4096, 400_000)
+# On a CPU, the engines that `auto` never picks come last, so that a slow machine checks what it would train with.
+_ON_A_CPU = _Plan(
+    3, 128, 20_000, {"native": 0.05, "simd": 0.15, "training": 0.2, "resuming": 0.1, "mjx": 0.01, "warp": 0.01}
+)
+_ON_AN_ACCELERATOR = _Plan(
+    8, 4096, 400_000, {"native": 0.05, "simd": 0.08, "warp": 0.08, "mjx": 0.08, "training": 0.25, "resuming": 0.12}
+)
 
 
 class _Clock:
     """Gives each step all the time that the later steps don't need."""
 
-    def __init__(self, began: float, minutes: float, skipped: Collection[str]) -> None:
+    def __init__(self, began: float, minutes: float, shares: dict[str, float]) -> None:
         self._total = 60 * minutes
         self._deadline = began + (1 - _SPARE) * self._total
-        self._waiting = {step: share for step, share in _SHARES.items() if step not in skipped}
+        self._shares = shares
+
+    @property
+    def left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
 
     def allow(self, step: str) -> float:
         """The seconds that the step may take from now. Once the time is short, the steps share what is left."""
-        share = self._waiting.pop(step)
-        kept = sum(self._waiting.values())
-        left = self._deadline - time.monotonic()
-        return max(left - kept * self._total, left * share / (share + kept), 0)
+        share, *later = list(self._shares.values())[list(self._shares).index(step) :]
+        return max(self.left - sum(later) * self._total, self.left * share / (share + sum(later)))
 
 
 def check_machine(
     engines: Sequence[str] = (), worlds: int | None = None, minutes: float | None = None, trains: bool = True
 ) -> Figures:
-    """The figures of every step, and whether all are `ok`. What isn't given suits the machine."""
+    """The figures of every step. What isn't given suits the machine.
+
+    The check is `ok` if no step failed, and `finished` if none ran out of time.
+    """
     began = time.monotonic()
     machine = _describe_host() | _probe("machine", "machine", _TO_START * 60 * (minutes or _ON_AN_ACCELERATOR.minutes))
-    on_cpu = machine.get("platform", "cpu") == "cpu"
-    sizes = _ON_A_CPU if on_cpu else _ON_AN_ACCELERATOR
-    skipped = _choose_skipped(engines, on_cpu, trains)
-    clock = _Clock(began, minutes or sizes.minutes, skipped)
-
-    def run(step: str, probe: str, **arguments: Any) -> Figures:
-        return skipped.get(step) or _probe(step, probe, clock.allow(step), **arguments)
-
-    timed = {name: run(name, "engine", name=name, worlds=worlds or sizes.worlds) for name in ENGINE_NAMES}
+    device = machine.get("platform", "cpu")
+    plan = _ON_A_CPU if device == "cpu" else _ON_AN_ACCELERATOR
+    steps = _choose_skipped(engines, device, trains)
+    shares = {step: share for step, share in plan.shares.items() if step not in steps}
+    clock = _Clock(began, minutes or plan.minutes, shares)
     with tempfile.TemporaryDirectory(prefix="dohyo-") as workdir:
-        settings = {"workdir": workdir, "engine": _choose_engine(timed, on_cpu), "steps": sizes.training_steps}
-        training = run("training", "train", **settings)
-        resuming = {"skipped": "No run was saved."}
-        if "step" in training:
-            resuming = run("resuming", "train", **settings, saved_step=training["step"])
-    is_ok = not any("error" in figures for figures in (machine, *timed.values(), training, resuming))
-    steps = {"machine": machine, "engines": timed, "training": training, "resuming": resuming}
-    return {"ok": is_ok, **steps, "seconds": round(time.monotonic() - began, 1)}
+        train = functools.partial(_probe, probe="train", workdir=workdir, steps=plan.training_steps)
+        for step in shares:
+            seconds = clock.allow(step)
+            if step in ENGINE_NAMES:
+                steps[step] = _probe(step, "engine", seconds, name=step, worlds=worlds or plan.worlds)
+            elif step == "training":
+                steps[step] = train(step, seconds=seconds, engine=_choose_engine(steps, device, clock.left))
+            elif "step" in (saved := steps["training"]):
+                steps[step] = train(step, seconds=seconds, engine=saved["engine"], saved_step=saved["step"])
+            else:
+                steps[step] = {"skipped": "No run was saved."}
+    return {
+        "ok": not any("error" in figures for figures in (machine, *steps.values())),
+        "finished": not any("out_of_time" in figures for figures in (machine, *steps.values())),
+        "machine": machine,
+        "engines": {name: steps[name] for name in ENGINE_NAMES},
+        "training": steps["training"],
+        "resuming": steps["resuming"],
+        "seconds": round(time.monotonic() - began, 1),
+    }
 
 
 def _probe(step: str, probe: str, seconds: float, **arguments: Any) -> Figures:
@@ -86,21 +107,26 @@ def _probe(step: str, probe: str, seconds: float, **arguments: Any) -> Figures:
     return figures | {"seconds": round(time.monotonic() - began, 1)}
 
 
-def _choose_skipped(engines: Sequence[str], on_cpu: bool, trains: bool) -> dict[str, Figures]:
+def _choose_skipped(engines: Sequence[str], device: str, trains: bool) -> dict[str, Figures]:
     reasons = {name: "--engines leaves it out." for name in ENGINE_NAMES if engines and name not in engines}
-    if on_cpu and not engines:
+    if device == "tpu":
+        reasons["warp"] = "It needs an NVIDIA GPU."
+    if device == "cpu" and not engines:
         reasons["warp"] = "It is meant for an NVIDIA GPU, and is slow to compile. --engines=warp checks it on a CPU."
     if not trains:
         reasons |= dict.fromkeys(("training", "resuming"), "--no_training leaves it out.")
     return {step: {"skipped": reason} for step, reason in reasons.items()}
 
 
-def _choose_engine(timed: dict[str, Figures], on_cpu: bool) -> str:
-    """The engine that a run would use, of those that work. `auto` would time them all again."""
+def _choose_engine(timed: dict[str, Figures], device: str, seconds_left: float) -> str:
+    """The engine that a run would use, of those that work. `auto` would time them all again.
+
+    A CPU that has too little time left to compile `simd` again takes `native`.
+    """
     rates = {name: figures["steps_per_second"] for name, figures in timed.items() if "steps_per_second" in figures}
-    if on_cpu:
-        return "simd" if "simd" in rates else "native"
-    return max(rates, key=rates.__getitem__, default="native")
+    if device != "cpu":
+        return max(rates, key=rates.__getitem__, default="native")
+    return "simd" if "simd" in rates and _TRAINING_COST * timed["simd"]["seconds"] < seconds_left else "native"
 
 
 def _describe_host() -> Figures:

@@ -34,14 +34,26 @@ def _describe(figures: dict[str, Any]) -> str:
     machine = figures["machine"]
     steps = {"machine": machine} | figures["engines"] | {name: figures[name] for name in ("training", "resuming")}
     failed = {name: step for name, step in steps.items() if "error" in step}
-    verdict = f"These failed: {', '.join(failed)}." if failed else "Dohyo works on this machine."
+    late = [name for name, step in steps.items() if "out_of_time" in step]
     paragraphs = [
         table(_machine_rows(machine), left=2),
         table([[name, *_outcome(step)] for name, step in steps.items()], left=3),
         *(_failure(name, step) for name, step in failed.items()),
-        f"{verdict} The check took {figures['seconds']:.0f} s.",
+        f"{_verdict(list(failed), late)} The check took {figures['seconds']:.0f} s.",
     ]
     return "\n\n".join(paragraphs)
+
+
+def _verdict(failed: list[str], late: list[str]) -> str:
+    if not failed and not late:
+        return "Dohyo works on this machine."
+    verdict = f"These failed: {', '.join(failed)}." if failed else "Nothing failed."
+    if late:
+        verdict += (
+            f" The time ran out for {', '.join(late)}, as it can on a slow or busy machine. Run the check again, since"
+            " what has been compiled is kept, or give it more --minutes."
+        )
+    return verdict
 
 
 def _machine_rows(machine: dict[str, Any]) -> list[tuple[str, str]]:
@@ -57,7 +69,7 @@ def _outcome(step: dict[str, Any]) -> tuple[str, str]:
     if "error" in step:
         return "FAILED", "See below."
     if "skipped" in step:
-        return "skipped", step["skipped"]
+        return "unfinished" if "out_of_time" in step else "skipped", step["skipped"]
     if "devices" in step:
         return "ok", ", ".join(f"{count} x {kind}" for kind, count in collections.Counter(step["devices"]).items())
     rate = f"{step['steps_per_second']:,.0f} steps/s"

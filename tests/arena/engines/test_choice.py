@@ -148,6 +148,15 @@ def test_warp_needs_a_recent_nvidia_gpu_and_driver(monkeypatch, chip, has_driver
     assert words in obstacle if words else obstacle is None
 
 
+def test_a_warp_that_can_t_start_is_an_obstacle_and_not_a_crash(monkeypatch):
+    def start():
+        raise PermissionError("~/.cache/warp is read-only")
+
+    monkeypatch.setattr(catalogue, "_import_warp", lambda: SimpleNamespace(is_cuda_available=start))
+    monkeypatch.setattr(jax, "local_devices", lambda: [device("gpu")])
+    assert "WARP_CACHE_PATH" in find_obstacle("warp")
+
+
 def test_a_missing_warp_is_named_with_its_cure(monkeypatch, scene):
     monkeypatch.setitem(sys.modules, "warp", None)
     assert "warp extra" in find_obstacle("warp")
