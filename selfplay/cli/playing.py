@@ -26,6 +26,7 @@ from selfplay.evaluation.episodes import Results, play, worlds_for
 from selfplay.evaluation.poses import judge_for
 from selfplay.evaluation.replay import Recorder
 from selfplay.store.players import load_trained, seat, spread_over
+from selfplay.training.engines import engine_for_playing
 from selfplay.utils.files import write_whole
 
 Entrant = tuple[str, Sampling]
@@ -191,7 +192,8 @@ def _set_up(
     """
     trained = {name: load_trained(name) for name in dict(entrants) if name not in SCRIPTED}
     config = choose_evaluation_config(options, trained, needs_game)
-    task = arena.make(engine=config.engine, max_worlds=worlds_for(episodes), **config.task)
+    engine = engine_for_playing(config.engine, episodes)
+    task = arena.make(engine=engine, max_worlds=worlds_for(episodes), **config.task)
     swap = not may_keep_sides or all(bodies.side_of(stored, task) is None for stored in trained.values())
     players = [
         temper(SCRIPTED[name] if name in SCRIPTED else seat(name, trained[name], task, None if swap else side), how)

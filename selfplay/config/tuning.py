@@ -60,8 +60,9 @@ def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]
         section[name] = value
     for sizes in recipe.get("sizes", {}).values():  # They were chosen together with those settings.
         sizes |= {"num_envs": stored.num_envs, "total_steps": stored.total_steps}
-    settings = ", ".join(f"{key}={value}" for key, value in kept.items())
-    _log.info("The run keeps %s. For the recipe's present values, choose another --workdir.", settings)
+    in_sizes = [item for sizes in recipe.get("sizes", {}).values() for item in flatten(sizes).items()]
+    if settings := ", ".join(f"{key}={value}" for key, value in kept.items() if (key, value) not in in_sizes):
+        _log.info("The run keeps %s. For the recipe's present values, choose another --workdir.", settings)
     return recipe
 
 

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from selfplay.evaluation.tournament import tournament
 from selfplay.report.runs import Run
 from selfplay.store.folder import REGISTER_HINT
 from selfplay.store.players import load_trained, seat, showing_for, spread_over
+from selfplay.training.engines import engine_for_playing
 
 _CLIP_SECONDS = 10
 _CLIP_SIZE = (480, 270)  # pixels
@@ -112,18 +114,19 @@ def _judge_field(field: list[tuple[Run, StoredPolicy]], judging: Judging, video:
         return  # There are no bouts to play, and there is nothing to draw.
 
     @functools.cache
-    def make(worlds: int) -> arena.Task:
-        task = arena.make(engine=judging.engine, max_worlds=worlds, **settings)
+    def make(engine: str, worlds: int) -> arena.Task:
+        task = arena.make(engine=engine, max_worlds=worlds, **settings)
         return showing_for(task, [latest.policy for _, latest in field])
 
-    task = make(FEW_WORLDS)  # For so few, `auto` picks `native`, so the clips compile no physics.
+    task = make(judging.engine, FEW_WORLDS)  # For so few, `auto` picks `native`, so the clips compile no physics.
     count = max(2, judging.snapshots // len(field))
     careers = [
         _career(run, [*_snapshots(run, latest, count, findings), latest], task, judging.beta) for run, latest in field
     ]
     if task.is_game and len(entrants := [entrant for career in careers for entrant in career]) > 1:
         players = {str(index): entrant.player for index, entrant in enumerate(entrants)}
-        results = tournament(make(worlds_for(10**6)), players, judging.episodes, judging.seed)
+        engine = engine_for_playing(judging.engine, math.comb(len(players), 2) * judging.episodes)
+        results = tournament(make(engine, worlds_for(10**6)), players, judging.episodes, judging.seed)
         figures = results.report(anchor=str(len(careers[0]) - 1))
         findings.ladders.append(Ladder(settings["name"], judging, entrants, figures))
     try:

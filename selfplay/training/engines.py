@@ -1,4 +1,4 @@
-"""The engines that a run trains and evaluates on."""
+"""The engines that a run trains and evaluates on, and that commands play on."""
 
 from typing import Any
 
@@ -29,3 +29,8 @@ def engine_for_judging(trained_on: str, episodes: int = 1) -> str:
     if not on_accelerator():
         return "native" if trained_on == "simd" else trained_on
     return trained_on if episodes > _MOST_NATIVE_EPISODES or find_obstacle("native") else "native"
+
+
+def engine_for_playing(engine: str, episodes: int) -> str:
+    """The engine for a command that plays. For these few episodes, `auto` doesn't time an accelerator's engines."""
+    return engine_for_judging(engine, episodes) if engine == "auto" else engine

@@ -31,6 +31,7 @@ from selfplay.store import parents
 from selfplay.store.players import fit, load_trained, showing_for, warn_of_changes
 from selfplay.training.collector import Collector
 from selfplay.training.engines import engine_for_judging, make_on_all_hosts
+from selfplay.training.sharding import call_sharded
 from selfplay.training.state import AXIS, ROLLOUT_LAYOUT, STATE_LAYOUT, WHOLE, Rollout, TrainState
 from selfplay.utils import devices
 
@@ -76,8 +77,6 @@ class Trainer:
         self.mesh = Mesh(devices.for_groups(self._groups, self.task.engine_name), (AXIS,))
         if engine == "simd":
             devices.warn_of_idle_cores()
-        if self.mesh.size > 1:
-            devices.choose_partitioner()
         self._axis = AXIS if self.mesh.size > 1 else None
         self.shown = AGENTS[agent.name].wrap(self.task, agent, motion)
         """The task, wrapped with anything more that the agent needs to observe."""
@@ -270,11 +269,10 @@ class Trainer:
                 )
 
     def _run(self, function: Callable[..., T], in_specs: Any, out_specs: Any, *args: Any) -> T:
-        if self._axis is not None:
-            # MJX and the callback don't say how their values vary across devices, so reductions are explicit.
-            function = jax.shard_map(function, mesh=self.mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False)
         with jax.default_matmul_precision(self.config.matmul_precision):
-            return function(*args)
+            if self._axis is None:
+                return function(*args)
+            return call_sharded(function, self.mesh, in_specs, out_specs, *args)
 
     def _collect(self, state: TrainState) -> tuple[TrainState, Rollout]:
         return self._collector.collect(state, self.policy(state), self._shaping(state))

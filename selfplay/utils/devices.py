@@ -117,12 +117,6 @@ def for_groups(groups: int, engine: str | None) -> list[Any]:
     return [device for devices in own for device in devices[:each]]
 
 
-def choose_partitioner() -> None:
-    """On JAX 0.11, switches to the older partitioner, since Shardy crashes if an empty array enters a `shard_map`."""
-    if jax.__version_info__[:2] == (0, 11):
-        jax.config.update("jax_use_shardy_partitioner", False)
-
-
 def run_once() -> dict[str, Any]:
     """Compiler options for a program that runs once, which a CPU would take longer to optimise than to run."""
     return {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else {}

@@ -85,3 +85,12 @@ def test_a_run_with_the_first_accelerator_sizes_keeps_them(monkeypatch):
     stored = resolve(overrides.apply(recipe, {f"agent.{key}": value for key, value in old.items()}))
     recipe = plain(selfplay.shipped_config("arena"))
     assert resolve(with_stored_tuning(recipe, stored), stored) == stored
+
+
+def test_a_run_on_an_accelerator_resumes_with_no_word_of_outdated_values(monkeypatch):
+    said = []
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr("selfplay.config.tuning._log.info", lambda *words: said.append(words))
+    stored = resolve(selfplay.shipped_config("arena"))
+    assert resolve(with_stored_tuning(plain(selfplay.shipped_config("arena")), stored), stored) == stored
+    assert said == []

@@ -8,6 +8,8 @@ import pytest
 from arena import DohyoError
 from arena.engines import choice, speeds
 from selfplay import Trainer, train
+from selfplay.cli import playing
+from selfplay.cli.main import run
 from selfplay.config.recipes import resolve
 from selfplay.report import bouts
 from selfplay.run import loop, opening
@@ -69,14 +71,29 @@ def test_a_cpu_evaluates_on_the_engine_that_was_named():
     assert [engines.engine_for_judging(name) for name in ("simd", "mjx", "native")] == ["native", "mjx", "native"]
 
 
-def test_a_report_films_on_native(timed, monkeypatch):
+@pytest.mark.parametrize(("episodes", "expected"), [(100, "native"), (2000, "simd")])
+def test_a_match_times_the_engines_only_if_it_is_long(timed, monkeypatch, episodes, expected):
+    def play(task, *_, **__):
+        raise StopIteration(task.engine_name)
+
+    monkeypatch.setattr(playing, "worlds_for", lambda episodes: episodes)
+    monkeypatch.setattr(playing, "play", play)
+    with pytest.raises(StopIteration, match=expected):
+        run(["match", "pusher", "pusher", f"--episodes={episodes}"])
+    assert bool(timed) == (expected == "simd")
+
+
+def test_a_report_plays_and_films_on_native(timed, monkeypatch):
     filmed_on = []
     monkeypatch.setattr(bouts, "worlds_for", lambda episodes: 4096)
-    monkeypatch.setattr(bouts, "_snapshots", lambda *_: [])
+    monkeypatch.setattr(bouts, "_snapshots", lambda run, latest, *_: [latest])
+    monkeypatch.setattr(bouts, "tournament", lambda *_: SimpleNamespace(report=lambda anchor: {}))
     monkeypatch.setattr(bouts, "_clips", lambda task, *_: filmed_on.append(task.engine_name) or [])
-    run = SimpleNamespace(name="run")
-    bouts._judge_field([(run, load_trained("pusher"))], bouts.Judging(), True, bouts.Findings())
-    assert (filmed_on, timed) == (["native"], [])
+    findings = bouts.Findings()
+    bouts._judge_field(
+        [(SimpleNamespace(name="run"), load_trained("pretrained:sumo"))], bouts.Judging(), True, findings
+    )
+    assert (filmed_on, timed, len(findings.ladders)) == (["native"], [], 1)
 
 
 @pytest.mark.parametrize(

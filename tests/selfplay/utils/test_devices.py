@@ -74,12 +74,3 @@ def test_a_gpu_plugin_that_did_not_start_is_noticed(platforms, monkeypatch, tmp_
     platforms(named)
     problem = devices.find_idle_plugin()
     assert "JAX_PLATFORMS=cpu" in problem if is_idle else problem is None
-
-
-@pytest.mark.parametrize(("version", "has_the_crash"), [((0, 10, 2), False), ((0, 11, 2), True), ((0, 12, 2), False)])
-def test_shardy_is_avoided_only_where_it_crashes(version, has_the_crash, monkeypatch):
-    changed = {}
-    monkeypatch.setattr(jax, "__version_info__", version)
-    monkeypatch.setattr(jax.config, "update", changed.__setitem__)
-    devices.choose_partitioner()
-    assert changed == ({"jax_use_shardy_partitioner": False} if has_the_crash else {})
