@@ -1,5 +1,6 @@
 """The base of the tasks with a reference motion, and the task that only plays a motion back."""
 
+import logging
 from typing import Annotated, TypeVar
 
 import jax
@@ -23,6 +24,7 @@ from arena.scene.scene import PhysicsSettings
 from arena.utils.settings import Names
 
 _POSE = 100  # This is folded into a random key. It is large enough to give another key than `split` does.
+_log = logging.getLogger("dohyo")
 
 
 class ImitationSettings(HumanoidSettings):
@@ -35,6 +37,16 @@ class ImitationSettings(HumanoidSettings):
     def _check_starts(self) -> "ImitationSettings":
         if self.bank or self.starts != HumanoidSettings().starts:
             raise ValueError("its episodes start from its motion, so it takes no bank and no other starts")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _suit_a_preset(self) -> "ImitationSettings":
+        """A preset's servos would be unstable at the default rate, so they get the rate of other tasks."""
+        usual = PhysicsSettings()
+        if self.robot.preset and (self.physics.control_rate, self.physics.substeps) == (usual.control_rate, 4):
+            _log.info("task.physics.substeps is raised from 4 to %d for the robot's preset.", usual.substeps)
+            physics = self.physics.model_copy(update={"substeps": usual.substeps})
+            object.__setattr__(self, "physics", physics)  # The settings are frozen, but they are still being built.
         return self
 
 

@@ -118,3 +118,10 @@ def test_a_preset_needs_its_own_robot(tmp_path):
         RobotSettings.parse({"preset": "g1"})
     with pytest.raises(arena.DohyoError, match="so the preset h1 doesn't fit it"):
         RobotSettings.parse(biped(tmp_path) | {"preset": "h1"}).robot_model()
+
+
+@pytest.mark.parametrize(("name", "rate"), [("deepmimic", 150), ("amp", 150), ("ase", 150), ("track", 200)])
+def test_tasks_that_imitate_run_at_a_rate_that_suits_a_preset(name, rate):
+    physics = arena.tasks.task_settings({"name": name, "robot": menagerie("t1")}).physics
+    assert physics.control_rate * physics.substeps == rate
+    assert arena.tasks.task_settings({"name": name}).physics.substeps == 4
