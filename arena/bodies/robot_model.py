@@ -95,6 +95,13 @@ class RobotModel:
     def is_symmetric(self) -> bool:
         return all({part.twin for part in parts} == {part.name for part in parts} for parts in (self.joints, self.feet))
 
+    @property
+    def turn(self) -> np.ndarray | None:
+        """The quaternion by which the file's root was turned to stand upright and face +X, if it had to be."""
+        model = self.model
+        is_turned = model.nbody > 2 and model.body(1).name == f"{model.body(2).name} upright"
+        return model.body_quat[2] if is_turned else None
+
     @functools.cached_property
     def reach(self) -> float:
         """The horizontal distance from the root, in metres, within which the whole body lies in its stance."""

@@ -68,8 +68,8 @@ def pair_bodies(robot_model: RobotModel, bodies: BodyPairs) -> None:
                 robot_model.spec.add_pair(**names, condim=3, margin=0, gap=0)
 
 
-def exclude_overlaps(robot_model: RobotModel) -> None:
-    """Excludes the bodies that overlap in the stance. Fitted capsules can, where the shapes that they replace don't."""
+def exclude_overlaps(robot_model: RobotModel) -> BodyPairs:
+    """Excludes and returns the pairs of bodies that overlap in the stance, which would jam the joints between them."""
     model = robot_model.model
     data = robot_model.posed(robot_model.rest)
     mujoco.mj_collision(model, data)
@@ -78,10 +78,12 @@ def exclude_overlaps(robot_model: RobotModel) -> None:
         if frozenset((pair.geomname1, pair.geomname2)) in overlapping:
             robot_model.spec.delete(pair)
     excluded = {frozenset((each.bodyname1, each.bodyname2)) for each in robot_model.spec.excludes}
-    for bodies in np.unique(np.sort(model.geom_bodyid[data.contact.geom], axis=1), axis=0):
-        one, other = (model.body(body).name for body in bodies)
+    bodies = np.unique(np.sort(model.geom_bodyid[data.contact.geom], axis=1), axis=0)
+    pairs = tuple((model.body(one).name, model.body(other).name) for one, other in bodies)
+    for one, other in pairs:
         if frozenset((one, other)) not in excluded:
             robot_model.spec.add_exclude(bodyname1=one, bodyname2=other)
+    return pairs
 
 
 def count_foot_contacts(robot_model: RobotModel) -> int:

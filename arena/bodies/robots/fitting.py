@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from arena.bodies.robot_model import Foot, RobotModel
-from arena.bodies.robots import actuators, capsules, collisions, facing, inference, packing, presets, symmetry
+from arena.bodies.robots import actuators, capsules, collisions, facing, inference, packing, presets, symmetry, units
 from arena.bodies.robots.presets import PRESETS, Preset, Servo
 from arena.bodies.robots.settings import RobotSettings
 from arena.utils.errors import DohyoError, unknown
@@ -39,6 +39,9 @@ def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Robot
         robot = robot.model_copy(update={"root": inference.root(model)})
         _log.info("The robot's root is taken to be %r. The setting robot.root overrides that.", robot.root)
     inside = model.body_rootid == _root(model, robot.root)
+    if stored_format >= 3:
+        units.check_lengths(model, inside)
+        units.check_angles(model, inside)
     stance = _stance(model, robot.stance, robot.angles)
     columns = np.flatnonzero(inside[model.jnt_bodyid].repeat(np.diff(model.jnt_qposadr, append=model.nq)))
     masked = collisions.masked_geoms(model)
@@ -54,6 +57,8 @@ def _fit(robot: RobotSettings, spec: mujoco.MjSpec, stored_format: int) -> Robot
     else:
         collisions.make_falls_visible(limp, masked)
     limp = _with_shapes(limp, robot, preset)
+    if not model.nu and not robot.capsules:  # A URDF has no actuators, and no way to exclude a pair of bodies.
+        _exclude_overlaps(limp)
     joints = actuators.add(limp, drives, robot)
     robot_model = RobotModel(limp.spec, joints, limp.feet, limp.rest, preset.body_names if preset else None)
     _check_feet(robot_model)
@@ -101,9 +106,14 @@ def _with_shapes(limp: RobotModel, robot: RobotSettings, preset: Preset | None) 
     return limp
 
 
+def _exclude_overlaps(limp: RobotModel) -> None:
+    if pairs := collisions.exclude_overlaps(limp):
+        listed = ", ".join(f"{one} and {other}" for one, other in pairs)
+        _log.info("These bodies overlap in the stance, so they don't collide with each other: %s.", listed)
+
+
 def _standing(spec: mujoco.MjSpec, robot: RobotSettings, stance: np.ndarray, forward: str) -> RobotModel:
     """Returns the robot without actuators, with feet that collide, and facing +X. `stance` is its part of `qpos`."""
-
     feet = robot.feet or inference.feet(RobotModel(_upright(spec, robot.root, stance[3:7]), (), (), stance[7:]))
     if not robot.feet:
         listed = ", ".join(map(repr, feet))

@@ -45,8 +45,13 @@ def pack(name: str, stored_format: int = FORMAT) -> str:
 
 
 def unpack(packed: str, name: str) -> mujoco.MjSpec:
+    """Refuses a copy that names a file, since a clip or a policy from someone else must not read this machine's."""
     with _explaining(f"the stored copy of {name}"):
-        return mujoco.MjSpec.from_string(zlib.decompressobj().decompress(base64.b64decode(packed), _MAX_TEXT).decode())
+        mjcf = zlib.decompressobj().decompress(base64.b64decode(packed), _MAX_TEXT).decode()
+        for element in ElementTree.fromstring(mjcf).iter():
+            if any(key.startswith("file") for key in element.attrib):
+                raise FileError(f"The stored copy of {name} names a file in <{element.tag}>, so Dohyo didn't write it.")
+        return mujoco.MjSpec.from_string(mjcf)
 
 
 def locate(name: str) -> Path:
@@ -99,7 +104,7 @@ def _explaining(name: str) -> Iterator[None]:
         yield
     except FileError:
         raise
-    except (OSError, ValueError, zlib.error, mujoco.FatalError) as error:
+    except (OSError, ValueError, zlib.error, ElementTree.ParseError, mujoco.FatalError) as error:
         raise FileError(f"MuJoCo can't read {name}: {' '.join(str(error).split())[:400]}") from error
 
 

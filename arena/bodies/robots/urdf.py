@@ -1,5 +1,6 @@
 """Reads a URDF file as a robot with a free root. MuJoCo parses it, once its meshes have been found."""
 
+import collections
 import contextlib
 import logging
 import os
@@ -11,9 +12,11 @@ from xml.etree import ElementTree
 import mujoco
 
 from arena.bodies.robot_model import UNDRAWN
+from arena.bodies.robots import urdf_inertias
 from arena.utils.errors import FileError
 
 _MESH_SUFFIXES = (".stl", ".obj", ".msh")
+_STL_FACES = 200_000  # the most that MuJoCo reads
 _SUBSTITUTION = re.compile(r"\$[{(]")
 _log = logging.getLogger("dohyo")
 
@@ -31,26 +34,30 @@ def recognises(path: Path) -> bool:
 def parse(path: Path) -> mujoco.MjSpec:
     robot = _read(path)
     _refuse_xacro(robot, path)
-    for joint in robot.iterfind("joint[mimic]"):
-        raise FileError(
-            f"In {path}, the joint {joint.get('name')!r} mimics another, which Dohyo doesn't simulate. Make it a fixed"
-            " joint, or delete its <mimic> so that it has a motor of its own."
-        )
+    for joint in robot.iterfind("joint"):
+        _prepare_joint(joint, path)
+    has_masses = robot.find("link/inertial") is not None
+    if has_masses:
+        urdf_inertias.correct(robot)
     compiler = _child(_child(robot, "mujoco"), "compiler")
     _find_meshes(robot, path, compiler.attrib.pop("meshdir", ""))
     compiler.attrib |= {"discardvisual": "false", "fusestatic": "false", "strippath": "false"}
-    for visual in robot.iterfind("link/visual"):
-        visual.attrib.pop("name", None)  # It often repeats the name of a <collision>.
+    names = collections.Counter(shape.get("name") for shape in robot.iterfind("link/collision"))
+    for shape in (*robot.iterfind("link/visual"), *robot.iterfind("link/collision")):
+        if shape.tag == "visual" or names[shape.get("name")] > 1:  # MuJoCo's names must be unique.
+            shape.attrib.pop("name", None)
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, "unicode"))
     for body in spec.worldbody.bodies:
         if not body.joints:
             body.add_freejoint()
-    has_masses = robot.find("link/inertial") is not None
     for geom in spec.geoms:
         if geom.contype and not all(each.contype for each in geom.parent.geoms):  # The link's <visual> is drawn.
             geom.group = UNDRAWN
         if has_masses:  # A link without <inertial> has no mass, where MuJoCo would weigh its shapes.
             geom.density = 0
+    if has_masses:
+        for mesh in spec.meshes:  # MuJoCo otherwise refuses a mesh that has no volume, such as a logo.
+            mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
     return spec
 
 
@@ -72,6 +79,24 @@ def _refuse_xacro(robot: ElementTree.Element, path: Path) -> None:
         )
 
 
+def _prepare_joint(joint: ElementTree.Element, path: Path) -> None:
+    """Refuses a joint that can't be simulated, and deletes the limits that MuJoCo would misread."""
+    where = f"In {path}, the joint {joint.get('name')!r}"
+    kind = joint.get("type")
+    if kind != "fixed" and joint.find("mimic") is not None:
+        raise FileError(
+            f"{where} mimics another, which Dohyo doesn't simulate. Make it a fixed joint, or delete its <mimic> so"
+            " that it has a motor of its own."
+        )
+    for limit in joint.iterfind("limit"):
+        if kind not in ("revolute", "prismatic"):
+            limit.attrib = {key: value for key, value in limit.items() if key not in ("lower", "upper")}
+        elif "lower" in limit.attrib and float(limit.attrib["lower"]) >= float(limit.get("upper", 0)):
+            raise FileError(f"{where} has no room between its limits. Give it a range, or make it a fixed joint.")
+        if float(limit.get("effort", 0)) < 0:  # Gazebo's way to state no limit
+            del limit.attrib["effort"]
+
+
 def _child(parent: ElementTree.Element, tag: str) -> ElementTree.Element:
     found = parent.find(tag)
     return ElementTree.SubElement(parent, tag) if found is None else found
@@ -85,18 +110,34 @@ def _find_meshes(robot: ElementTree.Element, path: Path, meshdir: str) -> None:
             if (mesh := shape.find("geometry/mesh")) is None:
                 continue
             name = mesh.get("filename", "")
-            if found := next(filter(Path.is_file, _candidates(name, path.parent, meshdir)), None):
+            files = list(filter(Path.is_file, _candidates(name, path.parent, meshdir)))
+            if found := next(filter(_is_readable, files), None):
                 mesh.set("filename", str(found))
             elif shape.tag == "visual":
                 link.remove(shape)
-                undrawn.append(name)
+                undrawn.append(_explain(name, files))
             else:
-                raise FileError(f"In {path}, the link {link.get('name')!r} collides by {_explain_absence(name)}")
+                raise FileError(f"In {path}, the link {link.get('name')!r} collides by {_explain(name, files)}")
     if undrawn:
-        _log.warning("%d visual meshes are left out. The first is %s", len(undrawn), _explain_absence(undrawn[0]))
+        _log.warning("Visual meshes are left out, %d in all. The first is %s", len(undrawn), undrawn[0])
 
 
-def _explain_absence(name: str) -> str:
+def _is_readable(mesh: Path) -> bool:
+    """MuJoCo reads an STL file only if it is binary: 80 bytes of text, the number of faces, and 50 bytes for each."""
+    if mesh.suffix.lower() != ".stl":
+        return True
+    with mesh.open("rb") as file:
+        faces = int.from_bytes(file.read(84)[80:], "little")
+    return 0 < faces <= _STL_FACES and mesh.stat().st_size == 84 + 50 * faces
+
+
+def _explain(name: str, files: list[Path]) -> str:
+    """Says why a mesh can't be used. `files` are those that were found for its name."""
+    if files:
+        return (
+            f"{files[0]}, which isn't a binary STL file of 1 to {_STL_FACES:,} faces. Save it as one, or as OBJ."
+            " If it comes from Git LFS, run `git lfs pull`."
+        )
     if not name.lower().endswith(_MESH_SUFFIXES):
         return f"{name!r}, whose format MuJoCo can't read. Save it beside itself as STL or OBJ."
     cure = (

@@ -1,8 +1,10 @@
 """Robots as people really write them, and the bodies that stored robots keep."""
 
+import base64
 import logging
 import re
 import shutil
+import zlib
 
 import mujoco
 import numpy as np
@@ -270,3 +272,15 @@ def test_an_actuators_delay_is_left_out_with_a_warning(tmp_path, warnings, edit)
     model = robot_model(biped(tmp_path, edit)).model
     assert (model.nhistory, model.actuator_delay.max()) == (0, 0)
     assert "randomise.delay" in warnings.text
+
+
+def test_ranges_in_radians_that_are_read_as_degrees_bring_a_warning(tmp_path, warnings):
+    robot_model(biped(tmp_path, ('angle="radian"', 'angle="degree"')))
+    assert "No joint turns more than 2.2 degrees" in warnings.text
+
+
+def test_a_stored_copy_cannot_name_a_file(tmp_path):
+    text = f'<mujoco><include file="{biped(tmp_path)["mjcf"]}"/></mujoco>'
+    stored = {"format": 3, "of": "a.xml", "packed": base64.b64encode(zlib.compress(text.encode())).decode()}
+    with pytest.raises(arena.DohyoError, match="names a file in <include>"):
+        robot_model({"mjcf": "a.xml", "stored": stored})
