@@ -87,6 +87,11 @@ def _read_npz(path: Path, options: Options) -> Content:
         check_options(path, options, "up")
         up = options.up or "z"
         return _performed(path, amass.read(path, performer.UP_AXES[up]), {}, up)
+    if "header" not in keys:
+        raise DohyoError(
+            f"{path} is not a Dohyo clip, an AMASS file with `poses` or `pose_body`, or a robot's motion with"
+            f" `joint_pos`. Its entries are: {', '.join(sorted(keys))[:200]}."
+        )
     if archives.kind_of(path, "clip") == "replay":
         check_options(path, options, "episode", "player")
         return replays.read(path, options.episode, options.player)

@@ -25,6 +25,7 @@ _SAMPLES = 200  # frames on which a reading is judged
 _PAST_LIMIT = 0.2  # radians past a joint's limit, beyond which an angle can't be meant for that joint
 _STRAY_SHARE = 0.1  # the share of frames in which a joint may be that far past its limit
 _MOST_MISMATCH = 0.02  # metres between the file's bodies and the robot's, on average
+_OFF_THE_FLOOR = 0.15  # in heights of the robot's centre of mass
 _ASK = "Say which with --{0}={1}, or with `{2}` in a data set."
 _log = logging.getLogger("dohyo")
 
@@ -42,18 +43,20 @@ def to_clip(
     robot_model = robot.robot_model()
     _check_columns(path, recording.rows, robot)
     orders = _joint_orders(path, robot_model, joint_order or recording.joint_names)
+    quaternion = quaternion or recording.quaternion
     readings = [
         _Reading(kind, order, _read(path, recording, robot, kind, columns))
         for kind, (order, columns) in itertools.product([quaternion] if quaternion else _QUATERNIONS, orders.items())
     ]
     if recording.body_positions is None:
-        chosen = _by_plausibility(path, _within_limits(path, readings), recording.quaternion)
+        chosen = _by_plausibility(path, _within_limits(path, readings), recording.usual_quaternion)
     else:
         chosen = _by_kinematics(path, readings, recording.body_positions)
     _log.info(
         "%s is read at %g frames a second, with its quaternions as %s and its joints %s.",
         *(path.name, recording.fps, chosen.quaternion, chosen.joint_order),
     )
+    _warn_off_the_floor(path, chosen.clip)
     return edits.within_limits(chosen.clip), {"quaternion": chosen.quaternion, "joint_order": chosen.joint_order}
 
 
@@ -63,11 +66,27 @@ def _check_columns(path: Path, rows: np.ndarray, robot: RobotSettings) -> None:
         raise DohyoError(
             f"{path} has {len(rows):,} frames of {rows.shape[1]} numbers. A motion for {robot.mjcf} has at least 2"
             f" frames of {7 + joints}: the root's position, its quaternion, and {joints} angles. Is it another robot's?"
+            " If not, delete any column of times, and convert Euler angles to a quaternion."
         )
     if (is_odd := np.abs(frames.length(rows[:, 3:7]) - 1) > 0.05).any():
         raise DohyoError(f"{path}: in frame {is_odd.argmax() + 1}, the 4th to 7th numbers are not a unit quaternion.")
     if (height := np.median(rows[:, 2])) > 10 * robot.robot_model().centre[2]:
         raise DohyoError(f"{path} has the root at a height of {height:g}. Its positions must be in metres.")
+    # The limits can't show this for a robot whose joints have none. Only a few of its joints can be wheels.
+    if np.mean(np.abs(rows[:, 7:]).max(axis=0) > 2 * np.pi) > 1 / 3:
+        raise DohyoError(f"{path} has angles of up to {np.abs(rows[:, 7:]).max():.0f}. Its angles must be in radians.")
+
+
+def _warn_off_the_floor(path: Path, clip: Clip) -> None:
+    """A robot's motion keeps its heights, so it can't be followed if it is never on the floor or is mostly below it."""
+    assert clip.robot is not None
+    lowest = clip.skeleton.clearance(clip.skeleton.pose(clip.qpos[_sampled(len(clip.qpos))])).min(axis=1)
+    gap = max(lowest.min(), -np.median(lowest))
+    if gap > _OFF_THE_FLOOR * clip.robot.robot_model().centre[2]:
+        _log.warning(
+            "In %s, the robot is %.0f cm %s the floor. Is it another robot's motion, or is its Z axis not up?",
+            *(path.name, 100 * gap, "above" if lowest.min() > 0 else "below"),
+        )
 
 
 def _joint_orders(path: Path, robot_model: RobotModel, given: tuple[str, ...]) -> dict[str, np.ndarray]:
@@ -92,9 +111,8 @@ def _joint_orders(path: Path, robot_model: RobotModel, given: tuple[str, ...]) -
 
 def _read(path: Path, recording: Recording, robot: RobotSettings, quaternion: str, columns: np.ndarray) -> Clip:
     qpos = recording.rows[:, np.r_[:3, _QUATERNIONS[quaternion], 7 + columns]]
-    model = robot.robot_model().model
-    if model.body(1).name == f"{model.body(2).name} upright":  # Dohyo turned the file's root to stand facing +X.
-        qpos[:, 3:7] = frames.compose(qpos[:, 3:7], np.tile(model.body_quat[2] * [1, -1, -1, -1], (len(qpos), 1)))
+    if (turn := robot.robot_model().turn) is not None:
+        qpos[:, 3:7] = frames.compose(qpos[:, 3:7], frames.inverse(np.tile(turn, (len(qpos), 1))))
     return Clip(path.name, recording.fps, qpos, Lengths(), robot=robot).moving(qpos)
 
 
@@ -123,12 +141,13 @@ def _by_plausibility(path: Path, readings: list[_Reading], usual: str) -> _Readi
     best, *others = (readings[index] for index in np.argsort(scores))
     if not others or max(scores) > 1.5 * min(scores) + 0.02:
         return best
-    if usual or np.allclose(edits.centre(best.clip).qpos, edits.centre(others[0].clip).qpos, atol=1e-3):
-        return next(each for each in readings if each.quaternion == (usual or "xyzw"))
-    raise DohyoError(
-        f"The motion in {path} doesn't show whether its quaternions are xyzw, as Unitree's are, or wxyz. "
-        + _ASK.format("quaternion", "xyzw", "quaternion")
-    )
+    if not np.allclose(edits.centre(best.clip).qpos, edits.centre(others[0].clip).qpos, atol=1e-3):
+        doubt = f"The motion in {path} doesn't show whether its quaternions are xyzw or wxyz."
+        ask = _ASK.format("quaternion", "xyzw or wxyz", "quaternion")
+        if not usual:
+            raise DohyoError(f"{doubt} Unitree's are xyzw. {ask}")
+        _log.warning("%s They are taken to be %s, as its format prescribes. %s", doubt, usual, ask)
+    return next(each for each in readings if each.quaternion == (usual or "xyzw"))
 
 
 def _oddness(clip: Clip) -> float:

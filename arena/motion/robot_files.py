@@ -26,10 +26,12 @@ class Recording(NamedTuple):
     fps: float
     rows: Float[np.ndarray, "frames columns"]
     """The root's position, its quaternion, and the joints' angles."""
-    quaternion: str = ""
+    usual_quaternion: str = ""
     """The order that the format prescribes, if real files keep to one."""
     joint_names: tuple[str, ...] = ()
     body_positions: Float[np.ndarray, "frames bodies 3"] | None = None
+    quaternion: str = ""
+    """The order that the file states, if it does."""
 
 
 def read_csv(path: Path, fps: float | None) -> Recording:
@@ -39,15 +41,31 @@ def read_csv(path: Path, fps: float | None) -> Recording:
     if not 2 <= len(lines) <= MAX_FRAMES:
         raise DohyoError(f"{path} needs from 2 to {MAX_FRAMES:,} rows, one for each frame.")
     separator = next((each for each in _SEPARATORS if each in lines[1][1].strip()), " ")
-    table = [(number, _cells(path, number, line, separator)) for number, line in lines]
-    header = table.pop(0)[1] if not any(re.match(r"[-+.\d]", cell) for cell in table[0][1]) else []
-    first, width = table[0][0], len(table[0][1])
+    top = _cells(path, *lines[0], separator)
+    has_names = not any(re.match(r"[-+.\d]", cell) for cell in top)
+    header = top if has_names else []
+    rows = _rows(path, lines[1:] if has_names or _counts_columns(top) else lines, separator)
+    if (np.diff(rows[:, 0]) == 1).all():  # These number the frames, since no root moves exactly 1 m in each.
+        header = header[1:] if len(header) == rows.shape[1] else header
+        rows = rows[:, 1:]
+    order = "".join(name[-1:] for name in header[3:7]).lower()
+    stated = order if order in ("xyzw", "wxyz") else ""
+    return Recording(fps or CSV_RATE, rows, joint_names=tuple(header[7:]), quaternion=stated)
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """Whether the cells are 0, 1, 2 and so on, which is the header that pandas writes by default."""
+    return all(cell == str(index) for index, cell in enumerate(filter(None, cells)))
+
+
+def _rows(path: Path, lines: list[tuple[int, str]], separator: str) -> np.ndarray:
+    width = len(_cells(path, *lines[0], separator))
     rows = []
-    for number, cells in table:
-        if len(cells) != width:
-            raise DohyoError(f"{path}: line {number} has {len(cells)} values, and line {first} has {width}.")
-        rows.append(numbers.parse(cells, f"{path}, line {number}"))
-    return Recording(fps or CSV_RATE, np.array(rows), joint_names=tuple(header[7:]))
+    for number, line in lines:
+        if len(cells := _cells(path, number, line, separator)) != width:
+            raise DohyoError(f"{path}: line {number} has {len(cells)} values, and line {lines[0][0]} has {width}.")
+        rows.append(np.array(numbers.parse(cells, f"{path}, line {number}")))
+    return np.array(rows)
 
 
 def _cells(path: Path, number: int, line: str, separator: str) -> list[str]:

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from pathlib import Path
 
 import mujoco
@@ -19,6 +20,8 @@ DATA = ROOT / "tests" / "data"
 CSV = (DATA / "biped_motion.csv").read_text()
 ROWS = np.loadtxt(DATA / "biped_motion.csv", delimiter=",")
 QPOS = ROWS[:, np.r_[:3, 6, 3:6, 7:16]]
+STILL = np.tile(np.r_[ROWS[0, :3], 0.002, 0.004, 0.001, 1, ROWS[0, 7:]], (9, 1))
+NUMBERED = "".join(f"{frame},{line}\n" for frame, line in enumerate(CSV.splitlines()))
 BREADTH_FIRST = [0, 1, 5, 2, 6, 3, 7, 4, 8]
 BIPED = RobotSettings(mjcf=str(DATA / "biped.xml"))
 NAMES = [joint.name for joint in BIPED.robot_model().joints]
@@ -71,11 +74,45 @@ def test_the_quaternions_order_is_worked_out_at_any_heading(quaternion, yaw):
 
 
 def test_an_order_that_the_motion_does_not_show_is_asked_for():
-    name = as_csv(np.tile(np.r_[ROWS[0, :3], 0.002, 0.004, 0.001, 1, ROWS[0, 7:]], (9, 1)))
+    name = as_csv(STILL)
     with pytest.raises(DohyoError, match="--quaternion"):
         read(name)
     clip, figures = read(name, quaternion="wxyz", fps=8)
     assert (figures["quaternion"], clip.seconds) == ("wxyz", 1)
+
+
+def test_a_pickle_says_when_its_order_is_only_assumed(warnings):
+    read(DATA / "robot_motion.pkl")
+    assert not warnings.text
+    position, turn, angles = np.split(STILL, [3, 7], axis=1)
+    Path("a.pkl").write_bytes(pickle.dumps({"fps": 30, "root_pos": position, "root_rot": turn, "dof_pos": angles}))
+    assert read("a.pkl").figures["quaternion"] == "xyzw"
+    assert "taken to be xyzw, as its format prescribes. Say which with --quaternion" in warnings.text
+
+
+@pytest.mark.parametrize("order", ["xyzw", "wxyz"])
+def test_a_header_states_the_quaternions_order(order):
+    header = ",".join(["x", "y", "z", *(f"root_quat_{axis}" for axis in order), *NAMES])
+    np.savetxt("a.csv", STILL, delimiter=",", header=header, comments="")
+    assert read("a.csv").figures["quaternion"] == order
+
+
+@pytest.mark.parametrize(("shift", "message"), [(0.3, "30 cm above the floor"), (-0.3, "30 cm below the floor")])
+def test_a_motion_that_is_off_the_floor_brings_a_warning(warnings, shift, message):
+    read(as_csv(ROWS + shift * (np.arange(16) == 2)), quaternion="xyzw")
+    assert message in warnings.text
+
+
+def test_degrees_are_refused_for_a_robot_without_limits():
+    Path("free.xml").write_text(re.sub(r' range="[^"]*"', "", Path(BIPED.mjcf).read_text()))
+    with pytest.raises(DohyoError, match="must be in radians"):
+        read(as_csv(ROWS * np.r_[np.ones(7), np.full(9, 57.3)]), RobotSettings(mjcf="free.xml"))
+
+
+def test_an_archive_of_another_layout_is_described():
+    np.savez("a.npz", qpos=QPOS, frequency=30)
+    with pytest.raises(DohyoError, match=r"`joint_pos`\. Its entries are: frequency, qpos"):
+        read("a.npz")
 
 
 @pytest.mark.parametrize(("order", "name"), [(list(range(9)), "depth-first"), (BREADTH_FIRST, "breadth-first")])
@@ -102,8 +139,11 @@ def test_any_other_order_needs_names():
         CSV.replace(",", "\t"),
         "# from savetxt\n" + CSV.replace(",", " "),
         ",".join(["x", "y", "z", "qx", "qy", "qz", "qw", *NAMES]) + "\n" + CSV.replace("\n", ",\n"),
+        ",".join(map(str, range(16))) + "\n" + CSV,
+        "," + ",".join(map(str, range(16))) + "\n" + NUMBERED,
+        ",".join(["Frame", "x", "y", "z", "qx", "qy", "qz", "qw", *NAMES]) + "\n" + NUMBERED,
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_a_csv_as_it_is_really_saved_is_read(text):
     Path("a.csv").write_bytes(text.encode())
