@@ -8,6 +8,7 @@ import agents
 import arena
 from agents.rl.soap import scale_by_soap
 from selfplay import Trainer
+from selfplay.store.players import load_trained
 from tests import toys
 
 
@@ -21,14 +22,14 @@ def descend(optimizer, loss, params, updates):
         return jax.lax.scan(update, (params, optimizer.init(params)), length=updates)[0]
 
 
-def test_soap_is_adam_until_it_first_turns_its_bases():
+def test_soap_is_adam_with_a_warm_up_until_it_first_turns_its_bases():
     params = {"kernel": jnp.arange(6.0).reshape(2, 3), "bias": jnp.ones(3), "column": jnp.ones((3, 1))}
 
     def loss(params):
         return sum(jnp.sum(jnp.sin(leaf)) for leaf in params.values())
 
     soap, _ = descend(agents.OPTIMIZERS["soap"](0.1), loss, params, 20)
-    adam, _ = descend(optax.adam(0.1, b2=0.99), loss, params, 20)
+    adam, _ = descend(optax.adam(lambda count: 0.1 * (count + 1) / 200, b2=0.99), loss, params, 20)
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), soap, adam)
 
 
@@ -40,9 +41,10 @@ def test_soap_solves_a_problem_with_correlated_inputs_far_sooner_than_adam():
     def loss(kernel):
         return jnp.mean((inputs @ (kernel - solution)) ** 2)
 
+    directions = {"adam": optax.scale_by_adam(), "soap": scale_by_soap(warmup=1)}  # Neither has a warm-up.
     errors = {
-        name: np.abs(descend(agents.OPTIMIZERS[name](0.03), loss, jnp.zeros((8, 4)), 1000)[0] - solution).mean()
-        for name in ("adam", "soap")
+        name: np.abs(descend(optax.chain(each, optax.scale(-0.03)), loss, jnp.zeros((8, 4)), 1000)[0] - solution).mean()
+        for name, each in directions.items()
     }
     assert errors["soap"] < 0.1 < 0.25 < errors["adam"]
 
@@ -71,6 +73,14 @@ def test_soap_keeps_a_policy_symmetric():
     assert np.abs(action).max() > 0.1
     mirrored = policy.distribution(spaces.feature_mirror(features)).mode()
     np.testing.assert_allclose(mirrored, spaces.action_mirror(action), atol=1e-4)
+
+
+def test_the_first_update_of_soap_barely_moves_a_trained_policy():
+    recipe = toys.recipe("walk", 10, agent={"optimizer": "soap", "learning_rate": 3e-3, "hidden": (128, 128)})
+    trainer = Trainer(recipe)
+    state = jax.jit(trainer.init)(jax.random.PRNGKey(0), load_trained("pretrained:walk").policy)
+    _, metrics = trainer.compile()(state)
+    assert metrics["agent/kl"] < 0.01
 
 
 def test_a_registered_optax_optimizer_is_given_the_rate_and_the_parameters():
