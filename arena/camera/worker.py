@@ -14,6 +14,7 @@ _EYE_BEHIND = 0.3  # metres behind the pelvis
 _EYE_HEIGHT = 2.1  # metres above the floor
 _FLOOR = (40, 40, 40)  # the floor's half length, half width and grid spacing, in metres
 _WIDE_FLOOR = (100, 100, 20)  # the same for a following camera. An infinite floor takes twice as long to draw.
+_SMALL_HEIGHT = 300  # pixels, up to which coarser spheres will do, and save a quarter of the time
 _PATTERN = 2.0  # metres after which the floor's tiles repeat
 _FLAT = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CYLINDER)  # floor and paint
 _EYE_PITCH = -28  # degrees from the horizontal to the centre of the view
@@ -94,7 +95,7 @@ class Follower:
         # This quality is high enough for the ring to look round, and low enough for a CPU.
         quality = model.vis.quality
         quality.numslices = 40
-        quality.numstacks = 4
+        quality.numstacks = 8 if height > _SMALL_HEIGHT else 4
         quality.numquads = 1
         quality.shadowsize = 1024
         model.geom("floor").size = _WIDE_FLOOR
