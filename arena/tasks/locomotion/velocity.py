@@ -36,11 +36,11 @@ class VelocitySettings(HumanoidSettings):
     )
     seconds: Seconds = 20.0
     rewards: dict[str, float] = {
-        "alive": 1.0,
-        "linear_velocity": 2.0,
+        "alive": 0.5,
+        "linear_velocity": 2.5,
         "angular_velocity": 1.0,
-        "foot_contacts": 0.5,
-        "foot_heights": 1.0,
+        "foot_contacts": 1.5,
+        "foot_heights": 1.5,
         "upright": 10.0,
         "joint_deviation": 0.5,
         "smoothness": 10.0,
@@ -117,8 +117,8 @@ class Velocity(HumanoidTask[VelocitySettings]):
         is_down = step.after.players.feet_down[:, _left_and_right(self.joint_layout.robot_models[0])]
         return (is_down == (self._swings(step.after.world) == 0)).astype(jnp.float32).mean(axis=1)
 
-    def reward_foot_heights(self, step: Step, *, std: float = 0.05) -> PerPlayer:
-        """A Gaussian of the errors of the soles' heights from those that the gait's clock gives, in metres."""
+    def reward_foot_heights(self, step: Step, *, std: float = 0.08) -> PerPlayer:
+        """Falls exponentially from 1 with the errors of the soles' heights from the gait's, in metres."""
         robot = self.joint_layout.robot_models[0]
         skeleton = RobotSkeleton(robot)
         feet = self.body_state(step.after, skeleton.feet)
@@ -127,7 +127,7 @@ class Velocity(HumanoidTask[VelocitySettings]):
         is_part = np.array([[robot.model.body(name).id in own for name in skeleton.feet] for own in owners])
         heights = jnp.where(is_part[None], clearance[:, None], jnp.inf).min(axis=-1)
         errors = heights - self.settings.step_height * self._swings(step.after.world)
-        return jnp.exp(-jnp.sum(errors**2, axis=1) / std**2)
+        return jnp.exp(-jnp.abs(errors).sum(axis=1) / std)
 
     def reward_joint_deviation(self, step: Step, *, stride_share: float = 0.1) -> PerPlayer:
         """Minus the squared angles from the stance, summed. Joints that swing a leg count only by `stride_share`."""

@@ -50,7 +50,7 @@ def test_the_clock_lifts_the_left_foot_first_and_stops_for_standing(task, judge)
     assert [foot.name for foot in task.joint_layout.feet] == ["right_foot", "left_foot"]
     left, right, standing = judge((1, 0, 0), steps=10), judge((1, 0, 0), steps=35), judge((0, 0, 0), steps=10)
     assert [each["foot_contacts"] for each in (left, right, standing)] == [1, 0, 0.5]
-    assert (left["foot_heights"], standing["foot_heights"]) == pytest.approx((np.exp(-((0.079 / 0.05) ** 2)), 1), 0.01)
+    assert (left["foot_heights"], standing["foot_heights"]) == pytest.approx((np.exp(-1), 1), 0.03)
     np.testing.assert_allclose([left["phase"] + right["phase"], standing["phase"]], 0, atol=1e-5)
 
 
