@@ -15,6 +15,7 @@ nav:
       - league.md
       - watching.md
       - robots.md
+      - g1.md
       - observations.md
       - networks.md
       - randomisation.md

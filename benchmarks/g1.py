@@ -71,7 +71,9 @@ def rate(case: Case, model: Path) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as run:
             flags = f"--config.engine={engine}", f"--config.total_steps={_TIMED_STEPS}", _NO_EVALUATIONS
             train(Path(run), case.recipe, _robot(model), *flags)
-            figures[engine] = statistics.median([row["steps_per_second"] for row in read_rows(RunFolder(run).metrics)][1:])
+            figures[engine] = statistics.median(
+                [row["steps_per_second"] for row in read_rows(RunFolder(run).metrics)][1:]
+            )
     return figures | {"ratio": figures["simd"] / figures["native"]}
 
 

@@ -111,9 +111,9 @@ class _Default(RobotPolicy):
                 f"On a robot's own MJCF, the bot plays position servos in the tasks track and velocity, and {self.path}"
                 f" has {metadata['control']} control in {self.rules['name']}."
             )
-        scales = np.broadcast_to(metadata["action_scale"], len(metadata["joints"]))
+        self._scales = np.broadcast_to(metadata["action_scale"], len(metadata["joints"]))
         self.joints = _joints(
-            *(metadata[key] for key in ("joints", "stance", "gains", "damping", "torque_limits")), scales
+            *(metadata[key] for key in ("joints", "stance", "gains", "damping", "torque_limits")), self._scales
         )
         self._export = export
         self._entries = [Entry.parse(name) for name in metadata["features"]]
@@ -124,13 +124,15 @@ class _Default(RobotPolicy):
             arrays = {name: np.array(rows) for name, rows in tracking["reference"].items()}
             self.reference = Reference(tracking["anchor"], tracking["bodies"], tracking["extremities"], **arrays)
             targets = self.reference.joint_pos + np.array(tracking["lead"]) * self.reference.joint_vel
-            self._neutral_actions = (targets - metadata["stance"]) / scales
+            self._offsets = targets - metadata["stance"]
 
     def act(self, history: History, step: int) -> np.ndarray:
         (action,), self._memory = self._export.step(self._read(history, self._entries), self._memory if step else None)
         if self.reference is None:
-            return action
-        return action + self._neutral_actions[min(step, len(self._neutral_actions) - 1)]
+            offsets = deployment.swings(np.array([history[0]["gait_phase.sin"]]))[0] @ self._export.metadata["lifts"]
+        else:
+            offsets = self._offsets[min(step, len(self._offsets) - 1)]
+        return action + offsets / self._scales
 
 
 def _joints(names: Sequence[str], *columns: Any) -> list[Joint]:

@@ -90,6 +90,12 @@ def gait_phase(cycles: Float[Array, " players"], twist: Float[Array, "players 3"
     return Feature({"gait_phase.sin": -1.0, "gait_phase.cos": -1.0}, values)
 
 
+def swings(sine: Float[Array, " players"]) -> Float[Array, "players 2"]:
+    """How far the left foot and the right are lifted, from 0 to 1, at that sine of the gait's clock."""
+    xp = library(sine)
+    return xp.maximum(xp.stack([sine, -sine], axis=1), 0.0)
+
+
 def term_of(source: str) -> str:
     """Returns the name of the term that an entry belongs to."""
     return source.partition(".")[0]

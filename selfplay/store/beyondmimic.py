@@ -33,7 +33,7 @@ def encode(stored: StoredPolicy, task: Task, run_path: str) -> bytes:
         )
     _check(stored, task)
     entries = [Entry.parse(name)._replace(clean=False) for name in stored.policy.features]
-    lengths = _history_lengths(entries)
+    lengths = _history_lengths([*entries, Entry("command" if isinstance(task, Track) else "gait_phase")])
     data = task.export_data()
     observed = deployment.lay_out(task.observer.catalogue.sources, lengths)
     model = onnx.compose.add_prefix(onnx.load_model_from_string(export.encode(stored, {})), _INNER)
@@ -45,10 +45,13 @@ def encode(stored: StoredPolicy, task: Task, run_path: str) -> bytes:
     _gather(graph, f"{_INNER}obs", [observed.index(entry) for entry in entries])
     graph.node.extend(layers)
     if isinstance(task, Track):
-        _add_reference_offsets(graph, data, observed)
+        _add_tracking_offsets(graph, data, observed)
         _add_reference(graph, data["tracking"]["reference"])
     else:
-        graph.node.append(_node("Identity", [f"{_INNER}action"], ["actions"]))
+        _add_stepping_offsets(graph, data, observed)
+    scale = _constant(graph, "action_scale", data["action_scale"])
+    graph.node.append(_node("Div", ["offsets", scale], ["neutral_actions"]))
+    graph.node.append(_node("Add", ["neutral_actions", f"{_INNER}action"], ["actions"]))
     helper.set_model_props(model, _metadata(task, data, lengths) | {"run_path": run_path})
     onnx.checker.check_model(model, full_check=True)
     return model.SerializeToString()
@@ -71,7 +74,7 @@ def _check(stored: StoredPolicy, task: Track | Velocity) -> None:
 
 
 def _history_lengths(entries: Iterable[Entry]) -> dict[str, int]:
-    """The number of steps that the policy reads of each term, in its own order. The command is always among them."""
+    """The number of steps that the policy reads of each term, in its own order."""
     lengths: dict[str, int] = {}
     for entry in entries:
         if (term := deployment.term_of(entry.source)) not in deployment.TERMS:
@@ -80,7 +83,7 @@ def _history_lengths(entries: Iterable[Entry]) -> dict[str, int]:
                 f" task.observations.actor: {', '.join(deployment.TERMS)}."
             )
         lengths[term] = max(lengths.get(term, 1), entry.age + 1)
-    return lengths | {"command": 1}
+    return lengths
 
 
 def _row(name: str, *shape: int) -> onnx.ValueInfoProto:
@@ -97,8 +100,8 @@ def _gather(graph: onnx.GraphProto, name: str, columns: list[int]) -> None:
     graph.node.append(_node("Gather", ["obs", _constant(graph, f"{name}/columns", columns, np.int64)], [name], axis=1))
 
 
-def _add_reference_offsets(graph: onnx.GraphProto, data: Mapping[str, Any], observed: list[Entry]) -> None:
-    """Turns a tracker's corrections to the reference, which it reads from `obs`, into offsets from the default pose."""
+def _add_tracking_offsets(graph: onnx.GraphProto, data: Mapping[str, Any], observed: list[Entry]) -> None:
+    """Adds `offsets`: how far from the default pose the command in `obs` puts a tracker's targets."""
     for name in ("joint_pos", "joint_vel"):
         columns = [observed.index(Entry(f"command.{name}.{joint}")) for joint in data["joints"]]
         _gather(graph, f"command/{name}", columns)
@@ -107,8 +110,18 @@ def _add_reference_offsets(graph: onnx.GraphProto, data: Mapping[str, Any], obse
             _node("Mul", ["command/joint_vel", _constant(graph, "lead", data["tracking"]["lead"])], ["ahead"]),
             _node("Add", ["command/joint_pos", "ahead"], ["neutral_targets"]),
             _node("Sub", ["neutral_targets", _constant(graph, "default_joint_pos", data["stance"])], ["offsets"]),
-            _node("Div", ["offsets", _constant(graph, "action_scale", data["action_scale"])], ["neutral_actions"]),
-            _node("Add", ["neutral_actions", f"{_INNER}action"], ["actions"]),
+        ]
+    )
+
+
+def _add_stepping_offsets(graph: onnx.GraphProto, data: Mapping[str, Any], observed: list[Entry]) -> None:
+    """Adds `offsets` for a walker, whose targets lift the feet in turn by the gait's clock."""
+    _gather(graph, "sine", [observed.index(Entry("gait_phase.sin"))])
+    graph.node.extend(
+        [
+            _node("Mul", ["sine", _constant(graph, "sides", [1, -1])], ["sines"]),
+            _node("Relu", ["sines"], ["swings"]),
+            _node("MatMul", ["swings", _constant(graph, "lifts", data["lifts"])], ["offsets"]),
         ]
     )
 

@@ -1,11 +1,14 @@
 """One robot that walks at a commanded velocity, and observes only what real hardware can measure."""
 
+import functools
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 from pydantic import PositiveFloat
 
 from arena.bodies.kinematics import Pose
@@ -24,7 +27,9 @@ from arena.utils import frames
 from arena.utils.errors import DohyoError
 from arena.utils.settings import Share
 
-_SWING = 0.4  # the share of a gait's cycle for which a foot is in the air
+_LAG = 0.06  # seconds by which the feet follow the gait's clock
+_AIRBORNE = 0.3  # the share of its full height above which a swinging foot should be off the floor
+_DAMPING = 0.03  # metres per radian
 
 
 class VelocitySettings(HumanoidSettings):
@@ -37,10 +42,10 @@ class VelocitySettings(HumanoidSettings):
     seconds: Seconds = 20.0
     rewards: dict[str, float] = {
         "alive": 0.5,
-        "linear_velocity": 2.5,
+        "linear_velocity": 3.0,
         "angular_velocity": 1.0,
-        "foot_contacts": 1.5,
-        "foot_heights": 1.5,
+        "foot_contacts": 1.0,
+        "foot_heights": 0.7,
         "upright": 10.0,
         "joint_deviation": 0.5,
         "smoothness": 10.0,
@@ -62,35 +67,53 @@ class VelocitySettings(HumanoidSettings):
     """The height to which a swinging foot should rise, in metres."""
 
 
-class Twist(struct.PyTreeNode):
+class VelocityMemory(struct.PyTreeNode):
     command: Float[Array, "*worlds 1 3"]
     """The speeds ahead and to the left, and the rate of turning."""
+    last_action: Float[Array, "*worlds 1 joints"]
+    """The last servo targets as deployment code sees them: from the default pose, and zero before the first."""
 
 
 class Velocity(HumanoidTask[VelocitySettings]):
     Settings = VelocitySettings
 
-    def first_memory(self, key: Array, players: Players) -> Twist:
+    @functools.cached_property
+    def lifts(self) -> Float[np.ndarray, "2 joints"]:
+        """The radians that are added to the servos' targets at the top of the left foot's swing, and of the right's."""
+        robot = self.joint_layout.robot_models[0]
+        lifts = _lifts(robot) if len(robot.feet) == 2 else np.zeros((2, len(robot.joints)))
+        return (self.settings.step_height * lifts).astype(np.float32)
+
+    def neutral_targets(self, world: World) -> Float[Array, "1 joints"]:
+        """Returns targets that lift the feet in turn, so that a policy needn't discover stepping."""
+        return super().neutral_targets(world) + self._swings(world) @ self.lifts
+
+    def export_data(self) -> dict[str, Any]:
+        return super().export_data() | {"lifts": self.lifts.tolist()}
+
+    def first_memory(self, key: Array, players: Players) -> VelocityMemory:
         command_key, lot_key = jax.random.split(key)
         settings = self.settings
         lowest, highest = np.float32([[settings.forward, settings.leftward, settings.turn]]).transpose(2, 0, 1)
         command = jax.random.uniform(command_key, (1, 3), minval=lowest, maxval=highest)
-        return Twist(jnp.where(jax.random.bernoulli(lot_key, settings.standing_share), 0.0, command))
+        is_standing = jax.random.bernoulli(lot_key, settings.standing_share)
+        return VelocityMemory(jnp.where(is_standing, 0.0, command), jnp.zeros_like(players.joint_angles))
 
     def advance(self, key: Array, now: Moment) -> World:
         when_key, command_key = jax.random.split(key)
         is_due = jax.random.uniform(when_key) < self.dt / self.settings.command_every
         command = jnp.where(is_due, self.first_memory(command_key, now.players).command, now.world.memory.command)
-        return now.world.replace(memory=Twist(command))
+        lifted = self._swings(now.world, self.dt) @ self.lifts
+        last_action = now.world.action + lifted / self.joint_layout.table("action_scale")
+        return now.world.replace(memory=VelocityMemory(command, last_action))
 
     def features(self, now: Moment) -> list[Feature]:
-        command = now.world.memory.command
         return [
             deployment.base_ang_vel(now.players),
             deployment.projected_gravity(now.players),
-            *deployment.joint_readings(now.players, self.joint_layout.joints, now.world.action),
-            deployment.velocity_command(command),
-            deployment.gait_phase(self._cycles(now.world), command),
+            *deployment.joint_readings(now.players, self.joint_layout.joints, now.world.memory.last_action),
+            deployment.velocity_command(now.world.memory.command),
+            self._phase(now.world),
         ]
 
     def optional_features(self, now: Moment) -> list[Feature]:
@@ -115,7 +138,7 @@ class Velocity(HumanoidTask[VelocitySettings]):
     def reward_foot_contacts(self, step: Step) -> PerPlayer:
         """The share of the feet that are on the floor or off it when the gait's clock says so."""
         is_down = step.after.players.feet_down[:, _left_and_right(self.joint_layout.robot_models[0])]
-        return (is_down == (self._swings(step.after.world) == 0)).astype(jnp.float32).mean(axis=1)
+        return (is_down == (self._swings(step.after.world, _LAG) < _AIRBORNE)).astype(jnp.float32).mean(axis=1)
 
     def reward_foot_heights(self, step: Step, *, std: float = 0.08) -> PerPlayer:
         """Falls exponentially from 1 with the errors of the soles' heights from the gait's, in metres."""
@@ -126,7 +149,7 @@ class Velocity(HumanoidTask[VelocitySettings]):
         owners = [robot.model.geom_bodyid[robot.sole(robot.feet[foot])] for foot in _left_and_right(robot)]
         is_part = np.array([[robot.model.body(name).id in own for name in skeleton.feet] for own in owners])
         heights = jnp.where(is_part[None], clearance[:, None], jnp.inf).min(axis=-1)
-        errors = heights - self.settings.step_height * self._swings(step.after.world)
+        errors = heights - self.settings.step_height * self._swings(step.after.world, _LAG)
         return jnp.exp(-jnp.abs(errors).sum(axis=1) / std)
 
     def reward_joint_deviation(self, step: Step, *, stride_share: float = 0.1) -> PerPlayer:
@@ -134,14 +157,12 @@ class Velocity(HumanoidTask[VelocitySettings]):
         weights = np.where(_swings_a_leg(self.joint_layout.robot_models[0]), stride_share, 1).astype(np.float32)
         return -((step.after.players.joint_angles - self.joint_layout.table("stance")) ** 2) @ weights
 
-    def _cycles(self, world: World) -> Float[Array, " 1"]:
-        return world.steps[None].astype(jnp.float32) * self.dt / self.settings.gait_period
+    def _phase(self, world: World, ago: float = 0.0) -> Feature:
+        seconds = world.steps[None].astype(jnp.float32) * self.dt - ago
+        return deployment.gait_phase(seconds / self.settings.gait_period, world.memory.command)
 
-    def _swings(self, world: World) -> Float[Array, "1 2"]:
-        """How high the left foot and the right should be, from 0 on the floor to 1 in the middle of a swing."""
-        progress = (self._cycles(world)[:, None] + np.float32([[0, 0.5]])) % 1 / _SWING
-        is_swinging: Bool[Array, "1 2"] = (progress < 1) & (world.memory.command != 0).any()
-        return jnp.where(is_swinging, jnp.sin(jnp.pi * progress), 0.0)
+    def _swings(self, world: World, ago: float = 0.0) -> Float[Array, "1 2"]:
+        return deployment.swings(self._phase(world, ago).values[:, 0])
 
     def _errors(self, now: Moment) -> tuple[PerPlayer, PerPlayer]:
         """The errors of the root's velocity in the heading frame, and of its angular velocity about the vertical."""
@@ -170,3 +191,19 @@ def _swings_a_leg(robot: RobotModel) -> np.ndarray:
     subtrees = [geoms_of(model, mujoco.mjtObj.mjOBJ_XBODY, body) for body in model.jnt_bodyid[moved]]
     is_sideways = np.abs(robot.posed(robot.rest).xaxis[moved, 1]) > np.sqrt(0.5)
     return np.asarray(is_sideways & (subtrees & robot.soles).any(axis=1))
+
+
+def _lifts(robot: RobotModel) -> Float[np.ndarray, "2 joints"]:
+    """Returns the radians per metre by which the joints raise the left foot and the right from the stance, level."""
+    model = robot.model
+    data = robot.posed(robot.rest)
+    mujoco.mj_comPos(model, data)
+    is_used = _swings_a_leg(robot) & (np.array([joint.gain for joint in robot.joints]) > 0)
+    rows = []
+    for foot in _left_and_right(robot):
+        jacobian = np.zeros((6, model.nv))
+        mujoco.mj_jacGeom(model, data, jacobian[:3], jacobian[3:], np.flatnonzero(robot.sole(robot.feet[foot]))[0])
+        moves = jacobian[:, robot.speed_columns] * is_used
+        # A nearly straight leg can hardly raise its foot, and the damping keeps its angles small.
+        rows.append(np.linalg.solve(moves.T @ moves + _DAMPING**2 * np.eye(len(is_used)), moves[2]))
+    return np.array(rows)

@@ -5,7 +5,6 @@ import pytest
 
 import arena
 from arena.mdp.world import Step
-from arena.tasks.locomotion.velocity import Twist
 from arena.utils import frames
 from tests.robots import stool
 
@@ -26,7 +25,7 @@ def judge(task):
         physics = task.stand_at(KEY, jnp.zeros((1, 2)), jnp.array([np.pi / 2]))
         physics = physics.replace(qvel=physics.qvel.at[np.array([0, 1, 5])].set(velocity))
         now = task.first_moment(KEY)
-        world = now.world.replace(physics=physics, steps=steps, memory=Twist(command[None]))
+        world = now.world.replace(physics=physics, steps=steps, memory=now.world.memory.replace(command=command[None]))
         now = now.replace(world=world, players=task.players(physics)._replace(feet_down=jnp.array([[True, False]])))
         step = Step(now, now, jnp.zeros(1), jnp.array(False))
         terms = {name: getattr(task, f"reward_{name}")(step)[0] for name in ("foot_contacts", "foot_heights")}
@@ -36,7 +35,8 @@ def judge(task):
 
 
 def test_commands_fill_their_ranges_and_some_are_to_stand(task):
-    commands = np.asarray(jax.vmap(lambda key: task.first_memory(key, None).command[0])(jax.random.split(KEY, 2000)))
+    draw = jax.jit(jax.vmap(lambda key: task.first_moment(key).world.memory.command[0]))
+    commands = np.asarray(draw(jax.random.split(KEY, 2000)))
     np.testing.assert_allclose([commands.min(axis=0), commands.max(axis=0)], [[-0.5, -0.5, -1], [1, 0.5, 1]], atol=0.01)
     assert (frames.length(commands) == 0).mean() == pytest.approx(0.1, abs=0.02)
 
@@ -48,10 +48,18 @@ def test_errors_are_measured_in_the_heading_frame(judge):
 
 def test_the_clock_lifts_the_left_foot_first_and_stops_for_standing(task, judge):
     assert [foot.name for foot in task.joint_layout.feet] == ["right_foot", "left_foot"]
-    left, right, standing = judge((1, 0, 0), steps=10), judge((1, 0, 0), steps=35), judge((0, 0, 0), steps=10)
+    left, right, standing = judge((1, 0, 0), steps=15), judge((1, 0, 0), steps=40), judge((0, 0, 0), steps=15)
     assert [each["foot_contacts"] for each in (left, right, standing)] == [1, 0, 0.5]
     assert (left["foot_heights"], standing["foot_heights"]) == pytest.approx((np.exp(-1), 1), 0.03)
     np.testing.assert_allclose([left["phase"] + right["phase"], standing["phase"]], 0, atol=1e-5)
+
+
+def test_an_action_of_zero_lifts_each_foot_by_about_the_step_height(task):
+    robot = task.joint_layout.robot_models[0]
+    for lift, raised, other in zip(task.lifts, ("left_foot", "right_foot"), ("right_foot", "left_foot"), strict=True):
+        before, after = robot.posed(robot.rest), robot.posed(robot.rest + lift)
+        np.testing.assert_allclose(after.body(raised).xpos - before.body(raised).xpos, [0, 0, 0.08], atol=0.015)
+        np.testing.assert_allclose(after.body(other).xpos, before.body(other).xpos, atol=1e-6)
 
 
 def test_the_gaits_rewards_need_two_feet(tmp_path):
