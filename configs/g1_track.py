@@ -16,6 +16,6 @@ def get_config() -> ConfigDict:
     # An action of 1 then asks for a joint's whole torque.
     config.task.robot.update(preset="g1", action_scale=4.0)
     config.task.randomise.update(mass=(0.9, 1.1), friction=(0.4, 1.3), gains=(0.9, 1.1), push=(0.0, 0.5))
-    use_soap(config, learning_rate=1.5e-3, initial_std=0.08, entropy_weight=0.002, discount=0.98)
+    use_soap(config, initial_std=0.08, entropy_weight=0.002, discount=0.98)
     config.sizes.cpu.total_steps = 5_000_000
     return config

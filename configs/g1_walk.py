@@ -18,6 +18,6 @@ def get_config() -> ConfigDict:
     config.task.randomise.update(
         mass=(0.9, 1.1), friction=(0.4, 1.3), gains=(0.9, 1.1), push=(0.0, 0.5), push_every=4.0
     )
-    use_soap(config, learning_rate=1.5e-3, initial_std=0.08, entropy_weight=0.0, discount=0.98)
-    config.sizes.cpu.total_steps = 8_000_000
+    use_soap(config, initial_std=0.1, entropy_weight=0.003, discount=0.98)
+    config.sizes.cpu.total_steps = 10_000_000
     return config

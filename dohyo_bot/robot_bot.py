@@ -94,7 +94,7 @@ class RobotBot:
         if (reference := self.policy.reference) is None:
             twist = np.array([self.command], float)
             cycles = np.array([step * self.period / self.policy.rules["gait_period"]])
-            return [*features, deployment.velocity_command(twist), deployment.gait_phase(cycles, twist)]
+            return [*features, deployment.velocity_command(twist), deployment.gait_phase(cycles)]
         frame = [min(step, len(reference.joint_pos) - 1)]
         anchor = [reference.bodies.index(reference.anchor)]
         anchors = [Pose(*(values[:, anchor] for values in pose)) for pose in self.poses(data, step)]

@@ -79,15 +79,9 @@ def velocity_command(twist: Float[Array, "players 3"]) -> Feature:
     return Feature({"command.forward": 1.0, "command.leftward": -1.0, "command.turn": -1.0}, twist)
 
 
-def gait_phase(cycles: Float[Array, " players"], twist: Float[Array, "players 3"]) -> Feature:
-    """The sine and cosine of the gait's clock, or zeros when the command is to stand.
-
-    A left-right reflection swaps the feet, which is to shift the clock by half a cycle.
-    """
-    xp = library(twist)
-    clock = frames.unit(2 * np.pi * cycles)[:, ::-1]
-    values = xp.where((twist != 0).any(axis=1, keepdims=True), clock, 0.0)
-    return Feature({"gait_phase.sin": -1.0, "gait_phase.cos": -1.0}, values)
+def gait_phase(cycles: Float[Array, " players"]) -> Feature:
+    """The sine and cosine of the gait's clock. A left-right reflection swaps the feet, shifting it by half a cycle."""
+    return Feature({"gait_phase.sin": -1.0, "gait_phase.cos": -1.0}, frames.unit(2 * np.pi * cycles)[:, ::-1])
 
 
 def swings(sine: Float[Array, " players"]) -> Float[Array, "players 2"]:

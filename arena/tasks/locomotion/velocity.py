@@ -58,12 +58,12 @@ class VelocitySettings(HumanoidSettings):
     turn: Range[float] = (-1.0, 1.0)
     """The range of the commanded rate of turning to the left, in rad/s."""
     standing_share: Share = 0.1
-    """The share of commands that are to stand still."""
+    """The share of commands that are zero, at which the player steps on the spot."""
     command_every: PositiveFloat = 5.0
     """The mean time between new commands, in seconds."""
-    gait_period: PositiveFloat = 0.7
+    gait_period: PositiveFloat = 0.6
     """The time of two steps, in seconds. The player observes a clock with this period."""
-    step_height: PositiveFloat = 0.08
+    step_height: PositiveFloat = 0.07
     """The height to which a swinging foot should rise, in metres."""
 
 
@@ -159,7 +159,7 @@ class Velocity(HumanoidTask[VelocitySettings]):
 
     def _phase(self, world: World, ago: float = 0.0) -> Feature:
         seconds = world.steps[None].astype(jnp.float32) * self.dt - ago
-        return deployment.gait_phase(seconds / self.settings.gait_period, world.memory.command)
+        return deployment.gait_phase(seconds / self.settings.gait_period)
 
     def _swings(self, world: World, ago: float = 0.0) -> Float[Array, "1 2"]:
         return deployment.swings(self._phase(world, ago).values[:, 0])

@@ -13,7 +13,7 @@ KEY = jax.random.key(0)
 
 @pytest.fixture(scope="module")
 def task():
-    return arena.make("velocity", "native", pose_noise=0, gait_period=1.0)
+    return arena.make("velocity", "native", pose_noise=0, gait_period=1.0, step_height=0.08)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def judge(task):
     return lambda command, velocity=(0, 0, 0), steps=0: read(np.float32(command), np.float32(velocity), steps)
 
 
-def test_commands_fill_their_ranges_and_some_are_to_stand(task):
+def test_commands_fill_their_ranges_and_some_are_zero(task):
     draw = jax.jit(jax.vmap(lambda key: task.first_moment(key).world.memory.command[0]))
     commands = np.asarray(draw(jax.random.split(KEY, 2000)))
     np.testing.assert_allclose([commands.min(axis=0), commands.max(axis=0)], [[-0.5, -0.5, -1], [1, 0.5, 1]], atol=0.01)
@@ -46,12 +46,12 @@ def test_errors_are_measured_in_the_heading_frame(judge):
     assert (found["velocity_error"], found["turning_error"]) == pytest.approx((0.5, 0.75), abs=1e-5)
 
 
-def test_the_clock_lifts_the_left_foot_first_and_stops_for_standing(task, judge):
+def test_the_clock_lifts_the_left_foot_first_and_then_the_right(task, judge):
     assert [foot.name for foot in task.joint_layout.feet] == ["right_foot", "left_foot"]
-    left, right, standing = judge((1, 0, 0), steps=15), judge((1, 0, 0), steps=40), judge((0, 0, 0), steps=15)
-    assert [each["foot_contacts"] for each in (left, right, standing)] == [1, 0, 0.5]
-    assert (left["foot_heights"], standing["foot_heights"]) == pytest.approx((np.exp(-1), 1), 0.03)
-    np.testing.assert_allclose([left["phase"] + right["phase"], standing["phase"]], 0, atol=1e-5)
+    left, right, between = (judge((1, 0, 0), steps=steps) for steps in (15, 40, 28))
+    assert [each["foot_contacts"] for each in (left, right, between)] == [1, 0, 0.5]
+    assert (left["foot_heights"], between["foot_heights"]) == pytest.approx((np.exp(-1), 1), 0.03)
+    np.testing.assert_allclose(left["phase"] + right["phase"], 0, atol=1e-5)
 
 
 def test_an_action_of_zero_lifts_each_foot_by_about_the_step_height(task):
