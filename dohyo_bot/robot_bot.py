@@ -69,10 +69,10 @@ class RobotBot:
 
     def read(self, data: mujoco.MjData) -> Players:
         """Returns the state of the root and the joints. It has no contacts, since the robot doesn't sense them."""
-        pose = np.split(data.qpos[None, self.qpos_columns], [3, 7], axis=1)
-        motion = np.split(data.qvel[None, self.qvel_columns], [3, 6], axis=1)
+        position, orientation, angles = np.split(data.qpos[None, self.qpos_columns], [3, 7], axis=1)
+        velocity, spin, speeds = np.split(data.qvel[None, self.qvel_columns], [3, 6], axis=1)
         no = np.zeros(1, bool)
-        return Players(*pose, *motion, feet_down=np.zeros((1, 0), bool), fallen=no, touching=no)
+        return Players(position, orientation, angles, velocity, spin, speeds, np.zeros((1, 0), bool), no, no)
 
     def poses(self, data: mujoco.MjData, step: int) -> tuple[Pose, Pose]:
         """Returns the tracked bodies of the robot, and those of the reference at that control step."""

@@ -101,8 +101,10 @@ def export(options: Namespace) -> Report:
     is_own = "motion" in stored.task and stored.task["motion"] == task.settings.to_dict().get("motion")
     motion = load_trained(options.player, portable=True).task["motion"] if is_own else None
     fitted = stored._replace(policy=fit(options.player, stored, task))
-    is_default = options.format == "dohyo"
-    write_whole(out, encode(fitted, task, motion) if is_default else beyondmimic.encode(fitted, task, options.player))
+    if options.format == "beyondmimic":
+        write_whole(out, beyondmimic.encode(fitted, task, absolute(options.player).name))
+    else:
+        write_whole(out, encode(fitted, task, motion))
     figures = {"out": str(out), "task": task.settings.name, "step": stored.step}
     return Report(figures, f"Exported {options.player} for {task.settings.name} to {out}")
 

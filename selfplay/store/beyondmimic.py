@@ -5,6 +5,7 @@ and gives that frame of its reference motion. Lists in the metadata are separate
 """
 
 import json
+import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,11 +23,13 @@ from arena.tasks.locomotion.velocity import Velocity
 from arena.utils.errors import DohyoError
 
 _INNER = "policy/"  # the prefix of the tensors of Dohyo's own graph
+_USUAL_RATE = 50  # Hz
+_log = logging.getLogger("dohyo")
 _node = helper.make_node
 
 
 def encode(stored: StoredPolicy, task: Task, run_path: str) -> bytes:
-    """The ONNX file's bytes. `run_path` says where the policy came from."""
+    """The ONNX file's bytes. `run_path` names the policy."""
     if not isinstance(task, Track | Velocity):
         raise DohyoError(
             f"The format beyondmimic is for the tasks track and velocity, not {task.settings.name}. Leave --format out."
@@ -49,9 +52,7 @@ def encode(stored: StoredPolicy, task: Task, run_path: str) -> bytes:
         _add_reference(graph, data["tracking"]["reference"])
     else:
         _add_stepping_offsets(graph, data, observed)
-    scale = _constant(graph, "action_scale", data["action_scale"])
-    graph.node.append(_node("Div", ["offsets", scale], ["neutral_actions"]))
-    graph.node.append(_node("Add", ["neutral_actions", f"{_INNER}action"], ["actions"]))
+    _add_actions(graph, data)
     helper.set_model_props(model, _metadata(task, data, lengths) | {"run_path": run_path})
     onnx.checker.check_model(model, full_check=True)
     return model.SerializeToString()
@@ -69,8 +70,10 @@ def _check(stored: StoredPolicy, task: Track | Velocity) -> None:
             f"The format beyondmimic holds one clip, and the task has {len(task.clips)}."
             " Choose one with --config.task.motion=FILE."
         )
-    if task.joint_layout.robot_models[0].model.body(1).name.endswith(" upright"):
+    if task.joint_layout.robot_models[0].turn is not None:
         raise DohyoError("Dohyo had to turn this robot's root to face +X, so its sensors' axes are not the real ones.")
+    if (rate := task.settings.physics.control_rate) != _USUAL_RATE:
+        _log.warning("The policy runs at %g Hz, which this format doesn't state. Set your controller to it.", rate)
 
 
 def _history_lengths(entries: Iterable[Entry]) -> dict[str, int]:
@@ -122,6 +125,23 @@ def _add_stepping_offsets(graph: onnx.GraphProto, data: Mapping[str, Any], obser
             _node("Mul", ["sine", _constant(graph, "sides", [1, -1])], ["sines"]),
             _node("Relu", ["sines"], ["swings"]),
             _node("MatMul", ["swings", _constant(graph, "lifts", data["lifts"])], ["offsets"]),
+        ]
+    )
+
+
+def _add_actions(graph: onnx.GraphProto, data: Mapping[str, Any]) -> None:
+    """Adds the output `actions`: the `offsets` and the policy's corrections together.
+
+    BeyondMimic's controller runs the graph on an observation of zeros when it resets. The actions are then zeros, which
+    is what a policy has as its last action on its first step.
+    """
+    graph.node.extend(
+        [
+            _node("Div", ["offsets", _constant(graph, "action_scale", data["action_scale"])], ["neutral_actions"]),
+            _node("Add", ["neutral_actions", f"{_INNER}action"], ["corrected_actions"]),
+            _node("ReduceL1", ["obs"], ["obs_norm"]),
+            _node("Sign", ["obs_norm"], ["is_observed"]),
+            _node("Mul", ["corrected_actions", "is_observed"], ["actions"]),
         ]
     )
 

@@ -290,9 +290,9 @@ class Track(Imitation[TrackSettings]):
         anchor = self.bodies.index(self.anchor)
 
         def centre(pose: Pose) -> Pose:
-            upright = pose.orientations[:, [anchor]] * np.float32([[[1, 0, 0, -1]]])
+            upright = pose.orientations[:, [anchor]] * np.array([[[1, 0, 0, -1]]], np.float32)
             unturn = jnp.broadcast_to(frames.direction(upright), pose.orientations.shape)
-            offsets = pose.positions - pose.positions[:, [anchor]] * np.float32([[[1, 1, 0]]])
+            offsets = pose.positions - pose.positions[:, [anchor]] * np.array([[[1, 1, 0]]], np.float32)
             return Pose(frames.rotate(unturn, offsets), frames.compose(unturn, pose.orientations))
 
         return Poses(*map(centre, self.poses(now)))

@@ -94,8 +94,8 @@ class Velocity(HumanoidTask[VelocitySettings]):
     def first_memory(self, key: Array, players: Players) -> VelocityMemory:
         command_key, lot_key = jax.random.split(key)
         settings = self.settings
-        lowest, highest = np.float32([[settings.forward, settings.leftward, settings.turn]]).transpose(2, 0, 1)
-        command = jax.random.uniform(command_key, (1, 3), minval=lowest, maxval=highest)
+        ranges = np.array([[settings.forward, settings.leftward, settings.turn]], np.float32)
+        command = jax.random.uniform(command_key, (1, 3), minval=ranges[..., 0], maxval=ranges[..., 1])
         is_standing = jax.random.bernoulli(lot_key, settings.standing_share)
         return VelocityMemory(jnp.where(is_standing, 0.0, command), jnp.zeros_like(players.joint_angles))
 

@@ -84,6 +84,8 @@ def test_the_export_has_what_beyondmimics_deployment_code_reads(tracker):
     first, last, later = (session.run(["joint_pos"], {"obs": blank, "time_step": [[t]]})[0] for t in (0.0, 15.0, 99.0))
     assert (first != last).any()
     assert (last == later).all()
+    assert not session.run(["actions"], {"obs": blank, "time_step": [[0.0]]})[0].any()
+    assert metadata["run_path"] == "bold.npz"
 
 
 @pytest.mark.parametrize("name", ["tracker", "walker"])
