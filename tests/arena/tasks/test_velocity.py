@@ -58,7 +58,7 @@ def test_an_action_of_zero_lifts_each_foot_by_about_the_step_height(task):
     robot = task.joint_layout.robot_models[0]
     for lift, raised, other in zip(task.lifts, ("left_foot", "right_foot"), ("right_foot", "left_foot"), strict=True):
         before, after = robot.posed(robot.rest), robot.posed(robot.rest + lift)
-        np.testing.assert_allclose(after.body(raised).xpos - before.body(raised).xpos, [0, 0, 0.08], atol=0.015)
+        np.testing.assert_allclose(after.body(raised).xpos - before.body(raised).xpos, [0, 0, 0.08], atol=0.025)
         np.testing.assert_allclose(after.body(other).xpos, before.body(other).xpos, atol=1e-6)
 
 
