@@ -60,7 +60,7 @@ def train(run: Path, seed: int) -> Iterator[Figure]:
     # NaN meets no bound: a run that was resumed or reused doesn't show what one costs.
     minutes = (time.monotonic() - began) / 60 if from_scratch else np.nan
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9 if from_scratch else np.nan
-    yield Figure("minutes to train", round(minutes, 1), "<=", 10)
+    yield Figure("minutes to train", round(minutes, 1), "<=", 6.5)
     yield Figure("peak memory, GB", round(peak, 2), "<=", 4)
 
 
