@@ -8,18 +8,15 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from arena.mdp import overlays
 from arena.tasks import override_task
 from arena.utils.errors import DohyoError
-from selfplay.config import tuning
+from selfplay.config import dotted_keys, tuning
 
 _PREFIX = "--config."
 _FREE_TEXT = re.compile(
     r"task\.(robot|rival)\.(mjcf|root|stance)|policy|opponent|instruction|model\.prompt|phases\.\d+\.(name|instruction)"
 )
 """Keys whose values are text even if they look like numbers."""
-_PART = re.compile(rf"(?:stages\.\d+\.)?task\.(?:{'|'.join(overlays.KEYS)})\.([^.\d][^.]*)(?:\.([^.]+))?")
-"""Keys that name one reward term, start or ending, or a parameter of one."""
 
 
 def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -75,28 +72,8 @@ def apply(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
     if overrides.get("agent.name", name := result.get("agent", {}).get("name")) != name:
         result["agent"] = {}
     for key, value in overrides.items():
-        _set(result, key, value)
+        dotted_keys.assign(result, key, value)
         tuning.unmark(result, key)
         if key in ("task.robot.mjcf", "task.rival.mjcf"):  # Naming a file makes Dohyo read it again.
             result["task"][key.split(".")[1]].pop("stored", None)
     return result
-
-
-def _set(section: Any, key: str, value: Any) -> None:
-    parts = key.split(".")
-    if (term := _PART.fullmatch(key)) and term[2]:
-        value = {parts.pop(): value}
-    for depth, part in enumerate(parts):
-        index: str | int = part
-        if isinstance(section, list) and part.isdecimal() and int(part) < len(section):
-            index = int(part)
-        elif not isinstance(section, dict):
-            found = f"a list of {len(section)}, counted from 0" if isinstance(section, list) else repr(section)
-            raise DohyoError(f"Can't set {key}, because {'.'.join(parts[:depth])} is {found}.")
-        if depth == len(parts) - 2 and term and section.get(index) is not None:
-            section[index] = overlays.overlay(part, section[index], {parts[-1]: value})
-            return
-        if depth == len(parts) - 1:
-            section[index] = value
-        else:
-            section = section[index] if isinstance(index, int) else section.setdefault(index, {})

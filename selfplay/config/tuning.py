@@ -2,11 +2,13 @@
 
 import copy
 import logging
+import re
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from arena.utils.settings import flatten
+from selfplay.config import dotted_keys
 from selfplay.config.config import Config
 from selfplay.config.recipes import plain
 
@@ -36,10 +38,7 @@ def mark_as_tuned(config: ConfigDict, *keys: str) -> None:
 def unmark(recipe: dict[str, Any], key: str) -> None:
     """A setting that the user gives is no longer the recipe's choice, even if its value is the same."""
     if "tuned" in recipe:
-        section, _, rest = key.partition(".")
-        index, _, name = rest.partition(".")
-        if section == "stages" and index.isdecimal():
-            key = f"stages.{int(index) - len(recipe['stages'])}.{name}"
+        key = re.sub(r"^stages\.(\d+)", lambda stage: f"stages.{int(stage[1]) - len(recipe['stages'])}", key)
         recipe["tuned"] = [mark for mark in recipe["tuned"] if mark[0] != key]
 
 
@@ -53,17 +52,17 @@ def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]
         return recipe
     recipe = copy.deepcopy(recipe)
     for key, value in kept.items():
-        *path, name = key.split(".")
-        section: Any = recipe
-        for part in path:
-            section = section[int(part) if isinstance(section, list) else part]
-        section[name] = value
+        dotted_keys.assign(recipe, _counted_from_start(key, recipe), value)
     for sizes in recipe.get("sizes", {}).values():  # They were chosen together with those settings.
         sizes |= {"num_envs": stored.num_envs, "total_steps": stored.total_steps}
     in_sizes = [item for sizes in recipe.get("sizes", {}).values() for item in flatten(sizes).items()]
     if settings := ", ".join(f"{key}={value}" for key, value in kept.items() if (key, value) not in in_sizes):
         _log.info("The run keeps %s. For the recipe's present values, choose another --workdir.", settings)
     return recipe
+
+
+def _counted_from_start(key: str, recipe: dict[str, Any]) -> str:
+    return re.sub(r"^stages\.(-\d+)", lambda stage: f"stages.{int(stage[1]) + len(recipe['stages'])}", key)
 
 
 def _by_key(settings: dict[str, Any]) -> dict[str, Any]:
