@@ -27,7 +27,10 @@ def test_a_sweep_of_one_seed_states_no_interval(tmp_path):
     page.write_report(tmp_path, {"metric": "episode/return", "seeds": [0], "cells": [cell]})
     (stored,) = json.loads((tmp_path / "sweep.json").read_text())["cells"]
     assert (stored["iqm"], stored["low"], stored["high"]) == (5, None, None)
-    assert "One seed gives no interval" in (tmp_path / "sweep.html").read_text()
+    text = (tmp_path / "sweep.html").read_text()
+    assert "One seed gives no interval" in text
+    assert "1 seeds" not in text
+    assert "95% intervals" not in text
 
 
 @pytest.mark.parametrize(
