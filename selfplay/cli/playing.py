@@ -25,6 +25,7 @@ from selfplay.evaluation import tournament as round_robin
 from selfplay.evaluation.episodes import Results, play, worlds_for
 from selfplay.evaluation.poses import judge_for
 from selfplay.evaluation.replay import Recorder
+from selfplay.evaluation.soccer import TeamStatistics
 from selfplay.store.players import load_trained, seat, spread_over
 from selfplay.training.engines import engine_for_playing
 from selfplay.utils.files import write_whole
@@ -162,7 +163,8 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
         outputs.check("--save", out, outputs.REPLAY, inputs=outputs.read_by(task.settings.to_dict()))
     recorder = Recorder(task, options.episodes) if out else None
     judge = judge_for(task)
-    watchers = [watcher for watcher in (recorder, judge) if watcher is not None]
+    statistics = TeamStatistics.of(task)
+    watchers = [watcher for watcher in (recorder, judge, statistics) if watcher is not None]
 
     def watch(numbers: np.ndarray, before: arena.State, after: arena.State) -> None:
         for watcher in watchers:
@@ -173,6 +175,8 @@ def _play(options: Namespace, names: list[str], needs_game: bool) -> Results:
     results = play_all(watcher=watch if watchers else None)  # Without a watcher, the steps stay on the device.
     if judge is not None:
         results = dataclasses.replace(results, summary=results.summary | {"pose_error": judge.errors})
+    if statistics is not None:
+        results = dataclasses.replace(results, pooled=statistics.report(results.side))
     _warn_of_broken(results.broken)
     if not np.isfinite(results.returns).all():
         _warn_of_faulty_terms(play_all)

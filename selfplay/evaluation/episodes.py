@@ -35,6 +35,8 @@ class Results:
     """The number of episodes in which the physics failed. They have no row."""
     roles: tuple[str, ...] = ()
     """Each team's role, if the two differ."""
+    pooled: dict[str, float] = dataclasses.field(default_factory=dict)
+    """Figures of all the episodes together, such as a share of their goals."""
 
     def report(self) -> dict[str, Any]:
         """A summary with counts as integers and means as floats. Means are left out if there are no episodes."""
@@ -44,7 +46,7 @@ class Results:
             series["win_rate"] = self.outcome > 0
             series |= {f"win_rate/{role}": self.outcome[self.side == team] > 0 for team, role in enumerate(self.roles)}
             counts |= {name: int(np.sum(self.outcome == sign)) for name, sign in _OUTCOMES.items()}
-        return counts | {name: float(values.mean()) for name, values in series.items() if len(values)}
+        return counts | {name: float(values.mean()) for name, values in series.items() if len(values)} | self.pooled
 
     def endings(self) -> dict[str, dict[str, int]]:
         """Counts the wins, losses and draws that each ending caused. An episode can have several endings at once."""
