@@ -16,6 +16,7 @@ from .observations.observations import Feature
 from .observations.settings import ObservationSettings
 from .scene.cues import CUES
 from .scene.players import Players
+from .scene.scene import PhysicsSettings
 from .tasks import ENDINGS, REWARDS, STARTS, TASKS, make
 from .utils.errors import DohyoError
 from .wrappers.autoreset import AutoReset
@@ -50,6 +51,7 @@ __all__ = [
     "MotionObservations",
     "ObservationSettings",
     "Physics",
+    "PhysicsSettings",
     "PixelObservations",
     "Players",
     "Reading",

@@ -69,6 +69,13 @@ def body_states(
     return BodyState(*(values[rows, columns].reshape(*np.shape(bodies), -1) for values in states))
 
 
+def shifted(states: BodyState, points: Float[np.ndarray, "*bodies 3"]) -> BodyState:
+    """Returns the states of points that are fixed to the bodies. Each point is given in its body's frame."""
+    arms = frames.rotate(states.orientation, jnp.asarray(points, jnp.float32))
+    velocity = states.velocity + jnp.cross(states.angular_velocity, arms)
+    return states._replace(position=states.position + arms, velocity=velocity)
+
+
 def _ends(model: mujoco.MjModel, bodies: np.ndarray) -> list[int]:
     """For each body, the last of `bodies` in its subtree. The chain to that one passes through it."""
     ends = {body: body for body in bodies.tolist()}

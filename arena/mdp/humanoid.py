@@ -15,7 +15,7 @@ from arena.bodies.joint_layout import JointLayout
 from arena.bodies.kinematics import Capsules
 from arena.engines import Physics, choose_engine, make_engine
 from arena.mdp import contact_sensors, diagnosis, export_data, parts
-from arena.mdp.body_states import BodyState, body_states
+from arena.mdp.body_states import BodyState, body_states, shifted
 from arena.mdp.contact_sensors import Contact, ContactSensor
 from arena.mdp.endings import ENDINGS, Ending
 from arena.mdp.observing import Observer
@@ -165,13 +165,16 @@ class HumanoidTask(Task[S], Generic[S, M]):
             raise DohyoError("moment takes one world. For a batch, call it within jax.vmap.")
         return self._moment(state.world)
 
-    def body_state(self, now: Moment[M], names: str | Sequence[str]) -> BodyState:
+    def body_state(self, now: Moment[M], names: str | Sequence[str], *, centre: bool = False) -> BodyState:
         """Returns the pose and velocity of each player's body of that name, with a row for each player.
 
         A list of names adds an axis after the players'. A body of the scene, such as a ball, is the same in all rows.
+        With `centre`, the position and the velocity are those of the body's centre of mass, and not of its frame.
         """
         physics = now.world.physics
-        return body_states(self.scene.model, parts.body_ids(self.scene, names), physics.qpos, physics.qvel)
+        ids = parts.body_ids(self.scene, names)
+        states = body_states(self.scene.model, ids, physics.qpos, physics.qvel)
+        return shifted(states, self.scene.model.body_ipos[ids]) if centre else states
 
     def joint_state(self, now: Moment[M], names: str | Sequence[str]) -> JointState:
         """Returns the angle and speed of each player's joint of that name. A list of names adds a last axis."""

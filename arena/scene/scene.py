@@ -22,6 +22,8 @@ _LEAST_RATE = 60  # Hz
 
 
 class PhysicsSettings(Settings):
+    """The setting `physics` of a humanoid task: its time step, its contacts and its solver."""
+
     control_rate: PositiveFloat = 30.0
     """The number of control steps per second."""
     substeps: PositiveInt = 5

@@ -67,6 +67,24 @@ def test_each_player_reads_its_own_bodies_and_joints_and_the_shared_ball():
     assert (pair.orientation.shape, knee.speed.shape) == ((2, 2, 4), (2,))
 
 
+def test_a_body_s_centre_moves_as_mujoco_s_centre_of_mass_does():
+    task = arena.make("stand", "native")
+    model = task.scene.model
+    data = mujoco.MjData(model)
+    data.qpos[7:], data.qvel = (np.random.default_rng(0).normal(size=size) for size in (model.nq - 7, model.nv))
+    mujoco.mj_forward(model, data)
+    head, motion = model.body("0/head").id, np.zeros(6)
+    mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_BODY, head, motion, 0)
+
+    def read(qpos, qvel):
+        state = task.reset(jax.random.key(0))
+        state = task.set_physics(state, task.get_physics(state).replace(qpos=qpos, qvel=qvel))
+        return task.body_state(task.moment(state), "head", centre=True)
+
+    centre = jax.jit(read)(data.qpos, data.qvel)
+    np.testing.assert_allclose([centre.position[0], centre.velocity[0]], [data.xipos[head], motion[3:]], atol=1e-5)
+
+
 @pytest.mark.parametrize("engine", ["native", "simd"])
 def test_the_floor_pushes_a_robot_s_feet_up_with_the_force_that_changes_its_momentum(engine):
     feet = ("left_foot", "right_foot")
