@@ -227,6 +227,10 @@ class Task(Generic[S]):
         """A pose that pictures show faintly, beside the real one."""
         return None
 
+    def score(self, world: Any) -> Float[Array, " 2"] | None:
+        """Each of the two teams' points, which a video shows below its name."""
+        return None
+
     def export_data(self) -> dict[str, Any]:
         """JSON data that an exported policy needs in order to play this task without Dohyo."""
         return {}
@@ -318,6 +322,9 @@ class Wrapper(Task, Generic[W]):
 
     def ghost(self, world: Any) -> Float[Array, " nq"] | None:
         return self.task.ghost(world)
+
+    def score(self, world: Any) -> Float[Array, " 2"] | None:
+        return self.task.score(world)
 
     def export_data(self) -> dict[str, Any]:
         return self.task.export_data()

@@ -30,6 +30,7 @@ class Frames(NamedTuple):
     outcome: np.ndarray
     marks: dict[str, np.ndarray]
     ghost: np.ndarray | None = None
+    score: np.ndarray | None = None
 
 
 class Replay(NamedTuple):
@@ -60,7 +61,8 @@ class Replay(NamedTuple):
             episode = arrays["episode"]
             marks = {k.removeprefix(_MARK): v for k, v in arrays.items() if _MARK in k}
             outcome = arrays.get("outcome", np.zeros((len(episode), 1)))
-            frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, marks, arrays.get("ghost"))
+            extras = marks, arrays.get("ghost"), arrays.get("score")
+            frames = Frames(episode, arrays["qpos"], arrays["qvel"], outcome, *extras)
             names = [str(name) for name in header.get("players", ())]
             replay = cls(
                 str(arrays["mjcf"]), float(arrays["dt"]), header["task"], names, frames, header.get("swapped", True)
@@ -96,6 +98,8 @@ class Replay(NamedTuple):
             raise ValueError("its frames don't fit its scene")
         if frames.ghost is not None and frames.ghost.shape != frames.qpos.shape:
             raise ValueError("its ghost doesn't fit its scene")
+        if frames.score is not None and frames.score.shape[1:] != (2,):
+            raise ValueError("its score isn't one number for each of two teams")
         for name in frames.marks:
             model.site(name)
 
@@ -111,7 +115,7 @@ class Recorder:
                 f"A replay holds up to {MAX_FRAMES:,} frames: that is {MAX_FRAMES // task.max_steps:,} episodes."
             )
         self._task = task
-        self._extras = jax.jit(jax.vmap(lambda world: (task.marks(world), task.ghost(world))))
+        self._extras = jax.jit(jax.vmap(lambda world: (task.marks(world), task.ghost(world), task.score(world))))
         self._chunks: list[Frames] = []
 
     def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:

@@ -131,7 +131,7 @@ def _wrap(caption: str, font: _Font, width: int) -> list[str]:
 
 
 def _label(picture: Image.Image, font: _Font, replay: Replay, row: int, caption: list[str]) -> None:
-    """Writes each side's name in its colour. At the bottom go the winner, once there is one, and the caption."""
+    """Writes each side's name and score in its colour. At the bottom go the winner, if any, and the caption."""
     pen = ImageDraw.Draw(picture)
     margin = picture.height // 30
     outcome = replay.frames.outcome[row]
@@ -140,7 +140,10 @@ def _label(picture: Image.Image, font: _Font, replay: Replay, row: int, caption:
         name = " ".join(name.split())
         colour = tuple(round(255 * (0.3 + 0.7 * value)) for value in scenery.TEAM_COLOURS[team])
         place, anchor = ((margin, "la"), (picture.width - margin, "ra"))[team]
-        pen.text((place, margin), name if len(name) <= 28 else f"...{name[-25:]}", colour, font, anchor)
+        lines = [name if len(name) <= 28 else f"...{name[-25:]}"]
+        if replay.frames.score is not None:
+            lines.append(f"{replay.frames.score[row, team]:.1f} points")
+        pen.text((place, margin), "\n".join(lines), colour, font, anchor, align=("left", "right")[team])
     verdict = [f"{TEAM_NAMES[int(outcome[0] <= 0)]} wins"] if outcome.max() > 0 else []
     if text := "\n".join(verdict + caption):
         bottom = (picture.width / 2, picture.height - margin)
