@@ -111,7 +111,10 @@ class Bot:
         try:
             obs = {"state": self._history.add(seen)[None]}
         except KeyError as error:
-            raise DohyoError(f"{self._export.path} reads {error}, which a bot can't see in this scene.") from None
+            raise DohyoError(
+                f"{self._export.path} reads {error}, which a bot can't see in this scene."
+                " Compute the observation yourself, and pass it to Export.act."
+            ) from None
         if group.entities is not None:
             _, values, mask = group.entities(inputs)
             obs |= {"entities": values[[self._player]], "mask": mask[[self._player]]}

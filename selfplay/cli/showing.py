@@ -106,7 +106,10 @@ def export(options: Namespace) -> Report:
     else:
         write_whole(out, encode(fitted, task, motion))
     figures = {"out": str(out), "task": task.settings.name, "step": stored.step}
-    return Report(figures, f"Exported {options.player} for {task.settings.name} to {out}")
+    text = f"Exported {options.player} for {task.settings.name} to {out}"
+    if isinstance(task, arena.Game) and task.observation is None:
+        text += f"\ndohyo_bot can't play {task.settings.name}, so your own program must compute the observation."
+    return Report(figures, text)
 
 
 def _replay_of(name: str) -> Replay:
