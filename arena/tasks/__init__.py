@@ -10,6 +10,7 @@ from arena.mdp.rewards import REWARDS
 from arena.mdp.settings import HumanoidSettings
 from arena.mdp.starts import STARTS
 from arena.tasks.foreign import Brax, Playground
+from arena.tasks.games.boxing.bout import Boxing
 from arena.tasks.games.kicking import KickAndDefend
 from arena.tasks.games.running import RunToGoal, YouShallNotPass
 from arena.tasks.games.soccer.match import Soccer
@@ -36,6 +37,7 @@ TASKS: Registry[type[Task]] = Registry(
         "velocity": Velocity,
         "strike": Strike,
         "sumo": Sumo,
+        "boxing": Boxing,
         "run_to_goal": RunToGoal,
         "you_shall_not_pass": YouShallNotPass,
         "kick_and_defend": KickAndDefend,

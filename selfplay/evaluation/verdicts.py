@@ -7,6 +7,7 @@ _REASONS = {
     "dead_ball": "everyone was down and the ball at rest",
     "fall": "{who} fell",
     "finish": "a runner crossed the line",
+    "foul": "{who} committed a foul",
     "goal": "a goal was scored",
     "idle": "the ball lay untouched for too long",
     "miss": "the shot missed",
