@@ -161,9 +161,10 @@ class Boxing(arena.Game[BoxingSettings, Scorecard]):
 
     def _parts(self, now: Moment) -> Parts:
         rules = self.settings
-        bodies = self.body_state(now, [*rules.fists, rules.head, rules.torso, *rules.feet], centre=True)
-        fists, targets, feet = jnp.split(bodies.position, 3, axis=1)
-        return Parts(fists, bodies.velocity[:, :2], targets, feet)
+        upper = self.body_state(now, [*rules.fists, rules.head, rules.torso], centre=True)
+        # The feet have a call of their own, so that the compiler drops what nothing reads, such as their velocities.
+        feet = self.body_state(now, rules.feet, centre=True)
+        return Parts(upper.position[:, :2], upper.velocity[:, :2], upper.position[:, 2:], feet.position)
 
     def _to_ropes(self, players: arena.Players) -> Array:
         """Points to the ropes that are near, and grows from 0 in the middle half of the ring to 1 at a rope."""
