@@ -178,7 +178,7 @@ class Task(Generic[S]):
     resets_itself: bool = False
     """Whether `step` begins a new episode when one ends, as it does under `AutoReset`."""
     adapts_starts: bool = False
-    """Whether `AutoReset` begins episodes with `restart`. A wrapper that forwards that method sets this too."""
+    """Whether `AutoReset` begins episodes with `restart`."""
 
     def __init__(self, settings: S, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.settings = settings
@@ -289,6 +289,7 @@ _FORWARDED = (
     "clips",
     "imitates",
     "resets_itself",
+    "adapts_starts",
 )
 
 
@@ -308,14 +309,29 @@ class Wrapper(Task, Generic[W]):
     def reset(self, key: jax.Array) -> State:
         return self.task.reset(key)
 
+    def restart(self, key: jax.Array, ended: State) -> State:
+        """A wrapper that overrides `reset` begins every episode with it, unless it overrides this method too."""
+        if type(self).reset is not Wrapper.reset:
+            return self.reset(key)
+        return self.task.restart(key, ended)
+
     def step(self, state: State, action: Array) -> State:
         return self.task.step(state, action)
+
+    def get_physics(self, state: State) -> Physics:
+        return self.task.get_physics(state)
 
     def set_physics(self, state: State, physics: Physics) -> State:
         """A wrapper that overrides `reset` may change the observation, so it must override this method too."""
         if type(self).reset is not Wrapper.reset:
             return super().set_physics(state, physics)
         return self.task.set_physics(state, physics)
+
+    def render(self, state: State, camera: str = "side", size: tuple[int, int] = (640, 360)) -> np.ndarray:
+        """The inner task draws the picture, unless this wrapper changes the marks or the ghost that it shows."""
+        if (type(self).marks, type(self).ghost) != (Wrapper.marks, Wrapper.ghost):
+            return super().render(state, camera, size)
+        return self.task.render(state, camera, size)
 
     def marks(self, world: Any) -> dict[str, Float[Array, " 3"]]:
         return self.task.marks(world)

@@ -72,7 +72,6 @@ class MotionObservations(Wrapper[Task]):
             raise DohyoError("Imitating a style needs all players to have the same body. Leave task.rival out.")
         body, robot = humanoid.settings.body, humanoid.settings.robot
         self._skeleton = skeleton_of(body, robot)
-        self.adapts_starts = task.adapts_starts
         if motion:
             self.clips = [each.clip for each in sources.load(motion, body.lengths, robot=robot)]
             self._library = Library(self.clips, self._skeleton)

@@ -39,6 +39,9 @@ class PixelObservations(Wrapper[Task]):
     def reset(self, key: Array) -> State:
         return self._seeing(self.task.reset(key))
 
+    def restart(self, key: Array, ended: State) -> State:
+        return self._seeing(self.task.restart(key, ended))
+
     def step(self, state: State, action: Array) -> State:
         blind = {name: values for name, values in state.obs.items() if name != "rgb"}
         return self._seeing(self.task.step(state.replace(obs=blind), action))

@@ -29,6 +29,44 @@ def test_a_wrapper_forwards_every_member_of_a_task(walk):
     assert wrapped.unwrapped is walk.unwrapped is walk
 
 
+def test_a_wrapper_keeps_a_task_s_own_pictures_unless_it_changes_what_they_show(walk, monkeypatch):
+    class Painted(arena.Wrapper):
+        def render(self, state, camera="side", size=(640, 360)):
+            return camera, size
+
+    class Unmarked(arena.Wrapper):
+        def marks(self, world):
+            return {}
+
+    monkeypatch.setattr("arena.mdp.pictures.draw", lambda task, world, *_: task.marks(world))
+    state = jax.eval_shape(walk.reset, KEY)
+    assert arena.AutoReset(Painted(walk)).render(state, "top", (8, 8)) == ("top", (8, 8))
+    assert arena.AutoReset(Unmarked(walk)).render(state) == {}
+
+
+def test_wrappers_keep_the_starts_that_a_task_adapts(walk):
+    class Resuming(arena.Wrapper):
+        def restart(self, key, ended):
+            state = self.reset(key)
+            return state.replace(world=state.world.replace(steps=ended.world.steps))
+
+    class Doubling(arena.Wrapper):
+        def reset(self, key):
+            state = self.task.reset(key)
+            return state.replace(obs={"state": 2 * state.obs["state"]})
+
+    task = Resuming(walk)
+    task.adapts_starts = True
+    first = jax.jit(walk.reset)(KEY)
+    ended = first.replace(world=first.world.replace(steps=jnp.int32(2)))
+    with arena.PixelObservations(arena.Wrapper(task)) as pixels:
+        assert pixels.adapts_starts
+        state = jax.jit(pixels.restart)(KEY, ended)
+        assert (state.world.steps, state.obs.keys()) == (2, {"state", "rgb"})
+    doubled = jax.jit(Doubling(task).restart)(KEY, ended)
+    np.testing.assert_allclose(doubled.obs["state"], 2 * first.obs["state"], atol=1e-6)
+
+
 def test_pixels_and_motion_compose_in_either_order_under_autoreset(walk):
     def play(task):
         env = arena.AutoReset(task)
