@@ -227,7 +227,7 @@ class Task(Generic[S]):
         """A pose that pictures show faintly, beside the real one."""
         return None
 
-    def score(self, world: Any) -> Float[Array, " 2"] | None:
+    def scoreboard(self, world: Any) -> Float[Array, " 2"] | None:
         """Each of the two teams' points, which a video shows below its name."""
         return None
 
@@ -339,8 +339,8 @@ class Wrapper(Task, Generic[W]):
     def ghost(self, world: Any) -> Float[Array, " nq"] | None:
         return self.task.ghost(world)
 
-    def score(self, world: Any) -> Float[Array, " 2"] | None:
-        return self.task.score(world)
+    def scoreboard(self, world: Any) -> Float[Array, " 2"] | None:
+        return self.task.scoreboard(world)
 
     def export_data(self) -> dict[str, Any]:
         return self.task.export_data()

@@ -115,7 +115,7 @@ class Recorder:
                 f"A replay holds up to {MAX_FRAMES:,} frames: that is {MAX_FRAMES // task.max_steps:,} episodes."
             )
         self._task = task
-        self._extras = jax.jit(jax.vmap(lambda world: (task.marks(world), task.ghost(world), task.score(world))))
+        self._extras = jax.jit(jax.vmap(lambda world: (task.marks(world), task.ghost(world), task.scoreboard(world))))
         self._chunks: list[Frames] = []
 
     def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:

@@ -161,7 +161,7 @@ def test_a_share_of_nothing_is_left_out():
 
 def test_a_match_reports_each_player_whichever_side_it_is_on(dohyo):
     flags = "--episodes=4", "--engine=native", "--config.task.team_size=2", "--config.task.seconds=3"
-    found = dohyo("match", "pretrained:soccer", "random", *flags)
+    found = dohyo("match", "pretrained:soccer", "random", *flags, "--save=games.npz")
     assert found["shots"] > found["opponent/shots"] == 0
     assert found["possession"] > 0.5
     assert found["falls"] < found["opponent/falls"]

@@ -135,7 +135,7 @@ class Boxing(arena.Game[BoxingSettings, Scorecard]):
         is_over = self._is_time_up(now)
         return arena.Ending(terminated=is_over, lost=is_over & (self._next_card(now).lead < 0))
 
-    def score(self, world: arena.World[Scorecard]) -> PerPlayer:
+    def scoreboard(self, world: arena.World[Scorecard]) -> PerPlayer:
         return world.memory.points
 
     def metrics(self, now: Moment) -> dict[str, Array]:
