@@ -19,14 +19,15 @@ class Case(NamedTuple):
     least_success: float = 0.0
     most_error: float = 1.0
     """Metres."""
-    flags: tuple[str, ...] = ()
 
 
 CASES = {
     "walk": Case("deepmimic", "humanoid3d_walk.txt", 0.95, 0.03),
     "cmu_walk": Case("deepmimic", "cmu_12_01_walk.bvh", 0.95, 0.05),
     "add": Case("add", "humanoid3d_walk.txt", 0.8),
-    "spin_kick": Case("deepmimic", "humanoid3d_spinkick.txt", flags=("--config.total_steps=1e7",)),
+    "run": Case("deepmimic", "humanoid3d_run.txt", 0.9, 0.05),
+    "spin_kick": Case("deepmimic", "humanoid3d_spinkick.txt", 0.9, 0.05),
+    "backflip": Case("deepmimic", "humanoid3d_backflip.txt"),
     "awr": Case("awr", least_success=0.95),
 }
 
@@ -41,12 +42,12 @@ def train(run: Path, recipe: str, *flags: str) -> dict[str, Any]:
 
 
 def measure(case: Case, motions: Path, run: Path) -> dict[str, Any]:
-    flags = list(case.flags)
+    flags = []
     if case.file:
         clip = run.with_suffix(".npz")
         dohyo("motion", next(motions.rglob(case.file), motions / case.file), "--loop", f"--out={clip}")
         flags.append(f"--config.task.motion={clip}")
-    return train(run, case.recipe, *flags) | dohyo("test", run, "--seed=1000")
+    return train(run, case.recipe, *flags) | dohyo("test", run, "--seed=1000", "--engine=native")
 
 
 def main() -> int:

@@ -8,10 +8,11 @@ For example:
 from ml_collections import ConfigDict
 
 from selfplay import default_config
+from selfplay.config.tuning import use_soap
 
 
 def get_config() -> ConfigDict:
     config = default_config("deepmimic")
-    config.agent.update(initial_std=0.1, entropy_weight=0.0, learning_rate=3e-4, discount=0.97)
+    use_soap(config, initial_std=0.1, entropy_weight=0.0, discount=0.97)
     config.sizes.cpu.total_steps = 4_000_000
     return config
