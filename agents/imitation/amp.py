@@ -48,6 +48,8 @@ class AMPSettings(PPOSettings):
     """The clips whose style to imitate, in a task that has none of its own."""
     window: Annotated[PositiveInt, Field(le=100)] = 4
     """The number of consecutive steps in one sample of the discriminator."""
+    judges_turning: bool = True
+    """Whether the discriminator sees the heading change. If it does, any turn that the clips lack is punished."""
     rehearsal: Annotated[int, Field(ge=0, le=1_000_000)] = 2000
     """The minibatches of behaviour cloning that a new policy gets first, if the task starts from the clips."""
     style_weight: NonNegativeFloat = 0.5
@@ -96,12 +98,12 @@ class AMP(Agent[S]):
         if not isinstance(task, HumanoidTask):
             raise DohyoError(f"The agent {settings.name!r} learns a humanoid's style, and the task {name!r} has none.")
         if task.clips:
-            return MotionObservations(task, window=settings.window)
+            return MotionObservations(task, window=settings.window, shows_turning=settings.judges_turning)
         if not settings.motion:
             raise DohyoError(
                 f"The agent {settings.name!r} needs clips, and {name} has none: name some in agent.motion."
             )
-        return MotionObservations(task, motion or settings.motion, settings.window)
+        return MotionObservations(task, motion or settings.motion, settings.window, settings.judges_turning)
 
     def init(self, key: Array, parent: Policy | None = None) -> AMPState:
         ppo_key, key = jax.random.split(key)

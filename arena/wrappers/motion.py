@@ -59,14 +59,15 @@ class MotionObservations(Wrapper[Task]):
     """Adds each player's last `window` steps in `obs["motion"]`.
 
     It also puts samples of the same length from clips in `spaces.style`. The clips are those that `motion` names, or
-    else the task's own.
+    else the task's own. Without `shows_turning`, a body that turns looks the same as one that keeps its heading.
     """
 
-    def __init__(self, task: Task, motion: str = "", window: int = 4) -> None:
+    def __init__(self, task: Task, motion: str = "", window: int = 4, shows_turning: bool = True) -> None:
         if window < 1:
             raise DohyoError(f"The window of motion history needs at least one step, not {window}.")
         super().__init__(task)
         self._window = window
+        self._shows_turning = shows_turning
         self._humanoid = humanoid = _find_humanoid(task)
         if humanoid.joint_layout.is_mixed:
             raise DohyoError("Imitating a style needs all players to have the same body. Leave task.rival out.")
@@ -160,18 +161,28 @@ class MotionObservations(Wrapper[Task]):
         return jnp.hstack([feature.values for feature in self._features(history)]).reshape(-1)
 
     def _features(self, history: MotionHistory) -> list[Feature]:
-        """Returns features with one row for each step, in the heading frame of the newest step."""
+        """Returns features with one row for each step.
+
+        They are in the heading frame of the newest step or, if turning is hidden, in that of their own step.
+        """
         qpos, qvel, key_points = history
         axes = self._skeleton.joints
         headings = frames.heading(qpos[:, 3:7])
-        newest = jnp.broadcast_to(headings[-1], headings.shape)
-        vectors = {"place": qpos[:, :2] - qpos[-1:, :2], "heading": headings, "velocity": qvel[:, :3]}
+        up = frames.up_in_body(qpos[:, 3:7])
+        spin = qvel[:, 3:6]
+        if self._shows_turning:
+            facing = jnp.broadcast_to(headings[-1], headings.shape)
+            vectors = {"place": qpos[:, :2] - qpos[-1:, :2], "heading": headings, "velocity": qvel[:, :3]}
+        else:
+            facing = headings
+            vectors = {"velocity": qvel[:, :3]}
+            spin -= up * jnp.sum(spin * up, axis=1, keepdims=True)
         vectors |= dict(zip(self._skeleton.KEY_PARTS, jnp.unstack(key_points, axis=1), strict=True))
         return [
-            *(vector(name, frames.to_heading(newest, each)) for name, each in vectors.items()),
+            *(vector(name, frames.to_heading(facing, each)) for name, each in vectors.items()),
             scalar("height", qpos[:, 2]),
-            vector("up", frames.up_in_body(qpos[:, 3:7])),
-            vector("spin", qvel[:, 3:6] * PER_RADIAN_PER_SECOND, axial=True),
+            vector("up", up),
+            vector("spin", spin * PER_RADIAN_PER_SECOND, axial=True),
             per_joint("angle", axes, qpos[:, 7:]),
             per_joint("speed", axes, qvel[:, 6:] * PER_RADIAN_PER_SECOND),
         ]

@@ -47,6 +47,8 @@ def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]
     wanted = _by_key(recipe)
     own = _by_key(stored.to_dict())
     unchanged = [key for key, value in recipe.get("tuned", []) if wanted.get(key) == value]
+    # A reward term that a run lacks is left blank, and so is dropped.
+    own = {key: None for key in unchanged if key.startswith("task.rewards.")} | own
     kept = {key: own[key] for key in unchanged if key in own and own[key] != wanted[key]}
     if not kept:
         return recipe

@@ -1,7 +1,7 @@
 """Tasks that start within a clip and then leave the body free. They are for learners that imitate the clips' style."""
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.motion.library import ClipTime
 from arena.observations import observations
 from arena.scene.players import Players
-from arena.tasks.imitation.imitation import Imitation, ImitationSettings, S
+from arena.tasks.imitation.imitation import Imitation, ImitationSettings
 from arena.tasks.locomotion.walk import Seeking
 from arena.utils import frames, trees
 from arena.utils.settings import Names
@@ -25,8 +25,20 @@ Span = tuple[NonNegativeFloat, PositiveFloat]
 """The lowest and the highest value of a uniform draw."""
 
 
+class RoamingSettings(ImitationSettings):
+    endings: Names = ("stumble", "time_limit")
+    whole_clips: bool = False
+    """Whether episodes also start in the last second of a clip that doesn't loop, which is most of a short clip."""
+
+
+S = TypeVar("S", bound=RoamingSettings)
+
+
 class Roaming(Imitation[S]):
     imitates = "style"
+
+    def first_cue(self, key: Array) -> ClipTime:
+        return self.library.draw(key, to_the_end=self.settings.whole_clips)
 
     def may_touch(self, world: World) -> Bool[Array, " parts"]:
         """A part may touch the floor if any of the clips allows it, since the body doesn't follow one clip."""
@@ -45,9 +57,8 @@ class Roaming(Imitation[S]):
         return {"speed": frames.length(now.players.velocity[0, :2])}
 
 
-class AMPTaskSettings(ImitationSettings):
+class AMPTaskSettings(RoamingSettings):
     name: str = "amp"
-    endings: Names = ("stumble", "time_limit")
 
 
 class AMPTask(Roaming[AMPTaskSettings]):
@@ -154,6 +165,14 @@ class Location(Seeking[LocationSettings], Roaming[LocationSettings]):
         """0 when the target is to the side or behind, rising to 1 when the player faces it. It is 1 on the target."""
         cosine = self._along_the_way(step, step.after.players.heading)
         return jnp.where(self.is_there(step.after), 1.0, jnp.maximum(cosine, 0.0))
+
+    def reward_target_bearing(self, step: Step) -> PerPlayer:
+        """0 when the target is straight behind, rising evenly with the angle to 1 straight ahead or on the target.
+
+        Unlike the other terms, it pays for the first half of a turn toward a target that is behind.
+        """
+        cosine = jnp.clip(self._along_the_way(step, step.after.players.heading), -1.0, 1.0)
+        return jnp.where(self.is_there(step.after), 1.0, 1.0 - jnp.arccos(cosine) / jnp.pi)
 
     def _along_the_way(self, step: Step, vector: Float[Array, "players 2"]) -> PerPlayer:
         return jnp.sum(vector * frames.direction(self.target(step.after) - step.before.players.xy), axis=1)

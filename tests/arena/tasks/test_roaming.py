@@ -1,9 +1,14 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from arena.motion import clip as clip_files
 from arena.tasks.imitation.roaming import ASETask, ASETaskSettings, Location, LocationSettings
+from arena.utils import frames
+from tests.arena.motion.performers import stroll
 
 KEYS = jax.random.split(jax.random.key(0), 64)
 REST = jnp.zeros((1, 28))
@@ -61,3 +66,25 @@ def test_latents_are_unit_vectors_that_change_every_few_seconds_unless_held():
     np.testing.assert_allclose(np.linalg.norm(free, axis=-1), 1, rtol=1e-5)
     assert np.diff(free, axis=1).any(axis=-1).sum(axis=1).mean() == pytest.approx(10 / 2.5 - 1 / 3, abs=0.5)
     np.testing.assert_allclose(held, np.tile([0, 0.6, 0, 0.8], (300, 1)), rtol=1e-6)
+
+
+def test_the_reward_for_the_target_s_bearing_rises_through_the_whole_of_a_turn():
+    task = GlidingLocation(LocationSettings(rewards={"target_bearing": 1.0}), "native")
+    start = jax.jit(task.reset)(KEYS[0])
+    players = task.moment(start).players
+
+    def reward(offset):
+        trip = start.world.memory.replace(target=players.xy + frames.from_heading(players.heading, offset[None]))
+        return task.step(start.replace(world=start.world.replace(memory=trip)), REST).reward[0]
+
+    offsets = jnp.array([(-3, 0), (-3, 3), (0, -3), (3, 3), (3, 0), (-0.4, 0)])
+    np.testing.assert_allclose(jax.jit(jax.vmap(reward))(offsets), [0, 0.25, 0.5, 0.75, 1, 1], atol=1e-3)
+
+
+@pytest.mark.parametrize(("whole_clips", "left"), [(False, 1.0), (True, 0.0)])
+def test_episodes_start_in_the_last_second_of_a_clip_only_with_whole_clips(tmp_path, whole_clips, left):
+    clip = dataclasses.replace(stroll(), loop=False)
+    (tmp_path / "once.npz").write_bytes(clip_files.encode([clip]))
+    task = Location(LocationSettings(motion=str(tmp_path / "once.npz"), whole_clips=whole_clips), "native")
+    latest = jax.vmap(task.first_cue)(KEYS).seconds.max()
+    assert clip.seconds - latest == pytest.approx(left, abs=0.15)

@@ -94,3 +94,11 @@ def test_a_run_on_an_accelerator_resumes_with_no_word_of_outdated_values(monkeyp
     stored = resolve(selfplay.shipped_config("arena"))
     assert resolve(with_stored_tuning(plain(selfplay.shipped_config("arena")), stored), stored) == stored
     assert said == []
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "agent"), [("deepmimic", "deepmimic", "ppo"), ("amp_location", "location", "amp")]
+)
+def test_a_run_from_before_a_recipe_gained_settings_and_reward_terms_resumes_without_them(name, task, agent):
+    stored = resolve(selfplay.default_config(task, agent=agent))
+    assert resolve(with_stored_tuning(plain(selfplay.shipped_config(name)), stored), stored) == stored
