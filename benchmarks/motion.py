@@ -27,7 +27,7 @@ CASES = {
     "add": Case("add", "humanoid3d_walk.txt", 0.8),
     "run": Case("deepmimic", "humanoid3d_run.txt", 0.9, 0.05),
     "spin_kick": Case("deepmimic", "humanoid3d_spinkick.txt", 0.9, 0.05),
-    "backflip": Case("deepmimic", "humanoid3d_backflip.txt"),
+    "backflip": Case("deepmimic", "humanoid3d_backflip.txt", 0.9, 0.06),
     "awr": Case("awr", least_success=0.95),
 }
 
