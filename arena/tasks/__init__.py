@@ -21,6 +21,7 @@ from arena.tasks.imitation.roaming import AMPTask, ASETask, Location
 from arena.tasks.imitation.tracking import DeepMimic
 from arena.tasks.imitation.whole_body import Track
 from arena.tasks.locomotion.errand import Errand
+from arena.tasks.locomotion.getup import GetUp
 from arena.tasks.locomotion.stand import Stand
 from arena.tasks.locomotion.steer import Steer
 from arena.tasks.locomotion.velocity import Velocity
@@ -33,6 +34,7 @@ TASKS: Registry[type[Task]] = Registry(
     {
         "stand": Stand,
         "walk": Walk,
+        "getup": GetUp,
         "steer": Steer,
         "velocity": Velocity,
         "strike": Strike,
