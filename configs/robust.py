@@ -2,11 +2,15 @@
 
 from ml_collections import ConfigDict
 
-from selfplay import shipped_config
+from selfplay import default_config
+from selfplay.config.tuning import use_soap
 
 
 def get_config() -> ConfigDict:
-    config = shipped_config("walk")
+    config = default_config("walk")
+    use_soap(config)
+    config.sizes.cpu.total_steps = 8_000_000
+    config.sizes.accelerator.total_steps = 80_000_000
     # The first stage has no randomisation, since a body that can't walk yet learns nothing from being knocked over.
     config.stages = [{"share": 1, "task": {"randomise": config.task.randomise.to_dict()}}, {"share": 3}]
     # A walker usually survives a push of 1.5 m/s without training, so the pushes must be stronger to teach it.

@@ -63,7 +63,9 @@ def test_it_applies_overrides_and_shows_what_each_stage_changes(dohyo):
 
 def test_it_lists_the_parameters_of_the_terms_in_use(dohyo):
     settings = dohyo("config", "--config=walk", "--config.task.rewards.near_target=0")["settings"]
-    assert settings["task.rewards.approach"]["meaning"].endswith("defaults, are: approach.speed=1.5.")
+    assert settings["task.rewards.approach"]["meaning"].endswith(
+        "defaults, are: approach.speed=1.5, stride.angle=0.7, stride.speed=1.8."
+    )
     assert "fall.min_height=0.0" in settings["task.endings"]["meaning"]
 
 
