@@ -28,7 +28,7 @@ def main() -> int:
         task = arena.make("walk", randomise={"push": push, "mass": mass})
         played = [
             selfplay.play(task, selfplay.load_player(name, task), None, EPISODES, SEED)
-            for name in (str(run), "pretrained:walk")
+            for name in (str(run), "pretrained:walk-v1")
         ]
         robust, plain = (estimates(results)["survival"] for results in played)
         targets = [results.report()["targets_reached"] for results in played]

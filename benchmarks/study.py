@@ -59,7 +59,7 @@ def main() -> int:
         default = study(root / "default")
         controls = study(root / "controls", episodes=192, phases=CONTROLS, **quick)
         two_faced = study(root / "two_faced", policy="pretrained:two_faced", **quick)
-        walker = study(root / "walker", policy="pretrained:walk", **{"task.name": "errand"}, **quick)
+        walker = study(root / "walker", policy="pretrained:walk-v1", **{"task.name": "errand"}, **quick)
         small, large = (study(root / str(n), episodes=n, phases=CONTROLS[:1], **quick)["GB"] for n in (64, 640))
         alarms, largest = false_alarms(root / "default"), max(path.stat().st_size for path in root.rglob("*.h5"))
     success = means(controls, "success_rate")

@@ -62,7 +62,7 @@ def near_targets(run: Path, clip: Path, *flags: str) -> dict[str, Any]:
 
 def amp_location(run: Path, files: Files) -> dict[str, Any]:
     figures = {name: near_targets(run / Path(name).stem, files.walks[name]) for name in WALKS}
-    return figures | {"pose_error of pretrained:walk": pose_error("pretrained:walk", files.walk)}
+    return figures | {"pose_error of pretrained:walk-v1": pose_error("pretrained:walk-v1", files.walk)}
 
 
 def amp_without_turning(run: Path, files: Files) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from selfplay import default_config
 
 def get_config() -> ConfigDict:
     config = default_config("kick_and_defend")
-    config.init_from = "pretrained:walk"
+    config.init_from = "pretrained:walk-v1"
     config.sizes.cpu.total_steps = 6_000_000
     config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]
     config.evaluation.opponent = "pusher"

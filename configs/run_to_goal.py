@@ -9,7 +9,7 @@ from selfplay.config.tuning import use_soap
 def get_config() -> ConfigDict:
     config = default_config("run_to_goal")
     use_soap(config)
-    config.init_from = "pretrained:walk"
+    config.init_from = "pretrained:walk-v1"
     config.sizes.cpu.total_steps = 5_000_000
     config.stages = [{"anneal": ["alive", "approach"], "anneal_share": 0.3}]
     config.league.delta = 0.0  # The learner keeps meeting early snapshots, which don't give way.

@@ -25,7 +25,7 @@ def compare(seconds: float, task: str, engine: str, worlds: int) -> Figures:
     native, tested = (arena.make(task, name, worlds) for name in ("native", engine))
     assert isinstance(native, HumanoidTask)
     assert isinstance(tested, HumanoidTask)
-    env, player = arena.AutoReset(native), load_player(f"pretrained:{task}", native)
+    env, player = arena.AutoReset(native), load_player(f"pretrained:{task}-v1", native)
 
     @jax.jit
     def advance(state: Any) -> tuple[Any, Array]:

@@ -11,7 +11,8 @@ import arena
 from agents.policies.stacking import act_in_turn, nothing_held
 from arena.utils import trees
 from arena.utils.errors import DohyoError
-from selfplay.store.players import PUSHER, SHIPPED, load_player, showing_for
+from selfplay.store.players import PUSHER, load_player, showing_for
+from selfplay.store.shipped import SHIPPED
 
 
 class SoloWorld(struct.PyTreeNode):

@@ -27,6 +27,7 @@ from selfplay.config.config import Config
 from selfplay.evaluation import ratings
 from selfplay.evaluation.exploit import WALKER, exploit_recipe, with_usual_features
 from selfplay.run import loop
+from selfplay.store import shipped
 from selfplay.store.folder import RunFolder
 from selfplay.store.logs import Hook, Row, read_rows
 from selfplay.store.players import load_trained
@@ -78,7 +79,8 @@ def train(options: Namespace) -> Report:
 def exploit(options: Namespace) -> Report:
     """Trains a new adversary against a frozen policy, and reports how often it wins."""
     name = options.player
-    victim = load_trained(name)
+    versions = _versions_in(options.workdir)
+    victim = load_trained(shipped.as_of(versions, name))
     (sampling,) = sampling_for(options, 1)
     if "init_from" in options.overrides:
         raise DohyoError("An adversary's first policy is named by --start.")
@@ -87,7 +89,7 @@ def exploit(options: Namespace) -> Report:
     walker = None if victim.controller else WALKER  # A controller can already walk.
     walker = name if bodies.has_robot(victim.task) else walker  # The shipped walker can't move a robot.
     start = {"walker": walker, "victim": name}.get(options.start, options.start)
-    parent = victim if start == name else (load_trained(start) if start else None)
+    parent = victim if start == name else (load_trained(shipped.as_of(versions, start)) if start else None)
     steps = Config.parse({"total_steps": options.overrides.get("total_steps", options.steps)}).total_steps
     chooses_features = flatten(on_task).keys() & {"task.observations.actor", "task.observations.drop"}
     task = config.task if chooses_features else with_usual_features(config.task)
@@ -95,7 +97,8 @@ def exploit(options: Namespace) -> Report:
     recipe |= {"seed": config.seed, "engine": options.engine or "auto"}
     recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
     # The folder's name includes the weights, so the same command resumes only while the victim is unchanged.
-    described = json.dumps([_as_first_released(recipe), start], default=str).encode()
+    start_as_released = "pretrained:walk" if start == WALKER else start
+    described = json.dumps([_as_first_released(recipe), start_as_released], default=str).encode()
     digest = hashlib.sha256(described + _weights(victim) + _weights(parent)).hexdigest()
     folder = RunFolder(options.workdir or Path("runs", f"exploit-{digest[:8]}"))
     if folder.read_record() and folder.has_trained and folder.seed(0).exists():
@@ -124,6 +127,13 @@ def _run(
         figures = {"step": stop.step, "workdir": str(workdir), "finished": False}
         return Report(figures, str(stop), status=128 + stop.signal_number)
     return Report({"step": step, "workdir": str(workdir), "finished": True}, f"Trained to step {step:,} in {workdir}")
+
+
+def _versions_in(workdir: str | None) -> shipped.Versions:
+    """The versions of the shipped policies that the run in `workdir` began with, or else the newest."""
+    if workdir and (record := RunFolder(workdir).read_record()) and RunFolder(workdir).has_trained:
+        return record.pretrained_versions
+    return shipped.VERSIONS
 
 
 def _as_first_released(settings: Any) -> Any:

@@ -66,7 +66,8 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
             raise DohyoError(f"{section} is a section of settings, not {value!r}. Did you mean {section}.name?")
     sizes = wanted.pop("sizes", _SIZES)
     tuned = wanted.pop("tuned", [])
-    wanted.pop("init_from", None)  # `train` has read it already.
+    for key in ("init_from", "pretrained_versions"):  # `train` has read them already.
+        wanted.pop(key, None)
     chosen = _choose(sizes, wanted, parent) if stored is None else _recall(stored, wanted)
     for key, value in tuned:  # A value for this kind of machine, in `sizes`, prevails over one that the recipe tuned.
         name = key.removeprefix("agent.")

@@ -113,7 +113,11 @@ def _rating_chart(ladder: Ladder, runs: Sequence[Run], colours: dict[str, str]) 
 
 def _settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
     """Each setting's value in each run, in two tables: those that are the `same` in all, and those that `differ`."""
-    configs = [flatten(run.record.config.to_dict() | {"init_from": run.record.init_from}) for run in runs]
+    records = [run.record for run in runs]
+    parents = [each.init_from and each.meaning(each.init_from) for each in records]
+    configs = [
+        flatten(each.config.to_dict() | {"init_from": name}) for each, name in zip(records, parents, strict=True)
+    ]
     tables: dict[str, dict[str, list[str]]] = {"differ": {}, "same": {}}
     for key in dict.fromkeys(key for config in configs for key in config):
         values = [json.dumps(config[key], ensure_ascii=False) if key in config else "" for config in configs]

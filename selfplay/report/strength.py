@@ -93,7 +93,8 @@ def _share(rate: float, episodes: int) -> str:
 
 def _evaluation_opponent(run: Run) -> str:
     settings = run.record.config.evaluation
-    return settings.opponent + f" at {label(settings.opponent_sampling)}" * (settings.opponent_sampling != 1)
+    name = run.record.meaning(settings.opponent)
+    return name + f" at {label(settings.opponent_sampling)}" * (settings.opponent_sampling != 1)
 
 
 def _opponents_in_training(league: LeagueSettings) -> str:

@@ -29,7 +29,7 @@ from selfplay.run.pool_history import PoolHistory
 from selfplay.store import motions
 from selfplay.store.checkpoint import Checkpoint
 from selfplay.store.checkpoints import checkpoints_in
-from selfplay.store.folder import RunFolder, require_finite
+from selfplay.store.folder import Record, RunFolder, require_finite
 from selfplay.store.locks import Claim, locked
 from selfplay.store.logs import Hook, Logs, Row
 from selfplay.store.parents import Parent
@@ -107,7 +107,7 @@ class _Run:
         if (plan.seeds or config.league.exploiters.share) and not any(trainer.has_pool for trainer in self._trainers):
             raise DohyoError("league.seeds and league.exploiters need a game, and no stage of this recipe is one.")
         self._routines = [self._routine(trainer, plan) for trainer in self._trainers]
-        self._opponents = [self._evaluation_opponent(trainer) for trainer in self._trainers]
+        self._opponents = [self._evaluation_opponent(trainer, plan.record) for trainer in self._trainers]
         checkpoint = self._checkpoints.restore()
         if not hosts.agree_on(f"{config.to_dict()} {checkpoint and checkpoint.step}"):
             raise DohyoError("The hosts differ in their config or their checkpoints. Give all one command and folder.")
@@ -278,7 +278,7 @@ class _Run:
         policy = jax.device_get(trainer.policy(self._state))
         return require_finite(trainer.store(policy, self._step))
 
-    def _evaluation_opponent(self, trainer: Trainer) -> Player | None:
+    def _evaluation_opponent(self, trainer: Trainer, record: Record) -> Player | None:
         settings = self.config.evaluation
         seeds = self.config.league.seeds
         if not settings.every or not trainer.task.is_game:
@@ -287,7 +287,8 @@ class _Run:
             return temper(
                 stack(trainer.seeds[seeds.index(settings.opponent)], trainer.controller), settings.opponent_sampling
             )
-        return load_player(settings.opponent, trainer.task, settings.opponent_beta, settings.opponent_temperature)
+        name = record.meaning(settings.opponent)
+        return load_player(name, trainer.task, settings.opponent_beta, settings.opponent_temperature)
 
     def _evaluate(self, stage: int) -> dict[str, float]:
         task = self._trainers[stage].evaluation_task

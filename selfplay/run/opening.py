@@ -17,7 +17,7 @@ from selfplay.config import bodies
 from selfplay.config.config import Config
 from selfplay.config.recipes import Recipe, complete, plain, resolve
 from selfplay.config.tuning import with_stored_tuning
-from selfplay.store import motions, parents
+from selfplay.store import motions, parents, shipped
 from selfplay.store.folder import Record, RunFolder
 from selfplay.store.players import load_trained
 from selfplay.utils import devices, hosts
@@ -45,10 +45,13 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: parents.Parent | None
         if stored is None:
             folder.require_free()
         init_from = init_from or parents.named_in(recipe)
-        parent = parents.load(init_from, recipe) if init_from else None
+        versions = recipe.get("pretrained_versions", shipped.VERSIONS)  # A sweep gives those of its first run.
+        meant = shipped.as_of(versions, init_from) if isinstance(init_from, str) else init_from
+        parent = parents.load(meant, recipe) if meant else None
         config = resolve(recipe, parent=parent)
-        seeds = [load_trained(name) for name in config.league.seeds]
-        controller = load_trained(config.control.controller) if config.control.controller else None
+        seeds = [load_trained(shipped.as_of(versions, name)) for name in config.league.seeds]
+        controller_name = shipped.as_of(versions, config.control.controller)
+        controller = load_trained(controller_name) if controller_name else None
         if parent is not None:
             parents.check_controllers(
                 str(parents.name_of(init_from)),
@@ -57,10 +60,10 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: parents.Parent | None
             )
         # A policy that a program gave has no name, so the record names the run's copy of it.
         name = str(folder.parent_policy) if isinstance(init_from, parents.Trained) else init_from
-        return Plan(Record(config, name, platform), parent, seeds, controller, is_new=True)
+        return Plan(Record(config, name, platform, versions), parent, seeds, controller, is_new=True)
     if init_from and not _started_from(folder, stored, init_from):
         raise DohyoError(
-            f"{folder.path} already holds a run, which started from {stored.init_from or 'scratch'}."
+            f"{folder.path} already holds a run, which started from {stored.meaning(stored.init_from or 'scratch')}."
             " Give --init_from another --workdir."
         )
     parent = storage.load(folder.parent_policy) if stored.init_from else None
@@ -72,7 +75,7 @@ def plan_run(folder: RunFolder, recipe: Recipe, init_from: parents.Parent | None
     _warn_of_edits(config)
     seeds = [storage.load(folder.seed(index)) for index in range(len(config.league.seeds))]
     controller = storage.load(folder.controller) if config.control.controller else None
-    return Plan(Record(config, stored.init_from, platform), parent, seeds, controller, is_new=False)
+    return Plan(stored._replace(config=config, platform=platform), parent, seeds, controller, is_new=False)
 
 
 def commit_plan(folder: RunFolder, plan: Plan, tasks: Sequence[Task]) -> None:
@@ -103,7 +106,7 @@ def _started_from(folder: RunFolder, record: Record, parent: parents.Parent) -> 
     if not record.init_from:
         return False
     if isinstance(parent, str):
-        return absolute(parent) == absolute(record.init_from)
+        return absolute(record.meaning(parent)) == absolute(record.meaning(record.init_from))
     return parents.has_weights_of(parent, storage.load(folder.parent_policy))
 
 

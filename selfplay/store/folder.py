@@ -14,6 +14,7 @@ from agents.io import storage
 from agents.io.storage import StoredPolicy
 from arena.utils.errors import DohyoError
 from selfplay.config.config import Config
+from selfplay.store import shipped
 from selfplay.utils import hosts
 from selfplay.utils.files import PathLike, absolute, children, reaching, write_whole
 
@@ -40,6 +41,12 @@ class Record(NamedTuple):
     config: Config
     init_from: str | None
     platform: str
+    pretrained_versions: shipped.Versions = shipped.VERSIONS
+    """The versions that the names of shipped policies meant when the run began."""
+
+    def meaning(self, name: str) -> str:
+        """The present name of the policy that `name` means in this run."""
+        return shipped.as_of(self.pretrained_versions, name)
 
 
 class RunFolder:
@@ -80,7 +87,9 @@ class RunFolder:
         try:
             record = json.loads(self.record_file.read_bytes())
             if (version := record["format"]) <= FORMAT:
-                return Record(Config.parse(_respell(record["config"])), record["init_from"], record["platform"])
+                config = Config.parse(_respell(record["config"]))
+                pretrained_versions = dict(record.get("pretrained_versions", {}))
+                return Record(config, record["init_from"], record["platform"], pretrained_versions)
         except DohyoError as error:
             raise DohyoError(f"In {self.record_file}: {error} {REGISTER_HINT}") from error
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -100,6 +109,7 @@ class RunFolder:
             "format": FORMAT,
             "config": record.config.to_dict(),
             "init_from": record.init_from,
+            "pretrained_versions": record.pretrained_versions,
             "platform": record.platform,
             "devices": [device.device_kind for device in jax.devices()],
             "versions": _versions(),

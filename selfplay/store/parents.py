@@ -13,7 +13,8 @@ from agents.policies.stacking import Stack
 from arena.utils.errors import DohyoError
 from selfplay.config import bodies
 from selfplay.config.recipes import Recipe, plain, resolve
-from selfplay.store.players import SHIPPED, load_trained
+from selfplay.store.players import load_trained
+from selfplay.store.shipped import is_shipped
 from selfplay.utils.files import absolute
 
 Trained = Policy | Stack
@@ -28,7 +29,7 @@ def named_in(recipe: Recipe) -> Parent | None:
         return given
     name = str(recipe.get("init_from") or "")
     task = plain(recipe).get("task")
-    if name in SHIPPED and isinstance(task, dict) and bodies.robot_of(task).is_robot:
+    if is_shipped(name) and isinstance(task, dict) and bodies.robot_of(task).is_robot:
         _log.warning(
             "%s has another body, so this run starts from scratch. It would help to give --init_from a policy"
             " that walks with this robot.",

@@ -19,15 +19,11 @@ from arena.observations.selection import groups
 from arena.utils.errors import DohyoError, unknown
 from selfplay.config import bodies
 from selfplay.config.bodies import PUSHER
-from selfplay.store import motions
+from selfplay.store import motions, shipped
 from selfplay.store.folder import RunFolder
+from selfplay.store.shipped import GUIDES, SHIPPED
 from selfplay.utils.files import absolute, reaching
 
-_PREFIX = "pretrained:"
-SHIPPED = {PUSHER: "pusher.npz"} | {
-    _PREFIX + name: f"{name}.npz" for name in ("walk", "steer", "strike", "sumo", "soccer", "ase")
-}
-GUIDES = {_PREFIX + name: f"{name}.npz" for name in ("guide", "two_faced")}
 EXPORT_SUFFIX = ".onnx"
 _log = logging.getLogger("dohyo")
 
@@ -101,11 +97,11 @@ def load_trained(name: str, portable: bool = False) -> StoredPolicy:
     in_run = (lambda _, stored: stored) if portable else _in_run
     if name in SCRIPTED:
         raise DohyoError(f"{name!r} is a script, and has no weights. Name a trained policy.")
-    if name in SHIPPED:
-        return storage.load(Path(__file__).parent / "pretrained" / SHIPPED[name])
-    if name in GUIDES:
+    if (usual := shipped.usual_name(name)) in SHIPPED:
+        return storage.load(shipped.FOLDER / SHIPPED[usual])
+    if usual in GUIDES:
         raise DohyoError(f"{name} needs pictures and instructions. Run it with `dohyo study --config.policy={name}`.")
-    if name.lower().startswith(_PREFIX):
+    if name.lower().startswith(shipped.PREFIX):
         raise unknown("policy", name, SHIPPED | GUIDES)
     with reaching(path := absolute(name)):
         if path.is_dir():
@@ -125,7 +121,7 @@ def load_trained(name: str, portable: bool = False) -> StoredPolicy:
 
 def spread_over(name: str, count: int) -> list[str]:
     """The names of up to `count` policies, spread over a run's last stage. For anything but a run, only `name`."""
-    if count == 1 or name in SCRIPTED or name in SHIPPED:
+    if count == 1 or name in SCRIPTED or shipped.is_shipped(name):
         return [name]
     with reaching((folder := RunFolder(name)).path):
         if not folder.record_file.exists():

@@ -1,6 +1,6 @@
 """A study's settings."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field
@@ -11,6 +11,7 @@ from arena.scene.cues import CUES
 from arena.utils.settings import Names, Settings, split_commas
 from arena.wrappers.pixels import SIZE
 from selfplay.config.config import MAX_SEED
+from selfplay.store import shipped
 
 MAX_PHASES, MAX_EPISODES = 12, 100_000
 _Side = Annotated[int, Field(ge=16, le=MAX_SIDE)]
@@ -95,6 +96,11 @@ class StudyConfig(Settings):
         if len({phase.name for phase in phases}) < len(phases):
             raise ValueError("each phase needs a name of its own")
         return phases
+
+    def as_of(self, versions: shipped.Versions) -> Self:
+        """These settings, with the present names of the shipped policies that they meant under `versions`."""
+        names = {key: shipped.as_of(versions, getattr(self, key)) for key in ("policy", "opponent", "controller")}
+        return self.model_copy(update=names)
 
     def told(self, phase: Phase) -> str:
         """The instruction that the policy gets in this phase."""

@@ -10,6 +10,7 @@ from arena.tasks import task_settings
 from arena.utils import archives
 from arena.utils.errors import DohyoError
 from arena.utils.settings import flatten
+from selfplay.store.shipped import VERSIONS, Versions
 from selfplay.study.config import StudyConfig
 from selfplay.study.logs import episode_path, is_episode
 from selfplay.utils.files import PathLike, absolute, children, in_bucket, write_whole
@@ -39,6 +40,8 @@ class Record(NamedTuple):
     sees: bool
     """Whether the policy gets pictures and instructions."""
     settings: list[Setting]
+    pretrained_versions: Versions = VERSIONS
+    """The versions that the names of shipped policies meant when the study began."""
 
 
 class StudyFolder:
@@ -54,7 +57,8 @@ class StudyFolder:
         with archives.explaining_damage(self._record, KIND):
             archives.check_header(self._record, data := json.loads(self._record.read_bytes()), KIND, FORMAT)
             settings = [Setting(**each) for each in data["phases"]]
-            return Record(StudyConfig.parse(data["config"]), data["fingerprint"], data["sees"], settings)
+            versions = dict(data.get("pretrained_versions", {}))
+            return Record(StudyConfig.parse(data["config"]), data["fingerprint"], data["sees"], settings, versions)
 
     def begun(self) -> Record | None:
         """The record, if any episode has been logged. Until then, any study may use the folder."""
@@ -85,6 +89,7 @@ class StudyFolder:
                 raise self._conflict("its scenes, cues or tasks' defaults have changed since")
         phases = [each._asdict() for each in record.settings]
         data = {"config": record.config.to_dict(), "fingerprint": record.fingerprint, "sees": record.sees}
+        data |= {"pretrained_versions": record.pretrained_versions}
         write_whole(
             self._record, json.dumps({"kind": KIND, "format": FORMAT, "phases": phases} | data, indent=1).encode()
         )

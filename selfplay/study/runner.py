@@ -25,6 +25,7 @@ from arena.utils.settings import merge
 from arena.wrappers.pixels import PixelObservations
 from selfplay.config.recipes import Recipe, plain
 from selfplay.evaluation import stepping
+from selfplay.store import shipped
 from selfplay.store.locks import locked
 from selfplay.study.config import Phase, StudyConfig
 from selfplay.study.folder import Record, Setting, StudyFolder
@@ -44,11 +45,13 @@ def run_study(recipe: Recipe, workdir: PathLike) -> dict[str, Any]:
         if (before := folder.begun()) and not folder.count_missing(config):
             return write_report(folder, before._replace(config=config))  # This needs neither the policy nor the task.
         with contextlib.ExitStack() as stack:
-            subject = Subject(config)
+            versions = before.pretrained_versions if before else shipped.VERSIONS
+            subject = Subject(config.as_of(versions))
             made = dict[str, HumanoidTask]()
             tasks = [_make_task(config, subject, index, made) for index in range(len(config.phases))]
             stages = [_Stage(config, subject, *each, stack) for each in zip(config.phases, tasks, strict=True)]
-            folder.write(record := Record(config, subject.fingerprint, subject.sees, [each.setting for each in stages]))
+            record = Record(config, subject.fingerprint, subject.sees, [each.setting for each in stages], versions)
+            folder.write(record)
             _play_missing(config, folder, stages)
         return write_report(folder, record)
 

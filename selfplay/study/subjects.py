@@ -27,7 +27,8 @@ from arena.utils import archives, trees
 from arena.utils.errors import DohyoError
 from selfplay.config.control import ControlSettings
 from selfplay.evaluation import stepping
-from selfplay.store.players import GUIDES, PUSHER, load_trained, seat, showing_for
+from selfplay.store import shipped
+from selfplay.store.players import PUSHER, load_trained, seat, showing_for
 from selfplay.study.config import StudyConfig
 from selfplay.utils.files import absolute
 
@@ -134,8 +135,8 @@ def load_model(config: StudyConfig) -> VLA | None:
 
 
 def guide_file(name: str) -> Path | None:
-    if name in GUIDES:
-        return Path(__file__).parents[1] / "store" / "pretrained" / GUIDES[name]
+    if (usual := shipped.usual_name(name)) in shipped.GUIDES:
+        return shipped.FOLDER / shipped.GUIDES[usual]
     path = absolute(name)
     return (
         path if path.suffix.lower() == ".npz" and path.is_file() and archives.kind_of(path, "policy") == KIND else None

@@ -57,7 +57,7 @@ def sweep(
     cells: Sequence[Cell], seeds: Sequence[int], root: Path, init_from: str | None, metric: str | None
 ) -> dict[str, Any]:
     """Trains one seed of every cell before the next seed. It writes `sweep.html`, and returns `sweep.json`'s data."""
-    cells = _with_one_copy_of_each_robot(_with_one_tuning(cells, root, seeds), root, seeds)
+    cells = _with_one_copy_of_each_robot(_with_one_release(cells, root, seeds), root, seeds)
     # Every cell is checked now, so that a mistake in the last is found before training starts.
     _check_tasks([config for cell in cells if (config := _next_new_run(cell, root, seeds, init_from))])
     series: dict[Path, np.ndarray] = {}
@@ -75,13 +75,14 @@ def sweep(
     return found
 
 
-def _with_one_tuning(cells: Sequence[Cell], root: Path, seeds: Sequence[int]) -> Sequence[Cell]:
-    """If the recipe has been tuned since the sweep began, the runs that remain get the values of those that exist."""
+def _with_one_release(cells: Sequence[Cell], root: Path, seeds: Sequence[int]) -> Sequence[Cell]:
+    """The runs that remain get the tuned values and the shipped policies of those that exist, even after an upgrade."""
     for cell in cells:
         folder = RunFolder(cell.workdir(root, seeds[0]))
         if (record := folder.read_record()) and folder.has_trained:
             begun = complete(record.config)
-            return [each._replace(recipe=with_stored_tuning(dict(each.recipe), begun)) for each in cells]
+            versions = {"pretrained_versions": record.pretrained_versions}
+            return [each._replace(recipe=with_stored_tuning(dict(each.recipe), begun) | versions) for each in cells]
     return cells
 
 

@@ -26,7 +26,8 @@ from arena.utils import frames, trees
 from arena.utils.errors import DohyoError
 from selfplay.evaluation import stepping
 from selfplay.store.folder import RunFolder
-from selfplay.store.players import PUSHER, SHIPPED, load_trained, seat, showing_for
+from selfplay.store.players import PUSHER, load_trained, seat, showing_for
+from selfplay.store.shipped import SHIPPED
 from selfplay.utils.files import children
 
 SHOVES = {"back": -1, "forward": 1, "left": 1j, "right": -1j}

@@ -14,7 +14,7 @@ from jaxtyping import Array
 from agents import Policy
 from agents.rl.agent import Metrics
 from arena.utils.errors import DohyoError
-from selfplay.store.players import SHIPPED
+from selfplay.store.shipped import is_shipped
 from selfplay.training.state import Rollout, TrainState
 from selfplay.training.trainer import Trainer
 from selfplay.utils import hosts
@@ -44,7 +44,7 @@ class Learner:
             )
         if any(seed.features != own.features for seed in trainer.seeds):
             raise DohyoError("With workers, league.seeds can read only the features that task.observations gives.")
-        if config.control.controller not in ("", *SHIPPED):
+        if config.control.controller and not is_shipped(config.control.controller):
             raise DohyoError("With workers, control.controller must be a shipped policy, which each of them has.")
         self._trainer = trainer
         self._broker = broker

@@ -11,7 +11,8 @@ from agents import Controller
 from agents.io.export import encode
 from dohyo_bot import Export
 from selfplay.evaluation.poses import judge_for
-from selfplay.store.players import SHIPPED, load_trained
+from selfplay.store.players import load_trained
+from selfplay.store.shipped import SHIPPED
 from selfplay.watch.show import Blend, Cast, Show
 from selfplay.workers.contract import Orders
 from selfplay.workers.wire import size_of
