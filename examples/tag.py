@@ -74,6 +74,6 @@ arena.TASKS["tag"] = Tag
 
 def get_config() -> ConfigDict:
     config = selfplay.default_config("tag")
-    config.init_from = "pretrained:walk"
-    config.evaluation.opponent = "pretrained:walk"
+    config.init_from = "pretrained:walk-v1"
+    config.evaluation.opponent = "pretrained:walk-v1"
     return config
