@@ -22,6 +22,7 @@ nav:
       - motion.md
       - style.md
       - stacking.md
+      - skills.md
       - studies.md
       - check.md
       - scaling.md

@@ -6,6 +6,7 @@ from typing import Any
 from agents.imitation.add import ADD
 from agents.imitation.amp import AMP
 from agents.imitation.ase import ASE
+from agents.imitation.cloned_ppo import ClonedPPO
 from agents.policies.policy import Player
 from agents.policies.scripted import Random, Still
 from agents.rl.agent import Agent, AgentSettings
@@ -14,7 +15,9 @@ from agents.rl.ppo import PPO
 from arena.utils.errors import DohyoError
 from arena.utils.registry import Registry
 
-AGENTS: Registry[type[Agent]] = Registry("agent", {"ppo": PPO, "awr": AWR, "add": ADD, "amp": AMP, "ase": ASE})
+AGENTS: Registry[type[Agent]] = Registry(
+    "agent", {"ppo": PPO, "awr": AWR, "add": ADD, "amp": AMP, "ase": ASE, "bc_ppo": ClonedPPO}
+)
 SCRIPTED: Registry[Player] = Registry("scripted policy", {"random": Random(), "still": Still()})
 
 

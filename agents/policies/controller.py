@@ -9,7 +9,7 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from agents.policies.policy import Policy
-from arena.mdp.commands import LATENT, PREFIX, Table, latents
+from arena.mdp.commands import LATENT, PREFIX, SKILL, Table, latents, skills
 from arena.mdp.protocol import Mirror, Observation, Spaces
 from arena.observations.selection import Entry
 from arena.utils import frames
@@ -31,8 +31,8 @@ class Controller(struct.PyTreeNode):
     def of(cls, policy: Policy, table: Table | None, repeat: int) -> "Controller":
         """Makes a controller of `policy`.
 
-        Without a table, the high-level policy sets each command in [-1, 1]. If the commands are latents, any table is
-        ignored.
+        Without a table, the high-level policy sets each command in [-1, 1]. If the commands are latents or skills, any
+        table is ignored.
         """
         commands = tuple(name for name in policy.features if name.startswith(PREFIX))
         if not commands:
@@ -40,6 +40,8 @@ class Controller(struct.PyTreeNode):
         if all(name.startswith(LATENT) for name in commands):
             table = latents(len(commands))
             table = table if policy.symmetric else table.model_copy(update={"signs": ()})
+        elif names := [name.removeprefix(SKILL) for name in commands if name.startswith(SKILL)]:
+            table = skills(names)
         if table is not None and set(table.columns) != set(commands):
             odd = ", ".join(sorted(set(table.columns) ^ set(commands)))
             raise DohyoError(f"its commands and the table's differ in {odd}. Set control.table to the one it learned.")

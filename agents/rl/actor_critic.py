@@ -82,6 +82,10 @@ class ActorCritic(Agent[S]):
         """Lets a subclass add a term to the actor's loss. `action` is the policy's most likely action."""
         return jnp.zeros(len(features), jnp.float32), {}
 
+    def privileged_loss(self, critic_features: Array, action: Array) -> tuple[PerSample, Metrics]:
+        """Like `further_loss`, for a term that depends on what only the critic observes."""
+        return jnp.zeros(len(action), jnp.float32), {}
+
     @property
     def is_symmetric(self) -> bool:
         return self._mirror is not None
@@ -241,6 +245,7 @@ class ActorCritic(Agent[S]):
             )
         distribution = policy.distribution(*inputs, actor_memory)
         further_loss, further = self.further_loss(policy, *inputs, distribution.mode())
+        privileged_loss, privileged = self.privileged_loss(critic_features, distribution.mode())
         log_prob = distribution.log_prob(samples.action)
         entropy = distribution.entropy()
         policy_loss, metrics = self.actor_loss(log_prob, samples.log_prob, samples.advantage)
@@ -249,11 +254,13 @@ class ActorCritic(Agent[S]):
         loss = (
             policy_loss
             + further_loss
+            + privileged_loss
             + value_loss
             + settings.overshoot_weight * distribution.overshoot()
             - settings.entropy_weight * entropy
         )
-        metrics |= further | {
+        metrics |= further | privileged
+        metrics |= {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,

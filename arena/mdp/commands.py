@@ -2,17 +2,22 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pydantic
 
+from arena.utils.errors import DohyoError, unknown
 from arena.utils.registry import Registry
 from arena.utils.settings import Settings
 
 PREFIX = "command."
 """The prefix of the features that hold a controller's command."""
 LATENT = PREFIX + "latent."
+SKILL = PREFIX + "skill."
+MIRRORED = "mirrored-"
+"""The prefix of the name of a skill's mirror image."""
 
 
 class Table(Settings):
@@ -40,6 +45,16 @@ class Table(Settings):
     def values(self) -> np.ndarray:
         return np.array([row for _, row in self.rows], np.float32)
 
+    def only(self, skills: Sequence[str]) -> "Table":
+        """Returns the table of the rows whose names begin with one of these words."""
+        known = dict.fromkeys(name.split()[0] for name, _ in self.rows)
+        if not known:
+            raise DohyoError("its commands are continuous, so control.skills can't choose among them.")
+        for name in skills:
+            if name not in known:
+                raise unknown("skill", name, known)
+        return self.model_copy(update={"rows": tuple(row for row in self.rows if row[0].split()[0] in skills)})
+
 
 def latents(size: int) -> Table:
     """Returns the table of commands that are unit vectors of that size.
@@ -48,6 +63,20 @@ def latents(size: int) -> Table:
     """
     signs = tuple((-1.0) ** index for index in range(size))
     return Table(columns=tuple(f"{LATENT}{index}" for index in range(size)), signs=signs, unit=True)
+
+
+def skills(names: Sequence[str]) -> Table:
+    """Returns the table of a skill prior: each skill and then its mirror image, each with three rates of turning.
+
+    A skill has two columns. One is 1 for the skill and for its image, and the other tells the two apart by its sign.
+    """
+    columns = (*(SKILL + name for name in names), *(f"{PREFIX}side.{name}" for name in names), PREFIX + "turn")
+    rows = []
+    for name, one_hot in zip(names, np.eye(len(names)), strict=True):
+        for (prefix, side), turn in itertools.product((("", 1), (MIRRORED, -1)), _TURNS):
+            values = np.r_[one_hot, side * one_hot, np.sign(_TURNS[turn])] + 0.0
+            rows.append((f"{prefix}{name} {turn}".strip(), tuple(values.tolist())))
+    return Table(columns=columns, signs=(1.0,) * len(names) + (-1.0,) * (len(names) + 1), rows=tuple(rows))
 
 
 class Move(NamedTuple):

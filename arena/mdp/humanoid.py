@@ -31,7 +31,7 @@ from arena.mdp.start_states import StartStateBuffer
 from arena.mdp.starts import STARTS
 from arena.mdp.terms import Argument, Result, Terms
 from arena.mdp.world import M, Moment, PerPlayer, Step, World
-from arena.observations import observations
+from arena.observations import beat, observations
 from arena.observations.inputs import ObservationInputs
 from arena.observations.registry import OBSERVATIONS
 from arena.scene.players import Players
@@ -200,7 +200,8 @@ class HumanoidTask(Task[S], Generic[S, M]):
     def optional_features(self, now: Moment[M]) -> list[observations.Feature]:
         """Features that are observed only if `settings.observations` names them. A subclass may add its own."""
         last_action = observations.last_action(self.joint_layout, now.world.action)
-        return [last_action, *now.world.conditions.features(self.num_players)]
+        times = beat.times(now.world.steps.astype(jnp.float32) * self.dt, self.num_players)
+        return [last_action, *now.world.conditions.features(self.num_players), *beat.features(times)]
 
     def showing(self, features: Iterable[str]) -> Self:
         return self.observer.extend(self, features)

@@ -22,6 +22,8 @@ from arena.utils.settings import Settings
 Observation = dict[str, Array]
 DIFFERENCE = "difference."
 """The prefix of features that are a reference motion minus the simulated one. They are zero under perfect tracking."""
+TEACHER = "teacher."
+"""The prefix of features that hold a good action, under the actions' names. `teacher.valid` is 0 if there is none."""
 
 
 @dataclasses.dataclass(frozen=True)

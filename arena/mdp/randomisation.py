@@ -19,7 +19,7 @@ from arena.utils import frames
 from arena.utils.settings import Settings, split_commas
 
 # Features with these prefixes aren't sensor readings, so they get no noise.
-_TOLD = (PREFIX, "role.", "is.", "last_action.", "randomised.")
+_TOLD = (PREFIX, "role.", "is.", "last_action.", "randomised.", "beat.")
 
 
 def _as_pair(value: Any) -> Any:

@@ -25,6 +25,8 @@ _log = logging.getLogger("dohyo")
 class Entry(Options):
     file: str = ""
     """The motion file of one entry of a data set."""
+    name: str = ""
+    """The name of the entry's clip, which a skill prior gives to its skill. By default it is the file's name."""
     weight: NonNegativeFloat = 1.0
     """How often the entry is drawn, relative to the other entries of the data set."""
 

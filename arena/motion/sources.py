@@ -13,7 +13,7 @@ from arena.motion import clip as clip_files
 from arena.motion import data_sets, edits, formats, keyframes, orders, quality, robot_retarget
 from arena.motion.capture import Capture
 from arena.motion.clip import Clip
-from arena.motion.generated import ALL, GENERATED, PREFIX
+from arena.motion.generated import GENERATED, PREFIX, generate
 from arena.motion.options import Options
 from arena.motion.retarget import retarget
 from arena.motion.robot_files import Recording
@@ -69,7 +69,7 @@ def _read(name: str, lengths: Lengths, wanted: RobotSettings | None, options: Op
     robot = wanted if wanted and wanted.is_robot else None
     if name.startswith(PREFIX):
         formats.check_options(name, options)
-        clips = [GENERATED[each](lengths) for each in (GENERATED if name == ALL else [name])]
+        clips = generate(name, lengths)
         if robot:
             return [_retargeted(clip.name, keyframes.of_clip(clip), lengths, robot) for clip in clips]
         return [_Raw(clip, is_finished=True) for clip in clips]
@@ -136,4 +136,5 @@ def _load_set(
             robot = robot or clip.robot or RobotSettings()  # All clips of a set are for one body.
             if (frames := frames + len(clip.qpos)) > clip_files.MAX_FRAMES:
                 raise DohyoError(f"{path} has more than {clip_files.MAX_FRAMES:,} frames, the limit for a data set.")
-            yield Imported(dataclasses.replace(clip, weight=clip.weight * entry.weight), figures)
+            clip = dataclasses.replace(clip, name=entry.name or clip.name, weight=clip.weight * entry.weight)
+            yield Imported(clip, figures | {"name": clip.name})

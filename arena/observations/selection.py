@@ -15,8 +15,9 @@ from arena.utils.errors import DohyoError, unknown
 
 _CLEAN = "clean"
 _ENTRY = re.compile(rf"(?:past([1-9]\d?)\.)?({_CLEAN}\.)?(.*)", re.DOTALL)
-# Learners and controllers find commands and roles by their names, so these keep them, and have no history.
-_GIVEN = ("command.", "role.")
+# Learners and controllers find commands, roles and the beat by name, so these keep their names, and have no history.
+_BEAT = "beat."
+_GIVEN = ("command.", "role.", _BEAT)
 
 
 class Entry(NamedTuple):
@@ -98,10 +99,11 @@ class Catalogue:
         return {source: value for source, value in found.items() if value}
 
     def _choose(self, setting: str, names: Sequence[str], more_sets: dict[str, list[Entry]]) -> list[Entry]:
+        hidden = tuple(source for source in self.optional if not source.startswith(_BEAT))
         sets = more_sets | {
             "default": [Entry(source) for source in self.default],
             _CLEAN: [Entry(source, clean=True) for source in self.default],
-            "privileged": [Entry(source, clean=True) for source in self.sources],
+            "privileged": [Entry(source, clean=True) for source in self.default + hidden],
         }
         chosen: list[Entry] = []
         for name in names:

@@ -18,6 +18,7 @@ from arena.tasks.games.soccer.strike import Strike
 from arena.tasks.games.sumo import Sumo
 from arena.tasks.imitation.imitation import ViewMotion
 from arena.tasks.imitation.roaming import AMPTask, ASETask, Location
+from arena.tasks.imitation.skills import Skills
 from arena.tasks.imitation.tracking import DeepMimic
 from arena.tasks.imitation.whole_body import Track
 from arena.tasks.locomotion.errand import Errand
@@ -50,6 +51,7 @@ TASKS: Registry[type[Task]] = Registry(
         "track": Track,
         "amp": AMPTask,
         "ase": ASETask,
+        "skills": Skills,
         "location": Location,
         "brax": Brax,
         "playground": Playground,

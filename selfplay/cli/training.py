@@ -47,6 +47,7 @@ _LATER_DEFAULTS = [
     ("solver", "newton"),
     ("jacobian", "auto"),
     ("graph_mode", "auto"),
+    ("skills", []),
 ]
 _log = logging.getLogger("dohyo")
 

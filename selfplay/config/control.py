@@ -8,7 +8,7 @@ from agents.io.storage import StoredPolicy
 from agents.policies.controller import Controller
 from arena.mdp.commands import TABLES
 from arena.utils.errors import DohyoError
-from arena.utils.settings import Settings
+from arena.utils.settings import Names, Settings
 
 
 class ControlSettings(Settings):
@@ -16,15 +16,17 @@ class ControlSettings(Settings):
     """A frozen policy that carries out the learner's commands. If it has a controller itself, that one is used."""
     table: str = "moves"
     """The table of commands that the learner chooses from. If empty, the learner sets each command in [-1, 1]."""
+    skills: Names = ()
+    """The skills that the learner may choose, such as `guard,jab,mirrored-jab`. If empty, it has the whole table."""
     repeat: Annotated[PositiveInt, Field(le=1000)] = 8
     """The control steps for which a command is held."""
 
     def build(self, named: StoredPolicy) -> Controller:
         """Builds the controller. `named` is the policy that the setting `controller` names."""
-        if named.controller is not None:
-            return named.controller.replace(repeat=self.repeat)
-        table = TABLES[self.table] if self.table else None
+        table = TABLES[self.table] if self.table and named.controller is None else None
         try:
-            return Controller.of(named.policy, table, self.repeat)
+            controller = named.controller or Controller.of(named.policy, table, self.repeat)
+            table = controller.table.only(self.skills) if self.skills else controller.table
         except DohyoError as error:
             raise DohyoError(f"{self.controller} can't be control.controller: {error}") from None
+        return controller.replace(table=table, repeat=self.repeat)

@@ -1,0 +1,58 @@
+"""PPO with an added behaviour-cloning loss, toward the action that the task suggests in each state that it visits.
+
+The suggestions come from clips, so they can't balance. They spare PPO from having to find each movement by chance.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from pydantic import NonNegativeFloat
+
+from agents.rl.actor_critic import ActorCriticState
+from agents.rl.agent import Experience, Metrics
+from agents.rl.losses import PerSample
+from agents.rl.ppo import PPO, PPOSettings
+from arena.mdp import commands
+from arena.mdp.protocol import TEACHER, Spaces
+from arena.utils.errors import DohyoError
+
+
+class ClonedPPOSettings(PPOSettings):
+    name: str = "bc_ppo"
+    cloning_weight: NonNegativeFloat = 0.06
+    """The weight of the squared distance between the policy's mean action and the task's suggestion."""
+
+
+class ClonedPPO(PPO):
+    Settings = ClonedPPOSettings
+
+    def __init__(self, settings: ClonedPPOSettings, spaces: Spaces) -> None:
+        super().__init__(settings, spaces)
+        names = [TEACHER + name for name in (*spaces.actions, "valid")]
+        if not set(names) <= set(spaces.critic):
+            raise DohyoError(
+                "The agent 'bc_ppo' needs a task that suggests actions, as skills does, and `teacher` among the"
+                " features of task.observations.critic."
+            )
+        if settings.memory_size:
+            raise DohyoError("The agent 'bc_ppo' trains a controller, which can't be recurrent. Set agent.network=mlp.")
+        self._columns = np.array([spaces.critic.index(name) for name in names])
+        self._weight = settings.cloning_weight
+        self._commands = np.flatnonzero([name.startswith(commands.PREFIX) for name in spaces.features])
+
+    def update(
+        self, state: ActorCriticState, experience: Experience, key: Array, progress: Array, axis_name: str | None = None
+    ) -> tuple[ActorCriticState, Metrics]:
+        """Leaves out each step that draws a new command, and ends the advantage's sum there.
+
+        Whether the new command is easy or hard is luck, which would otherwise be most of the advantages' variance.
+        """
+        before, after = (obs["state"][..., self._commands] for obs in (experience.obs, experience.next_obs))
+        is_new = (before != after).any(axis=-1) & ~experience.terminated
+        experience = experience.replace(valid=experience.valid & ~is_new, truncated=experience.truncated | is_new)
+        return super().update(state, experience, key, progress, axis_name)
+
+    def privileged_loss(self, critic_features: Array, action: Array) -> tuple[PerSample, Metrics]:
+        teacher = critic_features[:, self._columns]
+        loss = teacher[:, -1] * jnp.sum((action - teacher[:, :-1]) ** 2, axis=1)
+        return self._weight * loss, {"cloning_loss": loss}

@@ -1,0 +1,122 @@
+"""The skills that clips hold, each as a table of one cycle that is retimed to a period of the beat."""
+
+import collections
+import dataclasses
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from arena.bodies.robot_skeleton import AnySkeleton
+from arena.motion import edits
+from arena.motion.clip import Clip
+from arena.motion.curves import PREFIX
+from arena.motion.library import Library
+from arena.observations import beat
+from arena.utils import frames
+from arena.utils.errors import DohyoError
+
+MAX_SKILLS = 64
+LONGEST = 3.0
+"""A clip of more seconds than this is cut into equal parts, and each part is a skill."""
+_FRAMES = 72  # in each cycle
+_LYING = 0.4  # A clip that begins with the root below this share of the clips' greatest height is a get-up.
+
+
+class Motion(NamedTuple):
+    """A body's pose and velocity in its heading frame. Each field has a last axis of entries."""
+
+    angles: Array
+    key_points: Array
+    velocity: Array
+    root: Array
+    """The root's height, and the world's up in the root's frame."""
+    turn: Array
+    """The rate of turning to the left, in rad/s."""
+
+    @classmethod
+    def of(cls, skeleton: AnySkeleton, qpos: Float[Array, "rows nq"], qvel: Float[Array, "rows nv"]) -> "Motion":
+        heading = frames.heading(qpos[:, 3:7])
+        up = frames.up_in_body(qpos[:, 3:7])
+        points = skeleton.at_key_parts(skeleton.pose(qpos).from_root)
+        headings = jnp.repeat(heading[:, None], points.shape[1], axis=1)
+        return cls(
+            angles=qpos[:, 7:],
+            key_points=frames.to_heading(headings, points).reshape(len(qpos), -1),
+            velocity=frames.to_heading(heading, qvel[:, :3]),
+            root=jnp.hstack([qpos[:, 2:3], up]),
+            turn=jnp.sum(up * qvel[:, 3:6], axis=1, keepdims=True),
+        )
+
+
+class Repertoire:
+    """Each skill has two rows in the tables: row 2k is skill k, and row 2k + 1 is its mirror image."""
+
+    def __init__(self, clips: Sequence[Clip], skeleton: AnySkeleton) -> None:
+        clips = [clip for clip in clips if clip.weight]
+        lying = _LYING * max(clip.qpos[:, 2].max() for clip in clips)
+        self.get_ups = [clip for clip in clips if clip.qpos[0, 2] < lying]
+        skills = [part for clip in clips if clip.qpos[0, 2] >= lying for part in _parts(clip)]
+        if not 1 <= len(skills) <= MAX_SKILLS:
+            raise DohyoError(
+                f"A skill prior has 1 to {MAX_SKILLS} skills, and these clips make {len(skills)}. Each {LONGEST:g} s"
+                " of a clip is a skill, unless the clip begins on the floor. Choose parts with `start` and `end`."
+            )
+        self.names = _names(skills)
+        self.weights = np.array([skill.weight for skill in skills])
+        self.height = float(np.median([skill.qpos[:, 2].mean() for skill in skills]))
+        """The root's usual height, in metres."""
+        self.periods = [min(beat.PERIODS, key=lambda each: abs(math.log(each / skill.seconds))) for skill in skills]
+        """Each skill's period, in seconds."""
+        retimed = [_lasting(skill, period) for skill, period in zip(skills, self.periods, strict=True)]
+        library = Library([each for skill in retimed for each in (skill, edits.mirror(skill))], skeleton)
+        self._seconds = np.repeat(self.periods, 2).astype(np.float32)
+
+        def tabulate() -> tuple[Array, Array, Motion]:
+            seconds = np.outer(self._seconds, np.arange(_FRAMES, dtype=np.float32) / _FRAMES)
+            qpos, qvel, _, lift = jax.vmap(library.at)(jnp.arange(len(seconds)), seconds)
+            motions = jax.vmap(lambda *rows: Motion.of(skeleton, *rows))(qpos, qvel)
+            return qpos.at[..., :2].set(0.0).at[..., 2].add(lift), qvel, motions
+
+        self._qpos, self._qvel, self._motions = jax.device_get(jax.jit(tabulate)())
+
+    def motion(self, row: Int[Array, ""], seconds: Float[Array, ""]) -> Motion:
+        """Returns the skill's motion at that time on the beat."""
+        frame = self._frame(row, seconds)
+        return jax.tree.map(lambda table: jnp.asarray(table)[row, frame], self._motions)
+
+    def state(self, row: Int[Array, ""], seconds: Float[Array, ""]) -> tuple[Float[Array, " nq"], Float[Array, " nv"]]:
+        """Returns the skill's pose, at the origin and clear of the floor, and its velocity."""
+        frame = self._frame(row, seconds)
+        return jnp.asarray(self._qpos)[row, frame], jnp.asarray(self._qvel)[row, frame]
+
+    def _frame(self, row: Int[Array, ""], seconds: Float[Array, ""]) -> Int[Array, ""]:
+        return jnp.round(seconds / jnp.asarray(self._seconds)[row] * _FRAMES).astype(jnp.int32) % _FRAMES
+
+
+def _lasting(clip: Clip, seconds: float) -> Clip:
+    return dataclasses.replace(clip, fps=clip.fps * clip.seconds / seconds)
+
+
+def _parts(clip: Clip) -> list[Clip]:
+    if (count := math.ceil(clip.seconds / LONGEST)) == 1:
+        return [clip]
+    edges = np.linspace(0, len(clip.qpos) - 1, count + 1).round().astype(int)
+    pieces = (clip.qpos[start : end + 1] for start, end in itertools.pairwise(edges))
+    return [dataclasses.replace(clip, qpos=qpos, loop=False, weight=clip.weight / count) for qpos in pieces]
+
+
+def _names(skills: Sequence[Clip]) -> tuple[str, ...]:
+    """Names have hyphens, since a feature whose name holds `left_` is taken for the mirror image of another."""
+    stems = [re.sub(r"[\W_]+", "-", PurePath(skill.name.removeprefix(PREFIX)).stem) for skill in skills]
+    totals = collections.Counter(stems)
+    return tuple(
+        f"{stem}#{stems[: index + 1].count(stem)}" if totals[stem] > 1 else stem for index, stem in enumerate(stems)
+    )

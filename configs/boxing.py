@@ -1,0 +1,18 @@
+"""Trains a boxer by self-play. It chooses among the boxing moves of the shipped skill prior."""
+
+from ml_collections import ConfigDict
+
+from arena.motion.shadow_boxing import MOVES
+from selfplay import default_config
+from selfplay.config.tuning import use_soap
+
+
+def get_config() -> ConfigDict:
+    config = default_config("boxing", controller="pretrained:skills")
+    config.control.update(repeat=4, skills=tuple(MOVES))
+    config.task.rewards.update(result=3.0)
+    use_soap(config, learning_rate=2e-3, entropy_weight=0.02, discount=0.95)
+    config.sizes.cpu.total_steps = 8_000_000
+    config.sizes.accelerator.total_steps = 200_000_000
+    config.evaluation.opponent = "still"
+    return config
