@@ -10,8 +10,9 @@ from selfplay.config.tuning import use_soap
 def get_config() -> ConfigDict:
     config = default_config("boxing", controller="pretrained:skills")
     config.control.update(repeat=4, skills=tuple(MOVES))
-    config.task.rewards.update(result=3.0)
-    use_soap(config, learning_rate=2e-3, entropy_weight=0.02, discount=0.95)
+    config.task.rewards.update(result=5.0)
+    use_soap(config, learning_rate=1e-3, entropy_weight=0.025, discount=0.95)
+    config.sizes.cpu.agent.epochs = 3
     config.sizes.cpu.total_steps = 8_000_000
     config.sizes.accelerator.total_steps = 200_000_000
     config.evaluation.opponent = "still"
