@@ -159,7 +159,7 @@ def test_the_cloning_loss_pulls_toward_the_suggestion_of_a_body_that_is_up(task,
 
 
 def test_a_step_that_draws_a_new_command_is_left_out_of_the_update(task, starts, monkeypatch):
-    monkeypatch.setattr(agents.PPO, "update", lambda self, state, experience, *_: experience)
+    monkeypatch.setattr(agents.AGENTS["ppo"], "update", lambda self, state, experience, *_: experience)
     obs = {"state": starts.obs["state"][:3, 0]}
     later = {"state": obs["state"].at[1:, -1].add(1.0).at[0, 0].add(1.0)}
     no, zeros = jnp.zeros(3, bool), jnp.zeros(3)
@@ -170,7 +170,7 @@ def test_a_step_that_draws_a_new_command_is_left_out_of_the_update(task, starts,
 
 
 def test_a_prior_is_a_controller_whose_table_can_be_mirrored(task):
-    agent = agents.PPO(agents.PPO.Settings(hidden=(8,)), task.spaces)
+    agent = agents.AGENTS["ppo"](agents.AGENTS["ppo"].Settings(hidden=(8,)), task.spaces)
     controller = agents.Controller.of(agent.policy(jax.eval_shape(agent.init, KEY)), None, repeat=4)
     assert controller.table == task.table
     spaces = controller.spaces(task.spaces)
