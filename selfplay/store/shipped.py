@@ -21,7 +21,9 @@ def _files(*stems: str) -> dict[str, str]:
     return {PREFIX + stem: f"{stem}.npz" for stem in (*stems, *replaced)}
 
 
-SHIPPED = {PUSHER: "pusher.npz"} | _files("walk", "getup", "steer", "strike", "sumo", "soccer", "ase", "skills")
+SHIPPED = {PUSHER: "pusher.npz"} | _files(
+    "walk", "getup", "steer", "strike", "sumo", "soccer", "ase", "skills", "boxing"
+)
 """The file of each policy, under one name."""
 GUIDES = _files("guide", "two_faced")
 
