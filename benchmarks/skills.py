@@ -42,7 +42,8 @@ class Reading(NamedTuple):
 
 def make(policy: str, **settings: Any) -> Skills:
     """The policy's own task, without its pushes."""
-    task = arena.make(engine="native", **load_trained(policy).task | {"randomise": {}} | settings)
+    stored = load_trained(policy)
+    task = arena.make(engine="native", **stored.task | {"randomise": {}} | settings).showing(stored.policy.features)
     assert isinstance(task, Skills)
     return task
 
