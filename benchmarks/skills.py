@@ -24,6 +24,7 @@ EPISODES = 400
 STARTS = 8  # for each command of the table
 SETTLING_SECONDS = 1.5
 LEAST_UPRIGHT = 0.8
+_UNDISTURBED = {"randomise": {}, "endings": ("stumble", "recovery_time", "time_limit")}
 TRIALS = {
     "Up after 10 s of random commands": {"recovery_share": 0.0},
     "Up after 10 s of one random command": {"recovery_share": 0.0, "skill_seconds": (10.0, 10.0)},
@@ -41,9 +42,9 @@ class Reading(NamedTuple):
 
 
 def make(policy: str, **settings: Any) -> Skills:
-    """The policy's own task, without its pushes."""
+    """The policy's own task, without its pushes, and without the ending `off_clip`."""
     stored = load_trained(policy)
-    task = arena.make(engine="native", **stored.task | {"randomise": {}} | settings).showing(stored.policy.features)
+    task = arena.make(engine="native", **stored.task | _UNDISTURBED | settings).showing(stored.policy.features)
     assert isinstance(task, Skills)
     return task
 

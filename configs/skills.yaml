@@ -3,6 +3,6 @@ motions:
   - {file: "generated:boxing"}
   - {file: deepmimic/humanoid3d_walk.txt, name: walk}
   - {file: deepmimic/humanoid3d_jog.txt, name: run, weight: 2.5}
-  - {file: cmu_karate/135_04_30fps.bvh, name: kick, weight: 1, start: 2.4, end: 3.6}
+  - {file: "generated:kick", weight: 2.5}
   - {file: deepmimic/humanoid3d_getup_faceup.txt}
   - {file: deepmimic/humanoid3d_getup_facedown.txt}

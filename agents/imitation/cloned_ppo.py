@@ -21,6 +21,10 @@ class ClonedPPOSettings(PPOSettings):
     name: str = "bc_ppo"
     cloning_weight: NonNegativeFloat = 0.06
     """The weight of the squared distance between the policy's mean action and the task's suggestion."""
+    cloning_margin: NonNegativeFloat = 0.35
+    """The distance from the suggestion, for each joint, within which the policy can correct it cheaply."""
+    margin_weight: NonNegativeFloat = 6.0
+    """The weight of the squared distance beyond that margin."""
 
 
 class ClonedPPO(PPO):
@@ -37,7 +41,7 @@ class ClonedPPO(PPO):
         if settings.memory_size:
             raise DohyoError("The agent 'bc_ppo' trains a controller, which can't be recurrent. Set agent.network=mlp.")
         self._columns = np.array([spaces.critic.index(name) for name in names])
-        self._weight = settings.cloning_weight
+        self._cloning = settings
         self._commands = np.flatnonzero([name.startswith(commands.PREFIX) for name in spaces.features])
 
     def update(
@@ -54,5 +58,8 @@ class ClonedPPO(PPO):
 
     def privileged_loss(self, critic_features: Array, action: Array) -> tuple[PerSample, Metrics]:
         teacher = critic_features[:, self._columns]
-        loss = teacher[:, -1] * jnp.sum((action - teacher[:, :-1]) ** 2, axis=1)
-        return self._weight * loss, {"cloning_loss": loss}
+        settings = self._cloning
+        errors = teacher[:, -1:] * jnp.abs(action - teacher[:, :-1])
+        loss = jnp.sum(errors**2, axis=1)
+        excess = jnp.sum(jnp.maximum(errors - settings.cloning_margin, 0.0) ** 2, axis=1)
+        return settings.cloning_weight * loss + settings.margin_weight * excess, {"cloning_loss": loss}

@@ -14,12 +14,13 @@ from pydantic import Field, PositiveFloat
 from arena.bodies.joint_layout import JointLayout
 from arena.engines import Dynamics, Physics
 from arena.mdp.commands import PREFIX
+from arena.mdp.protocol import TEACHER
 from arena.observations.observations import Feature, scalar
 from arena.utils import frames
 from arena.utils.settings import Settings, split_commas
 
 # Features with these prefixes aren't sensor readings, so they get no noise.
-_TOLD = (PREFIX, "role.", "is.", "last_action.", "randomised.", "beat.")
+_TOLD = (PREFIX, "role.", "is.", "last_action.", "randomised.", "beat.", TEACHER, "recovering")
 
 
 def _as_pair(value: Any) -> Any:

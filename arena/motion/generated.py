@@ -55,10 +55,11 @@ def wave(lengths: Lengths) -> Clip:
 
 _EVERYDAY = {PREFIX + make.__name__: make for make in (walk, squat, wave)}
 _BOXING = {PREFIX + name: functools.partial(shadow_boxing.make, name) for name in shadow_boxing.MOVES}
-GENERATED: Registry[Callable[[Lengths], Clip]] = Registry("generated clip", _EVERYDAY | _BOXING)
+_FIGHTING = _BOXING | {PREFIX + "kick": shadow_boxing.kick}
+GENERATED: Registry[Callable[[Lengths], Clip]] = Registry("generated clip", _EVERYDAY | _FIGHTING)
 
 
 def generate(name: str, lengths: Lengths) -> list[Clip]:
-    """Returns one clip, or a set of them. `generated:boxing` is the boxer's moves, and `generated:all` is the rest."""
-    sets = {BOXING: list(_BOXING), ALL: [each for each in GENERATED if each not in _BOXING]}
+    """Returns one clip, or a set. `generated:boxing` is a boxer's moves. `generated:all` has no fighting moves."""
+    sets = {BOXING: list(_BOXING), ALL: [each for each in GENERATED if each not in _FIGHTING]}
     return [GENERATED[each](lengths) for each in sets.get(name, [name])]

@@ -1,4 +1,4 @@
-"""Generated clips of a boxer's moves, in the orthodox stance. All step to the same rhythm."""
+"""Generated clips of a boxer's moves, in the orthodox stance. All but the kick step to the same rhythm."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -37,6 +37,10 @@ _SECONDS = 0.5
 _SWING = 0.4  # the share of a cycle for which a stepping foot is off the floor
 _STEP_HEIGHT = 0.09  # leg lengths
 _BOUNCE = 0.012  # leg lengths
+_KICK_SECONDS = 0.8
+_ON_ONE_LEG = {"forward": 0.12, "leftward": 0.13, "height": 0.94, "abdomen_y": -0.1}
+_KNEE_RAISED = {"right_hip_y": -1.5, "right_hip_x": 0.0, "right_knee": 1.8, "right_ankle_y": 0.0, "right_ankle_x": 0.0}
+_LEG_EXTENDED = {"right_knee": 0.2}
 
 
 class Move(NamedTuple):
@@ -78,8 +82,7 @@ def make(name: str, lengths: Lengths) -> Clip:
     for side, start in (("left", 0.05), ("right", 0.55)):
         ahead, outward = _FEET[side]
         foot = np.array([ahead, SIDES[side] * outward, 0.0]) + _step(phase, start, stride)
-        x, y, z = (lengths.leg * (foot - pelvis)).T
-        curves |= leg(side, lengths, x, SIDES[side] * y, -z)
+        curves |= _reach(side, lengths, foot - pelvis)
     return as_clip(name, lengths, lengths.leg * pelvis + [0.0, 0.0, ANKLE], curves)
 
 
@@ -89,3 +92,31 @@ def _step(phase: np.ndarray, start: float, stride: np.ndarray) -> np.ndarray:
     path = np.outer((1 - np.cos(np.pi * swung)) / 2 + start + _SWING / 2 - 0.5, stride)
     path[:, 2] = _STEP_HEIGHT * np.sin(np.pi * swung) ** 2
     return path
+
+
+def kick(lengths: Lengths) -> Clip:
+    """A front kick with the rear leg, from the guard and back to it.
+
+    The hip and the knee stay within the angles that the servos can be asked for with the default `action_scale`.
+    """
+    phase = np.linspace(0, 1, round(_KICK_SECONDS * FPS) + 1)
+    pose = {key: rest + _bump(phase, 1.0) * (_ON_ONE_LEG.get(key, rest) - rest) for key, rest in _GUARD.items()}
+    pelvis = np.column_stack([pose.pop("forward"), pose.pop("leftward"), pose.pop("height")])
+    curves: Curves = dict(pose)
+    for side, (ahead, outward) in _FEET.items():
+        curves |= _reach(side, lengths, np.array([ahead, SIDES[side] * outward, 0.0]) - pelvis)
+    for angles, width in ((_KNEE_RAISED, 0.7), (_LEG_EXTENDED, 0.35)):
+        share = np.minimum(1.3 * _bump(phase, width), 1.0)
+        curves |= {joint: curves[joint] + share * (angle - curves[joint]) for joint, angle in angles.items()}
+    return as_clip("kick", lengths, lengths.leg * pelvis + [0.0, 0.0, ANKLE], curves)
+
+
+def _bump(phase: np.ndarray, width: float) -> np.ndarray:
+    """Rises smoothly from 0 to 1 and falls back, within that share of the cycle around its middle."""
+    return np.cos(np.pi * np.clip((phase - 0.5) / width, -0.5, 0.5)) ** 2
+
+
+def _reach(side: str, lengths: Lengths, foot: np.ndarray) -> Curves:
+    """The angles of a leg whose ankle is at those offsets from its hip, in leg lengths."""
+    x, y, z = (lengths.leg * foot).T
+    return leg(side, lengths, x, SIDES[side] * y, -z)

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import logging
 import math
 import re
 from collections.abc import Sequence
@@ -15,7 +16,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from arena.bodies.robot_skeleton import AnySkeleton
-from arena.motion import edits
+from arena.mdp.commands import MIRRORED
+from arena.motion import edits, formats
 from arena.motion.clip import Clip
 from arena.motion.curves import PREFIX
 from arena.motion.library import Library
@@ -28,6 +30,9 @@ LONGEST = 3.0
 """A clip of more seconds than this is cut into equal parts, and each part is a skill."""
 _FRAMES = 72  # in each cycle
 _LYING = 0.4  # A clip that begins with the root below this share of the clips' greatest height is a get-up.
+_ON_THE_FLOOR = 0.12  # A head or a hand is on the floor below this share of the root's usual height.
+
+_log = logging.getLogger("dohyo")
 
 
 class Motion(NamedTuple):
@@ -73,6 +78,8 @@ class Repertoire:
         self.weights = np.array([skill.weight for skill in skills])
         self.height = float(np.median([skill.qpos[:, 2].mean() for skill in skills]))
         """The root's usual height, in metres."""
+        self.is_foot = ~np.isin(skeleton.KEY_PARTS, ["head", "left_hand", "right_hand"])
+        """Which of the skeleton's key parts are feet."""
         self.periods = [min(beat.PERIODS, key=lambda each: abs(math.log(each / skill.seconds))) for skill in skills]
         """Each skill's period, in seconds."""
         retimed = [_lasting(skill, period) for skill, period in zip(skills, self.periods, strict=True)]
@@ -86,6 +93,12 @@ class Repertoire:
             return qpos.at[..., :2].set(0.0).at[..., 2].add(lift), qvel, motions
 
         self._qpos, self._qvel, self._motions = jax.device_get(jax.jit(tabulate)())
+        if low := self._on_the_floor():
+            _log.warning(
+                "A prior counts it as a fall if any part but a foot touches the floor, so it won't learn all of: %s."
+                " Leave those parts out with `start` and `end`.",
+                ", ".join(low),
+            )
 
     def motion(self, row: Int[Array, ""], seconds: Float[Array, ""]) -> Motion:
         """Returns the skill's motion at that time on the beat."""
@@ -96,6 +109,14 @@ class Repertoire:
         """Returns the skill's pose, at the origin and clear of the floor, and its velocity."""
         frame = self._frame(row, seconds)
         return jnp.asarray(self._qpos)[row, frame], jnp.asarray(self._qvel)[row, frame]
+
+    def _on_the_floor(self) -> list[str]:
+        """The skills in which the head or a hand comes down to the floor, or the root is as low as a lying body's."""
+        root = self._motions.root[::2, :, :1]
+        heights = root + self._motions.key_points[::2, :, 2::3]
+        touches = (heights < _ON_THE_FLOOR * self.height) & ~self.is_foot
+        lies = root < _LYING * self.height
+        return list(itertools.compress(self.names, (touches | lies).any(axis=(1, 2))))
 
     def _frame(self, row: Int[Array, ""], seconds: Float[Array, ""]) -> Int[Array, ""]:
         return jnp.round(seconds / jnp.asarray(self._seconds)[row] * _FRAMES).astype(jnp.int32) % _FRAMES
@@ -114,9 +135,20 @@ def _parts(clip: Clip) -> list[Clip]:
 
 
 def _names(skills: Sequence[Clip]) -> tuple[str, ...]:
-    """Names have hyphens, since a feature whose name holds `left_` is taken for the mirror image of another."""
-    stems = [re.sub(r"[\W_]+", "-", PurePath(skill.name.removeprefix(PREFIX)).stem) for skill in skills]
+    stems = [_stem(skill.name) for skill in skills]
     totals = collections.Counter(stems)
     return tuple(
         f"{stem}#{stems[: index + 1].count(stem)}" if totals[stem] > 1 else stem for index, stem in enumerate(stems)
     )
+
+
+def _stem(name: str) -> str:
+    """It has hyphens, since a feature whose name holds `left_` is taken for the mirror image of another."""
+    is_file = PurePath(name).suffix.lower() in formats.READERS
+    stem = re.sub(r"[\W_]+", "-", PurePath(name).stem if is_file else name.removeprefix(PREFIX)).strip("-")
+    if not stem or stem.startswith(MIRRORED):
+        raise DohyoError(
+            f"{name!r} can't name a skill. A name needs a letter or a digit, and {MIRRORED!r} at its start is kept for"
+            " mirror images. Give the clip another `name` in a data set."
+        )
+    return stem

@@ -3,7 +3,7 @@
 The actor is shown no reference, but only the command and the beat. So it needs no clips once it is trained.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,8 @@ from arena.utils.settings import Names, Share
 
 _SMOOTHING = 0.2  # seconds over which the errors in velocity and turning are averaged, since each step jolts the root
 _UP = 0.7  # A body is up if its root has this share of its usual height, and the cosine of its tilt is as large.
+_SLACK = 0.25  # Where a skill itself leans further, the cosine of the body's tilt may be this much below the skill's.
+_TAKING_UP = 0.6  # seconds that a body has to take up a new skill
 _LATEST_START = 60.0  # seconds on the beat, within which its periods meet in all their phases
 _TURNS = (0.0, 1.0, -1.0)  # in the order of the table's rows
 
@@ -49,9 +51,10 @@ class SkillsSettings(ImitationSettings):
         "turn": 0.3,
         "root_pose": 0.1,
         "joint_angles": 0.05,
+        "heights": 2.0,
         "rise": 0.4,
     }
-    endings: Names = ("stumble", "recovery_time", "time_limit")
+    endings: Names = ("stumble", "off_clip", "recovery_time", "time_limit")
     observations: ObservationSettings = ObservationSettings(critic=("actor", "difference", "teacher", "recovering"))
     skill_seconds: tuple[PositiveFloat, PositiveFloat] = (0.2, 5.0)
     """The shortest and the longest time for which a command is held, in seconds. The draw is log-uniform."""
@@ -62,11 +65,16 @@ class SkillsSettings(ImitationSettings):
     recovery_seconds: Seconds = 5.0
     """The length of an episode that begins on the floor, in seconds."""
 
+    def for_evaluation(self) -> Self:
+        """Leaves out the ending `off_clip`, which would count as a success an episode that it cut short."""
+        return self.model_copy(update={"endings": tuple(name for name in self.endings if name != "off_clip")})
+
 
 class Practice(NamedTuple):
     command: Int[Array, "*worlds"]
     """The row of the task's table of commands."""
     seconds_left: Float[Array, "*worlds"]
+    seconds_held: Float[Array, "*worlds"]
     began: Float[Array, "*worlds"]
     """The time on the beat at which the episode began, in seconds."""
     motion: Motion
@@ -110,8 +118,9 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
     def next_memory(self, key: Array, now: Moment[Practice]) -> Practice:
         memory = now.memory
         left = memory.seconds_left - self.dt
+        held = jnp.where(left <= 0, 0.0, memory.seconds_held + self.dt)
         command, left = trees.select(left <= 0, self._draw_command(key), (memory.command, left))
-        return memory._replace(command=command, seconds_left=left)
+        return memory._replace(command=command, seconds_left=left, seconds_held=held)
 
     def holding(self, state: State, command: Int[Array, ""] | int) -> State:
         """Returns the state with that row of `table` as its command, which is then held for good."""
@@ -157,6 +166,15 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
         """Ends an episode that began on the feet, when any other part touches the floor."""
         return Ending(terminated=now.players.fallen[0] & ~now.memory.recovering)
 
+    def ending_off_clip(self, now: Moment[Practice], *, metres: PositiveFloat = 0.3) -> Ending:
+        """Ends an episode that began on the feet, if a foot is this much lower than the clip's or the body is down.
+
+        Leaving out a kick is then as costly as falling over it. Otherwise a policy learns to keep both feet down.
+        """
+        is_off = (self.repertoire.is_foot & (self._too_low(now) > metres)).any() | ~self._is_up_enough(now)
+        is_due = self._has_clip(now) & (now.memory.seconds_held >= _TAKING_UP) & ~now.memory.recovering
+        return Ending(terminated=is_due & is_off)
+
     def ending_recovery_time(self, now: Moment[Practice]) -> Ending:
         """Truncates an episode that began on the floor."""
         is_late = now.world.steps >= round(self.settings.recovery_seconds / self.dt)
@@ -167,6 +185,14 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
 
     def reward_key_points(self, step: Step[Practice], *, k: PositiveFloat = 3.5) -> PerPlayer:
         return self._closeness(step, k * self.difference(step.after).key_points)
+
+    def reward_heights(self, step: Step[Practice]) -> PerPlayer:
+        """Minus the largest error in the height of the head, a hand or a foot, in metres.
+
+        The other terms level off at large errors. With those alone, a kick pays too little to be worth a fall.
+        """
+        errors = jnp.abs(self._too_low(step.after))
+        return jnp.where(self._is_performing(step.after), -errors.max(), 0.0)[None]
 
     def reward_root_velocity(self, step: Step[Practice], *, k: PositiveFloat = 1.0) -> PerPlayer:
         return self._closeness(step, k * step.after.memory.lag[:2])
@@ -185,14 +211,30 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
         own = step.after.players
         height = jnp.minimum(own.position[:, 2] / (_UP * self.repertoire.height), 1.0)
         on_its_back = (1 - height) * (1 + frames.up_in_body(own.orientation)[:, 0]) / 2
-        return jnp.where(self.is_up(step.after), 1.0, height * (2 + own.uprightness) / 3 - on_its_back / 2)
+        return jnp.where(self._is_up_enough(step.after), 1.0, height * (2 + own.uprightness) / 3 - on_its_back / 2)
 
     def _closeness(self, step: Step[Practice], error: Float[Array, " entries"]) -> PerPlayer:
         return jnp.where(self._is_performing(step.after), jnp.exp(-frames.length(error)), 0.0)[None]
 
+    def _too_low(self, now: Moment[Practice]) -> Float[Array, " key_parts"]:
+        """How much nearer to the floor each key part is than in the clip, in metres."""
+        gap = self.difference(now)
+        return gap.root[0] + gap.key_points.reshape(-1, 3)[:, 2]
+
+    def _is_up_enough(self, now: Moment[Practice]) -> Bool[Array, ""]:
+        """Like `is_up`, but where the skill itself crouches or leans, the body may too."""
+        own = now.players
+        height, _, _, uprightness = self._wanted(now.world).root
+        is_high = own.position[:, 2] > _UP * jnp.minimum(self.repertoire.height, height)
+        is_upright = own.uprightness > jnp.minimum(_UP, uprightness - _SLACK)
+        return (~own.fallen & is_high & is_upright)[0]
+
     def _is_performing(self, now: Moment[Practice]) -> Bool[Array, ""]:
         """Whether the body is up, and there is a clip to compare it with."""
-        return self.is_up(now) & (now.memory.command < 2 * len(_TURNS) * len(self.repertoire.names))
+        return self._is_up_enough(now) & self._has_clip(now)
+
+    def _has_clip(self, now: Moment[Practice]) -> Bool[Array, ""]:
+        return now.memory.command < 2 * len(_TURNS) * len(self.repertoire.names)
 
     def _time(self, world: World[Practice]) -> Float[Array, ""]:
         return world.memory.began + world.steps.astype(jnp.float32) * self.dt
@@ -238,6 +280,8 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
         physics = Physics.at(self.scene, qpos[0], qvel[0])
         players = self.players(physics)
         motion = self.repertoire.motion(row, began)
-        memory = Practice(command, seconds, began, motion, jnp.zeros(3, jnp.float32), recovering)
+        memory = Practice(
+            command, seconds, jnp.float32(_TAKING_UP), began, motion, jnp.zeros(3, jnp.float32), recovering
+        )
         world = World(physics, jnp.zeros((), jnp.int32), jnp.zeros_like(players.joint_angles), memory, key)
         return Moment(world, players)

@@ -51,9 +51,9 @@ def test_the_set_of_all_generated_clips_leaves_out_the_boxing_moves():
     assert len(generated.generate("generated:boxing", Lengths())) == len(shadow_boxing.MOVES)
 
 
-@pytest.mark.parametrize("name", shadow_boxing.MOVES)
-def test_a_boxing_move_loops_on_the_floor_within_the_joints_limits(name):
-    clip = move(name)
+@pytest.mark.parametrize("name", [*shadow_boxing.MOVES, "kick"])
+def test_a_fighting_move_loops_on_the_floor_within_the_joints_limits(name):
+    (clip,) = generated.generate(f"generated:{name}", Lengths())
     low, high = np.array([(axis.low, axis.high) for axis in clip_files.AXES]).T
     assert ((low <= clip.qpos[:, 7:]) & (clip.qpos[:, 7:] <= high)).all()
     np.testing.assert_allclose(clip.qpos[0, 2:], clip.qpos[-1, 2:], atol=1e-6)
@@ -81,6 +81,61 @@ def test_long_clips_are_cut_and_clips_that_begin_on_the_floor_are_no_skills():
 def test_too_few_or_too_many_skills_are_refused(clips, count):
     with pytest.raises(arena.DohyoError, match=f"1 to 64 skills, and these clips make {count}"):
         Repertoire(clips, SKELETON)
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [("walk.fast", "walk-fast"), ("kick 1.5m", "kick-1-5m"), ("in/out", "in-out"), ("Jab (2).BVH", "Jab-2")],
+)
+def test_a_name_loses_nothing_but_the_suffix_of_a_file(given, name):
+    assert Repertoire([move("jab", name=given)], SKELETON).names == (name,)
+
+
+@pytest.mark.parametrize("name", [".", "mirrored_jab"])
+def test_a_name_that_is_empty_or_that_of_a_mirror_image_is_refused(name):
+    with pytest.raises(arena.DohyoError, match="can't name a skill"):
+        Repertoire([move("jab", name=name)], SKELETON)
+
+
+def test_a_skill_that_goes_down_to_the_floor_is_named_in_a_warning(caplog):
+    roll = move("guard", name="roll")
+    qpos = roll.qpos.copy()
+    qpos[5:10, 2] = 0.15
+    Repertoire([move("duck"), roll.moving(qpos)], SKELETON)
+    assert "won't learn all of: roll." in caplog.text
+
+
+def test_a_body_earns_for_leaning_as_far_as_its_skill_does(tmp_path):
+    clip = move("guard", name="lean")
+    qpos = clip.qpos.copy()
+    qpos[:, 3:7] = [np.cos(0.5), 0, np.sin(0.5), 0]  # The pelvis tilts by 57°, and the hips keep the feet below it.
+    qpos[:, [7 + clip_files.JOINTS.index(f"{side}_hip_y") for side in ("left", "right")]] -= 1.0
+    (tmp_path / "lean.npz").write_bytes(clip_files.encode([clip.moving(qpos)]))
+    task = arena.make("skills", engine="native", motion=str(tmp_path / "lean.npz"), recovery_share=0.0)
+    state = jax.jit(task.step)(jax.jit(task.reset)(KEY), jnp.zeros((1, 28)))
+    assert not task.is_up(task.moment(state))
+    assert state.reward_terms["key_points"][0] > 0
+    assert state.reward_terms["rise"][0] == pytest.approx(0.4)
+
+
+def test_leaving_out_a_kick_ends_an_episode_but_not_an_evaluation():
+    task = arena.make("skills", engine="native", motion="generated:kick", recovery_share=0.0)
+    now = jax.jit(task.first_moment)(KEY)
+    in_guard = task.repertoire.motion(jnp.array(0), jnp.array(0.0))
+
+    def ends(began, seconds_held):
+        memory = now.memory._replace(command=jnp.array(0), motion=in_guard, began=began, seconds_held=seconds_held)
+        return bool(task.ending_off_clip(now._replace(world=now.world.replace(memory=memory))).terminated)
+
+    assert [ends(0.4, 1.0), ends(0.0, 1.0), ends(0.4, 0.2)] == [True, False, False]
+    assert "off_clip" in task.settings.endings
+    assert "off_clip" not in task.settings.for_evaluation().endings
+
+
+def test_the_suggestion_gets_no_sensor_noise():
+    task = arena.make("skills", engine="native", motion="generated:jab", recovery_share=1.0, randomise={"noise": 0.05})
+    critic = dict(zip(task.spaces.critic, jax.jit(task.reset)(KEY).obs["critic"][0].tolist(), strict=True))
+    assert (critic["teacher.valid"], critic["recovering"]) == (0.0, 1.0)
 
 
 def test_a_skill_is_retimed_to_the_nearest_period_and_repeats():
@@ -136,6 +191,7 @@ def test_only_a_body_that_is_up_earns_for_a_skill_that_has_a_clip(task, starts):
     memory = starts.world.memory
     earns = np.asarray(~memory.recovering & (memory.command < 12))
     np.testing.assert_array_equal(stepped.reward_terms["key_points"][:, 0] > 0, earns)
+    np.testing.assert_array_equal(stepped.reward_terms["heights"][:, 0] < 0, earns)
     np.testing.assert_array_equal(stepped.reward_terms["rise"][:, 0] < 0.39, memory.recovering)
     assert not stepped.terminated.any()
 
@@ -154,6 +210,8 @@ def test_the_cloning_loss_pulls_toward_the_suggestion_of_a_body_that_is_up(task,
     memory = starts.world.memory
     loss, _ = agent.privileged_loss(critic, suggested + 0.1)
     np.testing.assert_allclose(loss, np.where(~memory.recovering & (memory.command < 12), 0.5 * 28 * 0.01, 0), 1e-4)
+    beyond_margin, _ = agent.privileged_loss(critic, suggested.at[:, 0].add(0.45))
+    np.testing.assert_allclose(beyond_margin, (loss > 0) * (0.5 * 0.45**2 + 6 * 0.1**2), 1e-4)
     with pytest.raises(arena.DohyoError, match="suggests actions"):
         agents.AGENTS["bc_ppo"](agent.settings, dataclasses.replace(task.spaces, critic=()))
 
