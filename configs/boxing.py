@@ -2,14 +2,16 @@
 
 from ml_collections import ConfigDict
 
-from arena.motion.shadow_boxing import MOVES
-from selfplay import default_config
-from selfplay.config.tuning import use_soap
+from selfplay import default_config, use_soap
+
+_STEPS = ("guard", "advance", "retreat", "step-left", "step-right")
+_PUNCHES = ("jab", "step-jab", "cross", "hook", "body-shot")
+_DODGES = ("slip-left", "slip-right", "duck")
 
 
 def get_config() -> ConfigDict:
     config = default_config("boxing", controller="pretrained:skills")
-    config.control.update(repeat=4, skills=tuple(MOVES))
+    config.control.update(repeat=4, skills=_STEPS + _PUNCHES + _DODGES)
     config.task.rewards.update(result=5.0)
     use_soap(config, learning_rate=1e-3, entropy_weight=0.025, discount=0.95)
     config.sizes.cpu.agent.epochs = 3

@@ -2,8 +2,7 @@
 
 from ml_collections import ConfigDict
 
-from selfplay import default_config
-from selfplay.config.tuning import use_soap
+from selfplay import default_config, use_soap
 
 
 def get_config() -> ConfigDict:

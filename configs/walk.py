@@ -2,8 +2,8 @@
 
 from ml_collections import ConfigDict
 
-from selfplay import default_config
-from selfplay.config.tuning import mark_as_tuned, use_soap
+from selfplay import default_config, use_soap
+from selfplay.config.tuning import mark_as_tuned
 
 
 def get_config() -> ConfigDict:

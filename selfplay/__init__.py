@@ -2,6 +2,7 @@
 
 from selfplay.config.recipe_files import shipped_config
 from selfplay.config.recipes import default_config
+from selfplay.config.tuning import use_soap
 from selfplay.evaluation.episodes import play
 from selfplay.evaluation.tournament import tournament
 from selfplay.league.samplers import SAMPLERS
@@ -22,4 +23,5 @@ __all__ = [
     "split_cores",
     "tournament",
     "train",
+    "use_soap",
 ]

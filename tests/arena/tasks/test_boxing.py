@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import arena
+import selfplay
 from arena.engines.simd.pairs import find_pairs
+from arena.motion import shadow_boxing
 from arena.tasks.games import boxing as package
 from arena.tasks.games.boxing import scoring
 from arena.tasks.games.boxing.bout import Boxing
@@ -266,6 +268,14 @@ def test_a_robot_boxes_once_its_parts_are_named():
         arena.make("boxing", "native", robot=HUMANOID)
     parts = {"fists": "hand_left,hand_right", "feet": ("foot_left", "foot_right")}
     assert "left_fist.to_head.x" in arena.make("boxing", "native", robot=HUMANOID, **parts).spaces.features
+
+
+def test_its_recipe_uses_only_the_public_interface_and_has_every_boxing_move():
+    recipe = ast.parse((Path(arena.__file__).parents[1] / "configs" / "boxing.py").read_text())
+    imports = {node.module: node.names for node in ast.walk(recipe) if isinstance(node, ast.ImportFrom)}
+    assert set(imports) == {"ml_collections", "selfplay"}
+    assert {each.name for each in imports["selfplay"]} <= set(selfplay.__all__)
+    assert selfplay.shipped_config("boxing").control.skills == tuple(shadow_boxing.MOVES)
 
 
 def test_it_uses_only_the_public_interface():
