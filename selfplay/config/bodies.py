@@ -27,7 +27,10 @@ def has_robot(task: Settings) -> bool:
 
 def changes(old: Settings, new: Settings) -> list[str]:
     """The sections that differ between two tasks, among those that decide how a body moves."""
-    plain = ["body"] * (old.get("body") != new.get("body")) + ["physics"] * (_physics_of(old) != _physics_of(new))
+    before, after = _physics_of(old), _physics_of(new)
+    if 0 < before["max_contacts"] < after["max_contacts"]:  # Room for more contacts does no harm.
+        after["max_contacts"] = before["max_contacts"]
+    plain = ["body"] * (old.get("body") != new.get("body")) + ["physics"] * (before != after)
     return plain + [side for side in ("robot", "rival") if not robot_of(old, side).is_same(robot_of(new, side))]
 
 

@@ -1,8 +1,8 @@
 """Settings that make a run's policy command a frozen controller, in place of the task's own actions."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from agents.io.storage import StoredPolicy
 from agents.policies.controller import Controller
@@ -20,6 +20,12 @@ class ControlSettings(Settings):
     """The skills that the learner may choose, such as `guard,jab,mirrored-jab`. If empty, it has the whole table."""
     repeat: Annotated[PositiveInt, Field(le=1000)] = 8
     """The control steps for which a command is held."""
+
+    @model_validator(mode="after")
+    def _check_skills(self) -> Self:
+        if self.skills and not self.controller:
+            raise ValueError("skills chooses among a controller's skills, but controller names no policy")
+        return self
 
     def build(self, named: StoredPolicy) -> Controller:
         """Builds the controller. `named` is the policy that the setting `controller` names."""

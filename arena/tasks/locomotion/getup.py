@@ -1,6 +1,7 @@
 """One humanoid that lies on the floor, and has to stand up and stay up."""
 
 import functools
+import logging
 from typing import NamedTuple, Self
 
 import jax
@@ -24,6 +25,8 @@ from arena.utils.settings import Names
 
 _TALL = 0.9  # of the head's height in the stance
 _UPRIGHT = np.cos(np.radians(30))
+
+_log = logging.getLogger("dohyo")
 
 
 class GetUpSettings(HumanoidSettings):
@@ -70,6 +73,12 @@ class Progress(NamedTuple):
 
 class GetUp(HumanoidTask[GetUpSettings, Progress]):
     Settings = GetUpSettings
+
+    def __init__(self, settings: GetUpSettings, engine: str = "auto", max_worlds: int = 1024) -> None:
+        if settings.seconds < (needed := settings.rise_seconds + settings.stay_seconds):
+            message = "An episode of %g s cuts short the %g s of rise_seconds and stay_seconds. Raise task.seconds."
+            _log.warning(message, settings.seconds, needed)
+        super().__init__(settings, engine, max_worlds)
 
     def start_fallen(self, key: Array) -> Physics:
         """Starts the body lying at rest, as a random fall left it."""

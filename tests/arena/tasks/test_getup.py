@@ -107,3 +107,8 @@ def test_the_shipped_policy_gets_up_and_a_still_body_does_not():
     )
     assert shipped > 0.9
     assert still == 0
+
+
+def test_an_episode_that_is_too_short_for_success_is_pointed_out(caplog):
+    make(rise_seconds=10, stay_seconds=8)
+    assert "An episode of 7 s cuts short the 18 s" in caplog.text

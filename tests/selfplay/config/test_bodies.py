@@ -7,7 +7,13 @@ from selfplay.store.players import load_trained
 
 @pytest.mark.parametrize(
     ("physics", "expected"),
-    [({}, []), ({"jacobian": "dense", "graph_mode": "warp_staged"}, []), ({"solver": "cg"}, ["physics"])],
+    [
+        ({}, []),
+        ({"jacobian": "dense", "graph_mode": "warp_staged"}, []),
+        ({"solver": "cg"}, ["physics"]),
+        ({"max_contacts": 40}, []),
+        ({"max_contacts": 2}, ["physics"]),
+    ],
 )
 def test_only_physics_that_moves_a_body_otherwise_counts_as_a_change(physics, expected):
     old = load_trained("pusher").task
