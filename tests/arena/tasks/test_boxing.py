@@ -275,7 +275,7 @@ def test_its_recipe_uses_only_the_public_interface_and_has_every_boxing_move():
     imports = {node.module: node.names for node in ast.walk(recipe) if isinstance(node, ast.ImportFrom)}
     assert set(imports) == {"ml_collections", "selfplay"}
     assert {each.name for each in imports["selfplay"]} <= set(selfplay.__all__)
-    assert selfplay.shipped_config("boxing").control.skills == tuple(shadow_boxing.MOVES)
+    assert selfplay.shipped_config("boxing").control.skills == list(shadow_boxing.MOVES)
 
 
 def test_it_uses_only_the_public_interface():

@@ -125,7 +125,7 @@ def test_leaving_out_a_kick_ends_an_episode_but_not_an_evaluation():
 
     def ends(began, seconds_held):
         memory = now.memory._replace(command=jnp.array(0), motion=in_guard, began=began, seconds_held=seconds_held)
-        return bool(task.ending_off_clip(now._replace(world=now.world.replace(memory=memory))).terminated)
+        return bool(task.ending_off_clip(now.replace(world=now.world.replace(memory=memory))).terminated)
 
     assert [ends(0.4, 1.0), ends(0.0, 1.0), ends(0.4, 0.2)] == [True, False, False]
     assert "off_clip" in task.settings.endings
@@ -211,7 +211,7 @@ def test_the_cloning_loss_pulls_toward_the_suggestion_of_a_body_that_is_up(task,
     loss, _ = agent.privileged_loss(critic, suggested + 0.1)
     np.testing.assert_allclose(loss, np.where(~memory.recovering & (memory.command < 12), 0.5 * 28 * 0.01, 0), 1e-4)
     beyond_margin, _ = agent.privileged_loss(critic, suggested.at[:, 0].add(0.45))
-    np.testing.assert_allclose(beyond_margin, (loss > 0) * (0.5 * 0.45**2 + 6 * 0.1**2), 1e-4)
+    np.testing.assert_allclose(beyond_margin, np.where(loss > 0, 0.5 * 0.45**2 + 6 * 0.1**2, 0), 1e-4)
     with pytest.raises(arena.DohyoError, match="suggests actions"):
         agents.AGENTS["bc_ppo"](agent.settings, dataclasses.replace(task.spaces, critic=()))
 
@@ -229,7 +229,7 @@ def test_a_step_that_draws_a_new_command_is_left_out_of_the_update(task, starts,
 
 def test_a_prior_is_a_controller_whose_table_can_be_mirrored(task):
     agent = agents.AGENTS["ppo"](agents.AGENTS["ppo"].Settings(hidden=(8,)), task.spaces)
-    controller = agents.Controller.of(agent.policy(jax.eval_shape(agent.init, KEY)), None, repeat=4)
+    controller = agents.Controller.of(agent.policy(agent.init(KEY)), None, repeat=4)
     assert controller.table == task.table
     spaces = controller.spaces(task.spaces)
     assert spaces.actions[spaces.action_mirror.order[1]] == "mirrored-jab turn_right"
