@@ -43,7 +43,7 @@ def main() -> int:
     for run in runs:
         train(run, run.name, "--config.evaluation.every=0")
     task = arena.make("boxing", engine="native")
-    over_prior, on_joints = (measure(task, *pair, options.bouts) for pair in (runs, runs[::-1]))
+    over_prior, on_joints = (measure(task, run, rival, options.bouts) for run, rival in (runs, runs[::-1]))
     print(json.dumps({"boxing": over_prior, "boxing_joints": on_joints}, indent=2))
     is_too_low = any(over_prior[name] < bound for name, bound in LEAST.items())
     return int(is_too_low or any(over_prior[name] >= bound for name, bound in MOST.items()))

@@ -24,8 +24,8 @@ EPISODES = 400
 STARTS = 8  # for each command of the table
 SETTLING_SECONDS = 1.5
 LEAST_UPRIGHT = 0.8
-_UNDISTURBED = {"randomise": {}, "endings": ("stumble", "recovery_time", "time_limit")}
-TRIALS = {
+_UNDISTURBED: dict[str, Any] = {"randomise": {}, "endings": ("stumble", "recovery_time", "time_limit")}
+TRIALS: dict[str, dict[str, Any]] = {
     "Up after 10 s of random commands": {"recovery_share": 0.0},
     "Up after 10 s of one random command": {"recovery_share": 0.0, "skill_seconds": (10.0, 10.0)},
     "Up after 10 s of a new random command every 0.2 s": {"recovery_share": 0.0, "skill_seconds": (0.2, 0.2)},

@@ -88,7 +88,7 @@ class Repertoire:
 
         def tabulate() -> tuple[Array, Array, Motion]:
             seconds = np.outer(self._seconds, np.arange(_FRAMES, dtype=np.float32) / _FRAMES)
-            qpos, qvel, _, lift = jax.vmap(library.at)(jnp.arange(len(seconds)), seconds)
+            qpos, qvel, _, lift = jax.vmap(library.at)(jnp.arange(len(seconds)), jnp.asarray(seconds))
             motions = jax.vmap(lambda *rows: Motion.of(skeleton, *rows))(qpos, qvel)
             return qpos.at[..., :2].set(0.0).at[..., 2].add(lift), qvel, motions
 

@@ -104,7 +104,8 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
 
     def restart(self, key: Array, ended: State) -> State:
         """A world keeps its kind of start. Otherwise the long episodes on the floor would crowd out the short ones."""
-        return self.first_state(key, self._start(*jax.random.split(key, 2), ended.world.memory.recovering))
+        world_key, start_key = jax.random.split(key)
+        return self.first_state(key, self._start(world_key, start_key, ended.world.memory.recovering))
 
     def derive(self, world: World[Practice]) -> World[Practice]:
         memory = world.memory
