@@ -24,7 +24,7 @@ class ClonedPPOSettings(PPOSettings):
     cloning_margin: NonNegativeFloat = 0.35
     """The distance from the suggestion, for each joint, within which the policy can correct it cheaply."""
     margin_weight: NonNegativeFloat = 6.0
-    """The weight of the squared distance beyond that margin."""
+    """The weight of the squared distance beyond that margin, where the task marks its suggestion as strict."""
 
 
 class ClonedPPO(PPO):
@@ -32,7 +32,7 @@ class ClonedPPO(PPO):
 
     def __init__(self, settings: ClonedPPOSettings, spaces: Spaces) -> None:
         super().__init__(settings, spaces)
-        names = [TEACHER + name for name in (*spaces.actions, "valid")]
+        names = [TEACHER + name for name in (*spaces.actions, "valid", "strict")]
         if not set(names) <= set(spaces.critic):
             raise DohyoError(
                 "The agent 'bc_ppo' needs a task that suggests actions, as skills does, and `teacher` among the"
@@ -59,7 +59,8 @@ class ClonedPPO(PPO):
     def privileged_loss(self, critic_features: Array, action: Array) -> tuple[PerSample, Metrics]:
         teacher = critic_features[:, self._columns]
         settings = self._cloning
-        errors = teacher[:, -1:] * jnp.abs(action - teacher[:, :-1])
-        loss = jnp.sum(errors**2, axis=1)
-        excess = jnp.sum(jnp.maximum(errors - settings.cloning_margin, 0.0) ** 2, axis=1)
+        suggestion, is_valid, is_strict = teacher[:, :-2], teacher[:, -2], teacher[:, -1]
+        errors = jnp.abs(action - suggestion)
+        loss = is_valid * jnp.sum(errors**2, axis=1)
+        excess = is_strict * jnp.sum(jnp.maximum(errors - settings.cloning_margin, 0.0) ** 2, axis=1)
         return settings.cloning_weight * loss + settings.margin_weight * excess, {"cloning_loss": loss}

@@ -23,7 +23,8 @@ Observation = dict[str, Array]
 DIFFERENCE = "difference."
 """The prefix of features that are a reference motion minus the simulated one. They are zero under perfect tracking."""
 TEACHER = "teacher."
-"""The prefix of features that hold a good action, under the actions' names. `teacher.valid` is 0 if there is none."""
+"""The prefix of features that hold a good action, under the actions' names. `teacher.valid` is 0 if there is none,
+and `teacher.strict` is 1 where it should be followed closely."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -30,6 +30,7 @@ LONGEST = 3.0
 """A clip of more seconds than this is cut into equal parts, and each part is a skill."""
 _FRAMES = 72  # in each cycle
 _LYING = 0.4  # A clip that begins with the root below this share of the clips' greatest height is a get-up.
+_KICK = 0.7  # A skill is a kick if a foot rises to this share of the root's usual height.
 _ON_THE_FLOOR = 0.12  # A head or a hand is on the floor below this share of the root's usual height.
 
 _log = logging.getLogger("dohyo")
@@ -93,6 +94,8 @@ class Repertoire:
             return qpos.at[..., :2].set(0.0).at[..., 2].add(lift), qvel, motions
 
         self._qpos, self._qvel, self._motions = jax.device_get(jax.jit(tabulate)())
+        self.is_kick = self._heights()[..., self.is_foot].max(axis=(1, 2)) > _KICK * self.height
+        """Which skills are kicks, because they raise a foot far above a running stride."""
         if low := self._on_the_floor():
             _log.warning(
                 "A prior counts it as a fall if any part but a foot touches the floor, so it won't learn all of: %s."
@@ -110,12 +113,13 @@ class Repertoire:
         frame = self._frame(row, seconds)
         return jnp.asarray(self._qpos)[row, frame], jnp.asarray(self._qvel)[row, frame]
 
+    def _heights(self) -> Float[np.ndarray, "skills frames key_parts"]:
+        return self._motions.root[::2, :, :1] + self._motions.key_points[::2, :, 2::3]
+
     def _on_the_floor(self) -> list[str]:
         """The skills in which the head or a hand comes down to the floor, or the root is as low as a lying body's."""
-        root = self._motions.root[::2, :, :1]
-        heights = root + self._motions.key_points[::2, :, 2::3]
-        touches = (heights < _ON_THE_FLOOR * self.height) & ~self.is_foot
-        lies = root < _LYING * self.height
+        touches = (self._heights() < _ON_THE_FLOOR * self.height) & ~self.is_foot
+        lies = self._motions.root[::2, :, :1] < _LYING * self.height
         return list(itertools.compress(self.names, (touches | lies).any(axis=(1, 2))))
 
     def _frame(self, row: Int[Array, ""], seconds: Float[Array, ""]) -> Int[Array, ""]:

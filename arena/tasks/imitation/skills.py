@@ -153,6 +153,7 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
             Feature({f"{DIFFERENCE}turn": -1.0}, now.memory.lag[None, 2:]),
             per_joint(TEACHER.rstrip("."), self.joint_layout.joints, self._suggestion(now)),
             scalar(f"{TEACHER}valid", self._is_performing(now)[None].astype(jnp.float32)),
+            scalar(f"{TEACHER}strict", self._is_kicking(now)[None].astype(jnp.float32)),
             scalar("recovering", now.memory.recovering[None].astype(jnp.float32)),
         ]
 
@@ -168,12 +169,12 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
         return Ending(terminated=now.players.fallen[0] & ~now.memory.recovering)
 
     def ending_off_clip(self, now: Moment[Practice], *, metres: PositiveFloat = 0.3) -> Ending:
-        """Ends an episode that began on the feet, if a foot is this much lower than the clip's or the body is down.
+        """Ends an episode during a kick, if a foot is this much lower than the clip's or the body is down.
 
         Leaving out a kick is then as costly as falling over it. Otherwise a policy learns to keep both feet down.
         """
         is_off = (self.repertoire.is_foot & (self._too_low(now) > metres)).any() | ~self._is_up_enough(now)
-        is_due = self._has_clip(now) & (now.memory.seconds_held >= _TAKING_UP) & ~now.memory.recovering
+        is_due = self._should_kick(now) & (now.memory.seconds_held >= _TAKING_UP)
         return Ending(terminated=is_due & is_off)
 
     def ending_recovery_time(self, now: Moment[Practice]) -> Ending:
@@ -188,12 +189,12 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
         return self._closeness(step, k * self.difference(step.after).key_points)
 
     def reward_heights(self, step: Step[Practice]) -> PerPlayer:
-        """Minus the largest error in the height of the head, a hand or a foot, in metres.
+        """During a kick, minus the largest error in the height of the head, a hand or a foot, in metres.
 
         The other terms level off at large errors. With those alone, a kick pays too little to be worth a fall.
         """
         errors = jnp.abs(self._too_low(step.after))
-        return jnp.where(self._is_performing(step.after), -errors.max(), 0.0)[None]
+        return jnp.where(self._is_kicking(step.after), -errors.max(), 0.0)[None]
 
     def reward_root_velocity(self, step: Step[Practice], *, k: PositiveFloat = 1.0) -> PerPlayer:
         return self._closeness(step, k * step.after.memory.lag[:2])
@@ -233,6 +234,14 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
     def _is_performing(self, now: Moment[Practice]) -> Bool[Array, ""]:
         """Whether the body is up, and there is a clip to compare it with."""
         return self._is_up_enough(now) & self._has_clip(now)
+
+    def _should_kick(self, now: Moment[Practice]) -> Bool[Array, ""]:
+        """Whether the skill is a kick. Episodes that begin on the floor are exempt, lest it pay to stay down."""
+        is_kick = jnp.asarray(self.repertoire.is_kick)[self._row(now.memory.command) // 2]
+        return is_kick & self._has_clip(now) & ~now.memory.recovering
+
+    def _is_kicking(self, now: Moment[Practice]) -> Bool[Array, ""]:
+        return self._should_kick(now) & self._is_up_enough(now)
 
     def _has_clip(self, now: Moment[Practice]) -> Bool[Array, ""]:
         return now.memory.command < 2 * len(_TURNS) * len(self.repertoire.names)

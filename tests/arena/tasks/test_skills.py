@@ -132,6 +132,26 @@ def test_leaving_out_a_kick_ends_an_episode_but_not_an_evaluation():
     assert "off_clip" not in task.settings.for_evaluation().endings
 
 
+def test_only_a_kick_in_an_episode_that_began_on_the_feet_is_held_strictly_to_its_clip(tmp_path):
+    clips = [move("advance"), *generated.generate("generated:kick", Lengths())]
+    (tmp_path / "moves.npz").write_bytes(clip_files.encode(clips))
+    task = arena.make("skills", engine="native", motion=str(tmp_path / "moves.npz"), recovery_share=0.0)
+    assert task.repertoire.is_kick.tolist() == [False, True]
+    state = jax.jit(task.reset)(KEY)
+    step = jax.jit(task.step)
+
+    def is_strict(command, recovering):
+        held = task.holding(state, command)
+        world = held.world.replace(memory=held.world.memory._replace(recovering=jnp.array(recovering)))
+        after = step(held.replace(world=world), jnp.zeros((1, 28)))
+        marked = after.obs["critic"][0, task.spaces.critic.index("teacher.strict")]
+        return bool(marked), bool(after.reward_terms["heights"][0] < 0)
+
+    assert is_strict(6, recovering=False) == (True, True)
+    assert is_strict(6, recovering=True) == (False, False)
+    assert is_strict(0, recovering=False) == (False, False)
+
+
 def test_the_suggestion_gets_no_sensor_noise():
     task = arena.make("skills", engine="native", motion="generated:jab", recovery_share=1.0, randomise={"noise": 0.05})
     critic = dict(zip(task.spaces.critic, jax.jit(task.reset)(KEY).obs["critic"][0].tolist(), strict=True))
@@ -191,7 +211,6 @@ def test_only_a_body_that_is_up_earns_for_a_skill_that_has_a_clip(task, starts):
     memory = starts.world.memory
     earns = np.asarray(~memory.recovering & (memory.command < 12))
     np.testing.assert_array_equal(stepped.reward_terms["key_points"][:, 0] > 0, earns)
-    np.testing.assert_array_equal(stepped.reward_terms["heights"][:, 0] < 0, earns)
     np.testing.assert_array_equal(stepped.reward_terms["rise"][:, 0] < 0.39, memory.recovering)
     assert not stepped.terminated.any()
 
@@ -210,8 +229,10 @@ def test_the_cloning_loss_pulls_toward_the_suggestion_of_a_body_that_is_up(task,
     memory = starts.world.memory
     loss, _ = agent.privileged_loss(critic, suggested + 0.1)
     np.testing.assert_allclose(loss, np.where(~memory.recovering & (memory.command < 12), 0.5 * 28 * 0.01, 0), 1e-4)
-    beyond_margin, _ = agent.privileged_loss(critic, suggested.at[:, 0].add(0.45))
-    np.testing.assert_allclose(beyond_margin, np.where(loss > 0, 0.5 * 0.45**2 + 6 * 0.1**2, 0), 1e-4)
+    for strict, excess in [(0.0, 0.0), (1.0, 6 * 0.1**2)]:
+        marked = critic.at[:, task.spaces.critic.index("teacher.strict")].set(strict)
+        beyond_margin, _ = agent.privileged_loss(marked, suggested.at[:, 0].add(0.45))
+        np.testing.assert_allclose(beyond_margin[loss > 0], 0.5 * 0.45**2 + excess, 1e-4)
     with pytest.raises(arena.DohyoError, match="suggests actions"):
         agents.AGENTS["bc_ppo"](agent.settings, dataclasses.replace(task.spaces, critic=()))
 
