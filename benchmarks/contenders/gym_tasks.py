@@ -65,7 +65,7 @@ class Humanoids(gymnasium.Env):
         else:
             terminated, truncated = lost, timed_out and not lost
             self._move_on()
-        reward = sum(weight * terms[name] for name, weight in self.settings["rewards"].items())
+        reward = sum(weight * terms[name] for name, weight in self.settings["rewards"].items() if weight)
         return self.observe(0), reward, terminated, truncated, {}
 
     def observe(self, player: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from agents import Controller
 from agents.io.export import encode
 from dohyo_bot import Export
 from selfplay.evaluation.poses import judge_for
-from selfplay.store.players import load_trained
+from selfplay.store.players import load_trained, showing_for
 from selfplay.store.shipped import SHIPPED
 from selfplay.watch.show import Blend, Cast, Show
 from selfplay.workers.contract import Orders
@@ -26,7 +26,7 @@ def test_a_shipped_policy_fits_its_own_task_without_any_other_file(name, tmp_pat
     monkeypatch.chdir(tmp_path)
     stored = load_trained(name)
     assert "/" not in json.dumps(stored.task)  # A full path could be found from here too.
-    spaces = arena.make(engine="native", **stored.task).spaces
+    spaces = showing_for(arena.make(engine="native", **stored.task), stored.policy, stored.controller).spaces.merged()
     spaces = stored.controller.spaces(spaces) if stored.controller else spaces
     assert set(stored.policy.features) <= set(spaces.features)
     assert stored.policy.actions == spaces.actions
