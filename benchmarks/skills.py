@@ -16,15 +16,15 @@ from jaxtyping import Array
 import arena
 import selfplay
 from arena.mdp.protocol import State
+from arena.tasks import task_settings
 from arena.tasks.imitation.skills import Skills
-from selfplay.store.players import load_trained
+from selfplay.store.players import load_trained, showing_for
 
 SEED = 1000  # not one that training evaluates with
 EPISODES = 400
 STARTS = 8  # for each command of the table
 SETTLING_SECONDS = 1.5
 LEAST_UPRIGHT = 0.8
-_UNDISTURBED: dict[str, Any] = {"randomise": {}, "endings": ("stumble", "recovery_time", "time_limit")}
 TRIALS: dict[str, dict[str, Any]] = {
     "Up after 10 s of random commands": {"recovery_share": 0.0},
     "Up after 10 s of one random command": {"recovery_share": 0.0, "skill_seconds": (10.0, 10.0)},
@@ -42,9 +42,10 @@ class Reading(NamedTuple):
 
 
 def make(policy: str, **settings: Any) -> Skills:
-    """The policy's own task, without its pushes, and without the ending `off_clip`."""
+    """The policy's own task as it is evaluated, but without its pushes."""
     stored = load_trained(policy)
-    task = arena.make(engine="native", **stored.task | _UNDISTURBED | settings).showing(stored.policy.features)
+    evaluated = task_settings(stored.task | {"randomise": {}} | settings).for_evaluation()
+    task = showing_for(arena.make(engine="native", **evaluated.to_dict()), stored.policy)
     assert isinstance(task, Skills)
     return task
 

@@ -130,8 +130,7 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
         return state.replace(world=world, obs=self.observer.observe(self._moment(world)))
 
     def is_up(self, now: Moment[Practice]) -> Bool[Array, ""]:
-        own = now.players
-        return (~own.fallen & (own.position[:, 2] > _UP * self.repertoire.height) & (own.uprightness > _UP))[0]
+        return _stands(now.players, _UP * self.repertoire.height, _UP)
 
     def difference(self, now: Moment[Practice]) -> Motion:
         """Returns the skill's frame minus the body's own motion."""
@@ -225,11 +224,9 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
 
     def _is_up_enough(self, now: Moment[Practice]) -> Bool[Array, ""]:
         """Like `is_up`, but where the skill itself crouches or leans, the body may too."""
-        own = now.players
         height, _, _, uprightness = self._wanted(now.world).root
-        is_high = own.position[:, 2] > _UP * jnp.minimum(self.repertoire.height, height)
-        is_upright = own.uprightness > jnp.minimum(_UP, uprightness - _SLACK)
-        return (~own.fallen & is_high & is_upright)[0]
+        least_height = _UP * jnp.minimum(self.repertoire.height, height)
+        return _stands(now.players, least_height, jnp.minimum(_UP, uprightness - _SLACK))
 
     def _is_performing(self, now: Moment[Practice]) -> Bool[Array, ""]:
         """Whether the body is up, and there is a clip to compare it with."""
@@ -295,3 +292,8 @@ class Skills(HumanoidTask[SkillsSettings, Practice]):
         )
         world = World(physics, jnp.zeros((), jnp.int32), jnp.zeros_like(players.joint_angles), memory, key)
         return Moment(world, players)
+
+
+def _stands(own: Players, height: Array | float, uprightness: Array | float) -> Bool[Array, ""]:
+    """Whether only the feet touch the floor, and the root is higher and more upright than these."""
+    return (~own.fallen & (own.position[:, 2] > height) & (own.uprightness > uprightness))[0]
