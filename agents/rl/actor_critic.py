@@ -134,10 +134,11 @@ class ActorCritic(Agent[S]):
         sequences = Sequences.of(experience)
         state, samples, explained_variance = self._prepare(state, experience, sequences, axis_name)
         learning_rate = settings.learning_rate * (1 - progress * (1 - settings.final_learning_rate_share))
+        entropy_weight = settings.entropy_weight * (1 - progress * (1 - settings.final_entropy_weight_share))
 
         def descend(state: ActorCriticState, rows: Array) -> tuple[ActorCriticState, Metrics]:
             chosen, rows = (None, rows) if sequences is None else sequences.of_players(rows)
-            return self._descend(state, trees.take(samples, rows), chosen, learning_rate, axis_name)
+            return self._descend(state, trees.take(samples, rows), chosen, learning_rate, entropy_weight, axis_name)
 
         # A recurrent network's minibatch holds the whole rollouts of some players, and not single steps.
         length = 1 if sequences is None else len(sequences.ended)
@@ -214,9 +215,10 @@ class ActorCritic(Agent[S]):
         samples: _Samples,
         sequences: Sequences | None,
         learning_rate: Array,
+        entropy_weight: Array,
         axis_name: str | None,
     ) -> tuple[ActorCriticState, Metrics]:
-        sums = jax.grad(self._loss, has_aux=True)(state.params, state, samples, sequences)
+        sums = jax.grad(self._loss, has_aux=True)(state.params, state, samples, sequences, entropy_weight)
         gradient, metrics = per_valid(sums, samples.valid, axis_name)
         gradient = self._symmetrise(gradient)
         with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
@@ -229,7 +231,12 @@ class ActorCritic(Agent[S]):
         return optax.chain(clip, OPTIMIZERS[self.settings.optimizer](learning_rate))
 
     def _loss(
-        self, params: Params, state: ActorCriticState, samples: _Samples, sequences: Sequences | None
+        self,
+        params: Params,
+        state: ActorCriticState,
+        samples: _Samples,
+        sequences: Sequences | None,
+        entropy_weight: Array,
     ) -> tuple[Array, Metrics]:
         """The loss and the metrics, each summed over the valid samples."""
         settings = self.settings
@@ -257,7 +264,7 @@ class ActorCritic(Agent[S]):
             + privileged_loss
             + value_loss
             + settings.overshoot_weight * distribution.overshoot()
-            - settings.entropy_weight * entropy
+            - entropy_weight * entropy
         )
         metrics |= further | privileged
         metrics |= {

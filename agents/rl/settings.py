@@ -49,7 +49,9 @@ class ActorCriticSettings(AgentSettings):
     gae_lambda: Share = 0.9
     """The λ of generalised advantage estimation."""
     entropy_weight: NonNegativeFloat = 0.002
-    """The weight of the entropy bonus in the actor's loss."""
+    """The weight of the entropy bonus in the actor's loss, at the start of each stage."""
+    final_entropy_weight_share: Share = 1.0
+    """The entropy weight falls linearly to this share of its first value over a stage."""
     overshoot_weight: NonNegativeFloat = 0.1
     """The weight of the penalty on mean actions outside [-1, 1]."""
     max_grad_norm: PositiveFloat = 1.0
