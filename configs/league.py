@@ -1,12 +1,15 @@
-"""Trains `arena` with exploiters, which join the pool when they beat the main agent."""
+"""Trains `arena` with exploiters, which train against the main agent and then join its pool."""
 
 from ml_collections import ConfigDict
 
 from selfplay import shipped_config
+from selfplay.config.tuning import mark_as_tuned
 
 
 def get_config() -> ConfigDict:
     config = shipped_config("arena")
     config.league.sampler = "pfsp"
-    config.league.exploiters.share = 0.25
+    # Without the last two settings, a turn is too short for an exploiter to win, and its steps are thrown away.
+    config.league.exploiters.update(share=0.25, always_join=True, victim_learns=True)
+    mark_as_tuned(config, "league.exploiters.always_join", "league.exploiters.victim_learns")
     return config

@@ -61,5 +61,11 @@ def smallest_holder(policies: Sequence[Policy]) -> Policy:
     return model.replace(layers=layers, entities=names)
 
 
+def with_attention_of(others: Sequence[Policy], policy: Policy) -> Policy:
+    """The policy, which acts as it did, with the attention of the `others` if it has none of its own."""
+    attentive = [other for other in others if other.attention and _find_misfit(policy, other) is None]
+    return grow(policy, attentive[0], "The policy") if attentive and not policy.attention else policy
+
+
 def _without_roles(policy: Policy) -> Policy:
     return policy.for_role(policy.roles[0]) if policy.roles else policy

@@ -48,6 +48,9 @@ _LATER_DEFAULTS = [
     ("jacobian", "auto"),
     ("graph_mode", "auto"),
     ("skills", []),
+    ("always_join", False),
+    ("victim_learns", False),
+    ("final_entropy_weight_share", 1.0),
 ]
 _log = logging.getLogger("dohyo")
 

@@ -60,6 +60,11 @@ class Matchmaking:
         _, matchmaking.learner_seats = move(np.arange(len(self.learner_seats)), self.learner_seats)
         return matchmaking
 
+    @property
+    def frozen_like_learners(self) -> tuple[Any, ...]:
+        """The indices in `frozen`, flattened so that their roles repeat in the same order as the learner's do."""
+        return tuple(indices[::-1].swapaxes(0, 1).ravel() for indices in self.frozen)
+
     def of_learners(self, tree: T) -> T:
         """Picks the learner's rows out of leaves shaped (worlds, players, ...), which gives (learners, ...)."""
         return jax.tree.map(lambda leaf: leaf[self.learners], tree)

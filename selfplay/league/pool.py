@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
+from agents.policies.growing import with_attention_of
 from arena.mdp.protocol import Spaces
 from arena.utils import trees
 from arena.utils.errors import DohyoError
@@ -110,7 +111,7 @@ class Pool(struct.PyTreeNode):
         return _join([part._put(slot, own, iteration, kind, part.ratings[newest]) for part, own in pairs], self.roles)
 
     def _put(self, slot: Array, policy: Policy, iteration: Array | int, kind: Kind, rating: Array) -> "Pool":
-        policy = _reading_as(self.policies, policy)
+        policy = _reading_as(trees.take(self.policies, 0), policy)
         policy = policy.replace(symmetric=self.policies.symmetric)  # The flag matters only in training.
         own, new = jax.eval_shape(lambda policies: (trees.take(policies, 0), policy), self.policies)
         if own != new:
@@ -155,10 +156,10 @@ class Pool(struct.PyTreeNode):
 
 
 def _reading_as(member: Policy, policy: Policy) -> Policy:
-    """The policy, with zero weights on the features that only the pool's seeds read."""
-    if not set(policy.features) < set(member.features):
-        return policy
-    return policy.adapt(Spaces(member.features, policy.actions, policy.discrete, entities=policy.entities))
+    """The policy, with zero weights on the features and the entities that only the pool's seeds read."""
+    if set(policy.features) < set(member.features):
+        policy = policy.adapt(Spaces(member.features, policy.actions, policy.discrete, entities=policy.entities))
+    return with_attention_of([member], policy)
 
 
 def _join(parts: list[Pool], roles: tuple[str, ...]) -> Pool:

@@ -21,7 +21,11 @@ class ExploiterSettings(Settings):
     to turn until it wins.
     """
     threshold: Share = 0.7
-    """The score against the frozen main agent at which an exploiter joins the pool."""
+    """The score against the main agent at which an exploiter ends its turn and joins the pool."""
+    always_join: bool = False
+    """Whether an exploiter also joins the pool when its turn ends below `threshold`."""
+    victim_learns: bool = False
+    """Whether the main agent learns from its side of an exploiter's bouts. Otherwise it is frozen during a turn."""
 
 
 class OpponentSettings(Settings):

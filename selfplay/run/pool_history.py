@@ -91,7 +91,7 @@ class PoolHistory:
                 policy = jax.device_get(_member(pool, now.serials == serial))
                 folder.write_policy(file, trainer.store(policy, step))
         if kind == Kind.EXPLOITER and slot == np.argmax(now.serials == serial):
-            _log.info("An exploiter has beaten the main agent, and joins the pool as %s.", file)
+            _log.info("An exploiter joins the pool as %s.", file)
         name = file.relative_to(folder.path).as_posix()
         return {
             "stage": stage,

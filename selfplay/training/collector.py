@@ -33,6 +33,8 @@ class Collector:
     agent: Agent
     anneal: tuple[str, ...]
     axis_name: str | None
+    gathers_opponents: bool = False
+    """Whether a rollout also holds the experience of the frozen players."""
 
     def collect(self, state: TrainState, policy: Policy, shaping: Float[Array, ""]) -> tuple[TrainState, Rollout]:
         """Plays this device's worlds.
@@ -50,14 +52,15 @@ class Collector:
             if memories is not None:
                 memories = jax.vmap(functools.partial(self._remember, state.agent))(before, opponents, memories)
             act = functools.partial(self._act, policy)
-            joint, action, log_prob, opponents = jax.vmap(act)(before, opponents, memories, keys)
+            joint, log_prob, opponents = jax.vmap(act)(before, opponents, memories, keys)
             worlds = jax.vmap(self.env.step)(worlds, trees.merge_axes(joint))
             record = functools.partial(self._record, shaping)
-            opponents, rollout = jax.vmap(record)(before, grouped(worlds), opponents, action, log_prob)
+            opponents, rollout = jax.vmap(record)(before, grouped(worlds), opponents, joint, log_prob)
             if memories is not None:
                 ended = rollout.experience.terminated | rollout.experience.truncated
                 memories = trees.select(ended, jax.tree.map(jnp.zeros_like, memories), memories)
-            return (worlds, opponents, memories), rollout.replace(experience=trees.merge_axes(rollout.experience))
+            experience, frozen = trees.merge_axes((rollout.experience, rollout.opponents))
+            return (worlds, opponents, memories), rollout.replace(experience=experience, opponents=frozen)
 
         keys = jax.vmap(draw_keys, out_axes=1)(state.group_keys)
         opponents = grouped(state.benches)
@@ -76,7 +79,8 @@ class Collector:
             by_seat = rollout.results.sum(axis=0)[..., None, :]
             results = trees.merge_axes(jnp.where(in_slot[..., None], by_seat, 0).sum(axis=(0, 2)))
         experience = rollout.experience.replace(memories=trees.repeat(state.memories, 1))
-        rollout = Rollout(experience, *across_devices((sums, results), self.axis_name))
+        sums, results = across_devices((sums, results), self.axis_name)
+        rollout = Rollout(experience, sums, results, rollout.opponents)
         opponents, memories = trees.merge_axes((opponents, memories))
         return state.replace(worlds=worlds, benches=opponents, memories=memories), rollout
 
@@ -107,8 +111,8 @@ class Collector:
         opponents: ActiveOpponents | None,
         memories: Memories | None,
         key: Array,
-    ) -> tuple[Array, Array, Array, ActiveOpponents | None]:
-        """Returns one group's actions for all players, then the learner's own actions and their log-probabilities.
+    ) -> tuple[Array, Array, ActiveOpponents | None]:
+        """Returns one group's actions for all players, and the log-probabilities of the learner's actions.
 
         It also returns the active opponents, with their new memory.
         """
@@ -126,7 +130,7 @@ class Collector:
             if self.env.spaces.extra:  # Seeds may read other features than the learner does.
                 seen |= {"state": opponents.policies.read(seen, self.env.spaces)}
             frozen, opponents = jax.vmap(act)(opponents, seen, self._opponent_keys(opponent_key))
-        return matchmaking.join(action, frozen), action, distribution.log_prob(action), opponents
+        return matchmaking.join(action, frozen), distribution.log_prob(action), opponents
 
     def _record(
         self,
@@ -134,7 +138,7 @@ class Collector:
         before: AutoResetState,
         after: AutoResetState,
         opponents: ActiveOpponents | None,
-        action: Array,
+        joint: Array,
         log_prob: Array,
     ) -> tuple[ActiveOpponents | None, Rollout]:
         """Records one group's step.
@@ -143,11 +147,14 @@ class Collector:
         """
         matchmaking = self._matchmaking_for(opponents)
         faded = sum(term for name, term in after.reward_terms.items() if name in self.anneal)
-        obs, reward, next_obs = matchmaking.of_learners(
-            (before.obs, after.reward - (1 - shaping) * faded, after.final_obs)
-        )
-        flags = trees.take((after.terminated, after.truncated, ~after.broken), matchmaking.learners[0])
-        experience = Experience(obs, action, log_prob, reward, next_obs, *flags)
+        by_player = before.obs, joint, after.reward - (1 - shaping) * faded, after.final_obs
+
+        def experience_of(seats: tuple[Any, ...], log_prob: Array) -> Experience:
+            obs, action, reward, next_obs = trees.take(by_player, seats)
+            flags = trees.take((after.terminated, after.truncated, ~after.broken), seats[0])
+            return Experience(obs, action, log_prob, reward, next_obs, *flags)
+
+        experience = experience_of(matchmaking.learners, log_prob)
         sums = sum_step_metrics(after, matchmaking)
         if opponents is None:
             return None, Rollout(experience, sums, None)
@@ -155,4 +162,6 @@ class Collector:
         outcome, done, decided = matchmaking.by_opponent_set((outcome, after.done, after.done & ~after.broken))
         results = jax.vmap(ActiveOpponents.count)(opponents, outcome, decided)
         sums["pool/score"] = Mean.of((outcome + 1) / 2, decided)
-        return jax.vmap(ActiveOpponents.end_bouts)(opponents, done), Rollout(experience, sums, results)
+        seats = matchmaking.frozen_like_learners
+        frozen = experience_of(seats, jnp.zeros(len(seats[0]))) if self.gathers_opponents else None
+        return jax.vmap(ActiveOpponents.end_bouts)(opponents, done), Rollout(experience, sums, results, frozen)

@@ -30,6 +30,8 @@ class TrainState(struct.PyTreeNode):
     """In league training, the exploiter's own state."""
     memories: Memories | None = None
     """A recurrent agent's memories, with a row for each of the learner's players."""
+    variants: tuple[dict[str, Any], ...] = ()
+    """For each of the stage's `variants`, the fields above that it has for itself, by name."""
 
 
 class Rollout(struct.PyTreeNode):
@@ -39,6 +41,8 @@ class Rollout(struct.PyTreeNode):
     """The metrics of the worlds, summed over the rollout."""
     results: Int[Array, "slots 3"] | None
     """The learner's wins, draws and losses against each slot of the pool."""
+    opponents: Experience | None = None
+    """The experience of the frozen players, if it was asked for. Its `log_prob` is zero."""
 
 
 AXIS = "worlds"
@@ -46,4 +50,4 @@ WHOLE: Any = PartitionSpec()
 _SPLIT: Any = PartitionSpec(AXIS)
 _BY_PLAYER: Any = PartitionSpec(None, AXIS)
 STATE_LAYOUT = TrainState(WHOLE, WHOLE, _SPLIT, _SPLIT, _SPLIT, WHOLE, WHOLE, memories=_SPLIT)
-ROLLOUT_LAYOUT = Rollout(_BY_PLAYER, WHOLE, WHOLE)
+ROLLOUT_LAYOUT = Rollout(_BY_PLAYER, WHOLE, WHOLE, _BY_PLAYER)

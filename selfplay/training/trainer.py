@@ -48,6 +48,8 @@ class Trainer:
     `motion` does the same for the clips that the task or the agent names.
     """
 
+    _gathers_opponents = False
+
     def __init__(
         self,
         config: Config | Recipe,
@@ -97,7 +99,13 @@ class Trainer:
         if self._matchmaking.frozen_roles:
             self.agent = EachRole(self.agent, self._matchmaking.learner_roles.tolist())
         self._collector = Collector(
-            self._env, self._matchmaking, config.league, self.agent, self._stage.anneal, self._axis
+            self._env,
+            self._matchmaking,
+            config.league,
+            self.agent,
+            self._stage.anneal,
+            self._axis,
+            self._gathers_opponents,
         )
         self._check_memory()
         self._check_periods()
@@ -234,7 +242,7 @@ class Trainer:
         policies = [policy.adapt(spaces) for policy in policies]
         if league.snapshots or league.exploiters.share:
             own = jax.eval_shape(lambda key: self.agent.policy(self.agent.init(key)), jax.random.PRNGKey(0))
-            holder = jax.tree.map(jnp.zeros_like, own).adapt(spaces)
+            holder = growing.with_attention_of(policies, jax.tree.map(jnp.zeros_like, own).adapt(spaces))
         else:
             holder = growing.smallest_holder(policies)
         return [

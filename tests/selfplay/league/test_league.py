@@ -99,3 +99,28 @@ def test_an_exploiter_that_fails_stays_out_and_one_from_the_start_trains_on(tmp_
     # Both have seen a sample from each of their players on each step of their turns.
     assert arrays["exploiter:state:agent:observations:count"] == 36 * BATCH
     assert arrays["agent:observations:count"] == 24 * BATCH * 3 // 2
+
+
+def test_a_victim_that_learns_loses_no_turn_and_every_exploiter_joins(tmp_path):
+    recipe = league(threshold=1.0, victim_learns=True, always_join=True)
+    train(recipe, tmp_path / "a")
+    entries = pool_history(tmp_path / "a")
+    assert [entry["step"] // BATCH for entry in entries if entry["kind"] == "exploiter"] == [24, 54]
+    assert all(load_trained(str(tmp_path / "a" / entry["file"])).step == entry["step"] for entry in entries)
+    assert last_checkpoint(tmp_path / "a").arrays["agent:observations:count"] == (24 * 3 // 2 + 36) * BATCH
+    task = arena.make("duel")
+    after, before = (load_player(f"{tmp_path / 'a'}@{iteration * BATCH}", task) for iteration in (20, 6))
+    assert play(task, after, before, episodes=400).report()["win_rate"] > 0.6
+
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe, tmp_path / "b", hooks=[stop_at(9)])
+    during_turn = last_checkpoint(tmp_path / "b").arrays
+    for holder in ("pool", "benches"):
+        assert (during_turn[f"exploiter:state:{holder}:policies:log_std"] == during_turn["agent:params:log_std"]).all()
+    train(recipe, tmp_path / "b")
+    assert_same_run(tmp_path / "a", tmp_path / "b")
+
+
+def test_a_recurrent_victim_cannot_learn(tmp_path):
+    with pytest.raises(DohyoError, match="victim_learns=False"):
+        train(arena.utils.settings.merge(league(victim_learns=True), {"agent": {"network": "gru"}}), tmp_path)

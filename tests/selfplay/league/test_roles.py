@@ -12,6 +12,7 @@ from selfplay import Trainer, load_player, play, train
 from selfplay.league.pool import Pool
 from selfplay.store import export
 from selfplay.store.players import load_trained
+from selfplay.training.exploiters import _TwoSidedTrainer
 from tests import toys
 from tests.helpers import assert_same, assert_same_run, rows, stop_at
 from tests.toys import BATCH
@@ -112,3 +113,14 @@ def test_what_doesn_t_fit_roles_is_explained(run, tmp_path):
     arena.TASKS["blind"] = type("Blind", (toys.Duel,), {"roles": Charades.roles})
     with pytest.raises(DohyoError, match=r"lacks role\.liar"):
         Trainer(toys.recipe("blind"))
+
+
+def test_the_frozen_players_of_a_rollout_have_their_roles_in_the_learners_order():
+    trainer = _TwoSidedTrainer(toys.recipe("charades", league={"self_play_share": 0.0}))
+    _, rollout = jax.jit(lambda: trainer.collect(trainer.init(KEY)))()
+    roles = [index for index, name in enumerate(trainer.spaces.features) if name.startswith("role.")]
+    own, frozen = rollout.experience, rollout.opponents
+    assert (own.obs["state"][..., roles] == frozen.obs["state"][..., roles]).all()
+    # Each pair of worlds is in the opposite order, and a frozen player wins when the learner loses.
+    assert own.reward.any()
+    assert (own.reward.reshape(-1, 2)[:, ::-1] == -frozen.reward.reshape(-1, 2)).all()
