@@ -1,4 +1,4 @@
-"""Trains a soccer player one against one, starting from the shipped striker."""
+"""Trains a soccer player one against one, with a plain network. `soccer_teams` makes a stronger one."""
 
 from ml_collections import ConfigDict
 
@@ -7,7 +7,7 @@ from selfplay import default_config
 
 def get_config() -> ConfigDict:
     config = default_config("soccer")
-    config.init_from = "pretrained:strike"
+    config.init_from = "pretrained:strike-v1"
     game = {"result": 30.0, "win_probability": 10.0, "knock_down": 10.0}
     shooting = {"ball_to_goal": 2.0, "chase": 1.0, "on_goal": 6.0, "near_ball": 0.0, "alignment": 0.0, "touch": 0.0}
     gait = {"upright": 0.5, "posture": 0.5, "smoothness": 0.1, "energy": 0.001}

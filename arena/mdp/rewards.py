@@ -50,6 +50,11 @@ def upright(task: "HumanoidTask", step: Step) -> PerPlayer:
     return step.after.players.uprightness - 1.0
 
 
+def root_height(task: "HumanoidTask", step: Step) -> PerPlayer:
+    """The root's height as a share of its height in the stance, up to 1."""
+    return jnp.minimum(step.after.players.position[:, 2] / task.joint_layout.heights, 1.0)
+
+
 def posture(task: "HumanoidTask", step: Step) -> PerPlayer:
     """Minus the mean squared difference between the joint angles and the stance, in radians squared."""
     return -task.joint_layout.mean((step.after.players.joint_angles - task.joint_layout.table("stance")) ** 2)
@@ -143,6 +148,7 @@ def safety(task: "HumanoidTask", step: Step) -> PerPlayer:
 _SHARED = (
     alive,
     upright,
+    root_height,
     posture,
     smoothness,
     joint_limits,

@@ -15,7 +15,7 @@ from arena.mdp.body_states import body_states, shifted
 from arena.mdp.endings import Ending
 from arena.mdp.falls import Falls
 from arena.mdp.humanoid import HumanoidTask
-from arena.mdp.rewards import posture
+from arena.mdp.rewards import posture, root_height
 from arena.mdp.settings import HumanoidSettings, Seconds
 from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.scene.players import Players
@@ -112,21 +112,17 @@ class GetUp(HumanoidTask[GetUpSettings, Progress]):
         """Truncates the episode once the body has stood for `stay_seconds`."""
         return Ending(truncated=self._has_stayed_up(now))
 
-    def reward_root_height(self, step: Step) -> PerPlayer:
-        """The root's height as a share of its height in the stance, up to 1."""
-        return jnp.minimum(step.after.players.position[:, 2] / self.joint_layout.heights, 1.0)
-
     def reward_head_height(self, step: Step) -> PerPlayer:
         """The head's height as a share of its height in the stance, up to 1, times `root_height`.
 
         Without that factor, a body learns to sit up and stay there.
         """
-        return jnp.minimum(step.after.memory.head_height, 1.0) * self.reward_root_height(step)
+        return jnp.minimum(step.after.memory.head_height, 1.0) * root_height(self, step)
 
     def reward_face_down(self, step: Step) -> PerPlayer:
         """0 when the root faces the floor, falling to -1 when it faces the sky. It fades as the root rises."""
         skyward = frames.up_in_body(step.after.players.orientation)[:, 0]
-        return (1 + skyward) / 2 * (self.reward_root_height(step) - 1)
+        return (1 + skyward) / 2 * (root_height(self, step) - 1)
 
     def reward_standing(self, step: Step) -> PerPlayer:
         """1 while the body stands, and otherwise 0."""
