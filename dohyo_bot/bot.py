@@ -105,7 +105,7 @@ class Bot:
         group = OBSERVATIONS[self._observation_name()]
         if not group.fits(inputs):
             group = OBSERVATIONS["target"]
-        features = own_body(players, self._joint_layout) + group.features(inputs)
+        features = own_body(players, self._joint_layout) + group.features(inputs) + group.optional_features(inputs)
         features.append(last_action(self._joint_layout, self._last_action))
         seen = {name: x for signs, values in features for name, x in zip(signs, values[self._player], strict=True)}
         try:

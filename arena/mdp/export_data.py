@@ -6,6 +6,8 @@ import jax
 import numpy as np
 
 from arena.bodies.robot_model import RobotModel
+from arena.observations.observations import last_action, own_body
+from arena.observations.registry import OBSERVATIONS
 
 if TYPE_CHECKING:
     from arena.mdp.humanoid import HumanoidTask
@@ -31,6 +33,22 @@ def describe(task: "HumanoidTask") -> dict[str, Any]:
         "mjcf": task.scene.spec.to_xml(),
         "starts": np.asarray(starts, float).round(5).tolist(),
     }
+
+
+def features_of_bots(task: "HumanoidTask") -> set[str]:
+    """The names of the entries that `dohyo_bot.Bot` can compute in the task's scene."""
+    names: set[str] = set()
+
+    def collect(key: jax.Array) -> None:
+        now = task.first_moment(key)
+        inputs = task.observation_inputs(now)._replace(target=now.players.xy)
+        group = OBSERVATIONS[task.observation or "target"]
+        own = [*own_body(now.players, task.joint_layout), last_action(task.joint_layout, now.world.action)]
+        for feature in own + group.features(inputs) + group.optional_features(inputs):
+            names.update(feature.signs)
+
+    jax.eval_shape(collect, jax.random.key(0))
+    return names
 
 
 def _describe_body(robot_model: RobotModel) -> dict[str, Any]:

@@ -201,7 +201,10 @@ class HumanoidTask(Task[S], Generic[S, M]):
         """Features that are observed only if `settings.observations` names them. A subclass may add its own."""
         last_action = observations.last_action(self.joint_layout, now.world.action)
         times = beat.times(now.world.steps.astype(jnp.float32) * self.dt, self.num_players)
-        return [last_action, *now.world.conditions.features(self.num_players), *beat.features(times)]
+        features = [last_action, *now.world.conditions.features(self.num_players), *beat.features(times)]
+        if self.observation is None:
+            return features
+        return features + OBSERVATIONS[self.observation].optional_features(self.observation_inputs(now))
 
     def showing(self, features: Iterable[str]) -> Self:
         return self.observer.extend(self, features)

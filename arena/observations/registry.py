@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from arena.observations import field, observations, soccer, sumo
+from arena.observations import field, observations, positioning, soccer, sumo
 from arena.observations.inputs import ObservationInputs
 from arena.observations.observations import EntityFeatures, Feature
 from arena.utils.registry import Registry
@@ -17,6 +17,8 @@ class ObservationGroup(NamedTuple):
     player_counts: tuple[int, ...] | None = None
     """The numbers of players for which it is defined. None allows any number."""
     needs_ball: bool = False
+    optional_features: Callable[[ObservationInputs], list[Feature]] = lambda inputs: []
+    """Features that are observed only if `task.observations` names them."""
 
     def fits(self, inputs: ObservationInputs) -> bool:
         """Whether the scene has the players and the ball that this observation describes."""
@@ -31,6 +33,12 @@ OBSERVATIONS: Registry[ObservationGroup] = Registry(
         "sumo": ObservationGroup(sumo.features, player_counts=(2,)),
         "field": ObservationGroup(field.features, player_counts=(2,)),
         "field_with_ball": ObservationGroup(field.features, player_counts=(2,), needs_ball=True),
-        "soccer": ObservationGroup(soccer.features, soccer.entities, player_counts=(2, 4, 6), needs_ball=True),
+        "soccer": ObservationGroup(
+            soccer.features,
+            soccer.entities,
+            player_counts=(2, 4, 6),
+            needs_ball=True,
+            optional_features=positioning.features,
+        ),
     },
 )

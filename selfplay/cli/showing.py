@@ -92,7 +92,7 @@ def watch(options: Namespace) -> Report:
 def export(options: Namespace) -> Report:
     """Writes a policy as an ONNX file, which can be run without JAX."""
     from selfplay.store import beyondmimic
-    from selfplay.store.export import encode
+    from selfplay.store.export import encode, unknown_to_bots
 
     out = outputs.check("--out", options.out, outputs.EXPORT, inputs=[options.player])
     stored = load_trained(options.player)
@@ -107,8 +107,9 @@ def export(options: Namespace) -> Report:
         write_whole(out, encode(fitted, task, motion))
     figures = {"out": str(out), "task": task.settings.name, "step": stored.step}
     text = f"Exported {options.player} for {task.settings.name} to {out}"
-    if isinstance(task, arena.Game) and task.observation is None:
-        text += f"\ndohyo_bot can't play {task.settings.name}, so your own program must compute the observation."
+    is_for_bots = options.format != "beyondmimic"
+    if is_for_bots and isinstance(task, arena.HumanoidTask) and (unknown := unknown_to_bots(fitted, task)):
+        text += f"\ndohyo_bot can't compute {', '.join(unknown)}, so your own program must give the observation."
     return Report(figures, text)
 
 

@@ -73,3 +73,12 @@ def test_files_that_are_no_exports_are_explained(exported, tmp_path, reader):
         onnx.save(model, path)
         with pytest.raises(arena.DohyoError, match=message):
             reader(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "unknown"),
+    [("walk", []), ("getup", []), ("soccer", []), ("steer", ["nearby", "command"])],
+)
+def test_the_features_that_a_bot_cannot_compute_are_named(name, unknown):
+    stored = load_trained(f"pretrained:{name}")
+    assert export.unknown_to_bots(stored, arena.make(engine="native", **stored.task)) == unknown
