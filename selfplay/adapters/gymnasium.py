@@ -113,6 +113,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         return trees.select(state.done, self._solo.reset(state.world.key), self._solo.step(state, action))
 
 
-for _task in ("stand", "walk", "sumo", "run_to_goal", "you_shall_not_pass", "kick_and_defend", "soccer"):
+_TASKS = ("stand", "walk", "getup", "sumo", "boxing", "run_to_goal", "you_shall_not_pass", "kick_and_defend", "soccer")
+for _task in _TASKS:
     _entry_points = {"entry_point": f"{__name__}:Env", "vector_entry_point": f"{__name__}:VectorEnv"}
     gymnasium.register(f"dohyo/{_task.title().replace('_', '')}-v0", kwargs={"task": _task}, **_entry_points)

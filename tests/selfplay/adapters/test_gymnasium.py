@@ -76,3 +76,8 @@ def test_each_pettingzoo_agent_has_its_own_seat():
 def test_mistakes_are_explained(settings, message):
     with pytest.raises(DohyoError, match=message):
         Env("reach", **settings)
+
+
+@pytest.mark.parametrize(("name", "task"), [("Getup", "getup"), ("Boxing", "boxing"), ("RunToGoal", "run_to_goal")])
+def test_an_id_names_its_task(name, task):
+    assert gymnasium.spec(f"dohyo/{name}-v0").kwargs == {"task": task}
