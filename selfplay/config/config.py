@@ -22,6 +22,8 @@ class Stage(Settings):
     """The stage's share of `total_steps`, relative to the shares of the other stages."""
     task: dict[str, Any] = {}
     """Overrides of the recipe's task. Another task keeps only the bodies, physics, randomisation and observations."""
+    variants: tuple[dict[str, Any], ...] = ()
+    """More overrides of the stage's task, such as another `team_size`. Iterations take the task and these in turn."""
     anneal: Names = ()
     """The reward terms whose weights fall linearly to zero during the stage."""
     anneal_share: Share = 0.5

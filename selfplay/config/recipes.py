@@ -95,6 +95,8 @@ def complete(config: Config) -> Config:
     stages = []
     for index, stage in enumerate(config.stages):
         settings = task_settings(override_task(task, stage.task), f"stages.{index}.task").to_dict()
+        for number, changes in enumerate(stage.variants):
+            task_settings(override_task(settings, changes), f"stages.{index}.variants.{number}")
         for name in stage.anneal:
             if name not in settings.get("rewards", stage.anneal):
                 raise unknown(f"reward term in stages.{index}.anneal:", name, settings["rewards"])

@@ -1,4 +1,4 @@
-"""Measures how each team plays soccer: its shots, passes, possession, spacing and falls.
+"""Measures how each team plays soccer: its shots, passes, possession, spacing, falls and recoveries.
 
 The counts are kept by a watcher, outside the task's state, so they cost training nothing and are in no checkpoint.
 """
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from arena.mdp.protocol import State, Task
 from arena.mdp.world import Moment
@@ -19,7 +19,8 @@ from arena.utils import frames, trees
 _SHOT_SPEED = 2.0  # m/s along the floor
 _PASS_DISTANCE = 1.5  # metres between the teammates
 _NEAR_BALL = 1.0  # metres
-_STANDING = 0.8  # the share of its standing height that a fallen player's pelvis must regain before it can fall again
+_STANDING = 0.8  # the share of its standing height that a fallen player's pelvis must regain to be up again
+_RECOVERY_SECONDS = 6.0
 
 PerTeam = Float[Array, "*worlds teams"]
 
@@ -34,6 +35,8 @@ class Counts(NamedTuple):
     teammate_distance: PerTeam
     crowded_steps: PerTeam
     falls: PerTeam
+    recoveries: PerTeam
+    failed_recoveries: PerTeam
     goals: PerTeam
     goals_after_pass: PerTeam
 
@@ -46,7 +49,8 @@ class _Tally(NamedTuple):
     """Who touched the ball on the latest step on which anybody did."""
     has_passed: Bool[Array, "*worlds teams"]
     """Whether the team has made a pass since an opponent last touched the ball."""
-    is_down: Bool[Array, "*worlds players"]
+    steps_down: Int[Array, "*worlds players"]
+    """The number of steps since each player fell, counting the step of the fall. It is 0 for a player who is up."""
 
 
 class TeamStatistics:
@@ -92,6 +96,7 @@ class TeamStatistics:
             "teammate_distance": (own.teammate_distance, steps_as_team),
             "crowding": (own.crowded_steps, steps_as_team),
             "falls": (own.falls, 1),
+            "recoveries": (own.recoveries, own.recoveries + own.failed_recoveries),
             "goals_after_pass": (own.goals_after_pass, own.goals),
         }
         return {name: float(part / whole) for name, (part, whole) in ratios.items() if whole}
@@ -100,7 +105,7 @@ class TeamStatistics:
 def _begin(state: State) -> _Tally:
     is_down = state.world.memory.out
     counts = Counts(*jnp.zeros((len(Counts._fields), 2), jnp.float32))
-    return _Tally(counts, jnp.zeros_like(is_down), jnp.zeros(2, bool), is_down)
+    return _Tally(counts, jnp.zeros_like(is_down), jnp.zeros(2, bool), is_down.astype(jnp.int32))
 
 
 def _advance(task: Soccer, tally: _Tally, before: State, after: State) -> _Tally:
@@ -125,6 +130,9 @@ def _advance(task: Soccer, tally: _Tally, before: State, after: State) -> _Tally
     # A contact is judged as it ends, so that a kick which lasts several steps is one shot.
     shot = _is_shooting(task, then) & ~team_touches | _is_shooting(task, now) & after.done
     is_up = players.position[:, 2] >= _STANDING * task.joint_layout.heights
+    was_down = tally.steps_down > 0
+    is_down = players.fallen | was_down & ~is_up
+    deadline = round(_RECOVERY_SECONDS / task.dt)
 
     step = Counts(
         steps=jnp.ones(2),
@@ -133,12 +141,14 @@ def _advance(task: Soccer, tally: _Tally, before: State, after: State) -> _Tally
         steps_in_possession=has_ball,
         teammate_distance=gaps.sum(axis=(1, 2)) / max(pairs, 1),
         crowded_steps=_by_team(near_ball).sum(axis=1) >= 2,
-        falls=_by_team(players.fallen & ~tally.is_down).sum(axis=1),
+        falls=_by_team(players.fallen & ~was_down).sum(axis=1),
+        recoveries=_by_team(was_down & ~is_down & (tally.steps_down <= deadline)).sum(axis=1),
+        failed_recoveries=_by_team(is_down & (tally.steps_down == deadline)).sum(axis=1),
         goals=scored,
         goals_after_pass=scored & has_passed,
     )
     counts = jax.tree.map(lambda total, more: total + more.astype(total.dtype), tally.counts, step)
-    return _Tally(counts, touched_last, has_passed, players.fallen | tally.is_down & ~is_up)
+    return _Tally(counts, touched_last, has_passed, jnp.where(is_down, tally.steps_down + 1, 0))
 
 
 def _is_shooting(task: Soccer, now: Moment) -> Bool[Array, " teams"]:

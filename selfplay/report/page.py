@@ -23,6 +23,7 @@ _SECTIONS = {
     "evaluation": ("eval/win_rate", "eval/mean_return", "eval/"),
     "rewards": ("reward/", "shaping"),
     "pool": ("pool/", "exploiter/score", "exploiter/"),
+    "variants": ("variant_",),
     "learner": ("agent/",),
     "speed": ("steps_per_second", "wall_seconds", "physics/"),
 }

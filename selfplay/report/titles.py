@@ -39,8 +39,8 @@ def title(metric: str) -> str:
     if metric in _TITLES:
         return _TITLES[metric]
     section, _, name = metric.partition("/")
-    if section == "exploiter" and name:
-        return f"Exploiter: {title(name)}"
+    if section.partition("_")[0] in ("exploiter", "variant") and name:
+        return f"{_spelled_out(section).capitalize()}: {title(name)}"
     if section == "reward":
         return f"Reward per step from the {_spelled_out(name)} term"
     if section in ("episode", "eval") and name.startswith("ended_by/"):

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from signal import SIGINT
@@ -37,6 +38,7 @@ from selfplay.store.players import load_player, log_lost_features
 from selfplay.training.engines import engine_for_judging
 from selfplay.training.exploiters import League
 from selfplay.training.metric_sums import require_finite_rewards
+from selfplay.training.mixture import Mixture
 from selfplay.training.state import TrainState
 from selfplay.training.trainer import Trainer
 from selfplay.utils import devices, hosts
@@ -46,6 +48,7 @@ from selfplay.workers.broker import Broker
 from selfplay.workers.learner import InterruptedWaitError, Learner
 
 _HOOK_FAILED = 2**16  # Hosts send this in place of a signal's number when a hook has failed.
+_OTHER_TURN = re.compile(r"^(exploiter|variant_\d+)/")
 _log = logging.getLogger("dohyo")
 
 
@@ -79,7 +82,7 @@ def train(
 
 
 class _Routine(Protocol):
-    """Runs a stage's iterations. It is a `Trainer`, a `League` with exploiters, or a `Learner` fed by workers."""
+    """Runs a stage's iterations. It is a `Trainer`, a `League`, a `Mixture`, or a `Learner` fed by workers."""
 
     def init(self, key: Array, parent: Policy | None = None) -> TrainState: ...
 
@@ -141,9 +144,16 @@ class _Run:
         return range(began, self._step)
 
     def _routine(self, trainer: Trainer, plan: Plan) -> _Routine:
+        has_exploiters = trainer.has_pool and self.config.league.exploiters.share
+        if self.config.stages[trainer.stage].variants:
+            if has_exploiters or self._broker is not None:
+                raise DohyoError(
+                    "A stage with variants can't have league.exploiters or workers. To train without its variants, add"
+                    f" --config.stages.{trainer.stage}.variants=[]."
+                )
+            return Mixture(trainer, plan.seeds, plan.controller)
         if self._broker is not None:
             return Learner(trainer, self._broker, interrupted=lambda: bool(self._signals))
-        has_exploiters = trainer.has_pool and self.config.league.exploiters.share
         return League(trainer, plan.controller) if has_exploiters else trainer
 
     def _begin(self, parent: StoredPolicy | None) -> TrainState:
@@ -226,7 +236,7 @@ class _Run:
                 self._stop(reason)
 
     def _check_rewards(self, metrics: dict[str, float]) -> None:
-        own = {name.removeprefix("exploiter/"): value for name, value in metrics.items()}
+        own = {_OTHER_TURN.sub("", name): value for name, value in metrics.items()}
         # If every step broke, the terms' means are NaN only because there was nothing to average.
         if own.get("physics/broken", 0) < self.config.num_envs * self.config.agent["unroll"]:
             require_finite_rewards(own)

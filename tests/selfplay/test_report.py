@@ -94,6 +94,7 @@ def test_a_run_without_an_opponent_opens_with_what_is_known_of_it(unbroken, figu
         ("eval/ended_by/my_rule", 'Share that ended because the rule "my_rule" applied'),
         ("eval/win_rate/keeper", "Share of bouts won, as keeper"),
         ("exploiter/agent/kl/keeper", "Exploiter: KL divergence of each update, as keeper"),
+        ("variant_0/pool/size", "Variant 0: Opponents in the pool"),
         ("agent/discriminator/gradient_penalty", "Discriminator gradient penalty"),
     ],
 )

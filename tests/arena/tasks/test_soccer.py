@@ -9,6 +9,7 @@ from scipy.stats import skellam
 import arena
 from arena.mdp.commands import MOVES
 from arena.mdp.world import Moment, Step
+from arena.observations.positioning import Cover
 
 pytestmark = pytest.mark.xdist_group("soccer")
 KEY = jax.random.PRNGKey(0)
@@ -216,3 +217,50 @@ def test_the_table_has_each_sensible_move_once():
     assert not MOVES.values[0].any()
     assert rows["run turn_left kick"] == (1.5, 0, 1.5, 1, 0)
     assert not {"stand left", "run back", "stand kick", "walk back shove"} & set(rows)
+
+
+def cover(**stage):
+    task = compiled()[0]
+    return Cover.of(task.observation_inputs(task.moment(jax.device_put(staged(**stage)))))
+
+
+@pytest.mark.parametrize(
+    ("stage", "covering"),
+    [
+        ({}, [False, True, False, True]),
+        ({"lying": [0]}, [True, False, False, True]),
+        ({"ball": (-2.5, -1.0, 0.15)}, [True, False, False, True]),
+        ({"ball": (1.5, 0.5, 0.15)}, [False, True, False, True]),
+        ({"ball": (1.5, 0.5, 0.15), "speed": (3, 3, 0)}, [False, True, True, False]),
+    ],
+)
+def test_one_player_of_each_team_goes_for_the_ball(stage, covering):
+    found = cover(**stage)
+    assert found.is_covering.tolist() == covering
+    assert not found.offset[~found.is_covering].any()
+
+
+def test_a_covering_player_stands_between_the_ball_and_its_goal():
+    ball = np.array([-0.5, -2.0])
+    goal = np.array([-4.5, 0.0])
+    place = ball + 2.2 * (goal - ball) / np.linalg.norm(goal - ball)
+    offset = cover(ball=(*ball, 0.15), lying=[1]).offset
+    np.testing.assert_allclose(PLACES[1] + offset[1], place, atol=1e-5)
+    assert np.linalg.norm(offset[3]) == pytest.approx(1)
+
+
+def test_covering_pays_most_at_the_wanted_velocity_and_the_other_player_chases():
+    def rewards(share):
+        before, after = staged(), staged()
+        bodies(after.world)[:, :2] += share * 2 * cover().offset * compiled()[0].dt
+        return unshared("chase_or_cover", before, after), unshared("chase", before, after)
+
+    (away, _), (still, _), (right, chase) = map(rewards, (-1, 0, 1))
+    np.testing.assert_allclose([away[3], still[3], right[3]], [-1.2, -0.4, 0.4], atol=1e-4)
+    np.testing.assert_allclose(right[::2], chase[::2])
+
+
+def test_lying_costs_and_standing_does_not():
+    down = unshared("down", staged(), staged(lying=[2]))
+    assert down[2] < -0.9
+    np.testing.assert_allclose(np.delete(down, 2), 0, atol=0.03)

@@ -133,6 +133,16 @@ def test_a_player_must_stand_up_before_it_can_fall_again():
     assert of_both("falls", figures([lying], start=bouncing)) == (0, 0)
 
 
+@pytest.mark.parametrize(("steps_down", "share"), [(1, 1), (180, 1), (181, 0), (400, 0)])
+def test_a_recovery_takes_at_most_six_seconds(steps_down, share):
+    assert figures([*[{"floor": [0], "low": [0]}] * steps_down, {}])["recoveries"] == share
+
+
+def test_a_fall_that_the_end_of_the_game_cuts_short_is_no_failed_recovery():
+    lying = {"floor": [0], "low": [0]}
+    assert figures([lying, {}, *[lying] * 181], [lying] * 180)["recoveries"] == 0.5
+
+
 @pytest.mark.parametrize(
     ("steps", "share"),
     [(touches([0], [1], [], [1]), 1), (touches([0]), 0), (touches([0], [1], [2], [1]), 0), (touches([2], [3]), 0)],
@@ -161,7 +171,7 @@ def test_a_share_of_nothing_is_left_out():
 
 def test_a_match_reports_each_player_whichever_side_it_is_on(dohyo):
     flags = "--episodes=4", "--engine=native", "--config.task.team_size=2", "--config.task.seconds=3"
-    found = dohyo("match", "pretrained:soccer", "random", *flags, "--save=games.npz")
+    found = dohyo("match", "pretrained:soccer-v1", "random", *flags, "--save=games.npz")
     assert found["shots"] > found["opponent/shots"] == 0
     assert found["possession"] > 0.5
     assert found["falls"] < found["opponent/falls"]

@@ -11,11 +11,12 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena.engines import Physics
 from arena.mdp.endings import Ending
-from arena.mdp.rewards import potential
+from arena.mdp.rewards import potential, root_height
 from arena.mdp.settings import Seconds
 from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations.field import KEEPER_STEP
 from arena.observations.inputs import ObservationInputs
+from arena.observations.positioning import Cover
 from arena.observations.soccer import MAX_PLAYERS, match_left
 from arena.scene.ball import add_walls, place_ball
 from arena.scene.players import Players
@@ -204,6 +205,22 @@ class Soccer(BallGame[SoccerSettings]):
         ball = self.ball(step.before.world.physics)
         aim = self.field(step.before).to_net
         return shooting.chase(step, self.dt, ball, aim, speed) - offset
+
+    def reward_chase_or_cover(self, step: Step, *, speed: PositiveFloat = 2.0) -> PerPlayer:
+        """`chase` for the player of each team who is best placed, and for the others a reward for covering.
+
+        They should run to their places at `speed` m/s, slow down over the last metre, and then face the ball.
+        """
+        cover = Cover.of(self.observation_inputs(step.before))
+        before, after = step.before.players, step.after.players
+        error = frames.length((after.xy - before.xy) / self.dt - speed * cover.offset)
+        to_ball = frames.direction(self.ball(step.after.world.physics).position[None, :2] - after.xy)
+        turned_away = (1 - frames.length(cover.offset)) * (1 - jnp.sum(after.heading * to_ball, axis=1))
+        return jnp.where(cover.is_covering, 0.4 * (1 - error) - 0.2 * turned_away, self.reward_chase(step))
+
+    def reward_down(self, step: Step) -> PerPlayer:
+        """0 while the player stands, falling toward -1 as its pelvis nears the floor."""
+        return root_height(self, step) - 1
 
     def reward_on_goal(self, step: Step, *, speed: PositiveFloat = 6.0) -> PerPlayer:
         """A reward for sending the ball toward the goal, at up to `speed` m/s.
