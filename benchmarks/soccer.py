@@ -6,6 +6,7 @@ It exits with 1 if a figure is missed.
 """
 
 import argparse
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +19,6 @@ from selfplay.utils import compile_cache
 
 RELEASED = "pretrained:soccer-v1"
 _LEAST_WINS = {2: 75, 1: 60}  # per cent of the decided games, by team size
-_STATISTICS = ("shots", "passes", "teammate_distance", "falls")
 
 
 def match(name: str, opponent: str, games: int, **settings: Any) -> dict[str, Any]:
@@ -37,27 +37,25 @@ def measure(name: str, games: int) -> Iterator[Figure]:
             report = match(name, RELEASED, games, team_size=size, **settings)
             decided = report["wins"] + report["losses"]
             yield Figure(
-                f"decided {size}v{size} games won, under {rules}, %", 100 * report["wins"] / decided, ">=", least
+                f"decided {size}v{size} games won, under {rules}, %",
+                100 * report["wins"] / max(decided, 1),
+                ">=",
+                least,
             )
             yield Figure("  games decided, %", 100 * decided / report["num_eps"], ">=", 50)
     for size in (1, 2):
         wins = 100 * match(name, "still", games, team_size=size, endings=own_endings)["win_rate"]
         yield Figure(f"{size}v{size} games won against still, %", wins, ">=", 95)
-    old = match(RELEASED, RELEASED, games, team_size=2)
-    new = match(name, name, games, team_size=2, endings=own_endings)
-
-    def of_both_teams(report: dict[str, Any], key: str) -> float:
-        return (report.get(key, 0.0) + report.get(f"opponent/{key}", 0.0)) / 2
-
+    # Against itself, a policy's figures are those of either team.
+    old, new = (match(each, each, games, team_size=2) for each in (RELEASED, name))
     for who, report in {RELEASED: old, name: new}.items():
         yield Figure(f"2v2 games of {who} against itself", report["num_eps"])
         yield Figure("  games decided, %", 100 * (1 - report["draws"] / report["num_eps"]))
-        yield from (Figure(f"  {key}", of_both_teams(report, key)) for key in _STATISTICS)
-        yield Figure("  goals after a pass, %", 100 * of_both_teams(report, "goals_after_pass"))
-        yield Figure("  crowding, %", 100 * of_both_teams(report, "crowding"))
-    yield Figure("  recoveries, %", 100 * of_both_teams(new, "recoveries"), ">=", 80)
-    share = of_both_teams(new, "crowding") / of_both_teams(old, "crowding")
-    yield Figure(f"  crowding as a share of that of {RELEASED}", share, "<=", 0.5)
+        yield from (Figure(f"  {key}", report[key]) for key in ("shots", "passes", "teammate_distance", "falls"))
+        for key in ("goals_after_pass", "crowding"):
+            yield Figure(f"  {key}, %", 100 * report.get(key, math.nan))
+    yield Figure("  recoveries, %", 100 * new.get("recoveries", math.nan), ">=", 80)
+    yield Figure(f"  crowding as a share of that of {RELEASED}", new["crowding"] / old["crowding"], "<=", 0.5)
 
 
 def main() -> int:

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 
 from agents.networks.attention import Entities
+from agents.networks.mlp import ATTENTION, layer_name
+from agents.networks.network import Shape
 from agents.policies.policy import Policy
 from arena.utils.errors import DohyoError
 
@@ -55,16 +57,34 @@ def smallest_holder(policies: Sequence[Policy]) -> Policy:
     )
     if shape == model.shape:
         return model
-    names = max((policy.entities for policy in policies), key=len)
-    entities = Entities(jnp.zeros((1, len(names)), jnp.float32), jnp.ones(1, bool))
-    layers = model.architecture.init(jax.random.PRNGKey(0), shape, model.obs_mean, entities, output_scale=1.0)
-    return model.replace(layers=layers, entities=names)
+    return _reshaped(model, shape, max((policy.entities for policy in policies), key=len))
 
 
 def with_attention_of(others: Sequence[Policy], policy: Policy) -> Policy:
     """The policy, which acts as it did, with the attention of the `others` if it has none of its own."""
-    attentive = [other for other in others if other.attention and _find_misfit(policy, other) is None]
-    return grow(policy, attentive[0], "The policy") if attentive and not policy.attention else policy
+    attentive = [other for other in others if other.attention]
+    if policy.attention or not attentive:
+        return policy
+    shape = policy.shape._replace(attention=attentive[0].attention)
+    return grow(policy, _reshaped(policy, shape, attentive[0].entities), "The policy")
+
+
+def without_attention(policy: Policy) -> Policy:
+    """The policy as it acts when its attention gathers zeros. Only the network `mlp` can lose its attention."""
+    if policy.network != "mlp" or not policy.attention:
+        return policy
+    layers = {name: layer for name, layer in policy.layers.items() if name != ATTENTION}
+    first = layers[layer_name(0)]
+    layers[layer_name(0)] = first | {"kernel": first["kernel"][..., : -policy.attention, :]}
+    return policy.replace(layers=layers, entities=())
+
+
+def _reshaped(policy: Policy, shape: Shape, entities: tuple[str, ...]) -> Policy:
+    """A policy without roles that has new weights of this shape."""
+    model = _without_roles(policy)
+    example = Entities(jnp.zeros((1, len(entities)), jnp.float32), jnp.ones(1, bool))
+    layers = model.architecture.init(jax.random.PRNGKey(0), shape, model.obs_mean, example, output_scale=1.0)
+    return model.replace(layers=layers, entities=entities)
 
 
 def _without_roles(policy: Policy) -> Policy:

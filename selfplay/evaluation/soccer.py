@@ -3,13 +3,14 @@
 The counts are kept by a watcher, outside the task's state, so they cost training nothing and are in no checkpoint.
 """
 
+import collections
 import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from arena.mdp.protocol import State, Task
 from arena.mdp.world import Moment
@@ -35,10 +36,12 @@ class Counts(NamedTuple):
     teammate_distance: PerTeam
     crowded_steps: PerTeam
     falls: PerTeam
-    recoveries: PerTeam
-    failed_recoveries: PerTeam
     goals: PerTeam
     goals_after_pass: PerTeam
+    early_falls: PerTeam
+    """The falls after which the game went on for the whole time that a recovery may take."""
+    recoveries: PerTeam
+    """The early falls from which the player was up in that time."""
 
 
 class _Tally(NamedTuple):
@@ -49,8 +52,7 @@ class _Tally(NamedTuple):
     """Who touched the ball on the latest step on which anybody did."""
     has_passed: Bool[Array, "*worlds teams"]
     """Whether the team has made a pass since an opponent last touched the ball."""
-    steps_down: Int[Array, "*worlds players"]
-    """The number of steps since each player fell, counting the step of the fall. It is 0 for a player who is up."""
+    is_down: Bool[Array, "*worlds players"]
 
 
 class TeamStatistics:
@@ -60,7 +62,10 @@ class TeamStatistics:
         self._team_size = task.settings.team_size
         self._begin = jax.jit(jax.vmap(_begin))
         self._advance = jax.jit(jax.vmap(functools.partial(_advance, task)))
+        self._recovery_steps = round(_RECOVERY_SECONDS / task.dt)
         self._tally: _Tally | None = None
+        self._down: dict[int, list[np.ndarray]] = collections.defaultdict(list)
+        """For each episode in progress, who was down on each of its steps."""
         self._episodes: dict[int, Float[np.ndarray, "teams counts"]] = {}
 
     @classmethod
@@ -70,11 +75,16 @@ class TeamStatistics:
 
     def __call__(self, numbers: np.ndarray, before: State, after: State) -> None:
         self._tally = self._advance(self._tally or self._begin(before), before, after)
-        counts, terminated, truncated, broken = jax.device_get(
-            (self._tally.counts, after.terminated, after.truncated, after.broken)
-        )
-        for world in np.flatnonzero((numbers >= 0) & (terminated | truncated) & ~broken):
-            self._episodes[numbers[world]] = np.stack(trees.take(counts, world), axis=1)
+        tally, done, broken = jax.device_get((self._tally, after.done, after.broken))
+        for world in np.flatnonzero(numbers >= 0):
+            self._down[numbers[world]].append(tally.is_down[world])
+            if not done[world]:
+                continue
+            is_down = np.array(self._down.pop(numbers[world]))
+            if not broken[world]:
+                early_falls, recoveries = _count_recoveries(is_down, self._recovery_steps)
+                counts = trees.take(tally.counts, world)._replace(early_falls=early_falls, recoveries=recoveries)
+                self._episodes[numbers[world]] = np.stack(counts, axis=1)
 
     def report(self, sides: np.ndarray) -> dict[str, float]:
         """The figures of the team that `sides` names in each completed episode, and then those of its opponent."""
@@ -96,7 +106,7 @@ class TeamStatistics:
             "teammate_distance": (own.teammate_distance, steps_as_team),
             "crowding": (own.crowded_steps, steps_as_team),
             "falls": (own.falls, 1),
-            "recoveries": (own.recoveries, own.recoveries + own.failed_recoveries),
+            "recoveries": (own.recoveries, own.early_falls),
             "goals_after_pass": (own.goals_after_pass, own.goals),
         }
         return {name: float(part / whole) for name, (part, whole) in ratios.items() if whole}
@@ -105,7 +115,7 @@ class TeamStatistics:
 def _begin(state: State) -> _Tally:
     is_down = state.world.memory.out
     counts = Counts(*jnp.zeros((len(Counts._fields), 2), jnp.float32))
-    return _Tally(counts, jnp.zeros_like(is_down), jnp.zeros(2, bool), is_down.astype(jnp.int32))
+    return _Tally(counts, jnp.zeros_like(is_down), jnp.zeros(2, bool), is_down)
 
 
 def _advance(task: Soccer, tally: _Tally, before: State, after: State) -> _Tally:
@@ -130,9 +140,6 @@ def _advance(task: Soccer, tally: _Tally, before: State, after: State) -> _Tally
     # A contact is judged as it ends, so that a kick which lasts several steps is one shot.
     shot = _is_shooting(task, then) & ~team_touches | _is_shooting(task, now) & after.done
     is_up = players.position[:, 2] >= _STANDING * task.joint_layout.heights
-    was_down = tally.steps_down > 0
-    is_down = players.fallen | was_down & ~is_up
-    deadline = round(_RECOVERY_SECONDS / task.dt)
 
     step = Counts(
         steps=jnp.ones(2),
@@ -141,14 +148,26 @@ def _advance(task: Soccer, tally: _Tally, before: State, after: State) -> _Tally
         steps_in_possession=has_ball,
         teammate_distance=gaps.sum(axis=(1, 2)) / max(pairs, 1),
         crowded_steps=_by_team(near_ball).sum(axis=1) >= 2,
-        falls=_by_team(players.fallen & ~was_down).sum(axis=1),
-        recoveries=_by_team(was_down & ~is_down & (tally.steps_down <= deadline)).sum(axis=1),
-        failed_recoveries=_by_team(is_down & (tally.steps_down == deadline)).sum(axis=1),
+        falls=_by_team(players.fallen & ~tally.is_down).sum(axis=1),
         goals=scored,
         goals_after_pass=scored & has_passed,
+        early_falls=jnp.zeros(2),  # These two are counted when the episode is over.
+        recoveries=jnp.zeros(2),
     )
     counts = jax.tree.map(lambda total, more: total + more.astype(total.dtype), tally.counts, step)
-    return _Tally(counts, touched_last, has_passed, jnp.where(is_down, tally.steps_down + 1, 0))
+    return _Tally(counts, touched_last, has_passed, players.fallen | tally.is_down & ~is_up)
+
+
+def _count_recoveries(is_down: Bool[np.ndarray, "steps players"], allowed: int) -> Float[np.ndarray, "2 teams"]:
+    """Counts each team's early falls and its recoveries, which may take `allowed` steps.
+
+    Later falls are left out whatever their outcome, since only the quick recoveries among them would be seen.
+    """
+    counts = np.zeros((2, is_down.shape[1]))
+    begins = np.diff(is_down, axis=0, prepend=False) & is_down
+    for step, player in np.argwhere(begins[:-allowed]):
+        counts[:, player] += 1, not is_down[step : step + allowed + 1, player].all()
+    return counts.reshape(2, 2, -1).sum(axis=2)
 
 
 def _is_shooting(task: Soccer, now: Moment) -> Bool[Array, " teams"]:

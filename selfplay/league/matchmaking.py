@@ -18,7 +18,7 @@ class Matchmaking:
     """In the first `pool_worlds` worlds, a frozen opponent controls one team. The learner controls everyone else.
 
     The learner's side alternates from world to world. If one world is left over, the side there alternates from bout to
-    bout. A frozen player's experience is never gathered.
+    bout. The learner doesn't learn from a frozen player's experience.
     """
 
     def __init__(self, task: Task, worlds: int, self_play_share: float) -> None:

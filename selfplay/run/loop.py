@@ -148,12 +148,11 @@ class _Run:
         if self.config.stages[trainer.stage].variants:
             if has_exploiters or self._broker is not None:
                 raise DohyoError(
-                    "A stage with variants can't have league.exploiters or workers. To train without its variants, add"
-                    f" --config.stages.{trainer.stage}.variants=[]."
+                    "A stage with variants can't have league.exploiters or workers. Set its variants to []."
                 )
             return Mixture(trainer, plan.seeds, plan.controller)
         if self._broker is not None:
-            return Learner(trainer, self._broker, interrupted=lambda: bool(self._signals))
+            return Learner(trainer, self._broker, lambda: bool(self._signals), plan.record.pretrained_versions)
         return League(trainer, plan.controller) if has_exploiters else trainer
 
     def _begin(self, parent: StoredPolicy | None) -> TrainState:

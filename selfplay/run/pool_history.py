@@ -11,9 +11,11 @@ from jaxtyping import Array
 from agents import Policy
 from arena.utils import trees
 from arena.utils.errors import DohyoError
+from selfplay.config.config import Config
 from selfplay.league.pool import Kind, Pool
 from selfplay.store.folder import RunFolder
 from selfplay.store.locks import Claim
+from selfplay.training import exploiters
 from selfplay.training.trainer import Trainer
 from selfplay.utils.files import reaching
 
@@ -75,7 +77,8 @@ class PoolHistory:
         serial = int(now.serials[slot])
         step = config.boundaries[stage] + int(now.joined[slot]) * config.batch_steps
         elders = (entry for entry in self._entries.values() if entry["stage"] == stage and entry["serial"] < serial)
-        line = [entry["file"] for entry in elders if entry["kind"] == "snapshot"]
+        began = _turn_began(config, stage, int(now.joined[slot])) if kind == Kind.EXPLOITER else step
+        line = [entry["file"] for entry in elders if entry["kind"] == "snapshot" and entry["step"] <= began]
         parent: str | None
         if kind == Kind.SEED:
             file = folder.seed(serial)
@@ -114,6 +117,12 @@ class PoolHistory:
             record = {"games": wins + draws + losses, "wins": wins, "draws": draws, "losses": losses}
             entry = self._entries[_key(stage, pool, slot)]
             entry |= record | {"rating": round(float(pool.ratings[slot]), 1), "in_pool": True}
+
+
+def _turn_began(config: Config, stage: int, joined: int) -> int:
+    """The step at which the turn began of an exploiter that joined in this iteration of the stage."""
+    period, turn = exploiters.schedule(config, stage)
+    return config.boundaries[stage] + ((joined - 1) // period * period + turn.start) * config.batch_steps
 
 
 def _key(stage: int, pool: Pool, slot: int) -> tuple[int, int, str | None]:

@@ -8,6 +8,7 @@ import numpy as np
 import arena
 from agents.io.storage import StoredPolicy
 from agents.policies.controller import Controller
+from agents.policies.growing import without_attention
 from agents.policies.policy import Policy
 from agents.policies.stacking import Stack
 from arena.utils.errors import DohyoError
@@ -48,9 +49,18 @@ def load(name: Parent, recipe: Recipe) -> StoredPolicy:
     if not isinstance(name, str):
         return _given(name, recipe)
     if name.count(",") != 1 or absolute(name.partition("@")[0]).exists():
-        return load_trained(name)
+        return _for_task(load_trained(name), recipe)
     pair = [load_trained(each.strip()) for each in name.split(",")]
     return bodies.one_for_each_side(pair, arena.make(engine="native", **resolve(recipe).stage_task(-1)))
+
+
+def _for_task(parent: StoredPolicy, recipe: Recipe) -> StoredPolicy:
+    """Takes away the parent's attention if the task shows no entities."""
+    plain_policy = without_attention(parent.policy)
+    if plain_policy is parent.policy or arena.make(engine="native", **resolve(recipe).stage_task(0)).spaces.entities:
+        return parent
+    _log.warning("The task shows no entities, so the run starts from the policy without its attention.")
+    return parent._replace(policy=plain_policy)
 
 
 def as_stored(player: Trained) -> StoredPolicy:

@@ -14,6 +14,7 @@ from arena.utils.errors import DohyoError
 from selfplay.training.state import TrainState
 from selfplay.training.trainer import Trainer
 
+_KEPT_BY_THE_RUN = {"motion", "robot", "rival"}
 _OWN = ("worlds", "benches", "group_keys", "memories")
 """The parts of the state that each variant has for itself. The variants share the rest, such as the agent and pool."""
 
@@ -29,6 +30,8 @@ class Mixture:
         for index, changes in enumerate(stage.variants):
             stages = list(config.stages)
             task = override_task(config.stage_task(main.stage), changes)
+            for key in _KEPT_BY_THE_RUN & changes.keys():
+                raise DohyoError(f"A variant can't change {key}, since the run keeps one copy of it for each stage.")
             stages[main.stage] = stage.model_copy(update={"task": task})
             variant = Trainer(config.model_copy(update={"stages": stages}), main.stage, seeds, controller, main.motion)
             if variant.spaces != main.spaces or set(variant.task.roles) != set(main.task.roles):

@@ -1,6 +1,7 @@
 """One stage of training, written as pure functions of one state."""
 
 import functools
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -37,6 +38,7 @@ from selfplay.utils import devices
 
 T = TypeVar("T")
 _MAX_PERIOD = 2**31 - 1  # The state counts iterations in 32 bits.
+_log = logging.getLogger("dohyo")
 
 
 class Trainer:
@@ -64,6 +66,8 @@ class Trainer:
             init_from = parents.named_in(config)
             parent = parents.load(init_from, config) if init_from else None
             config, stage = _resolve_stage(config, stage, parent)
+            if config.stages[stage].variants:
+                _log.warning("A Trainer plays only the stage's own task. To train in its variants too, use `train`.")
         self._parent = parent.policy if parent else None
         self.stage = range(len(config.stages))[stage]
         self._stage = config.stages[stage]

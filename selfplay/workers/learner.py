@@ -14,7 +14,7 @@ from jaxtyping import Array
 from agents import Policy
 from agents.rl.agent import Metrics
 from arena.utils.errors import DohyoError
-from selfplay.store.shipped import is_shipped
+from selfplay.store.shipped import VERSIONS, Versions, as_of, is_shipped
 from selfplay.training.state import Rollout, TrainState
 from selfplay.training.trainer import Trainer
 from selfplay.utils import hosts
@@ -32,7 +32,10 @@ class InterruptedWaitError(Exception):
 
 
 class Learner:
-    def __init__(self, trainer: Trainer, broker: Broker, interrupted: Callable[[], bool]) -> None:
+    def __init__(
+        self, trainer: Trainer, broker: Broker, interrupted: Callable[[], bool], versions: Versions = VERSIONS
+    ) -> None:
+        """`versions` says which shipped policies the run's names mean. A worker loads its controller by name."""
         config = trainer.config
         if hosts.are_several() or config.league.exploiters.share:
             raise DohyoError("A learner that workers feed runs on one host, and without league.exploiters.")
@@ -47,6 +50,7 @@ class Learner:
         if config.control.controller and not is_shipped(config.control.controller):
             raise DohyoError("With workers, control.controller must be a shipped policy, which each of them has.")
         self._trainer = trainer
+        self._controller = as_of(versions, config.control.controller)
         self._broker = broker
         self._interrupted = interrupted
         self._parts = parts_of(config)
@@ -112,6 +116,7 @@ class Learner:
     def _post(self, state: TrainState, everything: bool) -> None:
         serials = np.asarray(state.pool.serials).tobytes() if state.pool else b""
         plan = {"config": self._trainer.config.to_dict(), "stage": self._trainer.stage, "format": wire.FORMAT}
+        plan["controller"] = self._controller
         orders = wire.pack({}, Orders.of(state, self._trainer.agent))
         fields = {"plan": json.dumps(plan).encode(), "orders": orders, "serials": serials}
         if everything or serials != self._posted_serials:

@@ -13,6 +13,7 @@ from selfplay.config.config import Config
 from selfplay.config.recipes import complete
 from selfplay.league.pool import Pool
 from selfplay.store.folder import REGISTER_HINT
+from selfplay.store.players import load_trained
 from selfplay.training.metric_sums import require_finite_rewards
 from selfplay.training.state import TrainState
 from selfplay.training.trainer import Trainer
@@ -58,11 +59,11 @@ class _Job:
     def __init__(self, learner: bytes, plan: bytes, engine: str) -> None:
         self.learner = learner
         self.plan = plan
-        config, self._stage = _read_plan(plan)
+        config, self._stage, controller = _read_plan(plan)
         self.parts = parts_of(config)
         self._fingerprint = fingerprint(config)
         own = worker_config(config).model_copy(update={"engine": engine})
-        self._trainer = trainer = Trainer(own, self._stage, seeds=())
+        self._trainer = trainer = Trainer(own, self._stage, (), load_trained(controller) if controller else None)
         self._collect = jax.jit(self._collect_afresh, out_shardings=(trainer.shardings, None))
         self._state = jax.jit(trainer.init, out_shardings=trainer.shardings)(_fresh_key())
         self._at: bytes | None = None
@@ -109,12 +110,13 @@ class _Job:
         return self._trainer.collect(state.replace(group_keys=jax.random.split(key, len(state.group_keys))))
 
 
-def _read_plan(plan: bytes) -> tuple[Config, int]:
+def _read_plan(plan: bytes) -> tuple[Config, int, str]:
+    """Returns the learner's config, its stage, and the name of the version of the controller that it uses."""
     try:
         content = json.loads(plan)
         if content["format"] == wire.FORMAT:
             config = complete(Config.parse(content["config"]))
-            return config, range(len(config.stages))[content["stage"]]
+            return config, range(len(config.stages))[content["stage"]], str(content.get("controller", ""))
     except DohyoError as error:
         raise DohyoError(f"In the learner's config: {error} {REGISTER_HINT}") from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -19,7 +19,7 @@ from selfplay import Trainer, load_player, play, train
 from selfplay.workers import wire
 from selfplay.workers.broker import PASSWORD_VARIABLE, QUEUE, Broker
 from selfplay.workers.learner import InterruptedWaitError, Learner
-from selfplay.workers.worker import _Job
+from selfplay.workers.worker import _Job, _read_plan
 from tests import toys
 from tests.helpers import TOYS, finish, free_port, last_checkpoint, launch, rows, wait_for
 from tests.toys import BATCH
@@ -130,6 +130,16 @@ def test_bad_rollouts_are_dropped_and_counted(server):
     assert {reason: metrics[f"workers/dropped/{reason}"] for reason in bad} == {k: len(v) for k, v in bad.items()}
     assert int(state.agent.observations.count) == BATCH
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state))
+
+
+def test_workers_are_told_the_version_of_the_controller_that_the_run_began_with(server):
+    recipe = toys.recipe("soccer", control={"controller": "pretrained:strike", "table": "plays"})
+    trainer, broker = Trainer(recipe), Broker(server.url)
+    state = jax.tree.map(
+        lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(trainer.init, jax.random.PRNGKey(0))
+    )
+    Learner(trainer, broker, lambda: False, versions={})._post(state, everything=True)
+    assert _read_plan(broker.read("plan")["plan"])[2] == "pretrained:strike-v1"
 
 
 def test_the_queue_is_bounded(server):

@@ -133,14 +133,16 @@ def test_a_player_must_stand_up_before_it_can_fall_again():
     assert of_both("falls", figures([lying], start=bouncing)) == (0, 0)
 
 
-@pytest.mark.parametrize(("steps_down", "share"), [(1, 1), (180, 1), (181, 0), (400, 0)])
+@pytest.mark.parametrize(("steps_down", "share"), [(180, 1), (181, 0)])
 def test_a_recovery_takes_at_most_six_seconds(steps_down, share):
     assert figures([*[{"floor": [0], "low": [0]}] * steps_down, {}])["recoveries"] == share
 
 
-def test_a_fall_that_the_end_of_the_game_cuts_short_is_no_failed_recovery():
+def test_the_falls_of_the_last_six_seconds_count_neither_for_nor_against_recovery():
     lying = {"floor": [0], "low": [0]}
-    assert figures([lying, {}, *[lying] * 181], [lying] * 180)["recoveries"] == 0.5
+    found = figures([lying, {}, *[lying] * 181, {}, lying, {}, lying])
+    assert (found["falls"], found["recoveries"]) == (4, 0.5)
+    assert "opponent/recoveries" not in found
 
 
 @pytest.mark.parametrize(

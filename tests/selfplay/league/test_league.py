@@ -106,6 +106,8 @@ def test_a_victim_that_learns_loses_no_turn_and_every_exploiter_joins(tmp_path):
     train(recipe, tmp_path / "a")
     entries = pool_history(tmp_path / "a")
     assert [entry["step"] // BATCH for entry in entries if entry["kind"] == "exploiter"] == [24, 54]
+    origins = [entry["parent"] for entry in entries if entry["kind"] == "exploiter"]
+    assert origins == [f"snapshots/{iteration * BATCH}.npz" for iteration in (6, 36)]
     assert all(load_trained(str(tmp_path / "a" / entry["file"])).step == entry["step"] for entry in entries)
     assert last_checkpoint(tmp_path / "a").arrays["agent:observations:count"] == (24 * 3 // 2 + 36) * BATCH
     task = arena.make("duel")

@@ -71,6 +71,7 @@ def test_soccer_has_worlds_of_each_team_size():
     [
         (mixed([{"sing": -1}]), r"stages\.0\.variants\.0\.sing"),
         (mixed([{}, {"name": "reach"}]), r"stages\.0\.variants\.1 changes the task's features"),
+        (toys.recipe("sumo", stages=[{"variants": [{"rival": {}}]}]), "can't change rival"),
         (mixed(league={"exploiters": {"share": 0.2}}), "can't have league.exploiters"),
     ],
 )
