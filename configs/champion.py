@@ -1,4 +1,4 @@
-"""Trains `pretrained:sumo` from scratch. It is `arena` with larger batches and more steps."""
+"""Trains `pretrained:sumo` from scratch. It is `arena` with larger batches, more steps and a last stage."""
 
 from ml_collections import ConfigDict
 
@@ -7,13 +7,19 @@ from selfplay import shipped_config
 
 def get_config() -> ConfigDict:
     config = shipped_config("arena")
-    config.sizes.cpu.update(num_envs=512, total_steps=36_000_000, checkpoint_every=2_000_000)
+    config.sizes.cpu.update(num_envs=512, total_steps=39_610_000, checkpoint_every=2_000_000)
     config.sizes.cpu.agent = {"minibatch_size": 2048, "learning_rate": 2e-3}
     config.sizes.cpu.evaluation = {"every": 5_000_000}
+    config.sizes.cpu.league = {"snapshot_every": 860_160}
     config.sizes.accelerator.total_steps = 1_000_000_000
+    shaping = ["alive", "approach"]
+    quiet = {"max_std": 0.3, "entropy_weight": 0.0, "learning_rate": 7e-4}
     config.stages = [
-        {"share": 0.05, "task": {"name": "walk"}},
-        {"share": 0.95, "anneal": ["alive", "approach"], "anneal_share": 0.03},
+        {"share": 1, "task": {"name": "walk"}},
+        # The entropy bonus makes the actions very noisy here. With half of it, the wrestler learns more slowly.
+        {"share": 19, "anneal": shaping, "anneal_share": 0.03},
+        # It then learns to wrestle with little noise, as it will in a match.
+        {"share": 2, "anneal": shaping, "anneal_share": 0.0, "agent": quiet},
     ]
     config.league.sampler = "delta_uniform"
     config.league.delta = 0.2

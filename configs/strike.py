@@ -15,8 +15,12 @@ def get_config() -> ConfigDict:
     rewards = {"alive": 1.0, "root_height": 2.0, "obedience": 4.0, "shot": 50.0, "shove": 5.0}
     config.task.rewards.update(rewards)
     config.task.physics.max_contacts = 12
-    mark_as_tuned(config, "task.endings", "task.physics.max_contacts", *(f"task.rewards.{name}" for name in rewards))
+    # Once it can kick, it is paid for running faster and shooting harder.
+    faster = {"obedience": {"weight": 4.0, "speed": 4.0}, "shot": {"weight": 25.0, "speed": 6.0}, "posture": 0.5}
+    config.stages = [{}, {"task": {"rewards": faster}}]
+    mark_as_tuned(config, "stages", "task.endings", "task.physics.max_contacts")
+    mark_as_tuned(config, *(f"task.rewards.{name}" for name in rewards))
     use_soap(config, gae_lambda=0.9, entropy_weight=0.004, final_entropy_weight_share=0.0)
-    config.sizes.cpu.total_steps = 18_000_000
-    config.sizes.accelerator.total_steps = 200_000_000
+    config.sizes.cpu.total_steps = 36_000_000
+    config.sizes.accelerator.total_steps = 400_000_000
     return config

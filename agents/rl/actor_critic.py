@@ -107,7 +107,7 @@ class ActorCritic(Agent[S]):
             self._check_symmetry(parent)
             params |= {"actor": heir.layers, "log_std": heir.log_std}
             observations = normaliser.create(heir.obs_mean, heir.obs_std, _INHERITED_SAMPLES)
-        params = self._symmetrise(params)
+        params = self._limit_std(self._symmetrise(params))
         returns = normaliser.create(jnp.zeros(()), jnp.ones(()))
         optimiser = self._optimiser(self.settings.learning_rate).init(params)
         critic_observations = normaliser.create(critic_zeros, critic_zeros + 1) if self.spaces.critic else None
@@ -223,8 +223,14 @@ class ActorCritic(Agent[S]):
         gradient = self._symmetrise(gradient)
         with jax.numpy_dtype_promotion("standard"):  # Optax raises floats to an integer count
             steps, optimiser = self._optimiser(learning_rate).update(gradient, state.optimiser, state.params)
-        params = optax.apply_updates(state.params, self._symmetrise(steps))
+        params = self._limit_std(optax.apply_updates(state.params, self._symmetrise(steps)))
         return state.replace(params=params, optimiser=optimiser), metrics | {"grad_norm": optax.tree.norm(gradient)}
+
+    def _limit_std(self, params: Params) -> Params:
+        """Actions are clipped, so more noise soon costs nothing, and the entropy bonus can raise it without end."""
+        if self.settings.max_std is None:
+            return params
+        return params | {"log_std": jnp.minimum(params["log_std"], math.log(self.settings.max_std))}
 
     def _optimiser(self, learning_rate: ArrayLike) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.settings.max_grad_norm)

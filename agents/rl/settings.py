@@ -34,6 +34,8 @@ class ActorCriticSettings(AgentSettings):
     """Whether both networks are held to the task's left-right symmetry, if it has one."""
     initial_std: PositiveFloat = 0.35
     """The standard deviation of continuous actions at the start of training. It is learned from there."""
+    max_std: PositiveFloat | None = None
+    """The largest standard deviation of continuous actions. A parent policy's is lowered to it. None sets no limit."""
     optimizer: str = "adam"
     """The name of an entry of `agents.OPTIMIZERS`, which has `adam` and `soap`. It trains the actor and the critic."""
     learning_rate: PositiveFloat = 8e-4

@@ -50,6 +50,7 @@ _LATER_DEFAULTS = [
     ("skills", []),
     ("always_join", False),
     ("victim_learns", False),
+    ("max_std", None),
     ("final_entropy_weight_share", 1.0),
 ]
 _log = logging.getLogger("dohyo")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from arena.tasks import override_task
-from arena.utils.settings import Names, Settings, Share
+from arena.utils.settings import Names, Settings, Share, merge
 from selfplay.config.control import ControlSettings
 from selfplay.league.settings import LeagueSettings, OpponentSettings
 
@@ -22,6 +22,8 @@ class Stage(Settings):
     """The stage's share of `total_steps`, relative to the shares of the other stages."""
     task: dict[str, Any] = {}
     """Overrides of the recipe's task. Another task keeps only the bodies, physics, randomisation and observations."""
+    agent: dict[str, Any] = {}
+    """Overrides of the recipe's agent, such as its `learning_rate`. Its name, `unroll` and networks can't change."""
     variants: tuple[dict[str, Any], ...] = ()
     """More overrides of the stage's task, such as another `team_size`. Iterations take the task and these in turn."""
     anneal: Names = ()
@@ -107,3 +109,6 @@ class Config(Settings):
 
     def stage_task(self, stage: int) -> dict[str, Any]:
         return override_task(self.task, self.stages[stage].task)
+
+    def stage_agent(self, stage: int) -> dict[str, Any]:
+        return merge(self.agent, self.stages[stage].agent)

@@ -95,6 +95,9 @@ def complete(config: Config) -> Config:
     stages = []
     for index, stage in enumerate(config.stages):
         settings = task_settings(override_task(task, stage.task), f"stages.{index}.task").to_dict()
+        for key in stage.agent.keys() & {"name", "unroll", *_FROM_PARENT}:
+            raise DohyoError(f"All stages share agent.{key}, so set it there and not in stages.{index}.agent.")
+        agent_settings(merge(agent, stage.agent), f"stages.{index}.agent")
         for number, changes in enumerate(stage.variants):
             task_settings(override_task(settings, changes), f"stages.{index}.variants.{number}")
         for name in stage.anneal:

@@ -29,9 +29,10 @@ def use_soap(config: ConfigDict, **agent: Any) -> None:
 def mark_as_tuned(config: ConfigDict, *keys: str) -> None:
     """Records the values that these dotted keys have now. Those values are for new runs only, as `sizes` are.
 
-    Stages are counted from the end, as in `stages.-1.share`, because a run may leave out the first ones.
+    Stages are counted from the end, as in `stages.-1.share`, because a run may leave out the first ones. The key
+    `stages` marks their number.
     """
-    values = _by_key(plain(config))
+    values = _by_key(recipe := plain(config)) | {"stages": recipe.get("stages")}
     config.tuned = [*config.get("tuned", []), *([key, values[key]] for key in keys)]
 
 
@@ -44,6 +45,7 @@ def unmark(recipe: dict[str, Any], key: str) -> None:
 
 def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]:
     """Returns the recipe with a stored run's own value for each tuned setting that still has its marked value."""
+    recipe = _with_stored_stages(recipe, stored)
     wanted = _by_key(recipe)
     own = _by_key(stored.to_dict())
     unchanged = [key for key, value in recipe.get("tuned", []) if wanted.get(key) == value]
@@ -61,6 +63,13 @@ def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]
     if settings := ", ".join(f"{key}={value}" for key, value in kept.items() if (key, value) not in in_sizes):
         _log.info("The run keeps %s. For the recipe's present values, choose another --workdir.", settings)
     return recipe
+
+
+def _with_stored_stages(recipe: dict[str, Any], stored: Config) -> dict[str, Any]:
+    """If all the stages are marked as tuned, a run that has another number of them keeps its own."""
+    if ["stages", recipe.get("stages")] not in recipe.get("tuned", []) or len(recipe["stages"]) == len(stored.stages):
+        return recipe
+    return recipe | {"stages": stored.to_dict()["stages"]}
 
 
 def _counted_from_start(key: str, recipe: dict[str, Any]) -> str:

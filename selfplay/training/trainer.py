@@ -73,7 +73,7 @@ class Trainer:
         self._stage = config.stages[stage]
         self._groups = config.league.groups or 1
         task = config.stage_task(stage)
-        agent = agent_settings(config.agent)
+        agent = agent_settings(config.stage_agent(stage))
         self.motion = motion
         self._named = {"motion": task["motion"]} if motion and "motion" in task else {}
         self._task_settings = task | dict.fromkeys(self._named, motion)

@@ -102,3 +102,10 @@ def test_a_run_on_an_accelerator_resumes_with_no_word_of_outdated_values(monkeyp
 def test_a_run_from_before_a_recipe_gained_settings_and_reward_terms_resumes_without_them(name, task, agent):
     stored = resolve(selfplay.default_config(task, agent=agent))
     assert resolve(with_stored_tuning(plain(selfplay.shipped_config(name)), stored), stored) == stored
+
+
+def test_a_run_from_before_a_recipe_gained_a_stage_resumes_without_it():
+    released = selfplay.default_config("strike")
+    released.agent.gae_lambda = 0.95
+    stored = resolve(released)
+    assert resolve(with_stored_tuning(plain(selfplay.shipped_config("strike")), stored), stored) == stored
