@@ -47,12 +47,12 @@ def strength(champion: str) -> Iterator[Figure]:
         yield Figure("  penetration at the 99th percentile, cm", round(100 * depth, 2), "<", 3)
 
 
-def exploitability(champion: str, starts: list[str], workdir: Path) -> Iterator[Figure]:
+def exploitability(champion: str, starts: list[str], names: list[str], workdir: Path) -> Iterator[Figure]:
     steps = max(_LEAST_STEPS, load_trained(champion).step // 10)
     for start in starts:
         first = WALKER if start == "walker" else champion
-        for name, settings in EXPLOITERS.items():
-            wins = 100 * attack(champion, first, steps, workdir / start / name, settings)
+        for name in names:
+            wins = 100 * attack(champion, first, steps, workdir / start / name, EXPLOITERS[name])
             yield Figure(f"wins of the {name} exploiter from the {start}, %", wins, "<", MOST_WINS[start])
 
 
@@ -60,12 +60,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("champion", nargs="?", default="pretrained:sumo")
     parser.add_argument("--starts", nargs="*", choices=MOST_WINS, default=list(MOST_WINS), help="of the exploiters")
+    parser.add_argument("--exploiters", nargs="+", choices=EXPLOITERS, default=list(EXPLOITERS))
     parser.add_argument("--workdir", type=Path, default=Path("runs/exploiters"), help="where their runs go")
     options = parser.parse_args()
     compile_cache.enable()
     selfplay.split_cores()
     all_met = True
-    for figures in (strength(options.champion), exploitability(options.champion, options.starts, options.workdir)):
+    attacks = exploitability(options.champion, options.starts, options.exploiters, options.workdir)
+    for figures in (strength(options.champion), attacks):
         for figure in figures:
             print(figure, flush=True)
             all_met &= figure.met

@@ -7,19 +7,18 @@ from selfplay import shipped_config
 
 def get_config() -> ConfigDict:
     config = shipped_config("arena")
-    config.sizes.cpu.update(num_envs=512, total_steps=39_610_000, checkpoint_every=2_000_000)
+    config.sizes.cpu.update(num_envs=512, total_steps=36_370_000, checkpoint_every=2_000_000)
     config.sizes.cpu.agent = {"minibatch_size": 2048, "learning_rate": 2e-3}
     config.sizes.cpu.evaluation = {"every": 5_000_000}
     config.sizes.cpu.league = {"snapshot_every": 860_160}
     config.sizes.accelerator.total_steps = 1_000_000_000
     shaping = ["alive", "approach"]
-    quiet = {"max_std": 0.3, "entropy_weight": 0.0, "learning_rate": 7e-4}
     config.stages = [
         {"share": 1, "task": {"name": "walk"}},
-        # The entropy bonus makes the actions very noisy here. With half of it, the wrestler learns more slowly.
+        # The entropy bonus makes some joints very noisy here. With half of it, the wrestler learns more slowly.
         {"share": 19, "anneal": shaping, "anneal_share": 0.03},
-        # It then learns to wrestle with little noise, as it will in a match.
-        {"share": 2, "anneal": shaping, "anneal_share": 0.0, "agent": quiet},
+        # This takes that noise away. A stage has a new pool, so a longer one would forget the earlier opponents.
+        {"share": 0.2, "anneal": shaping, "anneal_share": 0.0, "agent": {"max_std": 0.5, "learning_rate": 1e-4}},
     ]
     config.league.sampler = "delta_uniform"
     config.league.delta = 0.2
