@@ -13,6 +13,7 @@ nav:
   - Guides:
       - training.md
       - league.md
+      - soccer.md
       - watching.md
       - robots.md
       - g1.md

@@ -41,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--walker", default=WALKER, help="the policy that all start from")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--steps", type=float, default=3e6, help="of each wrestler")
+    parser.add_argument("--steps", type=float, default=2.5e6, help="of each wrestler")
     parser.add_argument("--exploit_steps", type=float, default=1e6)
     parser.add_argument("--workdir", type=Path, default=Path("runs/schemes"), help="where the runs go")
     options = parser.parse_args()

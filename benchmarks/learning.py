@@ -1,6 +1,6 @@
 """What a change to the default recipe is worth, over several seeds, against opponents that no run trains with.
 
-    python benchmarks/learning.py --panel RUN pretrained:sumo --variant agent.optimizer=adam,agent.learning_rate=8e-4
+    python benchmarks/learning.py --panel RUN pretrained:sumo-v1 --variant agent.optimizer=adam,agent.learning_rate=8e-4
 
 The recipe itself is always among the variants. A run that has finished isn't trained again, so seeds, variants and
 opponents can be added later. With --walker it only counts the steps until the walker stops falling.
@@ -40,7 +40,7 @@ def scores(run: Path, settings: dict[str, Any], panel: list[str], bouts: int) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--variant", action="append", default=[], metavar="KEY=VALUE,...", help="may be repeated")
-    parser.add_argument("--panel", nargs="+", default=["pretrained:sumo", "pusher"], metavar="POLICY")
+    parser.add_argument("--panel", nargs="+", default=["pretrained:sumo-v1", "pusher"], metavar="POLICY")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--bouts", type=int, default=400, help="against each opponent")
     parser.add_argument("--walker", action="store_true", help="judge the walk stage alone")

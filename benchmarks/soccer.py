@@ -60,7 +60,7 @@ def measure(name: str, games: int) -> Iterator[Figure]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("policy", nargs="?", default="pretrained:soccer")
+    parser.add_argument("policy")
     parser.add_argument("--games", type=int, default=400, help="for each figure")
     options = parser.parse_args()
     compile_cache.enable()

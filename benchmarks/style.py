@@ -82,10 +82,10 @@ def ase_location(run: Path, files: Files) -> dict[str, Any]:
 
 def sumo(run: Path, files: Files) -> dict[str, Any]:
     figures = train(run, "sumo_style", f"--config.agent.motion={files.walk}")
-    for opponent in ("pusher", "pretrained:sumo"):
+    for opponent in ("pusher", "pretrained:sumo-v1"):
         figures[f"against {opponent}"] = dohyo("match", run, opponent, "--episodes=400", f"--seed={SEED}")["win_rate"]
-    champion = pose_error("pretrained:sumo", files.walk)
-    return figures | {"pose_error": pose_error(str(run), files.walk), "pose_error of pretrained:sumo": champion}
+    champion = pose_error("pretrained:sumo-v1", files.walk)
+    return figures | {"pose_error": pose_error(str(run), files.walk), "pose_error of pretrained:sumo-v1": champion}
 
 
 CASES = {case.__name__: case for case in (amp_location, amp_without_turning, ase, ase_location, sumo)}

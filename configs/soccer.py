@@ -1,4 +1,4 @@
-"""Trains a soccer player one against one, with a plain network. `soccer_teams` makes a stronger one."""
+"""Trains a soccer player one against one, with a plain network. It makes `pretrained:soccer`."""
 
 from ml_collections import ConfigDict
 

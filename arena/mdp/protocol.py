@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast
 
@@ -84,6 +85,8 @@ class Spaces:
     critic_mirror: Mirror | None = None
     extra: tuple[str, ...] = ()
     """One name for each entry of `obs["extra"]`, which only other policies read. `Task.showing` adds them."""
+    zero_if_hidden: tuple[str, ...] = ()
+    """The optional features that `read` takes as zero, with a warning, if they aren't shown."""
 
     @property
     def shown(self) -> tuple[str, ...]:
@@ -99,7 +102,12 @@ class Spaces:
         values = jnp.concatenate([obs["state"], obs["extra"]], axis=-1) if self.extra else obs["state"]
         if names is None:
             return values
-        places = {name: place for place, name in enumerate(self.shown)}
+        hidden = tuple(name for name in self.zero_if_hidden if name in names and name not in self.shown)
+        if hidden:
+            message = f"The task doesn't show {hidden[0]}, so it is read as 0. Play in `task.showing(policy.features)`."
+            warnings.warn(message, stacklevel=2)
+            values = jnp.concatenate([values, jnp.zeros((*values.shape[:-1], len(hidden)), values.dtype)], axis=-1)
+        places = {name: place for place, name in enumerate(self.shown + hidden)}
         if missing := [name for name in names if name not in places]:
             raise DohyoError(f"The task doesn't show {missing[0]}. Play in `task.showing(policy.features)`.")
         return values[..., np.array([places[name] for name in names])]

@@ -19,7 +19,7 @@ def compare(seconds: float, worlds: int) -> Figures:
     """Steps a champion's bouts in each scene in turn, so that all see the same states and the same machine."""
     task = arena.make("sumo", engine="native")
     assert isinstance(task, HumanoidTask)
-    env, champion, key = arena.AutoReset(task), load_player("pretrained:sumo", task), jax.random.key(0)
+    env, champion, key = arena.AutoReset(task), load_player("pretrained:sumo-v1", task), jax.random.key(0)
     steps = {name: jax.jit(jax.vmap(make_engine("mjx", scene, worlds).step)) for name, scene in _scenes(task).items()}
     state, advance = jax.jit(jax.vmap(env.reset))(jax.random.split(key, worlds)), jax.jit(jax.vmap(env.step))
     times: dict[str, list[float]] = {name: [] for name in steps}

@@ -72,7 +72,7 @@ def close_match(engine: str, bouts: int = 1000) -> Figures:
     figures = {}
     for name in ("native", engine):
         task = arena.make("sumo", name)
-        noisy, exact = (load_player("pretrained:sumo", task, beta) for beta in (0.75, 1.0))
+        noisy, exact = (load_player("pretrained:sumo-v1", task, beta) for beta in (0.75, 1.0))
         figures[f"win_rate_on_{name}"] = play(task, noisy, exact, episodes=bouts).report()["win_rate"]
     return figures
 

@@ -13,6 +13,7 @@ _REASONS = {
     "miss": "the shot missed",
     "off_line": "the keeper came too far out",
     "ring_out": "{who} left the ring",
+    "off_lane": "the runner left its lane",
     "runners_down": "no runner was left standing",
     "stray": "{who} strayed from the clip",
     "stumble": "{who} stumbled",

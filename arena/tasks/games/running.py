@@ -1,17 +1,25 @@
 """Two games in which a runner must get past an opponent, and cross the line behind them on its feet."""
 
 import jax
+import jax.numpy as jnp
+import mujoco
 import pydantic
 from jaxtyping import Array
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from arena.engines import Physics
+from arena.mdp.endings import Ending
 from arena.mdp.rewards import GAIT
 from arena.mdp.settings import Seconds
 from arena.mdp.starts import Gap
+from arena.mdp.world import Moment
 from arena.observations.field import FORWARD
+from arena.scene import scenery
 from arena.tasks.games.field import FieldGame, FieldSettings
 from arena.utils.settings import Names
+
+_LANE = 1.5  # metres
+_LANE_COLOUR = (0.3, 0.5, 0.3)
 
 
 class RunToGoalSettings(FieldSettings):
@@ -64,3 +72,14 @@ class YouShallNotPass(RunToGoal):
 
     Settings = YouShallNotPassSettings
     parts = ("runner", "blocker")
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        super().decorate(spec)
+        if "off_lane" in self.settings.endings:
+            width = self.settings.parameters_of("endings", "off_lane").get("width", _LANE)
+            scenery.paint_strip(spec, "lane", 0.0, (2 * self.settings.line, float(width)), _LANE_COLOUR)
+
+    def ending_off_lane(self, now: Moment, *, width: PositiveFloat = _LANE) -> Ending:
+        """The runner loses if its pelvis leaves a lane of this `width` in metres, so it can't simply run around."""
+        outside = self.attackers & (jnp.abs(now.players.xy[:, 1]) > width / 2)
+        return Ending(terminated=outside.any(), lost=outside)

@@ -8,6 +8,8 @@ import pytest
 import agents
 import arena
 import selfplay
+from agents.io import storage
+from agents.io.storage import StoredPolicy
 from agents.policies import growing
 from arena import DohyoError
 from selfplay.config.recipes import resolve
@@ -92,6 +94,36 @@ def test_a_seed_is_widened_to_the_pool():
     assert jax.eval_shape(trainer.init, KEY).pool.policies.hidden == trainer.seeds[0].hidden == (256, 130)
     with pytest.raises(DohyoError, match="the seed pretrained:sumo has layers"):
         selfplay.Trainer(recipe | {"agent": {"hidden": [64, 64]}})
+
+
+@pytest.fixture
+def attentive(tmp_path):
+    """The file of a soccer player with attention."""
+    task = arena.make("soccer", engine="native")
+    kind = agents.AGENTS["ppo"]
+    agent = kind(kind.Settings(attention=16), task.spaces)
+    policy = jax.device_get(agent.policy(jax.jit(agent.init)(KEY)))
+    (path := tmp_path / "attentive.npz").write_bytes(storage.encode(StoredPolicy(policy, task.settings.to_dict(), 0)))
+    return str(path)
+
+
+def test_a_learner_without_attention_shares_a_pool_with_a_seed_that_has_it(attentive):
+    recipe = toys.recipe("soccer", agent={"hidden": [130, 128]}, league={"seeds": [attentive]})
+    trainer = selfplay.Trainer(recipe)
+    state = jax.jit(trainer.init)(KEY)
+    learner, snapshot = trainer.policy(state), arena.utils.trees.take(state.pool.policies, 1)
+    assert (learner.attention, snapshot.attention) == (0, 16)
+    own, pooled = (policy.act(state.worlds.obs, trainer.spaces, KEY) for policy in (learner, snapshot))
+    np.testing.assert_allclose(own, pooled, atol=1e-6)
+    assert jax.eval_shape(trainer.iterate, state)[0].pool.policies.attention == 16
+
+
+@pytest.mark.parametrize(("task", "attention"), [("kick_and_defend", 0), ("soccer", 16)])
+def test_a_parent_keeps_its_attention_only_where_there_are_entities(attentive, task, attention):
+    config = selfplay.default_config(task)
+    config.update(engine="native", num_envs=8, init_from=attentive)
+    trainer = selfplay.Trainer(config)
+    assert jax.eval_shape(lambda: trainer.policy(trainer.init(KEY))).attention == attention
 
 
 def test_a_seed_keeps_the_features_that_the_learner_drops():

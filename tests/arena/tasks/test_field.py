@@ -117,3 +117,13 @@ def test_the_declared_mirror_is_a_symmetry(name):
     a, b = step(name, state), step(name, image)
     np.testing.assert_allclose(spaces.feature_mirror(a.obs["state"]), b.obs["state"], atol=1e-3)
     np.testing.assert_allclose(a.reward, b.reward, atol=1e-3)
+
+
+@pytest.mark.parametrize(("ys", "width", "first_wins"), [((0.7, 2), 1.5, 0), ((-0.8, 0), 1.5, -1), ((-0.8, 0), 2, 0)])
+def test_only_the_runner_must_keep_to_the_lane(ys, width, first_wins):
+    task = arena.make(PASS, engine="native", endings={"off_lane": {"width": width}})
+    state = staged(PASS)
+    state.world.physics.qpos[:56].reshape(2, -1)[:, 1] = ys
+    ending = task.endings(task.moment(jax.device_put(state)))["off_lane"]
+    assert (ending.terminated, ending.lost.tolist()) == (bool(first_wins), [bool(first_wins), False])
+    assert task.scene.model.site("lane").size[1] == width / 2

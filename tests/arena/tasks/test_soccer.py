@@ -264,3 +264,14 @@ def test_lying_costs_and_standing_does_not():
     down = unshared("down", staged(), staged(lying=[2]))
     assert down[2] < -0.9
     np.testing.assert_allclose(np.delete(down, 2), 0, atol=0.03)
+
+
+def test_cover_is_read_as_zero_with_a_warning_unless_the_task_shows_it():
+    task, state, _ = compiled()
+    names = ["cover.wanted", "height"]
+    with pytest.warns(UserWarning, match=r"doesn't show cover\.wanted, so it is read as 0"):
+        wanted, height = task.spaces.read(state.obs, names).T
+    assert not wanted.any()
+    assert height.min() > 0.5
+    showing = task.showing(names)
+    assert showing.spaces.read(jax.jit(showing.reset)(KEY).obs, names)[:, 0].sum() == 2

@@ -1,5 +1,7 @@
 """Soccer between walls, for teams of one to three. An episode is one part of a match, and its first goal wins it."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -17,6 +19,7 @@ from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations.field import KEEPER_STEP
 from arena.observations.inputs import ObservationInputs
 from arena.observations.positioning import Cover
+from arena.observations.selection import is_in
 from arena.observations.soccer import MAX_PLAYERS, match_left
 from arena.scene.ball import add_walls, place_ball
 from arena.scene.players import Players
@@ -97,6 +100,9 @@ class Soccer(BallGame[SoccerSettings]):
     def __init__(self, settings: SoccerSettings, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.teams = (0,) * settings.team_size + (1,) * settings.team_size
         super().__init__(settings, engine, max_worlds)
+        # A policy that reads these as zero plays as if it had no teammate.
+        hidden = tuple(name for name in self.observer.catalogue.optional if is_in(name, "cover"))
+        self.spaces = dataclasses.replace(self.spaces, zero_if_hidden=hidden)
 
     @property
     def attackers(self) -> np.ndarray:

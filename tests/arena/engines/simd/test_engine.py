@@ -32,7 +32,7 @@ def stepper(task):
 def bouts():
     """70 worlds, which is two tiles and a bit, from all through the shipped champion's bouts."""
     task, seen = arena.make("sumo", "native"), []
-    champion = selfplay.load_player("pretrained:sumo", task)
+    champion = selfplay.load_player("pretrained:sumo-v1", task)
 
     def watch(episodes, before, after):
         ctrl = jax.vmap(lambda action: task.joint_layout.ctrl(task.servo_targets(None, action)))(after.world.action)
