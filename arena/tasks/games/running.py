@@ -18,7 +18,7 @@ from arena.scene import scenery
 from arena.tasks.games.field import FieldGame, FieldSettings
 from arena.utils.settings import Names
 
-_LANE = 1.5  # metres
+_LANE = 4.0  # metres
 _LANE_COLOUR = (0.3, 0.5, 0.3)
 
 
