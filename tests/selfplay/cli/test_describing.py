@@ -71,7 +71,7 @@ def test_it_lists_the_parameters_of_the_terms_in_use(dohyo):
 
 def test_the_network_has_the_shape_of_the_policy_that_a_run_starts_from(dohyo):
     printed = values(dohyo("config", "--config=soccer", "--config.sizes.cpu.agent.hidden=7,7"))
-    assert (printed["init_from"], printed["agent.hidden"]) == ("pretrained:strike", [128, 128])
+    assert (printed["init_from"], printed["agent.hidden"]) == ("pretrained:strike-v1", [128, 128])
 
 
 def test_it_describes_a_study(dohyo):

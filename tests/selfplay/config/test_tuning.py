@@ -8,6 +8,7 @@ from arena import DohyoError
 from selfplay.cli import overrides
 from selfplay.config.recipes import plain, resolve
 from selfplay.config.tuning import mark_as_tuned, with_stored_tuning
+from selfplay.store.shipped import SHIPPED
 
 
 def recipe(unroll, share):
@@ -58,6 +59,7 @@ def test_the_default_folder_of_an_exploit_is_the_one_that_the_release_chose(dohy
         raise DohyoError(workdir.name)
 
     monkeypatch.setattr("selfplay.run.loop.train", stop)
+    monkeypatch.setitem(SHIPPED, "pretrained:sumo", "sumo-v1.npz")  # The name also depends on the victim's weights.
     assert "exploit-df8c49f4" in dohyo("exploit", "pretrained:sumo", status=2)
 
 
