@@ -23,7 +23,7 @@ class Stage(Settings):
     task: dict[str, Any] = {}
     """Overrides of the recipe's task. Another task keeps only the bodies, physics, randomisation and observations."""
     agent: dict[str, Any] = {}
-    """Overrides of the recipe's agent, such as its `learning_rate`. Its name, `unroll` and networks can't change."""
+    """Overrides of the recipe's agent. Its name, `unroll` and networks can't change, but it can gain `attention`."""
     variants: tuple[dict[str, Any], ...] = ()
     """More overrides of the stage's task, such as another `team_size`. Iterations take the task and these in turn."""
     anneal: Names = ()

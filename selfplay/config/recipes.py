@@ -71,7 +71,7 @@ def resolve(recipe: Recipe, stored: Config | None = None, parent: StoredPolicy |
     chosen = _choose(sizes, wanted, parent) if stored is None else _recall(stored, wanted)
     for key, value in tuned:  # A value for this kind of machine, in `sizes`, prevails over one that the recipe tuned.
         name = key.removeprefix("agent.")
-        if name in chosen.get("agent", {}) and wanted.get("agent", {}).get(name) == value:
+        if name not in _FROM_PARENT and name in chosen.get("agent", {}) and wanted.get("agent", {}).get(name) == value:
             del wanted["agent"][name]
     config = complete(Config.parse(merge(chosen, wanted)))
     names = [config.stage_task(stage)["name"] for stage in range(len(config.stages))]
@@ -93,11 +93,18 @@ def complete(config: Config) -> Config:
     task = task_settings(config.task).to_dict()
     agent = agent_settings({"name": "ppo"} | config.agent).to_dict()
     stages = []
+    attention = agent.get("attention", 0)
     for index, stage in enumerate(config.stages):
         settings = task_settings(override_task(task, stage.task), f"stages.{index}.task").to_dict()
-        for key in stage.agent.keys() & {"name", "unroll", *_FROM_PARENT}:
+        for key in stage.agent.keys() & {"name", "unroll", *_FROM_PARENT} - {"attention"}:
             raise DohyoError(f"All stages share agent.{key}, so set it there and not in stages.{index}.agent.")
-        agent_settings(merge(agent, stage.agent), f"stages.{index}.agent")
+        own_agent = agent_settings(merge(agent, stage.agent), f"stages.{index}.agent").to_dict()
+        if attention not in (0, own_agent.get("attention", 0)):
+            raise DohyoError(
+                f"A stage can add attention but can't change its width, so stages.{index}.agent.attention must be"
+                f" {attention}."
+            )
+        attention = own_agent.get("attention", 0)
         for number, changes in enumerate(stage.variants):
             task_settings(override_task(settings, changes), f"stages.{index}.variants.{number}")
         for name in stage.anneal:

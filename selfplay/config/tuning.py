@@ -12,6 +12,7 @@ from selfplay.config import dotted_keys
 from selfplay.config.config import Config
 from selfplay.config.recipes import plain
 
+_REWARDS = "task.rewards."
 _log = logging.getLogger("dohyo")
 
 
@@ -29,10 +30,9 @@ def use_soap(config: ConfigDict, **agent: Any) -> None:
 def mark_as_tuned(config: ConfigDict, *keys: str) -> None:
     """Records the values that these dotted keys have now. Those values are for new runs only, as `sizes` are.
 
-    Stages are counted from the end, as in `stages.-1.share`, because a run may leave out the first ones. The key
-    `stages` marks their number.
+    Stages are counted from the end, as in `stages.-1.share`, because a run may leave out the first ones.
     """
-    values = _by_key(recipe := plain(config)) | {"stages": recipe.get("stages")}
+    values = _by_key(plain(config))
     config.tuned = [*config.get("tuned", []), *([key, values[key]] for key in keys)]
 
 
@@ -45,17 +45,18 @@ def unmark(recipe: dict[str, Any], key: str) -> None:
 
 def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]:
     """Returns the recipe with a stored run's own value for each tuned setting that still has its marked value."""
-    recipe = _with_stored_stages(recipe, stored)
     wanted = _by_key(recipe)
     own = _by_key(stored.to_dict())
     unchanged = [key for key, value in recipe.get("tuned", []) if wanted.get(key) == value]
-    # A reward term that a run lacks is left blank, and so is dropped.
-    own = {key: None for key in unchanged if key.startswith("task.rewards.")} | own
+    # A reward term or an agent's setting that a run lacks is left blank, and so is dropped.
+    own = {key: None for key in unchanged if key.startswith((_REWARDS, "agent."))} | own
     kept = {key: own[key] for key in unchanged if key in own and own[key] != wanted[key]}
     if not kept:
         return recipe
     recipe = copy.deepcopy(recipe)
     for key, value in kept.items():
+        if isinstance(wanted[key], dict):  # An assignment alone would keep the term's parameters.
+            del recipe["task"]["rewards"][key.removeprefix(_REWARDS)]
         dotted_keys.assign(recipe, _counted_from_start(key, recipe), value)
     for sizes in recipe.get("sizes", {}).values():  # They were chosen together with those settings.
         sizes |= {"num_envs": stored.num_envs, "total_steps": stored.total_steps}
@@ -63,13 +64,6 @@ def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]
     if settings := ", ".join(f"{key}={value}" for key, value in kept.items() if (key, value) not in in_sizes):
         _log.info("The run keeps %s. For the recipe's present values, choose another --workdir.", settings)
     return recipe
-
-
-def _with_stored_stages(recipe: dict[str, Any], stored: Config) -> dict[str, Any]:
-    """If all the stages are marked as tuned, a run that has another number of them keeps its own."""
-    if ["stages", recipe.get("stages")] not in recipe.get("tuned", []) or len(recipe["stages"]) == len(stored.stages):
-        return recipe
-    return recipe | {"stages": stored.to_dict()["stages"]}
 
 
 def _counted_from_start(key: str, recipe: dict[str, Any]) -> str:
@@ -80,4 +74,6 @@ def _by_key(settings: dict[str, Any]) -> dict[str, Any]:
     stages = settings.get("stages")
     if isinstance(stages, list):
         settings = settings | {"stages": {str(index - len(stages)): stage for index, stage in enumerate(stages)}}
-    return flatten(settings)
+    rewards = settings.get("task", {}).get("rewards")
+    with_parameters = {_REWARDS + name: term for name, term in rewards.items()} if isinstance(rewards, dict) else {}
+    return flatten(settings) | with_parameters

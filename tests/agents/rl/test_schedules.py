@@ -45,3 +45,11 @@ def test_a_later_stage_can_limit_the_noise_that_an_entropy_bonus_built_up(tmp_pa
 def test_a_stage_s_agent_is_checked(agent, message):
     with pytest.raises(DohyoError, match=message):
         resolve(toys.recipe("reach", stages=[{"agent": agent}]))
+
+
+def test_a_later_stage_can_add_attention_but_not_take_it_away():
+    stages = [{}, {"agent": {"attention": 8}}]
+    config = resolve(toys.recipe("soccer", stages=stages))
+    assert [config.stage_agent(stage)["attention"] for stage in (0, 1)] == [0, 8]
+    with pytest.raises(DohyoError, match=r"stages\.2\.agent\.attention must be 8"):
+        resolve(toys.recipe("soccer", stages=[*stages, {}]))

@@ -8,6 +8,7 @@ from arena import DohyoError
 from selfplay.cli import overrides
 from selfplay.config.recipes import plain, resolve
 from selfplay.config.tuning import mark_as_tuned, with_stored_tuning
+from selfplay.store.players import load_trained
 from selfplay.store.shipped import SHIPPED
 
 
@@ -106,7 +107,14 @@ def test_a_run_from_before_a_recipe_gained_settings_and_reward_terms_resumes_wit
     assert resolve(with_stored_tuning(plain(selfplay.shipped_config(name)), stored), stored) == stored
 
 
-def test_a_run_from_before_a_recipe_gained_a_stage_resumes_without_it():
+def test_a_network_that_a_recipe_asks_for_prevails_over_the_parents():
+    config = selfplay.default_config("soccer")
+    selfplay.use_soap(config, attention=16, hidden=(192, 128))
+    agent = resolve(config, parent=load_trained("pretrained:strike")).agent
+    assert (agent["attention"], list(agent["hidden"])) == (16, [192, 128])
+
+
+def test_a_run_from_before_a_recipe_changed_its_agent_and_a_terms_parameters_resumes_as_it_was():
     released = selfplay.default_config("strike")
     released.agent.gae_lambda = 0.95
     stored = resolve(released)
