@@ -34,6 +34,8 @@ class JointLayout:
     ) -> None:
         robots = [rival if team and rival.mjcf else robot for team in teams]
         self.teams = tuple(teams)
+        self.body = body
+        """The body of the players who aren't robots."""
         self.is_robot = np.array([each.is_robot for each in robots])
         self.robot_models = [each.robot_model() if each.is_robot else robot_model.of_humanoid(body) for each in robots]
         self.is_mixed = not robots[0].is_same(robots[-1])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from arena.observations import field, observations, positioning, soccer, sumo
+from arena.observations import field, footwork, observations, positioning, soccer, sumo
 from arena.observations.inputs import ObservationInputs
 from arena.observations.observations import EntityFeatures, Feature
 from arena.utils.registry import Registry
@@ -38,7 +38,7 @@ OBSERVATIONS: Registry[ObservationGroup] = Registry(
             soccer.entities,
             player_counts=(2, 4, 6),
             needs_ball=True,
-            optional_features=positioning.features,
+            optional_features=lambda inputs: [*positioning.features(inputs), *footwork.features(inputs)],
         ),
     },
 )

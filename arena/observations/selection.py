@@ -18,6 +18,7 @@ _ENTRY = re.compile(rf"(?:past([1-9]\d?)\.)?({_CLEAN}\.)?(.*)", re.DOTALL)
 # Learners and controllers find commands, roles and the beat by name, so these keep their names, and have no history.
 _BEAT = "beat."
 _GIVEN = ("command.", "role.", _BEAT)
+_NOT_PRIVILEGED = (_BEAT, "cover.", "footwork.")  # These optional features tell nothing more about the world.
 
 
 class Entry(NamedTuple):
@@ -99,7 +100,7 @@ class Catalogue:
         return {source: value for source, value in found.items() if value}
 
     def _choose(self, setting: str, names: Sequence[str], more_sets: dict[str, list[Entry]]) -> list[Entry]:
-        hidden = tuple(source for source in self.optional if not source.startswith(_BEAT))
+        hidden = tuple(source for source in self.optional if not source.startswith(_NOT_PRIVILEGED))
         sets = more_sets | {
             "default": [Entry(source) for source in self.default],
             _CLEAN: [Entry(source, clean=True) for source in self.default],

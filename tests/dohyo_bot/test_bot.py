@@ -62,7 +62,8 @@ def test_bots_see_and_do_what_the_task_s_players_do(name, tmp_path):
 
 
 def test_soccer_bots_see_entities_and_hold_their_commands_and_memory(tmp_path):
-    rules = {"team_size": 2, "max_lead": 0, "match_seconds": 1e-9, "observations": {"actor": "default,cover"}}
+    observations = {"actor": "default,cover,footwork"}
+    rules = {"team_size": 2, "max_lead": 0, "match_seconds": 1e-9, "observations": observations}
     task, key = arena.make("soccer", engine="native", **rules), jax.random.key(0)
     controller = Controller.of(load_trained("pretrained:steer").policy, MOVES, repeat=3)
     agent = PPO(PPOSettings(hidden=(16,), attention=8, network="gru", memory_size=8), controller.spaces(task.spaces))

@@ -2,6 +2,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 import pytest
 from scipy.stats import skellam
@@ -9,6 +10,7 @@ from scipy.stats import skellam
 import arena
 from arena.mdp.commands import MOVES
 from arena.mdp.world import Moment, Step
+from arena.observations import footwork
 from arena.observations.positioning import Cover
 
 pytestmark = pytest.mark.xdist_group("soccer")
@@ -275,3 +277,27 @@ def test_cover_is_read_as_zero_with_a_warning_unless_the_task_shows_it():
     assert height.min() > 0.5
     showing = task.showing(names)
     assert showing.spaces.read(jax.jit(showing.reset)(KEY).obs, names)[:, 0].sum() == 2
+
+
+def test_footwork_gives_the_balls_offset_from_the_toes_that_mujoco_computes():
+    task = compiled()[0]
+    state = staged(ball=(-0.6, 0.6, 0.15))
+    bodies(state.world)[0, 3:7] = 1, 0, 0, 0
+    bodies(state.world)[0, 7:] += np.random.default_rng(0).uniform(-0.4, 0.4, 21)
+    found = footwork.features(task.observation_inputs(task.moment(jax.device_put(state))))
+    values = {next(iter(feature.signs)).removesuffix(".x"): feature.values for feature in found}
+    data = mujoco.MjData(task.scene.model)
+    data.qpos = state.world.physics.qpos
+    mujoco.mj_kinematics(task.scene.model, data)
+    for name in ("left_foot", "right_foot"):
+        foot = data.body(f"0/{name}")
+        toe = foot.xpos + foot.xmat.reshape(3, 3)[:, 0] * 0.72 * 0.19
+        wanted = np.tanh((data.qpos[BALL] - toe) / [0.6, 0.2, 0.2])
+        np.testing.assert_allclose(values[f"footwork.{name}.offset"][0], wanted, atol=1e-4)
+    assert not any(rows[1:].any() for rows in values.values())  # The other players are out of reach.
+
+
+def test_a_privileged_critic_observes_neither_cover_nor_footwork():
+    critic = arena.make("soccer", engine="native", observations={"critic": "privileged"}).spaces.critic
+    assert {"randomised", "last_action"} <= (groups := {name.split(".")[1] for name in critic})
+    assert not {"cover", "footwork"} & groups

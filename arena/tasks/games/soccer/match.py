@@ -100,8 +100,9 @@ class Soccer(BallGame[SoccerSettings]):
     def __init__(self, settings: SoccerSettings, engine: str = "auto", max_worlds: int = 1024) -> None:
         self.teams = (0,) * settings.team_size + (1,) * settings.team_size
         super().__init__(settings, engine, max_worlds)
-        # A policy that reads these as zero plays as if it had no teammate.
-        hidden = tuple(name for name in self.observer.catalogue.optional if is_in(name, "cover"))
+        # A policy that reads these as zero can still play, but it ignores its teammates and kicks less accurately.
+        optional = self.observer.catalogue.optional
+        hidden = tuple(name for name in optional if is_in(name, "cover") or is_in(name, "footwork"))
         self.spaces = dataclasses.replace(self.spaces, zero_if_hidden=hidden)
 
     @property
