@@ -1,4 +1,4 @@
-"""Trains a soccer player in teams of one and of two, starting from the shipped striker."""
+"""Trains a soccer player from the shipped striker: first one against one, and then in teams of one and of two."""
 
 from ml_collections import ConfigDict
 
@@ -6,24 +6,27 @@ from selfplay import default_config, use_soap
 
 
 def get_config() -> ConfigDict:
-    config = default_config("soccer")
+    config = default_config("soccer", "getup_ppo")
     config.init_from = "pretrained:strike"
-    config.stages = [{"variants": [{"team_size": 2}]}]
-    config.task.observations.actor = ["default", "cover"]
+    settling = {"learning_rate": 5e-4, "final_learning_rate_share": 0.05, "final_entropy_weight_share": 0.3}
+    # Attention is slow, and is of little use until there is a teammate.
+    in_teams = {"variants": [{"team_size": 2}], "agent": settling | {"attention": 16}}
+    config.stages = [{"share": 28}, {"share": 8} | in_teams]
+    config.task.observations.actor = ["default", "cover", "footwork"]
     config.task.team_spirit = 0.3
     # These players get up, so a game goes on when all of them have fallen.
     config.task.endings = ["goal", "idle", "clock"]
-    game = {"result": 30.0, "win_probability": 10.0, "knock_down": 0.0}
-    shooting = {"ball_to_goal": 2.0, "on_goal": 6.0, "near_ball": 0.0, "alignment": 0.0, "touch": 0.0}
-    gait = {"down": 2.0, "upright": 0.5, "posture": 0.5, "smoothness": 0.1, "energy": 0.001}
-    config.task.rewards.update(game | shooting | gait | {"chase_or_cover": 1.5})
-    use_soap(config, attention=16, learning_rate=7e-4, entropy_weight=0.001, final_entropy_weight_share=0.0)
-    config.sizes.cpu.total_steps = 20_000_000
-    config.sizes.cpu.checkpoint_every = 2_000_000
-    config.sizes.cpu.agent = {"minibatch_size": 2048}
+    game = {"result": 40.0, "win_probability": 0.0, "knock_down": 10.0}
+    shooting = {"ball_to_goal": 4.0, "on_goal": 5.0, "near_ball": 0.0, "alignment": 0.0, "touch": 0.0}
+    gait = {"down": 1.0, "upright": 0.5, "posture": 0.3, "smoothness": 0.05, "energy": 0.0}
+    config.task.rewards.update(game | shooting | gait | {"chase_or_cover": 1.0})
+    config.agent.update(getup_weight=0.1, gae_lambda=0.93, entropy_weight=0.003, max_std=0.7)
+    use_soap(config, unroll=32, learning_rate=1e-3, final_learning_rate_share=0.3)
+    config.sizes.cpu.update(total_steps=36_000_000, checkpoint_every=2_000_000)
+    config.sizes.cpu.agent = {"hidden": (192, 128), "minibatch_size": 2048}
     config.sizes.accelerator.total_steps = 400_000_000
-    config.league.self_play_share = 0.7
-    # This opponent only stands, so the learner keeps practising how to get past a body that doesn't give way.
-    config.league.seeds = ["pretrained:getup"]
+    config.league.self_play_share = 0.8
+    # This opponent stays down after a fall, so the learner keeps practising how to get past a fallen body.
+    config.league.seeds = ["pretrained:walk"]
     config.evaluation.opponent = "still"
     return config

@@ -1,4 +1,4 @@
-"""Trains a body that can get up to chase a ball and shoot it, as a base for soccer."""
+"""Trains the shipped walking controller to chase a ball, to shoot it, and to get up, as a base for soccer."""
 
 from ml_collections import ConfigDict
 
@@ -7,20 +7,17 @@ from selfplay.config.tuning import mark_as_tuned
 
 
 def get_config() -> ConfigDict:
-    config = default_config("strike")
-    # A policy that can get up learns to run more easily than one that can run learns to get up.
-    config.init_from = "pretrained:getup"
+    config = default_config("strike", "getup_ppo")
+    config.init_from = "pretrained:steer"
     config.task.endings = ["time_limit"]
-    # With less weight on obedience, the body keeps standing still.
-    rewards = {"alive": 1.0, "root_height": 2.0, "obedience": 4.0, "shot": 50.0, "shove": 5.0}
+    chasing = {"obedience": {"weight": 3.0, "speed": 4.0}, "shot": {"weight": 20.0, "speed": 6.0}}
+    rewards = chasing | {"alive": 1.0, "root_height": 1.0, "smoothness": 0.1}
     config.task.rewards.update(rewards)
     config.task.physics.max_contacts = 12
-    # Once it can kick, it is paid for running faster and shooting harder.
-    faster = {"obedience": {"weight": 4.0, "speed": 4.0}, "shot": {"weight": 25.0, "speed": 6.0}, "posture": 0.5}
-    config.stages = [{}, {"task": {"rewards": faster}}]
-    mark_as_tuned(config, "stages", "task.endings", "task.physics.max_contacts")
-    mark_as_tuned(config, *(f"task.rewards.{name}" for name in rewards))
-    use_soap(config, gae_lambda=0.9, entropy_weight=0.004, final_entropy_weight_share=0.0)
-    config.sizes.cpu.total_steps = 36_000_000
-    config.sizes.accelerator.total_steps = 400_000_000
+    use_soap(config, learning_rate=2e-3, final_learning_rate_share=0.1, entropy_weight=0.003, max_std=0.7)
+    mark_as_tuned(config, "agent.name", "agent.getup_weight", "agent.gae_lambda")
+    mark_as_tuned(config, "task.endings", "task.physics.max_contacts", *(f"task.rewards.{name}" for name in rewards))
+    config.sizes.cpu.update(num_envs=512, total_steps=12_000_000, checkpoint_every=2_000_000)
+    config.sizes.cpu.agent = {"minibatch_size": 2048}
+    config.sizes.accelerator.total_steps = 200_000_000
     return config

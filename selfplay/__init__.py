@@ -1,5 +1,6 @@
 """Trains agents in tasks and evaluates them: self-play, matches, reports and the command line."""
 
+from agents import AGENTS as _AGENTS
 from selfplay.config.recipe_files import shipped_config
 from selfplay.config.recipes import default_config
 from selfplay.config.tuning import use_soap
@@ -9,8 +10,11 @@ from selfplay.league.samplers import SAMPLERS
 from selfplay.run.loop import train
 from selfplay.store.players import load_player
 from selfplay.store.saving import save_policy
+from selfplay.training.getup_ppo import GetupPPO as _GetupPPO
 from selfplay.training.trainer import Trainer
 from selfplay.utils.devices import split_cores
+
+_AGENTS["getup_ppo"] = _GetupPPO
 
 __all__ = [
     "SAMPLERS",

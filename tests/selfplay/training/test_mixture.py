@@ -61,7 +61,7 @@ def test_one_agent_learns_every_variant_and_resumes_exactly(tmp_path):
 def test_soccer_has_worlds_of_each_team_size():
     config = selfplay.shipped_config("soccer_teams")
     config.update(engine="native", num_envs=8)
-    mixture = Mixture(selfplay.Trainer(config), [load_trained("pretrained:getup")])
+    mixture = Mixture(selfplay.Trainer(config, 1), [load_trained(name) for name in config.league.seeds])
     state = jax.eval_shape(mixture.init, jax.random.PRNGKey(0))
     np.testing.assert_equal([state.worlds.reward.shape, state.variants[0]["worlds"].reward.shape], [(8, 2), (8, 4)])
 

@@ -1,0 +1,58 @@
+"""PPO that copies the shipped get-up policy while the player is down, as in Haarnoja et al. (2024).
+
+A policy that can run rarely finds out by itself how to get up. This agent isn't in the package `agents`, because that
+package knows nothing of the shipped policies.
+"""
+
+import logging
+
+import jax.numpy as jnp
+from jaxtyping import Array
+from pydantic import NonNegativeFloat
+
+from agents import Policy
+from agents.networks.attention import Entities
+from agents.rl.agent import Metrics
+from agents.rl.losses import PerSample
+from agents.rl.ppo import PPO, PPOSettings
+from arena.mdp.protocol import Spaces
+from selfplay.store.players import load_trained
+
+_TEACHER = "pretrained:getup-v1"  # A run doesn't keep a copy of it, so it must be a version that never changes.
+_LEAST_HEIGHT = 0.6  # metres. A player whose pelvis is lower is down.
+_LEAST_UPRIGHTNESS = 0.5  # So is a player whose pelvis tilts by more than the angle with this cosine.
+_log = logging.getLogger("dohyo")
+
+
+class GetupPPOSettings(PPOSettings):
+    name: str = "getup_ppo"
+    getup_weight: NonNegativeFloat = 0.3
+    """The weight of the squared distance from the get-up policy's action, on steps on which the player is down."""
+
+
+class GetupPPO(PPO):
+    Settings = GetupPPOSettings
+
+    def __init__(self, settings: GetupPPOSettings, spaces: Spaces) -> None:
+        super().__init__(settings, spaces)
+        self._weight = settings.getup_weight
+        self._teacher = _teacher(spaces) if self._weight else None
+
+    def further_loss(
+        self, policy: Policy, features: Array, entities: Entities | None, action: Array
+    ) -> tuple[PerSample, Metrics]:
+        if self._teacher is None:
+            return super().further_loss(policy, features, entities, action)
+        height, uprightness = (features[:, self.spaces.features.index(name)] for name in ("height", "up.z"))
+        is_down = (height < _LEAST_HEIGHT) | (uprightness < _LEAST_UPRIGHTNESS)
+        loss = jnp.where(is_down, jnp.sum((action - self._teacher.best(features)) ** 2, axis=1), 0.0)
+        return self._weight * loss, {"cloning_loss": loss}
+
+
+def _teacher(spaces: Spaces) -> Policy | None:
+    """The teacher in these spaces, or None if it can't act in them."""
+    teacher = load_trained(_TEACHER).policy
+    if set(teacher.features) <= set(spaces.features) and set(teacher.actions) <= set(spaces.actions):
+        return teacher.adapt(spaces)
+    _log.warning("The policy lacks features or joints of %s, so agent.getup_weight has no effect.", _TEACHER)
+    return None
