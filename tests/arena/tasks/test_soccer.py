@@ -247,7 +247,7 @@ def test_a_covering_player_stands_between_the_ball_and_its_goal():
     goal = np.array([-4.5, 0.0])
     place = ball + 2.2 * (goal - ball) / np.linalg.norm(goal - ball)
     offset = cover(ball=(*ball, 0.15), lying=[1]).offset
-    np.testing.assert_allclose(PLACES[1] + offset[1], place, atol=1e-5)
+    np.testing.assert_allclose(np.add(PLACES[1], offset[1]), place, atol=1e-5)
     assert np.linalg.norm(offset[3]) == pytest.approx(1)
 
 
