@@ -12,6 +12,7 @@ def get_config() -> ConfigDict:
     config.sizes.cpu.evaluation = {"every": 5_000_000}
     config.sizes.cpu.league = {"snapshot_every": 860_160}
     config.sizes.accelerator.total_steps = 1_000_000_000
+    config.sizes.accelerator.league = {"snapshot_every": 24_000_000}
     shaping = ["alive", "approach"]
     config.stages = [
         {"share": 1, "task": {"name": "walk"}},

@@ -60,13 +60,14 @@ def smallest_holder(policies: Sequence[Policy]) -> Policy:
     return _reshaped(model, shape, max((policy.entities for policy in policies), key=len))
 
 
-def with_attention_of(others: Sequence[Policy], policy: Policy) -> Policy:
-    """The policy, which acts as it did, with the attention of the `others` if it has none of its own."""
-    attentive = [other for other in others if other.attention]
-    if policy.attention or not attentive:
+def with_room_for(others: Sequence[Policy], policy: Policy) -> Policy:
+    """The policy, which acts as it did, widened to the `others`, and with their attention if it has none."""
+    attentive = next((each for each in (policy, *others) if each.attention), policy)
+    widths = [each.hidden for each in (policy, *others) if len(each.hidden) == len(policy.hidden)]
+    shape = policy.shape._replace(hidden=tuple(map(max, zip(*widths, strict=True))), attention=attentive.attention)
+    if shape == policy.shape or not policy.architecture.can_grow:
         return policy
-    shape = policy.shape._replace(attention=attentive[0].attention)
-    return grow(policy, _reshaped(policy, shape, attentive[0].entities), "The policy")
+    return grow(policy, _reshaped(policy, shape, attentive.entities), "The policy")
 
 
 def without_attention(policy: Policy) -> Policy:

@@ -159,7 +159,7 @@ class Policy(struct.PyTreeNode):
                 f"it has {len(self.actions)} actions and the task has {len(spaces.actions)}, which differ"
                 f" in {_some(odd) or 'order or kind'}. Use the body that it was trained with."
             )
-        if missing := [name for name in self.features if name not in spaces.shown]:
+        if missing := [name for name in self.features if name not in spaces.shown + spaces.zero_if_hidden]:
             raise DohyoError(
                 f"it reads {_some(missing)}, which this task doesn't show. Use the task it was trained in."
             )

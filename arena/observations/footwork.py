@@ -18,19 +18,22 @@ _SCALES = np.array([[0.6, 0.2, 0.2]], np.float32)  # metres ahead, to the left a
 def features(inputs: ObservationInputs) -> list[Feature]:
     """The ball's offset from each toe and from the pelvis. The entries fade to zero as the ball gets out of reach.
 
-    Only the built-in humanoid has them.
+    They are zero for a robot, and a task that has only robots lacks them.
     """
     layout = inputs.joint_layout
-    if layout.is_robot.any():
+    if layout.is_robot.all():
         return []
     players = inputs.players
     field = Field.of(inputs)
     assert field.ball is not None
     xp = library(players.xy)
     skeleton = Skeleton(layout.body)
-    pose = skeleton.pose(xp.concatenate([players.position, players.orientation, players.joint_angles], axis=1))
+    names = [joint.name for joint in layout.joints]
+    angles = players.joint_angles[:, np.array([names.index(axis.name) for axis in layout.body.axes])]
+    pose = skeleton.pose(xp.concatenate([players.position, players.orientation, angles], axis=1))
     ball = (field.ball.position + _FORESIGHT * field.ball.velocity)[None]
-    nearness = xp.clip(2 * (1 - frames.length(ball[:, :2] - players.xy) / REACH), 0.0, 1.0)[:, None]
+    nearness = xp.clip(2 * (1 - frames.length(ball[:, :2] - players.xy) / REACH), 0.0, 1.0)
+    nearness = xp.where(layout.is_robot, 0.0, nearness)[:, None]
     to_toe = xp.zeros_like(players.position) + np.array([[_TOE * layout.body.lengths.foot, 0, 0]], np.float32)
     along_shot = frames.to_heading(field.to_net, ball[:, :2] - players.xy)
     found = [

@@ -3,6 +3,7 @@
 import ast
 import copy
 import itertools
+import logging
 import re
 import warnings
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 from arena.tasks import override_task
 from arena.utils.errors import DohyoError
+from arena.utils.settings import flatten
 from selfplay.config import dotted_keys, tuning
 
 _PREFIX = "--config."
@@ -17,6 +19,7 @@ _FREE_TEXT = re.compile(
     r"task\.(robot|rival)\.(mjcf|root|stance)|policy|opponent|instruction|model\.prompt|phases\.\d+\.(name|instruction)"
 )
 """Keys whose values are text even if they look like numbers."""
+_log = logging.getLogger("dohyo")
 
 
 def extract(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -76,4 +79,14 @@ def apply(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
         tuning.unmark(result, key)
         if key in ("task.robot.mjcf", "task.rival.mjcf"):  # Naming a file makes Dohyo read it again.
             result["task"][key.split(".")[1]].pop("stored", None)
+    _warn_of_stages(result, overrides)
     return result
+
+
+def _warn_of_stages(recipe: Mapping[str, Any], overrides: Mapping[str, Any]) -> None:
+    """Warns of each override of the agent that a stage replaces with a value of its own."""
+    settings = flatten({"stages": recipe.get("stages")})
+    for key in overrides:
+        for own in settings.keys() - overrides.keys():
+            if key.startswith("agent.") and re.fullmatch(rf"stages\.\d+\.{re.escape(key)}", own):
+                _log.warning("One stage has its own %s. To change that too, set --config.%s.", key, own)

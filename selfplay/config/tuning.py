@@ -12,7 +12,6 @@ from selfplay.config import dotted_keys
 from selfplay.config.config import Config
 from selfplay.config.recipes import plain
 
-_REWARDS = "task.rewards."
 _log = logging.getLogger("dohyo")
 
 
@@ -48,15 +47,15 @@ def with_stored_tuning(recipe: dict[str, Any], stored: Config) -> dict[str, Any]
     wanted = _by_key(recipe)
     own = _by_key(stored.to_dict())
     unchanged = [key for key, value in recipe.get("tuned", []) if wanted.get(key) == value]
-    # A reward term or an agent's setting that a run lacks is left blank, and so is dropped.
-    own = {key: None for key in unchanged if key.startswith((_REWARDS, "agent."))} | own
+    # A reward term that a run lacks is left blank, and so is dropped.
+    own = {key: None for key in unchanged if key.startswith("task.rewards.")} | own
+    # A run spells out a stage's rewards in full, so all that can be compared is whether the stage has any.
+    own |= {key: wanted[key] if key in own else {} for key in unchanged if key.endswith(".task.rewards")}
     kept = {key: own[key] for key in unchanged if key in own and own[key] != wanted[key]}
     if not kept:
         return recipe
     recipe = copy.deepcopy(recipe)
     for key, value in kept.items():
-        if isinstance(wanted[key], dict):  # An assignment alone would keep the term's parameters.
-            del recipe["task"]["rewards"][key.removeprefix(_REWARDS)]
         dotted_keys.assign(recipe, _counted_from_start(key, recipe), value)
     for sizes in recipe.get("sizes", {}).values():  # They were chosen together with those settings.
         sizes |= {"num_envs": stored.num_envs, "total_steps": stored.total_steps}
@@ -72,8 +71,9 @@ def _counted_from_start(key: str, recipe: dict[str, Any]) -> str:
 
 def _by_key(settings: dict[str, Any]) -> dict[str, Any]:
     stages = settings.get("stages")
-    if isinstance(stages, list):
-        settings = settings | {"stages": {str(index - len(stages)): stage for index, stage in enumerate(stages)}}
-    rewards = settings.get("task", {}).get("rewards")
-    with_parameters = {_REWARDS + name: term for name, term in rewards.items()} if isinstance(rewards, dict) else {}
-    return flatten(settings) | with_parameters
+    if not isinstance(stages, list):
+        return flatten(settings)
+    by_index = {str(index - len(stages)): stage for index, stage in enumerate(stages)}
+    tasks = {index: stage.get("task") or {} for index, stage in by_index.items()}
+    rewards = {f"stages.{index}.task.rewards": task["rewards"] for index, task in tasks.items() if "rewards" in task}
+    return flatten(settings | {"stages": by_index}) | rewards

@@ -10,7 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from agents import Policy
-from agents.policies.growing import with_attention_of
+from agents.policies.growing import with_room_for
 from arena.mdp.protocol import Spaces
 from arena.utils import trees
 from arena.utils.errors import DohyoError
@@ -156,10 +156,10 @@ class Pool(struct.PyTreeNode):
 
 
 def _reading_as(member: Policy, policy: Policy) -> Policy:
-    """The policy, with zero weights on the features and the entities that only the pool's seeds read."""
+    """The policy, with zero weights on the features, the entities and the units that only the pool's seeds have."""
     if set(policy.features) < set(member.features):
         policy = policy.adapt(Spaces(member.features, policy.actions, policy.discrete, entities=policy.entities))
-    return with_attention_of([member], policy)
+    return with_room_for([member], policy)
 
 
 def _join(parts: list[Pool], roles: tuple[str, ...]) -> Pool:

@@ -246,7 +246,7 @@ class Trainer:
         policies = [policy.adapt(spaces) for policy in policies]
         if league.snapshots or league.exploiters.share:
             own = jax.eval_shape(lambda key: self.agent.policy(self.agent.init(key)), jax.random.PRNGKey(0))
-            holder = growing.with_attention_of(policies, jax.tree.map(jnp.zeros_like, own).adapt(spaces))
+            holder = growing.with_room_for(policies, jax.tree.map(jnp.zeros_like, own).adapt(spaces))
         else:
             holder = growing.smallest_holder(policies)
         return [

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import skellam
 
 import arena
+import selfplay
 from arena.mdp.commands import MOVES
 from arena.mdp.world import Moment, Step
 from arena.observations import footwork
@@ -301,3 +302,12 @@ def test_a_privileged_critic_observes_neither_cover_nor_footwork():
     critic = arena.make("soccer", engine="native", observations={"critic": "privileged"}).spaces.critic
     assert {"randomised", "last_action"} <= (groups := {name.split(".")[1] for name in critic})
     assert not {"cover", "footwork"} & groups
+
+
+def test_beside_a_robot_only_the_humanoid_has_footwork():
+    rival = {"mjcf": selfplay.shipped_config("robot").task.robot.mjcf}
+    settings = {"starts": ["kick_off"], "start_spread": 0, "observations": {"actor": "role,footwork"}}
+    task = arena.make("soccer", engine="native", rival=rival, **settings)
+    humanoid, robot = jax.jit(task.reset)(KEY).obs["state"][:, 2:]
+    assert humanoid.any()
+    assert not robot.any()

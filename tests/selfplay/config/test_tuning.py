@@ -114,8 +114,19 @@ def test_a_network_that_a_recipe_asks_for_prevails_over_the_parents():
     assert (agent["attention"], list(agent["hidden"])) == (16, [192, 128])
 
 
-def test_a_run_from_before_a_recipe_changed_its_agent_and_a_terms_parameters_resumes_as_it_was():
+@pytest.mark.parametrize("given", [{}, {"task.rewards.shot": 10}, {"task.rewards.obedience": 2}])
+def test_a_run_from_before_a_recipe_changed_its_agent_and_a_terms_parameters_resumes_as_it_was(given):
     released = selfplay.default_config("strike")
     released.agent.gae_lambda = 0.95
-    stored = resolve(released)
-    assert resolve(with_stored_tuning(plain(selfplay.shipped_config("strike")), stored), stored) == stored
+    present = overrides.apply(plain(selfplay.shipped_config("strike")), given)
+    for stored in (resolve(overrides.apply(plain(released), given)), resolve(present)):
+        assert resolve(with_stored_tuning(present, stored), stored) == stored
+
+
+def test_an_override_that_a_stage_replaces_brings_a_warning(monkeypatch):
+    said = []
+    monkeypatch.setattr("selfplay.cli.overrides._log.warning", lambda *words: said.append(words[-1]))
+    recipe = plain(selfplay.shipped_config("champion"))
+    overrides.apply(recipe, {"agent.max_std": 1, "stages.2.agent.max_std": 1, "agent.epochs": 1})
+    overrides.apply(recipe, {"agent.learning_rate": 1e-5})
+    assert said == ["stages.2.agent.learning_rate"]

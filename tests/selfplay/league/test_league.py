@@ -43,11 +43,21 @@ def test_a_seed_is_copied_played_and_kept(unbroken, tmp_path):
     assert_same(load_trained(str(tmp_path / "run" / seed["file"])).policy, load_trained(str(unbroken)).policy)
 
 
+def test_a_seed_can_be_wider_than_the_learner(unbroken, tmp_path):
+    train(toys.recipe(iterations=4, agent={"hidden": [6]}, league={"seeds": [str(unbroken)]}), tmp_path)
+    seed, *_, snapshot = pool_history(tmp_path)
+    assert seed["games"] > 0
+    learner, frozen = (load_trained(str(path)).policy for path in (tmp_path, tmp_path / snapshot["file"]))
+    assert learner.hidden == (6,)
+    features = np.random.default_rng(0).normal(size=(8, len(learner.features))).astype(np.float32)
+    np.testing.assert_allclose(frozen.best(features), learner.best(features), atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"league": {"seeds": "pusher"}}, "pusher can't play duel: it has 21 actions"),
-        ({"agent": {"hidden": [5]}}, r"one shape, and the seed .* has layers \(16,\), which can't become \(5,\)"),
+        ({"agent": {"hidden": [5, 5]}}, r"one shape, and the seed .* has layers \(16,\), which can't become \(5, 5\)"),
         ({"league": {"seeds": "still"}}, "no weights"),
         ({"league": {"pool_size": 1}}, "pool_size must be at least 2"),
         ({"league": {"self_play_share": 1}}, "no pool"),
