@@ -6,14 +6,13 @@ from selfplay import default_config, use_soap
 
 
 def get_config() -> ConfigDict:
-    config = default_config("soccer", "getup_ppo")
+    config = default_config("soccer", "soccer_ppo")
     config.init_from = "pretrained:strike"
-    settling = {"learning_rate": 5e-4, "final_learning_rate_share": 0.05, "final_entropy_weight_share": 0.3}
+    settling = {"learning_rate": 7e-4, "final_learning_rate_share": 0.05, "final_entropy_weight_share": 0.3}
     # Attention is slow, and is of little use until there is a teammate.
     in_teams = {"variants": [{"team_size": 2}], "agent": settling | {"attention": 16}}
-    config.stages = [{"share": 28}, {"share": 8} | in_teams]
+    config.stages = [{"share": 28}, {"share": 5} | in_teams]
     config.task.observations.actor = ["default", "cover", "footwork"]
-    config.task.team_spirit = 0.3
     # These players get up, so a game goes on when all of them have fallen.
     config.task.endings = ["goal", "idle", "clock"]
     game = {"result": 40.0, "win_probability": 0.0, "knock_down": 10.0}
@@ -22,8 +21,9 @@ def get_config() -> ConfigDict:
     config.task.rewards.update(game | shooting | gait | {"chase_or_cover": 1.0})
     config.agent.update(getup_weight=0.1, gae_lambda=0.93, entropy_weight=0.003, max_std=0.7)
     use_soap(config, unroll=32, learning_rate=1e-3, final_learning_rate_share=0.3)
-    config.sizes.cpu.update(total_steps=36_000_000, checkpoint_every=2_000_000)
+    config.sizes.cpu.update(total_steps=33_000_000, checkpoint_every=2_000_000)
     config.sizes.cpu.agent = {"hidden": (192, 128), "minibatch_size": 2048}
+    config.sizes.cpu.league = {"snapshot_every": 204_800}
     config.sizes.accelerator.total_steps = 400_000_000
     config.league.self_play_share = 0.8
     # This opponent stays down after a fall, so the learner keeps practising how to get past a fallen body.

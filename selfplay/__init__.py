@@ -11,10 +11,12 @@ from selfplay.run.loop import train
 from selfplay.store.players import load_player
 from selfplay.store.saving import save_policy
 from selfplay.training.getup_ppo import GetupPPO as _GetupPPO
+from selfplay.training.soccer_ppo import SoccerPPO as _SoccerPPO
 from selfplay.training.trainer import Trainer
 from selfplay.utils.devices import split_cores
 
 _AGENTS["getup_ppo"] = _GetupPPO
+_AGENTS["soccer_ppo"] = _SoccerPPO
 
 __all__ = [
     "SAMPLERS",

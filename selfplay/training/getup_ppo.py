@@ -7,7 +7,7 @@ package knows nothing of the shipped policies.
 import logging
 
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Bool, Float
 from pydantic import NonNegativeFloat
 
 from agents import Policy
@@ -43,10 +43,14 @@ class GetupPPO(PPO):
     ) -> tuple[PerSample, Metrics]:
         if self._teacher is None:
             return super().further_loss(policy, features, entities, action)
-        height, uprightness = (features[:, self.spaces.features.index(name)] for name in ("height", "up.z"))
-        is_down = (height < _LEAST_HEIGHT) | (uprightness < _LEAST_UPRIGHTNESS)
-        loss = jnp.where(is_down, jnp.sum((action - self._teacher.best(features)) ** 2, axis=1), 0.0)
+        distance = jnp.sum((action - self._teacher.best(features)) ** 2, axis=1)
+        loss = jnp.where(is_down(features, self.spaces), distance, 0.0)
         return self._weight * loss, {"cloning_loss": loss}
+
+
+def is_down(features: Float[Array, "samples features"], spaces: Spaces) -> Bool[Array, " samples"]:
+    height, uprightness = (features[:, spaces.features.index(name)] for name in ("height", "up.z"))
+    return (height < _LEAST_HEIGHT) | (uprightness < _LEAST_UPRIGHTNESS)
 
 
 def _teacher(spaces: Spaces) -> Policy | None:
