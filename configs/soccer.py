@@ -1,4 +1,4 @@
-"""Trains a soccer player one against one, with a plain network. It makes `pretrained:soccer`."""
+"""Trains a soccer player one against one, with a plain network. It makes `pretrained:soccer-v1`."""
 
 from ml_collections import ConfigDict
 

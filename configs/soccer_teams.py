@@ -1,4 +1,4 @@
-"""Trains a soccer player from the shipped striker: first one against one, and then in teams of one and of two."""
+"""Trains `pretrained:soccer` from the shipped striker: first one against one, and then in teams of one and of two."""
 
 from ml_collections import ConfigDict
 

@@ -13,7 +13,7 @@ PREFIX = "pretrained:"
 FOLDER = Path(__file__).parent / "pretrained"
 Versions = Mapping[str, int]
 """The newest version of each policy at some time. A policy that isn't listed was at version 1."""
-VERSIONS: Versions = {"walk": 2, "strike": 2, "sumo": 2}
+VERSIONS: Versions = {"walk": 2, "strike": 2, "sumo": 2, "soccer": 2}
 
 
 def _files(*stems: str) -> dict[str, str]:

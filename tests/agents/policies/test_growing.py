@@ -93,7 +93,7 @@ def test_a_seed_is_widened_to_the_pool():
     trainer = selfplay.Trainer(recipe)
     assert jax.eval_shape(trainer.init, KEY).pool.policies.hidden == trainer.seeds[0].hidden == (256, 130)
     with pytest.raises(DohyoError, match="the seed pretrained:sumo has layers"):
-        selfplay.Trainer(recipe | {"agent": {"hidden": [64, 64]}})
+        selfplay.Trainer(recipe | {"agent": {"hidden": [128]}})
 
 
 @pytest.fixture
