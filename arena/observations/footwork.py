@@ -6,7 +6,7 @@ from arena.bodies.body import FEET
 from arena.bodies.kinematics import Skeleton
 from arena.observations.field import Field
 from arena.observations.inputs import ObservationInputs
-from arena.observations.observations import REACH, Feature, vector
+from arena.observations.observations import Feature, fading, vector
 from arena.utils import frames
 from arena.utils.arrays import library
 
@@ -32,10 +32,10 @@ def features(inputs: ObservationInputs) -> list[Feature]:
     angles = players.joint_angles[:, np.array([names.index(axis.name) for axis in layout.body.axes])]
     pose = skeleton.pose(xp.concatenate([players.position, players.orientation, angles], axis=1))
     ball = (field.ball.position + _FORESIGHT * field.ball.velocity)[None]
-    nearness = xp.clip(2 * (1 - frames.length(ball[:, :2] - players.xy) / REACH), 0.0, 1.0)
-    nearness = xp.where(layout.is_robot, 0.0, nearness)[:, None]
+    to_ball = ball[:, :2] - players.xy
+    nearness = xp.where(layout.is_robot, 0.0, fading(to_ball))[:, None]
     to_toe = xp.zeros_like(players.position) + np.array([[_TOE * layout.body.lengths.foot, 0, 0]], np.float32)
-    along_shot = frames.to_heading(field.to_net, ball[:, :2] - players.xy)
+    along_shot = frames.to_heading(field.to_net, to_ball)
     found = [
         vector("footwork.pelvis.along_shot", nearness * xp.tanh(along_shot / _SCALES[:, :2] / 2)),
         vector("footwork.velocity.along_shot", nearness * frames.to_heading(field.to_net, players.velocity[:, :2])),

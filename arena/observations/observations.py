@@ -141,10 +141,15 @@ def target_features(inputs: ObservationInputs) -> list[Feature]:
     return target(inputs.players, inputs.target)
 
 
+def fading(offset: Float[Array, "players 2"]) -> Float[Array, " players"]:
+    """1 within half of `REACH`, falling to 0 at `REACH`."""
+    return library(offset).clip(2 * (1 - frames.length(offset) / REACH), 0.0, 1.0)
+
+
 def nearby(name: str, players: Players, offset: Float[Array, "players 2"]) -> list[Feature]:
     """Describes an object at `offset`. The entries fade to zero with distance, so a distant object looks like none."""
     offset = frames.to_heading(players.heading, offset)
-    nearness = library(offset).clip(2 * (1 - frames.length(offset) / REACH), 0.0, 1.0)
+    nearness = fading(offset)
     return [scalar(f"nearby.{name}", nearness), vector(f"nearby.{name}.offset", offset * nearness[:, None])]
 
 

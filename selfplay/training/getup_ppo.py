@@ -43,9 +43,13 @@ class GetupPPO(PPO):
     ) -> tuple[PerSample, Metrics]:
         if self._teacher is None:
             return super().further_loss(policy, features, entities, action)
-        distance = jnp.sum((action - self._teacher.best(features)) ** 2, axis=1)
-        loss = jnp.where(is_down(features, self.spaces), distance, 0.0)
+        loss = cloning_loss(action, self._teacher.best(features), is_down(features, self.spaces))
         return self._weight * loss, {"cloning_loss": loss}
+
+
+def cloning_loss(action: Array, wanted: Array, where: Bool[Array, " samples"]) -> PerSample:
+    """The squared distance from a teacher's action in the samples that `where` marks, and 0 in the others."""
+    return jnp.where(where, jnp.sum((action - wanted) ** 2, axis=1), 0.0)
 
 
 def is_down(features: Float[Array, "samples features"], spaces: Spaces) -> Bool[Array, " samples"]:

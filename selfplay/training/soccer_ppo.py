@@ -16,7 +16,7 @@ from arena.mdp.protocol import Spaces
 from arena.utils import frames
 from arena.utils.errors import DohyoError
 from selfplay.store.players import load_trained
-from selfplay.training.getup_ppo import GetupPPO, GetupPPOSettings, is_down
+from selfplay.training.getup_ppo import GetupPPO, GetupPPOSettings, cloning_loss, is_down
 
 _TEACHER = "pretrained:strike-v2"  # A run doesn't keep a copy of it, so it must be a version that never changes.
 _SPEED = 1.5  # m/s, the teacher's fastest command
@@ -58,7 +58,7 @@ class SoccerPPO(GetupPPO):
         command = dict.fromkeys(PLAYS.columns, jnp.zeros_like(named["height"])) | steering(place, ball)
         wanted = self._striker.best(jnp.stack([(named | command)[name] for name in self._striker.features], axis=1))
         should_cover = (named["cover.wanted"] > 0.5) & ~is_down(features, self.spaces)
-        loss = jnp.where(should_cover, jnp.sum((action - wanted) ** 2, axis=1), 0.0)
+        loss = cloning_loss(action, wanted, should_cover)
         return getup_loss + self._cover_weight * loss, metrics | {"cover_loss": loss}
 
 
