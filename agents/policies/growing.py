@@ -50,11 +50,8 @@ def grow(policy: Policy, fresh: Policy, name: str) -> Policy:
 def smallest_holder(policies: Sequence[Policy]) -> Policy:
     """A policy without roles whose network has the largest of each of the policies' sizes, to `grow` them into."""
     model = _without_roles(max(policies, key=lambda policy: policy.architecture.extends is not None))
-    shapes = [policy.shape for policy in policies if len(policy.hidden) == len(model.hidden)]
-    shape = model.shape._replace(
-        hidden=tuple(map(max, zip(*(shape.hidden for shape in shapes), strict=True))),
-        attention=max(shape.attention for shape in shapes),
-    )
+    attention = max(policy.attention for policy in policies if len(policy.hidden) == len(model.hidden))
+    shape = model.shape._replace(hidden=_widest(model, policies), attention=attention)
     if shape == model.shape:
         return model
     return _reshaped(model, shape, max((policy.entities for policy in policies), key=len))
@@ -63,8 +60,7 @@ def smallest_holder(policies: Sequence[Policy]) -> Policy:
 def with_room_for(others: Sequence[Policy], policy: Policy) -> Policy:
     """The policy, which acts as it did, widened to the `others`, and with their attention if it has none."""
     attentive = next((each for each in (policy, *others) if each.attention), policy)
-    widths = [each.hidden for each in (policy, *others) if len(each.hidden) == len(policy.hidden)]
-    shape = policy.shape._replace(hidden=tuple(map(max, zip(*widths, strict=True))), attention=attentive.attention)
+    shape = policy.shape._replace(hidden=_widest(policy, others), attention=attentive.attention)
     if shape == policy.shape or not policy.architecture.can_grow:
         return policy
     return grow(policy, _reshaped(policy, shape, attentive.entities), "The policy")
@@ -78,6 +74,12 @@ def without_attention(policy: Policy) -> Policy:
     first = layers[layer_name(0)]
     layers[layer_name(0)] = first | {"kernel": first["kernel"][..., : -policy.attention, :]}
     return policy.replace(layers=layers, entities=())
+
+
+def _widest(policy: Policy, others: Sequence[Policy]) -> tuple[int, ...]:
+    """The largest width of each layer, among the policy and those `others` that have as many layers."""
+    widths = [each.hidden for each in (policy, *others) if len(each.hidden) == len(policy.hidden)]
+    return tuple(map(max, zip(*widths, strict=True)))
 
 
 def _reshaped(policy: Policy, shape: Shape, entities: tuple[str, ...]) -> Policy:

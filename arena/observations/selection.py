@@ -18,7 +18,9 @@ _ENTRY = re.compile(rf"(?:past([1-9]\d?)\.)?({_CLEAN}\.)?(.*)", re.DOTALL)
 # Learners and controllers find commands, roles and the beat by name, so these keep their names, and have no history.
 _BEAT = "beat."
 _GIVEN = ("command.", "role.", _BEAT)
-_NOT_PRIVILEGED = (_BEAT, "cover.", "footwork.")  # These optional features tell nothing more about the world.
+DERIVED = ("cover.", "footwork.")
+"""The prefixes of the optional features that only restate what the default ones tell about the world."""
+_NOT_PRIVILEGED = (_BEAT, *DERIVED)
 
 
 class Entry(NamedTuple):

@@ -162,7 +162,8 @@ def _exploit_report(trained: Report, folder: RunFolder, victim: str) -> Report:
     if not rows or (record := folder.read_record()) is None:
         raise DohyoError(f"The adversary in {folder.path} was never evaluated. Play it with `match`.")
     curve = [{"step": row["step"], "win_rate": row["eval/win_rate"]} for row in rows]
-    rate, episodes = curve[-1]["win_rate"], record.config.evaluation.episodes
+    rate = curve[-1]["win_rate"]
+    episodes = record.config.evaluation.episodes - rows[-1].get("eval/broken", 0)
     low, high = map(float, ratings.wilson(rate * episodes, episodes))
     growth = table([["step", "wins"], *([f"{point['step']:,}", f"{point['win_rate']:.1%}"] for point in curve)], left=0)
     verdict = f"The adversary in {folder.path} beats {victim} in {rate:.1%} of bouts ({low:.1%} to {high:.1%})."

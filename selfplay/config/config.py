@@ -110,5 +110,8 @@ class Config(Settings):
     def stage_task(self, stage: int) -> dict[str, Any]:
         return override_task(self.task, self.stages[stage].task)
 
+    def variant_tasks(self, stage: int) -> list[dict[str, Any]]:
+        return [override_task(self.stage_task(stage), changes) for changes in self.stages[stage].variants]
+
     def stage_agent(self, stage: int) -> dict[str, Any]:
         return merge(self.agent, self.stages[stage].agent)

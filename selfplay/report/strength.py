@@ -55,7 +55,8 @@ def _evaluated(run: Run, stage: int) -> str:
         return ""
     step, mean_return = returns[-1]
     task = run.stage_names[stage]
-    episodes = run.record.config.evaluation.episodes
+    broken = dict(run.in_stage("eval/broken", stage).tolist())
+    episodes = run.record.config.evaluation.episodes - int(broken.get(step, 0))
     opening = f"After {short(step)} steps, {run.name}"
     if len(wins := run.in_stage("eval/win_rate", stage)):
         share = _share(wins[-1, 1], episodes)

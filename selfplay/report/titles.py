@@ -21,6 +21,7 @@ _TITLES = {
     "agent/explained_variance": "Share of the returns' variance that the critic explains",
     "agent/grad_norm": "Norm of the gradient",
     "agent/kl": "KL divergence of each update",
+    "eval/broken": "Episodes that broke and were left out",
     "physics/broken": "Worlds that broke and were reset",
     "physics/overflow": _OF_EPISODES["overflow"],
     "pool/rating": "The learner's running Elo",

@@ -12,6 +12,7 @@ from typing import NoReturn, Protocol
 import jax
 from jaxtyping import Array
 
+import arena
 from agents import Policy
 from agents.io import storage
 from agents.io.storage import StoredPolicy
@@ -306,7 +307,8 @@ class _Run:
         results = play(
             task, stack(stored.policy, stored.controller), self._opponents[stage], episodes, self.config.seed
         )
-        return {f"eval/{name}": value for name, value in results.report().items() if isinstance(value, float)}
+        means = {f"eval/{name}": value for name, value in results.report().items() if isinstance(value, float)}
+        return means | {"eval/broken": float(results.broken)} if results.broken else means
 
     @property
     def _wall_seconds(self) -> float:
@@ -326,6 +328,8 @@ def _build_trainers(folder: RunFolder, plan: Plan, config: Config) -> list[Train
     for picking in reversed(stages):
         picked = build(picking, "auto")
         with contextlib.suppress(UnsupportedError):
+            for variant in (task for stage in stages for task in config.variant_tasks(stage)):
+                arena.make(engine=picked.config.engine, max_worlds=1, **variant)  # This raises if it can't run there.
             return [picked if stage == picking else build(stage, picked.config.engine) for stage in stages]
     return [build(stage, "native") for stage in stages]
 

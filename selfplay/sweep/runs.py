@@ -131,9 +131,10 @@ def _check_tasks(configs: Sequence[Config]) -> None:
     built: list[dict[str, Any]] = []
     for config in configs:
         for stage in range(len(config.stages)):
-            if (settings := config.stage_task(stage) | {"engine": config.engine}) not in built:
-                arena.make(max_worlds=1, **settings)
-                built.append(settings)
+            for task in (config.stage_task(stage), *config.variant_tasks(stage)):
+                if (settings := task | {"engine": config.engine}) not in built:
+                    arena.make(max_worlds=1, **settings)
+                    built.append(settings)
 
 
 def _row(cell: Cell, seeds: Sequence[int], points: np.ndarray) -> dict[str, Any]:

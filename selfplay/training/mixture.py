@@ -9,7 +9,6 @@ from jaxtyping import Array
 from agents import Policy
 from agents.io.storage import StoredPolicy
 from agents.rl.agent import Metrics
-from arena.tasks import override_task
 from arena.utils.errors import DohyoError
 from selfplay.training.state import TrainState
 from selfplay.training.trainer import Trainer
@@ -27,10 +26,9 @@ class Mixture:
         stage = config.stages[main.stage]
         self._main = main
         self._variants: list[Trainer] = []
-        for index, changes in enumerate(stage.variants):
+        for index, task in enumerate(config.variant_tasks(main.stage)):
             stages = list(config.stages)
-            task = override_task(config.stage_task(main.stage), changes)
-            for key in _KEPT_BY_THE_RUN & changes.keys():
+            for key in _KEPT_BY_THE_RUN & stage.variants[index].keys():
                 raise DohyoError(f"A variant can't change {key}, since the run keeps one copy of it for each stage.")
             stages[main.stage] = stage.model_copy(update={"task": task})
             variant = Trainer(config.model_copy(update={"stages": stages}), main.stage, seeds, controller, main.motion)

@@ -50,6 +50,13 @@ def test_several_runs_are_compared_and_their_names_stay_text(page, dohyo, unbrok
     assert not page.locator("img[src=x]").count()
 
 
+def test_the_interval_of_its_strength_leaves_out_the_episodes_that_broke(finished):
+    evaluation = {"step": 12 * toys.BATCH, "eval/win_rate": 0.75, "eval/mean_return": 0.5, "eval/broken": 24.0}
+    with (finished / "metrics.jsonl").open("a") as metrics:
+        print(json.dumps(evaluation), file=metrics)
+    assert "(8 played, 95% interval 41% to 93%)" in headline(read_runs([finished])[0], [])
+
+
 def test_it_opens_with_the_run_s_strength_and_names_each_figure_and_its_opponent(page, dohyo, finished, no_charts):
     evaluation = {"step": 12 * toys.BATCH, "eval/win_rate": 0.75, "eval/mean_return": 0.5}
     with (finished / "metrics.jsonl").open("a") as metrics:

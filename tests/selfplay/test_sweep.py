@@ -88,6 +88,12 @@ def test_an_unknown_feature_in_the_last_point_stops_a_sweep_before_any_run(dohyo
     assert not list(tmp_path.iterdir())
 
 
+def test_so_does_one_in_a_variant(dohyo, tmp_path):
+    variants = '--config.stages.0.variants=[{"observations": {"drop": ["hieght"]}}]'
+    assert "Did you mean 'height'" in dohyo("sweep", "--config=stand", "--config.engine=native", variants, status=2)
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_table_of_one_seed_has_no_columns_for_an_interval(tmp_path, monkeypatch, capsys):
     cell = runs._row(runs.Cell({}, {}), [0], curve([np.array([[1, 0], [2, 5]])]))
     monkeypatch.setattr(runs, "sweep", lambda *_: {"metric": "episode/return", "cells": [cell]})

@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 
 import jax
 import numpy as np
@@ -10,6 +11,7 @@ from agents import SCRIPTED, Policy
 from agents.rl.ppo import PPO, PPOSettings
 from selfplay.config.recipes import resolve
 from selfplay.evaluation.exploit import exploit_recipe
+from selfplay.evaluation.ratings import wilson
 from selfplay.store.players import load_trained
 from tests.helpers import TOYS
 from tests.toys import BATCH
@@ -61,6 +63,16 @@ def test_an_adversary_is_symmetric_only_if_its_victim_is(symmetric):
     recipe = exploit_recipe("victim", victim, 1.0, walker, victim.task, 1000, 10)
     assert walker.policy.symmetric
     assert resolve(recipe, parent=walker).agent["symmetric"] == symmetric
+
+
+def test_an_adversary_s_interval_leaves_out_the_episodes_that_broke(dohyo, unbroken, monkeypatch):
+    def play_with_breaks(task, player, opponent, episodes, seed):
+        return dataclasses.replace(selfplay.play(task, player, opponent, 8, seed), broken=episodes - 8)
+
+    monkeypatch.setattr("selfplay.run.loop.play", play_with_breaks)
+    small = ["--config.num_envs=32", "--config.agent.unroll=8", f"--steps={BATCH}"]
+    result = dohyo("exploit", unbroken, TOYS, "--start=victim", *small)
+    assert result["interval"] == pytest.approx(wilson(8 * result["win_rate"], 8))
 
 
 def test_an_adversary_learns_to_beat_a_frozen_policy(dohyo, unbroken):

@@ -60,6 +60,10 @@ def test_on_a_cpu_such_a_stage_puts_all_on_native(tmp_path):
     assert engines_of(tmp_path, stages=stages) == ["native", "native"]
 
 
+def test_so_does_such_a_variant(tmp_path):
+    assert engines_of(tmp_path, stages=[{"variants": [{"physics": {"solver": "cg"}}]}]) == ["native"]
+
+
 @pytest.mark.parametrize(("episodes", "expected"), [(256, "native"), (2000, "simd")])
 def test_an_accelerator_compiles_no_physics_for_a_small_evaluation(timed, episodes, expected):
     trainer = Trainer(toys.recipe("stand", engine="simd", evaluation={"episodes": episodes}))

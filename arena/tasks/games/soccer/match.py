@@ -19,7 +19,7 @@ from arena.mdp.world import Moment, PerPlayer, Step, World
 from arena.observations.field import KEEPER_STEP
 from arena.observations.inputs import ObservationInputs
 from arena.observations.positioning import Cover
-from arena.observations.selection import is_in
+from arena.observations.selection import DERIVED
 from arena.observations.soccer import MAX_PLAYERS, match_left
 from arena.scene.ball import add_walls, place_ball
 from arena.scene.players import Players
@@ -101,8 +101,7 @@ class Soccer(BallGame[SoccerSettings]):
         self.teams = (0,) * settings.team_size + (1,) * settings.team_size
         super().__init__(settings, engine, max_worlds)
         # A policy that reads these as zero can still play, but it ignores its teammates and kicks less accurately.
-        optional = self.observer.catalogue.optional
-        hidden = tuple(name for name in optional if is_in(name, "cover") or is_in(name, "footwork"))
+        hidden = tuple(name for name in self.observer.catalogue.optional if name.startswith(DERIVED))
         self.spaces = dataclasses.replace(self.spaces, zero_if_hidden=hidden)
 
     @property
