@@ -50,6 +50,8 @@ _LATER_DEFAULTS = [
     ("skills", []),
     ("always_join", False),
     ("victim_learns", False),
+    ("victim_learns_above", 0.0),
+    ("lifetime", None),
     ("max_std", None),
     ("final_entropy_weight_share", 1.0),
 ]
@@ -141,11 +143,12 @@ def _versions_in(workdir: str | None) -> shipped.Versions:
     return shipped.VERSIONS
 
 
-def _as_first_released(settings: Any) -> Any:
+def _as_first_released(settings: Any, section: str = "") -> Any:
     """Drops the settings that were added later, if they have their defaults, so old folders keep their names."""
     if not isinstance(settings, dict):
         return settings
-    return {key: _as_first_released(value) for key, value in settings.items() if (key, value) not in _LATER_DEFAULTS}
+    later = [*_LATER_DEFAULTS, ("agent", {})] if section == "exploiters" else _LATER_DEFAULTS
+    return {key: _as_first_released(value, key) for key, value in settings.items() if (key, value) not in later}
 
 
 def _weights(stored: StoredPolicy | None) -> bytes:

@@ -92,6 +92,7 @@ def complete(config: Config) -> Config:
         raise DohyoError("The recipe names no task. Set task.name.")
     task = task_settings(config.task).to_dict()
     agent = agent_settings({"name": "ppo"} | config.agent).to_dict()
+    _check_exploiters_agent(agent, config.league.exploiters.agent)
     stages = []
     attention = agent.get("attention", 0)
     for index, stage in enumerate(config.stages):
@@ -115,6 +116,13 @@ def complete(config: Config) -> Config:
         own = {key: value for key, value in settings.items() if value != shared.get(key)}
         stages.append(stage.model_copy(update={"task": own | {"name": settings["name"]}}))
     return config.model_copy(update={"task": task, "agent": agent, "stages": tuple(stages)})
+
+
+def _check_exploiters_agent(agent: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
+    # An exploiter starts as a copy of the main agent, with its network and its optimiser's state.
+    for key in changes.keys() & {"name", "unroll", "optimizer", *_FROM_PARENT}:
+        raise DohyoError(f"Exploiters share agent.{key}, so set it there and not in league.exploiters.agent.")
+    agent_settings(merge(agent, changes), "league.exploiters.agent")
 
 
 def plain(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The `league` section of a config."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
@@ -26,6 +26,20 @@ class ExploiterSettings(Settings):
     """Whether an exploiter also joins the pool when its turn ends below `threshold`."""
     victim_learns: bool = False
     """Whether the main agent learns from its side of an exploiter's bouts. Otherwise it is frozen during a turn."""
+    victim_learns_above: Share = 0.0
+    """With `victim_learns`, the main agent stays frozen while the exploiter's score is below this."""
+    lifetime: PositiveInt | None = None
+    """With the start `first`, a new exploiter takes over every this many turns, even if the last one hasn't won."""
+    agent: dict[str, Any] = {}
+    """Overrides of the stage's agent for the exploiters, such as their own `learning_rate`."""
+
+    @model_validator(mode="after")
+    def _check_effects(self) -> Self:
+        if self.victim_learns_above and not self.victim_learns:
+            raise ValueError("victim_learns_above has no effect unless victim_learns is True")
+        if self.lifetime and self.start != "first":
+            raise ValueError("with the start `victim` every turn has a new exploiter, so a lifetime needs start=first")
+        return self
 
 
 class OpponentSettings(Settings):

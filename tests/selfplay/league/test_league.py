@@ -133,6 +133,34 @@ def test_a_victim_that_learns_loses_no_turn_and_every_exploiter_joins(tmp_path):
     assert_same_run(tmp_path / "a", tmp_path / "b")
 
 
+def test_a_victim_waits_for_the_exploiter_s_score_and_an_exploiter_has_a_lifetime_and_its_own_agent(tmp_path):
+    own = {"learning_rate": 0.02, "final_learning_rate_share": 1.0}
+    settings = {"start": "first", "lifetime": 1, "victim_learns": True, "victim_learns_above": 0.45, "agent": own}
+    train(league(threshold=1.0, **settings), tmp_path)
+    turns = [row for row in rows(tmp_path) if "exploiter/score" in row]
+    lessons = sum(row["exploiter/score"] >= 0.45 for row in turns)
+    assert 0 < lessons < len(turns) == 36
+    arrays = last_checkpoint(tmp_path).arrays
+    assert arrays["agent:observations:count"] == (24 * 3 // 2 + lessons) * BATCH
+    assert arrays["exploiter:state:agent:observations:count"] == 18 * BATCH  # It played only the second turn.
+    assert [row["exploiter/agent/learning_rate"] for row in turns] == pytest.approx([0.02] * 36)
+    assert rows(tmp_path)[-1]["agent/learning_rate"] < rows(tmp_path)[0]["agent/learning_rate"] < 0.02
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"lifetime": 2}, "needs start=first"),
+        ({"victim_learns_above": 0.3}, "unless victim_learns is True"),
+        ({"agent": {"optimizer": "soap"}}, "Exploiters share agent.optimizer"),
+        ({"agent": {"learning_rat": 0.1}}, "league.exploiters.agent.learning_rate"),
+    ],
+)
+def test_settings_that_exploiters_cannot_follow_are_refused(settings, message, tmp_path):
+    with pytest.raises(DohyoError, match=message):
+        train(league(**settings), tmp_path)
+
+
 def test_a_recurrent_victim_cannot_learn(tmp_path):
     with pytest.raises(DohyoError, match="victim_learns=False"):
         train(arena.utils.settings.merge(league(victim_learns=True), {"agent": {"network": "gru"}}), tmp_path)
