@@ -14,7 +14,7 @@ import numpy as np
 
 import arena
 import selfplay
-from benchmarks.exploiters import BOUT_SEED, attack
+from benchmarks.exploiters import BOUT_SEED, attack, steps_to_break_even
 from benchmarks.sumo import Figure, penetration, percent
 from selfplay.evaluation.exploit import WALKER
 from selfplay.evaluation.replay import Recorder
@@ -52,8 +52,10 @@ def exploitability(champion: str, starts: list[str], names: list[str], workdir: 
     for start in starts:
         first = WALKER if start == "walker" else champion
         for name in names:
-            wins = 100 * attack(champion, first, steps, workdir / start / name, EXPLOITERS[name])
+            run = workdir / start / name
+            wins = 100 * attack(champion, first, steps, run, EXPLOITERS[name])
             yield Figure(f"wins of the {name} exploiter from the {start}, %", wins, "<", MOST_WINS[start])
+            yield Figure("  millions of steps until it broke even", round(steps_to_break_even(run) / 1e6, 1))
 
 
 def main() -> int:
