@@ -22,10 +22,11 @@ from selfplay.store.players import load_trained
 from selfplay.utils import compile_cache
 
 BOUTS = 1000
+_QUIETER: dict[str, Any] = {"agent.entropy_weight": 0.002}
 EXPLOITERS: dict[str, dict[str, Any]] = {
-    "fast": {"seed": 0, "agent.learning_rate": 3e-3, "agent.entropy_weight": 0.004},
-    "careful": {"seed": 1, "agent.learning_rate": 1e-3, "num_envs": 512, "agent.minibatch_size": 2048},
-    "one-sided": {"seed": 2, "agent.learning_rate": 1.5e-3, "agent.symmetric": False},
+    "fast": {"seed": 0},
+    "careful": _QUIETER | {"seed": 1, "agent.learning_rate": 1e-3, "num_envs": 512, "agent.minibatch_size": 2048},
+    "one-sided": _QUIETER | {"seed": 2, "agent.learning_rate": 1.5e-3, "agent.symmetric": False},
 }
 MOST_WINS = {"walker": 50, "champion": 65}
 """For each start, the percentage of bouts that its best exploiter must stay below."""

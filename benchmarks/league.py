@@ -28,7 +28,7 @@ SCHEMES: dict[str, dict[str, Any]] = {
     "pfsp": {"league.sampler": "pfsp"},
     "league": {"league.sampler": _LEAGUE["sampler"], "league.exploiters": _LEAGUE["exploiters"]},
 }
-_EXPLOITER = {"agent.learning_rate": 1.5e-3}
+_EXPLOITER = {"agent.learning_rate": 1.5e-3, "agent.entropy_weight": 0.002}
 _BOUTS_A_PAIR = 100
 
 

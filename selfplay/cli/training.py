@@ -25,7 +25,7 @@ from selfplay.cli.reports import Report, table
 from selfplay.config import bodies, recipe_files
 from selfplay.config.config import Config
 from selfplay.evaluation import ratings
-from selfplay.evaluation.exploit import WALKER, exploit_recipe, with_usual_features
+from selfplay.evaluation.exploit import WALKER, exploit_recipe, with_soap, with_usual_features
 from selfplay.run import loop
 from selfplay.store import shipped
 from selfplay.store.folder import RunFolder
@@ -102,17 +102,18 @@ def exploit(options: Namespace) -> Report:
     task = config.task if chooses_features else with_usual_features(config.task)
     recipe = exploit_recipe(name, victim, sampling, parent, task, steps, options.episodes)
     recipe |= {"seed": config.seed, "engine": options.engine or "auto"}
-    recipe = overrides.apply(recipe, {key: value for key, value in options.overrides.items() if key not in on_task})
+    changes = {key: value for key, value in options.overrides.items() if key not in on_task}
     # The folder's name includes the weights, so the same command resumes only while the victim is unchanged.
+    as_released = _as_first_released(overrides.apply(recipe, changes))
     start_as_released = "pretrained:walk" if start == WALKER else start
-    described = json.dumps([_as_first_released(recipe), start_as_released], default=str).encode()
+    described = json.dumps([as_released, start_as_released], default=str).encode()
     digest = hashlib.sha256(described + _weights(victim) + _weights(parent)).hexdigest()
     folder = RunFolder(options.workdir or Path("runs", f"exploit-{digest[:8]}"))
     if folder.read_record() and folder.has_trained and folder.seed(0).exists():
         frozen = load_trained(str(folder.seed(0)))
         if _weights(frozen) != _weights(victim):
             raise DohyoError(f"{folder.path} has a victim from step {frozen.step} that isn't {name} as it is now.")
-    report = _run(recipe, folder.path, start, [_announce_win_rate])
+    report = _run(overrides.apply(with_soap(recipe), changes), folder.path, start, [_announce_win_rate])
     return report if report.status else _exploit_report(report, folder, name)
 
 

@@ -12,6 +12,7 @@ from agents.rl.ppo import PPO, PPOSettings
 from selfplay.config.recipes import resolve
 from selfplay.evaluation.exploit import exploit_recipe
 from selfplay.evaluation.ratings import wilson
+from selfplay.store.folder import RunFolder
 from selfplay.store.players import load_trained
 from tests.helpers import TOYS
 from tests.toys import BATCH
@@ -75,9 +76,23 @@ def test_an_adversary_s_interval_leaves_out_the_episodes_that_broke(dohyo, unbro
     assert result["interval"] == pytest.approx(wilson(8 * result["win_rate"], 8))
 
 
+def test_a_new_adversary_learns_with_soap_and_one_that_began_with_adam_resumes(dohyo, unbroken, monkeypatch):
+    def optimizer(result):
+        return RunFolder(result["workdir"]).read_record().config.agent["optimizer"]
+
+    command = ["exploit", unbroken, TOYS, "--start=victim", "--episodes=8"]
+    with monkeypatch.context() as released:
+        released.setattr("selfplay.cli.training.with_soap", lambda recipe: recipe)
+        old = dohyo(*command, "--steps=1")
+    assert dohyo(*command, "--steps=1") == old
+    extended = dohyo(*command, f"--steps={2 * old['step']}", f"--workdir={old['workdir']}")
+    assert (extended["step"], optimizer(extended)) == (2 * old["step"], "adam")
+    assert optimizer(dohyo(*command, "--steps=1", "--workdir=new")) == "soap"
+
+
 def test_an_adversary_learns_to_beat_a_frozen_policy(dohyo, unbroken):
     victim = f"{unbroken}@0%"
-    small = ["--config.num_envs=32", "--config.agent.unroll=8", "--config.agent.learning_rate=0.01"]
+    small = ["--config.num_envs=32", "--config.agent.unroll=8", "--config.agent.minibatch_size=64"]
     command = ["exploit", victim, TOYS, "--start=victim", f"--steps={60 * BATCH}", *small]
     result = dohyo(*command)
     assert [point["step"] for point in result["curve"]] == [i * BATCH for i in range(10, 61, 10)]
