@@ -1,4 +1,4 @@
-"""Trains `pretrained:sumo` from scratch. It is `arena` with larger batches, more steps and a last stage."""
+"""Trains `pretrained:sumo` from scratch. It is `arena` with more steps, and with exploiters that keep attacking it."""
 
 from ml_collections import ConfigDict
 
@@ -7,20 +7,29 @@ from selfplay import shipped_config
 
 def get_config() -> ConfigDict:
     config = shipped_config("arena")
-    config.sizes.cpu.update(num_envs=512, total_steps=36_370_000, checkpoint_every=2_000_000)
+    config.sizes.cpu.update(num_envs=512, total_steps=40_000_000, checkpoint_every=2_000_000)
     config.sizes.cpu.agent = {"minibatch_size": 2048, "learning_rate": 2e-3}
     config.sizes.cpu.evaluation = {"every": 5_000_000}
-    config.sizes.cpu.league = {"snapshot_every": 860_160}
+    config.sizes.cpu.league = {"snapshot_every": 950_000}
     config.sizes.accelerator.total_steps = 1_000_000_000
     config.sizes.accelerator.league = {"snapshot_every": 24_000_000}
-    shaping = ["alive", "approach"]
+    config.agent.max_std = 0.6
+    # A wrestler that watches its opponent's limbs falls, untouched, when they take a pose that it has never seen.
+    limbs = ["opponent.angle", "opponent.down", "opponent.spin"]
+    wrestling = {
+        "observations": {"drop": limbs, "critic": ["default"]},
+        "randomise": {"push": [0.0, 1.0]},
+        "rewards": {"alive": 0.15},  # This about cancels the gait's penalties, which would otherwise reward haste.
+    }
     config.stages = [
-        {"share": 1, "task": {"name": "walk"}},
-        # The entropy bonus makes some joints very noisy here. With half of it, the wrestler learns more slowly.
-        {"share": 19, "anneal": shaping, "anneal_share": 0.03},
-        # This takes that noise away. A stage has a new pool, so a longer one would forget the earlier opponents.
-        {"share": 0.2, "anneal": shaping, "anneal_share": 0.0, "agent": {"max_std": 0.5, "learning_rate": 1e-4}},
+        {"share": 1.8, "task": {"name": "walk"}},
+        {"share": 38, "task": wrestling, "agent": {"discount": 0.992}, "anneal": ["approach"], "anneal_share": 0.05},
+        # This leaves the policy with the usual rules and features. At this rate, it learns almost nothing from them.
+        {"share": 0.2, "anneal": ["alive", "approach"], "anneal_share": 0.0, "agent": {"learning_rate": 2e-5}},
     ]
-    config.league.sampler = "delta_uniform"
-    config.league.delta = 0.2
+    config.league.update(sampler="pfsp", weighting="linear", pool_size=64, self_play_share=0.4)
+    exploiters = config.league.exploiters
+    exploiters.update(share=0.55, turns=40, start="first", lifetime=7, threshold=0.85, always_join=True)
+    exploiters.update(victim_learns=True, victim_learns_above=0.35)
+    exploiters.agent = {"final_learning_rate_share": 0.7, "discount": 0.985}
     return config
