@@ -36,6 +36,7 @@ _ON_A_CONTROLLER: dict[str, Any] = {
     "sizes": {"cpu": {"num_envs": 256, "agent": {"epochs": 4, "minibatch_size": 512}}},
 }
 _FROM_PARENT = ("network", "hidden", "attention", "memory_size", "symmetric")
+_SAME_IN_A_RUN = {"name", "unroll", *_FROM_PARENT}
 _SNAPSHOTS_IN_LAST_STAGE = 40
 _GROUPS = 16
 _SMALLEST_GROUP = 4
@@ -97,7 +98,7 @@ def complete(config: Config) -> Config:
     attention = agent.get("attention", 0)
     for index, stage in enumerate(config.stages):
         settings = task_settings(override_task(task, stage.task), f"stages.{index}.task").to_dict()
-        for key in stage.agent.keys() & {"name", "unroll", *_FROM_PARENT} - {"attention"}:
+        for key in stage.agent.keys() & _SAME_IN_A_RUN - {"attention"}:
             raise DohyoError(f"All stages share agent.{key}, so set it there and not in stages.{index}.agent.")
         own_agent = agent_settings(merge(agent, stage.agent), f"stages.{index}.agent").to_dict()
         if attention not in (0, own_agent.get("attention", 0)):
@@ -120,7 +121,7 @@ def complete(config: Config) -> Config:
 
 def _check_exploiters_agent(agent: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
     # An exploiter starts as a copy of the main agent, with its network and its optimiser's state.
-    for key in changes.keys() & {"name", "unroll", "optimizer", *_FROM_PARENT}:
+    for key in changes.keys() & {*_SAME_IN_A_RUN, "optimizer"}:
         raise DohyoError(f"Exploiters share agent.{key}, so set it there and not in league.exploiters.agent.")
     agent_settings(merge(agent, changes), "league.exploiters.agent")
 

@@ -12,14 +12,16 @@ from selfplay.config import dotted_keys
 from selfplay.config.config import Config
 from selfplay.config.recipes import plain
 
+SOAP_SETTINGS = {"optimizer": "soap", "learning_rate": 1.5e-3, "final_learning_rate_share": 0.05, "unroll": 16}
+SOAP_WORLDS = 256  # on a CPU
 _log = logging.getLogger("dohyo")
 
 
 def use_soap(config: ConfigDict, **agent: Any) -> None:
     """Has a PPO recipe learn with SOAP, from small and frequent rollouts. Keywords are more settings of the agent."""
-    settings = {"optimizer": "soap", "learning_rate": 1.5e-3, "final_learning_rate_share": 0.05, "unroll": 16} | agent
+    settings = SOAP_SETTINGS | agent
     config.agent.update(settings)
-    config.sizes.cpu.num_envs = 256
+    config.sizes.cpu.num_envs = SOAP_WORLDS
     # These have not been tuned. An accelerator needs its many worlds, so smaller minibatches give it at least as many
     # gradient steps as a CPU takes, in as many epochs. The learning rate is lower because the layers are wider.
     config.sizes.accelerator.agent.update(minibatch_size=8192, epochs=2, learning_rate=1e-3)
