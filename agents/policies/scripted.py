@@ -1,4 +1,7 @@
-"""Players that need no training."""
+"""Players that need no training.
+
+Each has its name as a static field, without which `jax.jit` could mistake one for the other.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +14,8 @@ from arena.mdp.protocol import Observation, Spaces
 class Still(struct.PyTreeNode):
     """Always plays action zero, with which a humanoid holds its stance."""
 
+    name: str = struct.field(pytree_node=False, default="still", repr=False)
+
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
         batch = obs["state"].shape[:-1]
         return jnp.zeros(batch, jnp.int32) if spaces.discrete else jnp.zeros((*batch, len(spaces.actions)))
@@ -18,6 +23,8 @@ class Still(struct.PyTreeNode):
 
 class Random(struct.PyTreeNode):
     """Draws a uniformly random action on every step."""
+
+    name: str = struct.field(pytree_node=False, default="random", repr=False)
 
     def act(self, obs: Observation, spaces: Spaces, key: Array) -> Array:
         batch = obs["state"].shape[:-1]

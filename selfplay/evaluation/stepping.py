@@ -19,6 +19,7 @@ from agents.policies.policy import Player
 from agents.policies.stacking import act_in_turn, nothing_held
 from arena.mdp.protocol import Observation, State, Task
 from arena.utils import trees
+from arena.utils.jit import classes_in, jit_by_class
 
 NOBODY = -1
 """Stands in `Batch.seated` for every seat of a world that has no episode to play."""
@@ -26,6 +27,7 @@ _MOST_STEPS = 32  # in one call of `advance_many`, which Ctrl-C can't interrupt
 _ACTION_STREAM = 2**31 - 1  # a stream of random keys that no episode's number reaches
 
 _jit_for_task = functools.partial(jax.jit, static_argnums=0)
+_jit_for_players = functools.partial(jit_by_class, static_argnums=0)
 
 
 class PlayerGroup(struct.PyTreeNode):
@@ -56,12 +58,12 @@ class Batch(struct.PyTreeNode):
 
 
 def group_players(players: Sequence[Player]) -> list[PlayerGroup]:
-    """Sorts players into groups of the same structure and shapes."""
+    """Sorts players into groups of the same classes, structure and shapes."""
     kinds: dict[Any, list[int]] = {}
     for index, player in enumerate(players):
         leaves, structure = jax.tree.flatten(player)
         shapes = tuple((jnp.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)
-        kinds.setdefault((structure, shapes), []).append(index)
+        kinds.setdefault((classes_in(player), structure, shapes), []).append(index)
     return [
         PlayerGroup(_stack([players[index] for index in indices]), jax.device_put(np.array(indices, np.int32)))
         for indices in kinds.values()
@@ -86,7 +88,7 @@ def advance(task: Task, groups: list[PlayerGroup], key: Array, batch: Batch) -> 
     return _step_playing(task, batch.replace(held=None), action).replace(held=held)
 
 
-@_jit_for_task
+@_jit_for_players
 def advance_many(
     task: Task, groups: list[PlayerGroup], key: Array, batch: Batch, wanted: int
 ) -> tuple[Batch, tuple[Array, dict[str, Array]]]:
@@ -117,7 +119,7 @@ def start(task: Task, key: Array, numbers: Array) -> State:
     return jax.vmap(lambda number: task.reset(jax.random.fold_in(key, number)))(numbers)
 
 
-@_jit_for_task
+@_jit_for_players
 def act(
     task: Task,
     player: Player,
@@ -146,8 +148,8 @@ def step(task: Task, state: State, action: Array) -> State:
     return jax.vmap(task.step)(state, action)
 
 
-_stack = jax.jit(trees.stack)
-_select = jax.jit(trees.select)
+_stack = jit_by_class(trees.stack)
+_select = jit_by_class(trees.select)
 
 
 @_jit_for_task
@@ -157,7 +159,7 @@ def _step_playing(task: Task, batch: Batch, action: Array) -> Batch:
     return batch.replace(state=state, lengths=jnp.where(playing, batch.lengths + 1, batch.lengths))
 
 
-@_jit_for_task
+@_jit_for_players
 def _act_all(task: Task, groups: list[PlayerGroup], key: Array, batch: Batch) -> tuple[Array, list[Array]]:
     shape = jnp.shape(batch.seated)
     action = jnp.zeros(shape, jnp.int32) if task.discrete else jnp.zeros((*shape, task.action_size), jnp.float32)

@@ -3,9 +3,11 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 import pytest
+from flax import struct
 
 import arena
 from selfplay import load_player, play
+from selfplay.evaluation import stepping
 from selfplay.evaluation.replay import Recorder
 from tests import toys
 from tests.helpers import ROOT
@@ -45,6 +47,32 @@ def test_steps_played_on_the_device_give_the_same_results_as_watched_ones():
     np.testing.assert_array_equal(alone.returns, alone.lengths)
     np.testing.assert_array_equal(alone.summary["left"], (alone.lengths - 1) / 2)
     np.testing.assert_equal(vars(alone), vars(watched))
+
+
+def pushing(force):
+    class Pusher(struct.PyTreeNode):
+        def act(self, obs, spaces, key):
+            return jnp.full((1, 1), force)
+
+    return Pusher()
+
+
+def test_players_that_differ_only_in_their_class_are_never_confused():
+    """JAX's caches confuse two such classes by chance, so it takes many of them to show the fault."""
+    task, forces = Countdown(arena.TaskSettings()), np.arange(100) / 128
+    players = [pushing(force) for force in forces]
+    groups = stepping.group_players(players)
+    assert [type(group.players) for group in groups] == [type(player) for player in players]
+    key, first = jax.random.PRNGKey(0), np.zeros(1, int)
+    batch = stepping.begin(task, groups[:1], key, first, first[None])
+    played = [stepping.advance(task, stepping.group_players([each]), key, batch) for each in players[:40]]
+    assert [each.state.summary["push"].item() for each in played] == forces[:40].tolist()
+
+
+def test_still_and_random_are_different_arguments_to_a_user_s_jitted_function():
+    task = Countdown(arena.TaskSettings())
+    still, random = (jax.tree.structure(load_player(name, task)) for name in ("still", "random"))
+    assert still != random
 
 
 def test_sides_swap_and_broken_episodes_are_left_out():
