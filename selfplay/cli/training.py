@@ -1,8 +1,6 @@
 """The commands that train. Each takes the parsed options, and its docstring is its help."""
 
 import contextlib
-import hashlib
-import json
 import logging
 import os
 import pkgutil
@@ -12,15 +10,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import jax
-
-from agents.io.storage import StoredPolicy
-from arena.observations.settings import ObservationSettings
 from arena.utils.errors import DohyoError
 from arena.utils.settings import flatten
 from selfplay.adapters.wandb import wandb_hook
 from selfplay.cli import overrides
 from selfplay.cli.evaluation_config import choose_evaluation_config, sampling_for
+from selfplay.cli.exploit_folder import default_folder, weights
 from selfplay.cli.reports import Report, table
 from selfplay.config import bodies, recipe_files
 from selfplay.config.config import Config
@@ -35,26 +30,6 @@ from selfplay.utils.files import absolute
 from selfplay.utils.signals import Stopped
 from selfplay.workers.worker import Worker
 
-_LATER_DEFAULTS = [
-    ("observations", ObservationSettings().to_dict()),
-    ("optimizer", "adam"),
-    ("network", None),
-    ("memory_size", None),
-    ("opponent_temperature", None),
-    ("forward", "auto"),
-    ("preset", ""),
-    ("capsules", None),
-    ("solver", "newton"),
-    ("jacobian", "auto"),
-    ("graph_mode", "auto"),
-    ("skills", []),
-    ("always_join", False),
-    ("victim_learns", False),
-    ("victim_learns_above", 0.0),
-    ("lifetime", None),
-    ("max_std", None),
-    ("final_entropy_weight_share", 1.0),
-]
 _log = logging.getLogger("dohyo")
 
 
@@ -103,15 +78,10 @@ def exploit(options: Namespace) -> Report:
     recipe = exploit_recipe(name, victim, sampling, parent, task, steps, options.episodes)
     recipe |= {"seed": config.seed, "engine": options.engine or "auto"}
     changes = {key: value for key, value in options.overrides.items() if key not in on_task}
-    # The folder's name includes the weights, so the same command resumes only while the victim is unchanged.
-    as_released = _as_first_released(overrides.apply(recipe, changes))
-    start_as_released = "pretrained:walk" if start == WALKER else start
-    described = json.dumps([as_released, start_as_released], default=str).encode()
-    digest = hashlib.sha256(described + _weights(victim) + _weights(parent)).hexdigest()
-    folder = RunFolder(options.workdir or Path("runs", f"exploit-{digest[:8]}"))
+    folder = RunFolder(options.workdir or default_folder(overrides.apply(recipe, changes), start, victim, parent))
     if folder.read_record() and folder.has_trained and folder.seed(0).exists():
         frozen = load_trained(str(folder.seed(0)))
-        if _weights(frozen) != _weights(victim):
+        if weights(frozen) != weights(victim):
             raise DohyoError(f"{folder.path} has a victim from step {frozen.step} that isn't {name} as it is now.")
     report = _run(overrides.apply(with_soap(recipe), changes), folder.path, start, [_announce_win_rate])
     return report if report.status else _exploit_report(report, folder, name)
@@ -142,18 +112,6 @@ def _versions_in(workdir: str | None) -> shipped.Versions:
     if workdir and (record := RunFolder(workdir).read_record()) and RunFolder(workdir).has_trained:
         return record.pretrained_versions
     return shipped.VERSIONS
-
-
-def _as_first_released(settings: Any, section: str = "") -> Any:
-    """Drops the settings that were added later, if they have their defaults, so old folders keep their names."""
-    if not isinstance(settings, dict):
-        return settings
-    later = [*_LATER_DEFAULTS, ("agent", {})] if section == "exploiters" else _LATER_DEFAULTS
-    return {key: _as_first_released(value, key) for key, value in settings.items() if (key, value) not in later}
-
-
-def _weights(stored: StoredPolicy | None) -> bytes:
-    return b"".join(leaf.tobytes() for leaf in jax.tree.leaves(stored and stored.policy))
 
 
 def _announce_win_rate(row: Row) -> None:

@@ -107,6 +107,12 @@ class Config(Settings):
         """The index of the stage whose training led to `step`."""
         return sum(start < step for start in self.boundaries[1:-1])
 
+    def with_stage(self, stage: int, **changes: Any) -> "Config":
+        """A copy in which one stage has other settings. They are not checked."""
+        stages = list(self.stages)
+        stages[stage] = stages[stage].model_copy(update=changes)
+        return self.model_copy(update={"stages": tuple(stages)})
+
     def stage_task(self, stage: int) -> dict[str, Any]:
         return override_task(self.task, self.stages[stage].task)
 

@@ -27,11 +27,9 @@ class Mixture:
         self._main = main
         self._variants: list[Trainer] = []
         for index, task in enumerate(config.variant_tasks(main.stage)):
-            stages = list(config.stages)
             for key in _KEPT_BY_THE_RUN & stage.variants[index].keys():
                 raise DohyoError(f"A variant can't change {key}, since the run keeps one copy of it for each stage.")
-            stages[main.stage] = stage.model_copy(update={"task": task})
-            variant = Trainer(config.model_copy(update={"stages": stages}), main.stage, seeds, controller, main.motion)
+            variant = Trainer(config.with_stage(main.stage, task=task), main.stage, seeds, controller, main.motion)
             if variant.spaces != main.spaces or set(variant.task.roles) != set(main.task.roles):
                 raise DohyoError(
                     f"stages.{main.stage}.variants.{index} changes the task's features, actions or roles, and one"

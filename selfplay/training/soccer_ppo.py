@@ -39,9 +39,11 @@ class SoccerPPO(GetupPPO):
     def __init__(self, settings: SoccerPPOSettings, spaces: Spaces) -> None:
         super().__init__(settings, spaces)
         self._cover_weight = settings.cover_weight
+        if not self._cover_weight:
+            return
         self._striker = load_trained(_TEACHER).policy
         needed = {*self._striker.features, *_PLACE, "cover.wanted"} - set(PLAYS.columns)
-        if self._cover_weight and (not needed <= set(spaces.features) or spaces.actions != self._striker.actions):
+        if not needed <= set(spaces.features) or spaces.actions != self._striker.actions:
             raise DohyoError(
                 "To learn covering from the striker, a soccer player needs the default body, and the features"
                 " `default` and `cover`. Otherwise set agent.cover_weight=0."
