@@ -328,10 +328,18 @@ def _build_trainers(folder: RunFolder, plan: Plan, config: Config) -> list[Train
     for picking in reversed(stages):
         picked = build(picking, "auto")
         with contextlib.suppress(UnsupportedError):
-            for variant in (task for stage in stages for task in config.variant_tasks(stage)):
-                arena.make(engine=picked.config.engine, max_worlds=1, **variant)  # This raises if it can't run there.
-            return [picked if stage == picking else build(stage, picked.config.engine) for stage in stages]
+            trainers = [picked if stage == picking else build(stage, picked.config.engine) for stage in stages]
+            for trainer in trainers:
+                _check_variants(trainer)
+            return trainers
     return [build(stage, "native") for stage in stages]
+
+
+def _check_variants(trainer: Trainer) -> None:
+    """Raises `UnsupportedError` if the trainer's engine can't run one of its stage's variants."""
+    for variant in trainer.config.variant_tasks(trainer.stage):
+        kept_clips: dict[str, Any] = {"motion": trainer.motion} if trainer.motion and "motion" in variant else {}
+        arena.make(engine=trainer.config.engine, max_worlds=1, **variant | kept_clips)
 
 
 @contextlib.contextmanager

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 import jax
 import pytest
 
+import arena
 from arena import DohyoError
 from arena.engines import choice, speeds
+from arena.motion import clip
 from selfplay import Trainer, train
 from selfplay.cli import playing
 from selfplay.cli.main import run
@@ -58,6 +60,19 @@ def test_a_stage_that_can_t_run_the_last_one_s_engine_picks_for_all(timed, tmp_p
 def test_on_a_cpu_such_a_stage_puts_all_on_native(tmp_path):
     stages = [{"task": {"name": "stand", "physics": {"solver": "cg"}}}, {}]
     assert engines_of(tmp_path, stages=stages) == ["native", "native"]
+
+
+def test_a_resumed_run_s_variants_need_only_the_run_s_copy_of_a_clip(tmp_path):
+    original = tmp_path / "mine.npz"
+    original.write_bytes(clip.encode(arena.make("deepmimic", "native").clips))
+    recipe = toys.recipe("deepmimic", engine="auto", stages=[{"variants": [{"randomise": {"push": [0.0, 0.5]}}]}])
+    recipe["task"]["motion"] = str(original)
+    folder = RunFolder(tmp_path / "run")
+    plan = opening.plan_run(folder, recipe, None)
+    opening.commit_plan(folder, plan, [each.shown for each in loop._build_trainers(folder, plan, plan.record.config)])
+    original.unlink()
+    (trainer,) = loop._build_trainers(folder, plan._replace(is_new=False), plan.record.config)
+    assert (trainer.config.engine, trainer.motion) == ("simd", str(folder.motion(0)))
 
 
 def test_so_does_such_a_variant(tmp_path):
