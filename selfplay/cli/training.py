@@ -78,12 +78,15 @@ def exploit(options: Namespace) -> Report:
     recipe = exploit_recipe(name, victim, sampling, parent, task, steps, options.episodes)
     recipe |= {"seed": config.seed, "engine": options.engine or "auto"}
     changes = {key: value for key, value in options.overrides.items() if key not in on_task}
-    folder = RunFolder(options.workdir or default_folder(overrides.apply(recipe, changes), start, victim, parent))
+    workdir = options.workdir or default_folder(overrides.apply(recipe, changes), changes, start, victim, parent)
+    folder = RunFolder(workdir)
     if folder.read_record() and folder.has_trained and folder.seed(0).exists():
         frozen = load_trained(str(folder.seed(0)))
         if weights(frozen) != weights(victim):
             raise DohyoError(f"{folder.path} has a victim from step {frozen.step} that isn't {name} as it is now.")
-    report = _run(overrides.apply(with_soap(recipe), changes), folder.path, start, [_announce_win_rate])
+    if changes.get("agent.optimizer", "soap") == "soap":  # SOAP's rate is too high for Adam.
+        recipe = with_soap(recipe)
+    report = _run(overrides.apply(recipe, changes), folder.path, start, [_announce_win_rate])
     return report if report.status else _exploit_report(report, folder, name)
 
 

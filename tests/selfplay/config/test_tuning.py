@@ -55,13 +55,35 @@ def test_the_rest_of_a_sweep_is_tuned_as_its_first_runs_were(dohyo, tmp_path):
     assert [record["config"]["agent"]["unroll"] for record in records] == [8, 8]
 
 
-def test_the_default_folder_of_an_exploit_is_the_one_that_the_release_chose(dohyo, monkeypatch):
+@pytest.fixture
+def plan_exploit(dohyo, monkeypatch):
+    """Gives the folder's name and the agent's settings with which `exploit` would train."""
+    planned = []
+
     def stop(recipe, workdir, *_):
-        raise DohyoError(workdir.name)
+        planned.append((workdir.name, resolve(recipe).agent))
+        raise DohyoError("The plan is enough.")
+
+    def plan(*flags):
+        dohyo("exploit", "pretrained:sumo", *flags, status=2)
+        return planned.pop()
 
     monkeypatch.setattr("selfplay.run.loop.train", stop)
+    return plan
+
+
+def test_an_exploit_returns_to_the_default_folder_that_the_release_chose(plan_exploit, monkeypatch, tmp_path):
     monkeypatch.setitem(SHIPPED, "pretrained:sumo", "sumo-v1.npz")  # The name also depends on the victim's weights.
-    assert "exploit-df8c49f4" in dohyo("exploit", "pretrained:sumo", status=2)
+    (tmp_path / "runs" / "exploit-df8c49f4").mkdir(parents=True)
+    assert plan_exploit()[0] == "exploit-df8c49f4"
+
+
+def test_exploits_that_learn_differently_have_different_folders_and_adam_keeps_its_own_rate(plan_exploit):
+    flags = [[], ["--config.agent.optimizer=adam"], ["--config.agent.entropy_weight=0.002"], []]
+    names, agents = zip(*(plan_exploit(*each) for each in flags), strict=True)
+    assert len(set(names)) == 3
+    assert names[0] == names[-1]
+    assert [(agent["optimizer"], agent["learning_rate"]) for agent in agents[:2]] == [("soap", 3e-3), ("adam", 8e-4)]
 
 
 def test_a_rate_in_sizes_prevails_over_the_tuned_one_but_not_over_the_users():
