@@ -120,8 +120,8 @@ def complete(config: Config) -> Config:
 
 
 def _check_exploiters_agent(agent: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
-    # An exploiter starts as a copy of the main agent, with its network and its optimiser's state.
-    for key in changes.keys() & {*_SAME_IN_A_RUN, "optimizer"}:
+    # An exploiter starts as a copy of the main agent, with its network, its noise and its optimiser's state.
+    for key in changes.keys() & {*_SAME_IN_A_RUN, "optimizer", "initial_std"}:
         raise DohyoError(f"Exploiters share agent.{key}, so set it there and not in league.exploiters.agent.")
     agent_settings(merge(agent, changes), "league.exploiters.agent")
 
@@ -133,8 +133,11 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _without_blanks(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: _without_blanks(v) if isinstance(v, Mapping) else v for k, v in settings.items() if v is not None}
+def _without_blanks(settings: Any, section: str = "") -> Any:
+    """Drops the settings that are None. In the exploiters' overrides None is a value, as it is in a stage's."""
+    if not isinstance(settings, Mapping) or section == "league.exploiters.agent.":
+        return settings
+    return {key: _without_blanks(value, f"{section}{key}.") for key, value in settings.items() if value is not None}
 
 
 def _choose(sizes: Mapping[str, Any], wanted: Mapping[str, Any], parent: StoredPolicy | None) -> dict[str, Any]:

@@ -37,6 +37,8 @@ class ExploiterSettings(Settings):
     def _check_effects(self) -> Self:
         if self.victim_learns_above and not self.victim_learns:
             raise ValueError("victim_learns_above has no effect unless victim_learns is True")
+        if self.victim_learns_above and self.victim_learns_above >= self.threshold:
+            raise ValueError("a turn ends at threshold, so victim_learns_above must be below it")
         if self.lifetime and self.start != "first":
             raise ValueError("with the start `victim` every turn has a new exploiter, so a lifetime needs start=first")
         return self

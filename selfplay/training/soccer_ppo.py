@@ -46,7 +46,7 @@ class SoccerPPO(GetupPPO):
         if not needed <= set(spaces.features) or spaces.actions != self._striker.actions:
             raise DohyoError(
                 "To learn covering from the striker, a soccer player needs the default body, and the features"
-                " `default` and `cover`. Otherwise set agent.cover_weight=0."
+                " `default` and `cover`. Otherwise set agent.cover_weight=0, and also any stages.N.agent.cover_weight."
             )
 
     def further_loss(

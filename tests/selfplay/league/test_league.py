@@ -6,8 +6,12 @@ import pytest
 
 import arena
 from arena import DohyoError
-from selfplay import load_player, play, train
+from selfplay import load_player, play, shipped_config, train
+from selfplay.cli import overrides
+from selfplay.config.recipes import plain, resolve
 from selfplay.store.players import load_trained
+from selfplay.training.exploiters import League
+from selfplay.training.trainer import Trainer
 from tests import toys
 from tests.helpers import assert_same, assert_same_run, last_checkpoint, rows, stop_at
 from tests.toys import BATCH
@@ -133,18 +137,40 @@ def test_a_victim_that_learns_loses_no_turn_and_every_exploiter_joins(tmp_path):
     assert_same_run(tmp_path / "a", tmp_path / "b")
 
 
-def test_a_victim_waits_for_the_exploiter_s_score_and_an_exploiter_has_a_lifetime_and_its_own_agent(tmp_path):
+def test_a_victim_waits_until_the_exploiter_has_earned_its_score(tmp_path):
+    waiting = {"threshold": 1.0, "victim_learns": True}
+    own_samples = 24 * 3 // 2 * BATCH
+    train(league(victim_learns_above=0.45, start="first", **waiting), tmp_path / "a")
+    lessons = (last_checkpoint(tmp_path / "a").arrays["agent:observations:count"] - own_samples) / BATCH
+    assert 0 < lessons < sum(row.get("exploiter/score", 0) >= 0.45 for row in rows(tmp_path / "a"))
+
+    # A turn of one iteration has too few bouts to earn this score, though the logged one starts above it.
+    train(league(victim_learns_above=0.48, share=0.01, agent={"learning_rate": 1e-9}, **waiting), tmp_path / "b")
+    assert any(row.get("exploiter/score", 0) >= 0.48 for row in rows(tmp_path / "b"))
+    assert last_checkpoint(tmp_path / "b").arrays["agent:observations:count"] == 58 * 3 // 2 * BATCH
+
+
+def test_an_exploiter_has_a_lifetime_and_its_own_agent(tmp_path):
     own = {"learning_rate": 0.02, "final_learning_rate_share": 1.0}
-    settings = {"start": "first", "lifetime": 1, "victim_learns": True, "victim_learns_above": 0.45, "agent": own}
-    train(league(threshold=1.0, **settings), tmp_path)
-    turns = [row for row in rows(tmp_path) if "exploiter/score" in row]
-    lessons = sum(row["exploiter/score"] >= 0.45 for row in turns)
-    assert 0 < lessons < len(turns) == 36
+    train(league(threshold=1.0, start="first", turns=5, share=0.5, lifetime=3, agent=own), tmp_path)
+    rates = [row["exploiter/agent/learning_rate"] for row in rows(tmp_path) if "exploiter/score" in row]
+    assert rates == pytest.approx([0.02] * 30)
     arrays = last_checkpoint(tmp_path).arrays
-    assert arrays["agent:observations:count"] == (24 * 3 // 2 + lessons) * BATCH
-    assert arrays["exploiter:state:agent:observations:count"] == 18 * BATCH  # It played only the second turn.
-    assert [row["exploiter/agent/learning_rate"] for row in turns] == pytest.approx([0.02] * 36)
+    assert arrays["exploiter:state:agent:observations:count"] == 12 * BATCH  # It played the last two turns.
     assert rows(tmp_path)[-1]["agent/learning_rate"] < rows(tmp_path)[0]["agent/learning_rate"] < 0.02
+
+
+def test_exploiters_can_be_freed_from_a_limit_of_the_main_agent():
+    recipe = overrides.apply(plain(shipped_config("champion")), {"league.exploiters.agent.max_std": None})
+    assert resolve(recipe).league.exploiters.agent["max_std"] is None
+
+
+@pytest.mark.parametrize("agent", [{"window": 2}, {"discriminator": {"hidden": [16]}}])
+def test_an_exploiter_whose_state_would_have_another_shape_is_refused_before_training(agent):
+    changes = {"engine": "native", "num_envs": 8, "league.exploiters": {"share": 0.5, "agent": agent}}
+    trainer = Trainer(overrides.apply(plain(shipped_config("sumo_style")), changes))
+    with pytest.raises(DohyoError, match="can't change the size of a network or a buffer"):
+        League(trainer)
 
 
 @pytest.mark.parametrize(
@@ -152,6 +178,8 @@ def test_a_victim_waits_for_the_exploiter_s_score_and_an_exploiter_has_a_lifetim
     [
         ({"lifetime": 2}, "needs start=first"),
         ({"victim_learns_above": 0.3}, "unless victim_learns is True"),
+        ({"victim_learns": True, "victim_learns_above": 0.9, "threshold": 0.8}, "must be below it"),
+        ({"agent": {"initial_std": 1.0}}, "Exploiters share agent.initial_std"),
         ({"agent": {"optimizer": "soap"}}, "Exploiters share agent.optimizer"),
         ({"agent": {"learning_rat": 0.1}}, "league.exploiters.agent.learning_rate"),
     ],
