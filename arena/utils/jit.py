@@ -6,11 +6,10 @@ differ, so its caches confuse them only now and then. A function then runs code 
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import jax
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -26,8 +25,8 @@ def classes_in(tree: Any) -> tuple[type, ...]:
     return tuple(walk(jax.tree.structure(tree)))
 
 
-def jit_by_class(function: Callable[P, T], static_argnums: int | None = None) -> Callable[P, T]:
-    """Jits a function once for each combination of classes in its arguments."""
+def jit_by_class(function: Callable[..., T], static_argnums: int | None = None) -> Callable[..., T]:
+    """Jits a function once for each combination of classes in its arguments. It then takes NumPy's arrays too."""
 
     @functools.lru_cache(maxsize=256)
     def jitted_for(classes: tuple[type, ...]) -> Callable[..., T]:
@@ -36,7 +35,7 @@ def jit_by_class(function: Callable[P, T], static_argnums: int | None = None) ->
         return jax.jit(own, static_argnums=static_argnums)
 
     @functools.wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+    def call(*args: Any, **kwargs: Any) -> T:
         return jitted_for(classes_in((args, kwargs)))(*args, **kwargs)
 
     return call

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from signal import SIGINT
-from typing import NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import jax
 from jaxtyping import Array
