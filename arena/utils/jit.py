@@ -26,7 +26,7 @@ def classes_in(tree: Any) -> tuple[type, ...]:
 
 
 def jit_by_class(function: Callable[..., T], static_argnums: int | None = None) -> Callable[..., T]:
-    """Jits a function once for each combination of classes in its arguments. It then takes NumPy's arrays too."""
+    """Jits a function once for each combination of classes in its arguments."""
 
     @functools.lru_cache(maxsize=256)
     def jitted_for(classes: tuple[type, ...]) -> Callable[..., T]:

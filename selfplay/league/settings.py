@@ -27,7 +27,10 @@ class ExploiterSettings(Settings):
     victim_learns: bool = False
     """Whether the main agent learns from its side of an exploiter's bouts. Otherwise it is frozen during a turn."""
     victim_learns_above: Share = 0.0
-    """With `victim_learns`, the main agent stays frozen while the exploiter's score is below this."""
+    """With `victim_learns`, the main agent stays frozen while the exploiter's score is below this.
+
+    That score adds 20 losses to the bouts of the last few iterations, so a run with few worlds needs a lower value.
+    """
     lifetime: PositiveInt | None = None
     """With the start `first`, a new exploiter takes over every this many turns, even if the last one hasn't won."""
     agent: dict[str, Any] = {}

@@ -1,7 +1,7 @@
 """The names and the files of the shipped policies.
 
-`pretrained:NAME` is a policy's newest version, and `pretrained:NAME-vN` is version N for good. To replace a policy,
-rename its file to `NAME-vN.npz`, and raise its number in `VERSIONS`.
+`pretrained:NAME` is a policy's newest version, and `pretrained:NAME-vN` is version N for good. To replace a released
+policy, rename its file to `NAME-vN.npz`, and raise its number in `VERSIONS`.
 """
 
 from collections.abc import Mapping
