@@ -143,8 +143,8 @@ def test_a_walker_goes_where_it_is_sent(exported):
 
 def test_bouts_take_two_exports_and_their_betas(exported):
     sumo, walk = Export(exported["sumo"]), Export(exported["walk"])
-    assert play_bouts(walk, sumo, episodes=4)["losses"] >= 3
-    assert play_bouts(walk, sumo, episodes=4, beta=(1, 0))["wins"] >= 3
+    assert play_bouts(walk, sumo, episodes=40)["losses"] >= 30
+    assert play_bouts(walk, sumo, episodes=40, beta=(1, 0))["wins"] >= 30
 
 
 def test_mistakes_are_explained(exported):

@@ -25,7 +25,7 @@ from selfplay.watch.show import Cast, Show, policies_to_offer
 from tests.helpers import finish, launch
 
 ALERTS = ".notice[role=alert]"
-BOUT = Cast("sumo", ("pretrained:sumo", "pusher"), (1.0, 0.5), seed=0)
+BOUT = Cast("sumo", ("pretrained:sumo-v1", "pusher"), (1.0, 0.5), seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -229,6 +229,7 @@ def test_from_a_task_for_one_to_soccer_in_a_browser_and_on_a_phone(page, tmp_pat
 
         page.set_viewport_size({"width": 390, "height": 800})
         page.wait_for_function("document.querySelector('canvas').clientHeight < 400")
+        page.wait_for_function("document.querySelector('canvas').getBoundingClientRect().width == 390")
         scene, board = page.locator("canvas").first.bounding_box(), score.bounding_box()
         assert scene["width"] == board["width"] == page.evaluate("document.documentElement.scrollWidth") == 390
         assert 300 < scene["y"] + scene["height"] <= board["y"]
